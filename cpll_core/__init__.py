@@ -1,0 +1,47 @@
+"""Conformal prediction from candidate label sets."""
+
+from cpll_core.auditing import Audit, audit
+from cpll_core.band import claimed_band
+from cpll_core.calibration import Calibration, calibrate, sweep
+from cpll_core.candidates import instance_dependent_candidates, singletons, uniform_candidates
+from cpll_core.catalog import list_runs, load_run
+from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
+from cpll_core.flips import check_uniform_flips
+from cpll_core.grid import training_cell
+from cpll_core.metrics import coverage_by_class, coverage_by_group, coverage_by_size, set_metrics
+from cpll_core.outputs import Outputs
+from cpll_core.predictor import Predictor, load_predictor
+from cpll_core.runs import Run
+from cpll_core.scores import Score, tail_masses
+from cpll_core.splits import Split, draw_split
+
+__all__ = [
+    "AssumptionWarning",
+    "Audit",
+    "Calibration",
+    "CalibrationWarning",
+    "InputError",
+    "Outputs",
+    "Predictor",
+    "Run",
+    "Score",
+    "Split",
+    "audit",
+    "calibrate",
+    "check_uniform_flips",
+    "claimed_band",
+    "coverage_by_class",
+    "coverage_by_group",
+    "coverage_by_size",
+    "draw_split",
+    "instance_dependent_candidates",
+    "list_runs",
+    "load_predictor",
+    "load_run",
+    "set_metrics",
+    "singletons",
+    "sweep",
+    "tail_masses",
+    "training_cell",
+    "uniform_candidates",
+]

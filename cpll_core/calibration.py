@@ -1,0 +1,198 @@
+"""Calibration from candidate sets: score once, then answer any α."""
+
+import warnings
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from cpll_core.checks import as_candidates, as_labels, as_probs, check_alpha, choose
+from cpll_core.errors import CalibrationWarning, InputError
+from cpll_core.flips import FlipTest, flip_test
+from cpll_core.metrics import SetCurves
+from cpll_core.miss_estimate import estimate_miss_rate
+from cpll_core.predictor import Predictor
+from cpll_core.quantile import rows_needed
+from cpll_core.rules import RULES, PerClass, Thresholds, calibration_labels
+from cpll_core.scores import Score, ScoredRows, as_score
+
+COMMON_TIES = 0.02  # share of the rows
+NOISY_ESTIMATE = 0.25  # standard error, as a share of α
+
+
+class Calibration:
+    """Scored calibration rows. `probs` and `candidates` are n × K; see `calibrate` for the rest."""
+
+    def __init__(
+        self,
+        probs: ArrayLike,
+        candidates: ArrayLike,
+        score: str | Score = "aps",
+        rule: str = "cp-pll",
+        *,
+        keep_top: bool = False,
+        class_conditional: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self._rule = choose("rule", rule, RULES)
+        self.rule, self.keep_top = rule.strip().lower(), bool(keep_top)
+        self.class_conditional = class_conditional
+        if class_conditional and self.rule != "cp-pll":
+            raise InputError(
+                f"Class-conditional calibration needs one label per row, which only the rule "
+                f"'cp-pll' picks; '{self.rule}' does not."
+            )
+        self.scored = ScoredRows(as_probs(probs), as_score(score), seed, "calibration")
+        self.candidates = as_candidates(candidates, self.scored.probs.shape)
+        fit = PerClass if class_conditional else self._rule.fit
+        self.thresholds: Thresholds = fit(self.scored, self.candidates)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """ŷ of Eq. 2."""
+        return calibration_labels(self.scored.probs, self.candidates)
+
+    @cached_property
+    def flips(self) -> FlipTest:
+        return flip_test(self.scored.order, self.candidates)
+
+    def tail_masses(self, alphas: Iterable[float]) -> np.ndarray:
+        """1 − Q for each α (alphas × K if class-conditional), without warnings."""
+        return self.thresholds.tails([check_alpha(alpha) for alpha in alphas])
+
+    def predictor(self, alpha: float = 0.1) -> Predictor:
+        """The predictor at α, without warnings: `cautions` lists them."""
+        tail, scored = self.tail_masses([alpha])[0], self.scored
+        return Predictor(
+            tail_mass=tail if tail.ndim else float(tail),
+            alpha=check_alpha(alpha),
+            score=scored.score,
+            rule=self.rule,
+            classes=scored.classes,
+            keep_top=self.keep_top,
+            seed=scored.seed,
+        )
+
+    def cautions(self, alpha: float) -> list[str]:
+        """Reasons to expect less than usual at this α, apart from the flip test."""
+        tail = self.tail_masses([alpha])[0]
+        rows, needed = self.thresholds.rows, rows_needed(check_alpha(alpha))
+        if rows < needed:
+            return [self._too_few_rows(alpha, needed, int(np.isinf(tail).sum()))]
+        found = []
+        tails = self.scored.by_class if self.class_conditional else self.scored.tails
+        tied = np.count_nonzero((tails == tail).any(axis=1))
+        if tied > COMMON_TIES * self.scored.rows + tail.size:
+            found.append(
+                f"{tied / self.scored.rows:.0%} of the calibration rows have a score tied with the "
+                "threshold, so sets are larger than α calls for. Rounded or saturated "
+                "probabilities do this: keep more digits, or use the score 'aps-randomized'."
+            )
+        if self._rule.assumes_uniform_flips and self.candidates.sum() > self.scored.rows:
+            _, error = estimate_miss_rate(self.scored.sets(tail), self.candidates)
+            if error > NOISY_ESTIMATE * alpha:
+                found.append(
+                    f"The miss rate is only known to ±{error:.3f}, which is large beside "
+                    f"α = {alpha:g}, so coverage will scatter. More calibration rows would help."
+                )
+        return found
+
+    def _too_few_rows(self, alpha: float, needed: int, unbounded: int) -> str:
+        if self.class_conditional:
+            return (
+                f"α = {alpha:g} needs n ≥ {needed} calibration rows per class. "
+                f"Classes with fewer ({unbounded} of them) are in every set."
+            )
+        dropped = self.scored.rows - self.thresholds.rows
+        aside = f" ({dropped} more have every label as a candidate)" if dropped else ""
+        return (
+            f"α = {alpha:g} needs n ≥ {needed} calibration rows, but there are "
+            f"{self.thresholds.rows}{aside}, so every set holds every label."
+        )
+
+    def warn(self, alpha: float) -> None:
+        for caution in self.cautions(alpha):
+            warnings.warn(caution, CalibrationWarning, stacklevel=3)
+        if self._rule.assumes_uniform_flips:
+            self.flips.warn()
+
+    def curves(self, test_probs: ArrayLike, test_labels: ArrayLike | None) -> SetCurves:
+        """Score test rows once, ready to be measured at any threshold."""
+        probs, scored = as_probs(test_probs), self.scored
+        if probs.shape[1] != scored.classes:
+            raise InputError(
+                f"Calibration rows have {scored.classes} classes, test rows {probs.shape[1]}."
+            )
+        labels = None if test_labels is None else as_labels(test_labels, *probs.shape)
+        return SetCurves(
+            ScoredRows(probs, scored.score, scored.seed, "test"), labels, self.keep_top
+        )
+
+
+def calibrate(
+    probs: ArrayLike,
+    candidates: ArrayLike,
+    alpha: float = 0.1,
+    score: str | Score = "aps",
+    rule: str = "cp-pll",
+    *,
+    keep_top: bool = False,
+    class_conditional: bool = False,
+    seed: int = 0,
+) -> Predictor:
+    """Calibrate prediction sets at error rate α. The defaults are the paper's procedure.
+
+    `probs` is n × K, from a model that was not trained on these rows, and `candidates` is an
+    n × K mask. `keep_top` adds the likeliest label to every set, `class_conditional` takes one
+    threshold per class, and `seed` fixes the draws of the randomized scores.
+    """
+    calibration = Calibration(
+        probs,
+        candidates,
+        score,
+        rule,
+        keep_top=keep_top,
+        class_conditional=class_conditional,
+        seed=seed,
+    )
+    calibration.warn(alpha)
+    return calibration.predictor(alpha)
+
+
+def sweep(
+    probs: ArrayLike,
+    candidates: ArrayLike,
+    test_probs: ArrayLike,
+    test_labels: ArrayLike,
+    alphas: Iterable[float] = (0.1, 0.2, 0.3, 0.4, 0.5),
+    score: str | Score = "aps",
+    rule: str = "cp-pll",
+    *,
+    keep_top: bool = False,
+    class_conditional: bool = False,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """One row per α: threshold, coverage, mean_size, empty_rate, singleton_rate and tail_mass.
+
+    `test_probs` is rows × K and `test_labels` has one class index per row.
+    """
+    levels = [check_alpha(alpha) for alpha in alphas]
+    if not levels:
+        raise InputError("alphas is empty; give at least one error rate.")
+    calibration = Calibration(
+        probs,
+        candidates,
+        score,
+        rule,
+        keep_top=keep_top,
+        class_conditional=class_conditional,
+        seed=seed,
+    )
+    calibration.warn(min(levels))
+    tails = calibration.tail_masses(levels)
+    measured = calibration.curves(test_probs, test_labels).at(tails)
+    return pd.DataFrame(
+        {"alpha": levels, "threshold": list(1 - tails), **measured, "tail_mass": list(tails)}
+    )

@@ -1,0 +1,112 @@
+"""Validation at the library's edge. Rows are counted from 0, as NumPy counts them."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cpll_core.errors import InputError
+
+T = TypeVar("T")
+RowName = Callable[[int], str]
+
+ROUNDING_PER_CLASS = 5e-5  # probabilities saved with four decimals
+HALF_PRECISION_SLACK = 4e-3  # a softmax taken in bfloat16
+
+
+def row_index(row: int) -> str:
+    return f"Row {row}"
+
+
+def choose(what: str, name: str, options: Mapping[str, T]) -> T:
+    """Look `name` up in a registry, whatever its letter case."""
+    key = str(name).strip().lower()
+    if key not in options:
+        raise InputError(f"Unknown {what} '{name}'. Choose from: {', '.join(options)}.")
+    return options[key]
+
+
+def check_alpha(alpha: float) -> float:
+    if not isinstance(alpha, float | int | np.floating) or not 0 < alpha < 1:
+        raise InputError(f"alpha is an error rate strictly between 0 and 1, not {alpha!r}.")
+    return float(str(alpha))  # by its decimal form, so that float32(0.1) means 0.1
+
+
+def check_epsilon(epsilon: float) -> float:
+    if not isinstance(epsilon, float | int | np.floating) or not 0 <= epsilon <= 1:
+        raise InputError(f"epsilon is a probability from 0 to 1, not {epsilon!r}.")
+    return float(epsilon)
+
+
+def check_seed(seed: int) -> int:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"seed is a whole number, 0 or more, not {seed!r}.")
+    return int(seed)
+
+
+def as_matrix(values: ArrayLike, what: str) -> np.ndarray:
+    try:
+        matrix = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be a rows × classes array of numbers ({error}).") from error
+    if matrix.ndim != 2 or matrix.shape[0] < 1 or matrix.shape[1] < 2:
+        raise InputError(
+            f"{what} must be rows × classes, with at least 1 row and 2 classes; "
+            f"the shape is {matrix.shape}."
+        )
+    return matrix
+
+
+def as_probs(values: ArrayLike, name_row: RowName = row_index) -> np.ndarray:
+    """Return float64 probabilities, rows × K, each row renormalised to sum to 1."""
+    probs = as_matrix(values, "Probabilities")
+    with np.errstate(invalid="ignore", over="ignore"):
+        totals = probs.sum(axis=1)
+    refuse_rows(~np.isfinite(totals), "has a missing (NaN) or infinite probability.", name_row)
+    off = np.abs(totals - 1) > max(probs.shape[1] * ROUNDING_PER_CLASS, HALF_PRECISION_SLACK)
+    if off.mean() > 0.5 and (probs.min() < 0 or probs.max() > 1):
+        if probs.min() >= 0 and np.allclose(totals, 100, rtol=0.02):
+            raise InputError("Rows sum to 100, so these look like percentages. Divide them by 100.")
+        raise InputError(
+            f"These look like logits, not probabilities ({name_row(int(off.argmax()))} sums to "
+            f"{totals[off.argmax()]:.4g}). Apply a softmax first: scipy.special.softmax(x, axis=1)."
+        )
+    if probs.min() < 0:
+        refuse_rows((probs < 0).any(axis=1), "has a negative probability.", name_row)
+    refuse_rows(off, f"sums to {totals[off.argmax()]:.4g}; probabilities must sum to 1.", name_row)
+    return probs / totals[:, None]
+
+
+def as_candidates(
+    values: ArrayLike, shape: tuple[int, ...], name_row: RowName = row_index
+) -> np.ndarray:
+    """Return a boolean mask of the given shape, with a candidate in every row."""
+    mask = values if isinstance(values, np.ndarray) and values.dtype == bool else None
+    if mask is None:
+        numbers = as_matrix(values, "Candidates (a 0/1 mask)")
+        not_binary = ((numbers != 0) & (numbers != 1)).any(axis=1)
+        refuse_rows(not_binary, "of the candidate mask has a value other than 0 or 1.", name_row)
+        mask = numbers == 1
+    if mask.shape != shape:
+        raise InputError(f"Candidates have shape {mask.shape}, but probabilities have {shape}.")
+    refuse_rows(~mask.any(axis=1), "has no candidate; the true label is always one.", name_row)
+    return mask
+
+
+def as_labels(values: ArrayLike, rows: int, classes: int) -> np.ndarray:
+    """Return one class index, 0 to K − 1, per row."""
+    labels = np.asarray(values)
+    if labels.shape != (rows,) or labels.dtype.kind not in "iuf":
+        raise InputError(
+            f"Labels must be {rows} class numbers, one per row; "
+            f"found {labels.dtype} with shape {labels.shape}."
+        )
+    outside = ~np.isin(labels, np.arange(classes))
+    refuse_rows(outside, f"has label {labels[outside.argmax()]}, outside 0 to {classes - 1}.")
+    return labels.astype(np.intp)
+
+
+def refuse_rows(bad: np.ndarray, problem: str, name_row: RowName = row_index) -> None:
+    if bad.any():
+        raise InputError(f"{name_row(int(bad.argmax()))} {problem}")

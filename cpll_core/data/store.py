@@ -1,0 +1,144 @@
+"""The per-user copy of each data set: import, download and load, in canonical order."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from cpll_core.data.archives import Arrays
+from cpll_core.data.registry import DatasetSpec, dataset_spec
+from cpll_core.errors import InputError
+from cpll_core.npz import read_npz
+from cpll_core.storage import atomic_write, data_folder, shipped_folder
+
+SPLITS = ("train", "test")
+KEYS = ("x_train", "y_train", "x_test", "y_test")
+
+
+class DownloadError(InputError):
+    """The authors' files could not be fetched. The message says what to do."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Images are uint8, rows × height × width × channels, in canonical order."""
+
+    name: str
+    x_train: np.ndarray
+    y_train: np.ndarray
+    x_test: np.ndarray
+    y_test: np.ndarray
+    class_names: tuple[str, ...]
+
+
+def canonical_order(images: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Row indices sorted by label, then by raw bytes, so every lossless copy lines up."""
+    flat = np.ascontiguousarray(images).reshape(len(images), -1)
+    by_bytes = np.argsort(flat.view(f"V{flat.shape[1]}")[:, 0], kind="stable")
+    return by_bytes[np.argsort(np.asarray(labels)[by_bytes], kind="stable")]
+
+
+def digest(array: np.ndarray) -> str:
+    return hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
+
+
+def dataset_path(name: str) -> Path:
+    return data_folder() / f"{name}.npz"
+
+
+def import_dataset(name: str, source: Path | str) -> Path:
+    """Check the authors' archive or an .npz against the official pixels, and keep a copy."""
+    spec, source = dataset_spec(name), Path(source).expanduser()
+    if not source.exists():
+        raise InputError(f"{source} does not exist.")
+    arrays = read_npz(source, KEYS) if source.suffix.lower() == ".npz" else spec.read(source)
+    if missing := [key for key in KEYS if key not in arrays]:
+        raise InputError(f"{source.name} lacks {', '.join(missing)}. It needs {', '.join(KEYS)}.")
+    ordered: Arrays = {}
+    for split in SPLITS:
+        ordered |= _canonical_split(spec, split, arrays[f"x_{split}"], arrays[f"y_{split}"])
+    with atomic_write(dataset_path(spec.name)) as file:
+        np.savez(file, allow_pickle=False, **ordered)
+    return dataset_path(spec.name)
+
+
+def _canonical_split(spec: DatasetSpec, split: str, x: np.ndarray, y: np.ndarray) -> Arrays:
+    y = y.reshape(-1)
+    if x.ndim == 3:
+        x = x[..., None]
+    if x.dtype != np.uint8 or x.ndim != 4 or len(x) != len(y) or not len(x):
+        raise InputError(
+            f"x_{split} must be uint8, rows × height × width × channels, with one label per row. "
+            f"It is {x.dtype} with shape {x.shape}, and there are {len(y)} labels."
+        )
+    if x.shape[1] in (1, 3):
+        x = x.transpose(0, 2, 3, 1)
+    order = canonical_order(x, y)
+    x, y = x[order], y[order]
+    classes = len(spec.class_names)
+    official_labels = np.repeat(np.arange(classes), len(y) // classes)
+    if digest(x) != spec.digests[split] or not np.array_equal(y, official_labels):
+        raise InputError(
+            f"These are not the official {spec.title} {split} images and labels, so they would "
+            "not line up with the stored runs. Use a whole, lossless copy of that data set."
+        )
+    return {f"x_{split}": x, f"y_{split}": official_labels}
+
+
+def download_dataset(name: str) -> Path:
+    """Fetch a data set from its authors, with checksums and a progress bar."""
+    spec = dataset_spec(name)
+    data_folder().mkdir(parents=True, exist_ok=True)
+    try:
+        import pooch  # offline training nodes do without it
+
+        with TemporaryDirectory(dir=data_folder()) as folder:
+            paths = [
+                pooch.retrieve(spec.url + file, f"md5:{md5}", file, folder, progressbar=True)
+                for file, md5 in spec.files.items()
+            ]
+            return import_dataset(spec.name, paths[0])
+    except (OSError, ValueError, ImportError) as error:
+        cause = (
+            "the checksum did not match"
+            if isinstance(error, ValueError)
+            else repr(type(error).__name__)
+        )
+        raise DownloadError(
+            f"Could not download {spec.title} ({cause}). Try again, or fetch "
+            f"{', '.join(spec.files)} from {spec.url} on another machine and run: "
+            f"cpll data import {spec.name} FILE"
+        ) from error
+
+
+def load_dataset(name: str) -> Dataset:
+    """Load a data set, downloading it on first use."""
+    spec = dataset_spec(name)
+    if not dataset_path(spec.name).exists():
+        download_dataset(spec.name)
+    arrays = _read_cached(dataset_path(spec.name), spec.name, KEYS)
+    return Dataset(name=spec.name, class_names=spec.class_names, **arrays)
+
+
+def pictures_path(name: str) -> Path | None:
+    """The file with a data set's test pictures, if they are at hand."""
+    places = (shipped_folder() / "pictures" / f"{name}.npz", dataset_path(name))
+    return next((path for path in places if path.is_file()), None)
+
+
+def load_pictures(name: str) -> np.ndarray | None:
+    """The test pictures in canonical order, or None. Never downloads."""
+    path = pictures_path(name)
+    return None if path is None else _read_cached(path, name, ("x_test",))["x_test"]
+
+
+def _read_cached(path: Path, name: str, keys: tuple[str, ...]) -> Arrays:
+    try:
+        arrays = read_npz(path, keys)
+        return {key: arrays[key] for key in keys}
+    except (InputError, KeyError) as error:
+        raise InputError(
+            f"{path} is damaged. Replace it with: cpll data download {name}"
+        ) from error

@@ -1,0 +1,67 @@
+"""The experiment grid: the cells of the paper's four tables, and Fashion-MNIST."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from cpll_core.candidates import long_tail_indices, uniform_candidates
+from cpll_core.data import load_dataset
+from cpll_core.seeding import stream
+
+METHOD_TITLES = {
+    "proden": "PRODEN",
+    "pico": "PiCO",
+    "solar": "SoLar",
+    "records": "RECORDS",
+    "cwe": "CWE",
+}
+
+
+def method_title(method: str) -> str:
+    return METHOD_TITLES.get(method, method)
+
+
+@dataclass(frozen=True)
+class Cell:
+    dataset: str
+    epsilon: float
+    rho: float = 1
+
+
+GRID = tuple(
+    Cell(dataset, epsilon, rho)
+    for dataset, epsilons, rhos in (
+        ("cifar10", (0.1, 0.3, 0.5, 0.7, 0.9), (1,)),
+        ("cifar10", (0.1, 0.3, 0.5), (50, 100, 200)),
+        ("cifar100", (0.01, 0.03, 0.05, 0.1, 0.5), (1,)),
+        ("cifar100", (0.01, 0.05, 0.1), (10, 20, 50)),
+        ("fashion-mnist", (0.1, 0.3, 0.5, 0.7, 0.9), (1,)),
+    )
+    for rho, epsilon in product(rhos, epsilons)
+)
+
+
+@dataclass(frozen=True)
+class TrainingCell:
+    """What every method trains on. `indices` are rows of the training set in canonical order."""
+
+    indices: np.ndarray
+    candidates: np.ndarray
+    labels: np.ndarray  # for counting classes and for tuning; no method may read them
+
+
+def draw_cell(
+    labels: np.ndarray, classes: int, epsilon: float, rho: float, seed: int
+) -> TrainingCell:
+    indices = long_tail_indices(labels, classes, rho, seed)
+    # A stream of its own, so that calibration at the same seed does not repeat these flips.
+    own_seed = int(stream(seed, "training candidates").integers(2**63))
+    candidates = uniform_candidates(labels[indices], classes, epsilon, own_seed)
+    return TrainingCell(indices, candidates, labels[indices])
+
+
+def training_cell(dataset: str, epsilon: float, rho: float = 1, seed: int = 0) -> TrainingCell:
+    """The training images and candidate sets of one cell, as the five methods saw them."""
+    data = load_dataset(dataset)
+    return draw_cell(data.y_train, len(data.class_names), epsilon, rho, seed)

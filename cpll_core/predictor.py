@@ -1,0 +1,90 @@
+"""A calibrated predictor, and its JSON file."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cpll_core import limits
+from cpll_core.checks import as_probs, check_alpha, check_seed
+from cpll_core.errors import InputError
+from cpll_core.scores import Score, ScoredRows
+from cpll_core.storage import atomic_write
+
+FORMAT, VERSION = "cpll-predictor", 1
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """`tail_mass` is 1 − Q: one number, or K of them after class-conditional calibration."""
+
+    tail_mass: float | np.ndarray
+    alpha: float
+    score: Score
+    rule: str
+    classes: int
+    keep_top: bool = False
+    seed: int = 0
+    class_names: tuple[str, ...] | None = None
+
+    @property
+    def threshold(self) -> float | np.ndarray:
+        """Q. It can round to 1, so sets are cut with `tail_mass`."""
+        return 1 - self.tail_mass
+
+    def predict(self, probs: ArrayLike) -> np.ndarray:
+        """Prediction sets as a boolean mask, rows × K."""
+        checked = as_probs(probs)
+        if checked.shape[1] != self.classes:
+            raise InputError(
+                f"The predictor was calibrated on {self.classes} classes, "
+                f"but these probabilities have {checked.shape[1]}."
+            )
+        scored = ScoredRows(checked, self.score, self.seed, "test")
+        return scored.sets(self.tail_mass, self.keep_top)
+
+    def to_json(self) -> str:
+        # JSON has no infinity: null stands for a threshold that keeps every label.
+        tail = np.where(np.isinf(self.tail_mass), np.array(None), self.tail_mass).tolist()
+        fields = {"format": FORMAT, "version": VERSION} | asdict(self) | {"tail_mass": tail}
+        return json.dumps(fields, indent=1, allow_nan=False)
+
+    def save(self, path: Path | str) -> None:
+        with atomic_write(Path(path)) as file:
+            file.write(self.to_json().encode())
+
+
+def load_predictor(path: Path | str) -> Predictor:
+    path = Path(path)
+    limits.check_file_size(path)
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format"] != FORMAT:
+            raise ValueError(f"its format is {fields['format']!r}")
+        if fields["version"] > VERSION:
+            raise ValueError(f"it has version {fields['version']}; upgrade CP-PLL Explorer")
+        return _from_fields(fields)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path.name} cannot be read as a predictor: {cause}") from error
+
+
+def _from_fields(fields: dict[str, Any]) -> Predictor:
+    classes, names = int(fields["classes"]), fields["class_names"]
+    tail = np.array(fields["tail_mass"], dtype=float)
+    tail = np.where(np.isnan(tail), -np.inf, tail)
+    if tail.shape not in ((), (classes,)) or (names and len(names) != classes):
+        raise ValueError(f"its thresholds or class names do not fit {classes} classes")
+    return Predictor(
+        tail_mass=tail if tail.ndim else float(tail),
+        alpha=check_alpha(fields["alpha"]),
+        score=Score(**fields["score"]),
+        rule=str(fields["rule"]),
+        classes=classes,
+        keep_top=bool(fields["keep_top"]),
+        seed=check_seed(fields["seed"]),
+        class_names=tuple(map(str, names)) if names else None,
+    )

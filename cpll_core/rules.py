@@ -1,0 +1,119 @@
+"""Calibration rules: each turns scored rows and their candidates into 1 − Q for any α."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from cpll_core.miss_estimate import MissCurve
+from cpll_core.quantile import quantile_tails, spare_rows
+from cpll_core.scores import ScoredRows
+
+SAFE_MARGIN = 1.645  # standard errors: one-sided 95%
+ROUNDING_MARGIN = 1e-9  # without it, rounding in R breaks the singleton case
+
+
+class Thresholds(Protocol):
+    rows: int  # the n of Eq. 5; under class-conditional calibration, the rarest class's
+
+    def tails(self, alphas: list[float]) -> np.ndarray:
+        """1 − Q: shape (alphas,), or alphas × K with one threshold per class."""
+
+
+class OrderStatistic:
+    """Eq. 5 on one calibration score per row."""
+
+    def __init__(self, row_tails: np.ndarray) -> None:
+        self.ascending = np.sort(row_tails)
+        self.rows = len(row_tails)
+
+    def tails(self, alphas: list[float]) -> np.ndarray:
+        return quantile_tails(self.ascending, alphas)
+
+
+class PerClass:
+    """Eq. 5 within each calibration label."""
+
+    def __init__(self, scored: ScoredRows, candidates: np.ndarray) -> None:
+        labels = calibration_labels(scored.probs, candidates)
+        row_tails = scored.of(labels)
+        self.classes = [OrderStatistic(row_tails[labels == k]) for k in range(scored.classes)]
+        self.rows = min(statistic.rows for statistic in self.classes)
+
+    def tails(self, alphas: list[float]) -> np.ndarray:
+        return np.stack([statistic.tails(alphas) for statistic in self.classes], axis=1)
+
+
+class Debiased:
+    """Where the estimated miss rate, plus `margin` standard errors, comes down to α.
+
+    The estimate is noisy and not monotone. Its first crossing undercovers and its last one
+    overcovers, so the threshold is placed by counting the scores at which it is too high.
+    """
+
+    def __init__(self, curve: MissCurve, margin: float) -> None:
+        self.curve, self.margin, self.rows = curve, margin, curve.rows
+
+    @cached_property
+    def _bound(self) -> np.ndarray:
+        rate = self.curve.rate
+        return rate + self.margin * self.curve.standard_error if self.margin else rate
+
+    @cached_property
+    def _sorted_bound(self) -> np.ndarray:
+        return np.sort(self._bound)
+
+    def tails(self, alphas: list[float]) -> np.ndarray:
+        if not self.rows:
+            return np.full(len(alphas), -np.inf)
+        spare = spare_rows(self.rows, alphas)
+        allowed, total = spare / self.rows + ROUNDING_MARGIN, len(self._bound)
+        if len(alphas) == 1:  # one pass is cheaper than a sort
+            too_high = np.array([np.count_nonzero(self._bound > allowed[0])])
+        else:
+            too_high = total - np.searchsorted(self._sorted_bound, allowed, side="right")
+        found = self.curve.tails[np.minimum(too_high, total - 1)]
+        return np.where((spare < 0) | (too_high == total), -np.inf, found)
+
+
+def calibration_labels(probs: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """ŷ of Eq. 2: each row's likeliest candidate."""
+    return np.where(candidates, probs, -1).argmax(axis=1)
+
+
+def _cp_pll(scored: ScoredRows, candidates: np.ndarray) -> Thresholds:
+    return OrderStatistic(scored.of(calibration_labels(scored.probs, candidates)))
+
+
+def _mean(scored: ScoredRows, candidates: np.ndarray) -> Thresholds:
+    return OrderStatistic(np.mean(scored.by_class, axis=1, where=candidates))
+
+
+def _worst_case(scored: ScoredRows, candidates: np.ndarray) -> Thresholds:
+    return OrderStatistic(scored.of(np.where(candidates, scored.probs, np.inf).argmin(axis=1)))
+
+
+def _debiased(scored: ScoredRows, candidates: np.ndarray) -> Thresholds:
+    return Debiased(MissCurve(scored, candidates), margin=0)
+
+
+def _debiased_safe(scored: ScoredRows, candidates: np.ndarray) -> Thresholds:
+    return Debiased(MissCurve(scored, candidates), margin=SAFE_MARGIN)
+
+
+@dataclass(frozen=True)
+class Rule:
+    fit: Callable[[ScoredRows, np.ndarray], Thresholds]
+    summary: str
+    assumes_uniform_flips: bool = False
+
+
+RULES = {
+    "cp-pll": Rule(_cp_pll, "The paper's rule: score each row's likeliest candidate."),
+    "mean": Rule(_mean, "Average the candidates' scores (Javanmardi et al. 2023)."),
+    "worst-case": Rule(_worst_case, "Score the least likely candidate: always valid, huge sets."),
+    "debiased": Rule(_debiased, "Estimate the true miss rate, and bring it down to α.", True),
+    "debiased-safe": Rule(_debiased_safe, "Debiased, with a margin for its own noise.", True),
+}

@@ -1,0 +1,149 @@
+"""Nonconformity scores S, computed as tail masses 1 − S.
+
+For a confident model S rounds to 1 while 1 − S keeps every digit, so the library only compares
+tails: a label is in the set when its tail is at least the threshold's, 1 − Q.
+
+Each score function takes probabilities sorted upwards within each row (rows × K), one uniform
+number per row (rows × 1) and the settings, and returns tails in the same order. Labels with equal
+probabilities get equal tails, and a likelier label never gets a smaller one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cpll_core.checks import as_probs, check_seed, choose
+from cpll_core.errors import InputError
+from cpll_core.seeding import stream
+
+DEFAULT_PENALTY = {"raps": 0.01, "saps": 0.2}
+
+
+@dataclass(frozen=True)
+class Score:
+    """A score and its settings: `penalty` is λ of raps and saps, `free_ranks` k_reg of raps."""
+
+    name: str = "aps"
+    penalty: float | None = None
+    free_ranks: int = 1
+
+    def __post_init__(self) -> None:
+        choose("score", self.name, SCORES)
+        object.__setattr__(self, "name", self.name.strip().lower())
+        if self.penalty is not None and not 0 <= self.penalty < np.inf:
+            raise InputError(f"The penalty λ must be 0 or more, not {self.penalty}.")
+        if not self.free_ranks >= 0:
+            raise InputError(f"free_ranks must be 0 or more, not {self.free_ranks}.")
+
+    @property
+    def weight(self) -> float:
+        return DEFAULT_PENALTY.get(self.name, 0.0) if self.penalty is None else self.penalty
+
+
+def as_score(score: str | Score) -> Score:
+    return score if isinstance(score, Score) else Score(score)
+
+
+def _share_within_ties(ascending: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Give each run of tied probabilities its first value. Values are ≥ 0 and non-decreasing."""
+    tied = ascending[:, 1:] == ascending[:, :-1]
+    if tied.any():
+        values[:, 1:][tied] = 0
+        np.maximum.accumulate(values, axis=1, out=values)
+    return values
+
+
+def _ranks(ascending: np.ndarray) -> np.ndarray:
+    """How many labels are at least as likely: 1 for an untied top label."""
+    rows, classes = ascending.shape
+    return classes - _share_within_ties(ascending, np.tile(np.arange(classes), (rows, 1)))
+
+
+def aps(ascending: np.ndarray, u: np.ndarray, score: Score) -> np.ndarray:
+    """Eq. 4 of Gong, Bisht and Xu: the mass of the less likely labels, summed from the smallest."""
+    below = np.empty_like(ascending)
+    below[:, 0] = 0
+    np.cumsum(ascending[:, :-1], axis=1, out=below[:, 1:])
+    return _share_within_ties(ascending, below)
+
+
+def aps_randomized(ascending: np.ndarray, u: np.ndarray, score: Score) -> np.ndarray:
+    """S = Eq. 4 − u·p (Romano, Sesia and Candès 2020)."""
+    return aps(ascending, u, score) + u * ascending
+
+
+def lac(ascending: np.ndarray, u: np.ndarray, score: Score) -> np.ndarray:
+    """S = 1 − p (Sadinle, Lei and Wasserman 2019)."""
+    return ascending
+
+
+def raps(ascending: np.ndarray, u: np.ndarray, score: Score) -> np.ndarray:
+    """S = randomized APS + λ·max(0, rank − k_reg) (Angelopoulos et al. 2021)."""
+    excess = np.maximum(0, _ranks(ascending) - score.free_ranks)
+    return aps_randomized(ascending, u, score) - score.weight * excess
+
+
+def saps(ascending: np.ndarray, u: np.ndarray, score: Score) -> np.ndarray:
+    """S = u·p_max at rank 1, else p_max + (rank − 2 + u)·λ (Huang et al. 2024)."""
+    ranks, top = _ranks(ascending), ascending[:, -1:]
+    rest = ascending[:, :-1].sum(axis=1, keepdims=True)  # 1 − p_max, with all its digits
+    return rest + np.where(ranks == 1, (1 - u) * top, -(ranks - 2 + u) * score.weight)
+
+
+SCORES: dict[str, Callable[[np.ndarray, np.ndarray, Score], np.ndarray]] = {
+    "aps": aps,
+    "aps-randomized": aps_randomized,
+    "lac": lac,
+    "raps": raps,
+    "saps": saps,
+}
+
+
+class ScoredRows:
+    """Checked probabilities (rows × K), scored once.
+
+    `tails` is sorted upwards within each row. Every set is a row's few likeliest labels, so
+    nearly all questions can be answered without sorting the scores back into class order.
+    """
+
+    def __init__(self, probs: np.ndarray, score: Score, seed: int, role: str) -> None:
+        self.probs, self.score, self.seed = probs, score, check_seed(seed)
+        self.rows, self.classes = probs.shape
+        self.ascending = np.sort(probs, axis=1)
+        u = stream(seed, f"score {role}").random((self.rows, 1))
+        self.tails = SCORES[score.name](self.ascending, u, score)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The class at each position of `tails`."""
+        return np.argsort(self.probs, axis=1)
+
+    @cached_property
+    def by_class(self) -> np.ndarray:
+        """The tails in class order."""
+        tails = np.empty_like(self.tails)
+        np.put_along_axis(tails, self.order, self.tails, axis=1)
+        return tails
+
+    def of(self, labels: np.ndarray) -> np.ndarray:
+        """The tail of one label per row."""
+        rows = np.arange(self.rows)
+        position = np.count_nonzero(self.probs < self.probs[rows, labels][:, None], axis=1)
+        return self.tails[rows, position]
+
+    def sets(self, tail: float | np.ndarray, keep_top: bool = False) -> np.ndarray:
+        """Eq. 6 as a rows × K mask, for one threshold or one per class."""
+        if np.ndim(tail):
+            sets = self.by_class >= tail
+            return sets | (self.probs == self.ascending[:, -1:]) if keep_top else sets
+        sizes = np.maximum(np.count_nonzero(self.tails >= tail, axis=1), int(keep_top))
+        least = self.ascending[np.arange(self.rows), -sizes]
+        return self.probs >= np.where(sizes > 0, least, np.inf)[:, None]
+
+
+def tail_masses(probs: ArrayLike, score: str | Score = "aps", seed: int = 0) -> np.ndarray:
+    """1 − S for every label, rows × K, as a predictor with this seed computes it."""
+    return ScoredRows(as_probs(probs), as_score(score), seed, "test").by_class

@@ -1,0 +1,107 @@
+"""Seeded splits into calibration and test rows, with their candidate sets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cpll_core.candidates import instance_dependent_candidates, uniform_candidates
+from cpll_core.checks import choose
+from cpll_core.errors import InputError
+from cpll_core.outputs import CALIBRATION, TEST, UNKNOWN, Outputs
+from cpll_core.runs import Run
+from cpll_core.seeding import stream
+
+CALIBRATION_SHARE = 0.6
+FLIPS = {
+    "uniform": "Every false label is equally likely to be a candidate.",
+    "instance": "False labels that the model finds similar to the image are likelier candidates.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    outputs: Outputs
+    calibration_rows: np.ndarray
+    test_rows: np.ndarray
+    all_candidates: np.ndarray  # N × K, for every row of the outputs
+    epsilon: float | None  # None where candidates are real
+
+    @property
+    def probs(self) -> np.ndarray:
+        return self.outputs.probs[self.calibration_rows]
+
+    @property
+    def candidates(self) -> np.ndarray:
+        return self.all_candidates[self.calibration_rows]
+
+    @property
+    def labels(self) -> np.ndarray | None:
+        """The calibration rows' true labels, if all are known. Only the oracle may use them."""
+        return self._known(self.calibration_rows)
+
+    @property
+    def test_probs(self) -> np.ndarray:
+        return self.outputs.probs[self.test_rows]
+
+    @property
+    def test_candidates(self) -> np.ndarray:
+        return self.all_candidates[self.test_rows]
+
+    @property
+    def test_labels(self) -> np.ndarray | None:
+        return self._known(self.test_rows)
+
+    def _known(self, rows: np.ndarray) -> np.ndarray | None:
+        labels = self.outputs.labels[rows]
+        return None if (labels == UNKNOWN).any() else labels
+
+
+def draw_split(
+    outputs: Outputs,
+    seed: int = 0,
+    epsilon: float | None = None,
+    *,
+    calibration_size: int | None = None,
+    flips: str = "uniform",
+) -> Split:
+    """Split the rows that have a label or candidates: 60% to calibrate and 40% to test.
+
+    A split that comes with the outputs is kept, and so are real candidates. Otherwise candidates
+    are drawn at `epsilon`, by default the run's own. `calibration_size` uses fewer rows.
+    """
+    candidates, epsilon = _candidates(outputs, seed, epsilon, flips)
+    shuffled = stream(seed, "split").permutation(np.flatnonzero(candidates.any(axis=1)))
+    if outputs.roles is None:
+        calibration, test = np.split(shuffled, [round(CALIBRATION_SHARE * len(shuffled))])
+    else:
+        calibration, test = (shuffled[outputs.roles[shuffled] == r] for r in (CALIBRATION, TEST))
+    if not len(calibration):
+        raise InputError("No calibration row has a label or candidates, so nothing can calibrate.")
+    if calibration_size is not None and calibration_size < 1:
+        raise InputError(f"The calibration size must be at least 1, not {calibration_size}.")
+    return Split(outputs, calibration[:calibration_size], test, candidates, epsilon)
+
+
+def _candidates(
+    outputs: Outputs, seed: int, epsilon: float | None, flips: str
+) -> tuple[np.ndarray, float | None]:
+    choose("kind of flips", flips, FLIPS)
+    labelled = np.flatnonzero(outputs.labels != UNKNOWN)
+    labels = outputs.labels[labelled]
+    if outputs.candidates is not None:
+        candidates = outputs.candidates.copy()
+        candidates[labelled, labels] |= ~candidates[labelled].any(axis=1)  # a label alone is a set
+        return candidates, None
+    candidates = np.zeros(outputs.probs.shape, dtype=bool)
+    if not len(labelled):
+        return candidates, None
+    if epsilon is None and isinstance(outputs, Run):
+        epsilon = outputs.meta["epsilon"]
+    if epsilon is None:
+        raise InputError("There are labels but no candidates. Give epsilon, to draw candidates.")
+    if flips.strip().lower() == "uniform":
+        drawn = uniform_candidates(labels, outputs.classes, epsilon, seed)
+    else:
+        drawn = instance_dependent_candidates(labels, outputs.probs[labelled], epsilon, seed)
+    candidates[labelled] = drawn
+    return candidates, epsilon

@@ -1,0 +1,1 @@
+"""Training of the five PLL methods. The only package that imports torch."""
