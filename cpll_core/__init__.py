@@ -5,12 +5,14 @@ from cpll_core.band import claimed_band
 from cpll_core.calibration import Calibration, calibrate, sweep
 from cpll_core.candidates import instance_dependent_candidates, singletons, uniform_candidates
 from cpll_core.catalog import list_runs, load_run
+from cpll_core.contribute import save_run, training_cell
 from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
+from cpll_core.evaluation import Setup, Trial, repeat
 from cpll_core.flips import check_uniform_flips
-from cpll_core.grid import training_cell
 from cpll_core.metrics import coverage_by_class, coverage_by_group, coverage_by_size, set_metrics
 from cpll_core.outputs import Outputs
 from cpll_core.predictor import Predictor, load_predictor
+from cpll_core.readers import read_outputs
 from cpll_core.runs import Run
 from cpll_core.scores import Score, tail_masses
 from cpll_core.splits import Split, draw_split
@@ -25,7 +27,9 @@ __all__ = [
     "Predictor",
     "Run",
     "Score",
+    "Setup",
     "Split",
+    "Trial",
     "audit",
     "calibrate",
     "check_uniform_flips",
@@ -38,6 +42,9 @@ __all__ = [
     "list_runs",
     "load_predictor",
     "load_run",
+    "read_outputs",
+    "repeat",
+    "save_run",
     "set_metrics",
     "singletons",
     "sweep",

@@ -15,14 +15,14 @@ def claimed_band(
     return low, np.minimum(1, low + width)
 
 
-def split_noise(alpha: ArrayLike, calibration_rows: int, test_rows: int) -> np.ndarray:
-    """The standard deviation of one split's coverage, under calibration on true labels."""
+def split_noise(alpha: ArrayLike, calibration_noise: ArrayLike, test_rows: int) -> np.ndarray:
+    """The standard deviation of one split's coverage: the threshold's noise and the test rows'."""
     level = np.asarray(alpha, dtype=float)
-    return np.sqrt(level * (1 - level) * (1 / calibration_rows + 1 / test_rows))
+    return np.sqrt(np.square(calibration_noise) + level * (1 - level) / test_rows)
 
 
 def verdict(coverage: ArrayLike, low: ArrayLike, high: ArrayLike, noise: ArrayLike) -> np.ndarray:
-    """ "below" or "above" when sampling noise cannot explain the gap, else "inside"."""
+    """Each is "below" or "above" when sampling noise cannot explain the gap, else "inside"."""
     measured, allowance = np.asarray(coverage), NOISE_ALLOWANCE * np.asarray(noise)
     below, above = measured + allowance < np.asarray(low), measured - allowance > np.asarray(high)
     return np.select([np.isnan(measured), below, above], ["unknown", "below", "above"], "inside")

@@ -43,7 +43,7 @@ def scan_runs() -> Catalog:
 
 
 def list_runs() -> pd.DataFrame:
-    """One row per run: dataset, profile, method, epsilon, rho, seed, epochs, source, accuracy, path.
+    """A row per run: dataset, profile, method, epsilon, rho, seed, epochs, source, accuracy, path.
 
     A damaged file is skipped with a warning. Runs on real candidate sets have NaN for epsilon.
     """

@@ -74,22 +74,31 @@ def as_probs(values: ArrayLike, name_row: RowName = row_index) -> np.ndarray:
         )
     if probs.min() < 0:
         refuse_rows((probs < 0).any(axis=1), "has a negative probability.", name_row)
-    refuse_rows(off, f"sums to {totals[off.argmax()]:.4g}; probabilities must sum to 1.", name_row)
+    refuse_rows(
+        off,
+        f"sums to {totals[off.argmax()]:.4g}; probabilities, with four decimals or more, sum to 1.",
+        name_row,
+    )
     return probs / totals[:, None]
+
+
+def as_mask(values: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    mask = values if isinstance(values, np.ndarray) and values.dtype == bool else None
+    if mask is None:
+        numbers = as_matrix(values, "Candidates (a 0/1 mask)")
+        not_binary = ((numbers != 0) & (numbers != 1)).any(axis=1)
+        refuse_rows(not_binary, "of the candidate mask has a value other than 0 or 1.")
+        mask = numbers == 1
+    if mask.shape != shape:
+        raise InputError(f"Candidates have shape {mask.shape}, but probabilities have {shape}.")
+    return mask
 
 
 def as_candidates(
     values: ArrayLike, shape: tuple[int, ...], name_row: RowName = row_index
 ) -> np.ndarray:
     """Return a boolean mask of the given shape, with a candidate in every row."""
-    mask = values if isinstance(values, np.ndarray) and values.dtype == bool else None
-    if mask is None:
-        numbers = as_matrix(values, "Candidates (a 0/1 mask)")
-        not_binary = ((numbers != 0) & (numbers != 1)).any(axis=1)
-        refuse_rows(not_binary, "of the candidate mask has a value other than 0 or 1.", name_row)
-        mask = numbers == 1
-    if mask.shape != shape:
-        raise InputError(f"Candidates have shape {mask.shape}, but probabilities have {shape}.")
+    mask = as_mask(values, shape)
     refuse_rows(~mask.any(axis=1), "has no candidate; the true label is always one.", name_row)
     return mask
 

@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 
 from cpll_core.candidates import long_tail_indices, uniform_candidates
-from cpll_core.data import load_dataset
 from cpll_core.seeding import stream
 
 METHOD_TITLES = {
@@ -59,9 +58,3 @@ def draw_cell(
     own_seed = int(stream(seed, "training candidates").integers(2**63))
     candidates = uniform_candidates(labels[indices], classes, epsilon, own_seed)
     return TrainingCell(indices, candidates, labels[indices])
-
-
-def training_cell(dataset: str, epsilon: float, rho: float = 1, seed: int = 0) -> TrainingCell:
-    """The training images and candidate sets of one cell, as the five methods saw them."""
-    data = load_dataset(dataset)
-    return draw_cell(data.y_train, len(data.class_names), epsilon, rho, seed)

@@ -16,6 +16,7 @@ class Outputs:
     candidates: np.ndarray | None = None  # N × K; an empty row has none given
     roles: np.ndarray | None = None  # (N,), CALIBRATION, TEST or PREDICT, if the split is given
     ids: tuple[str, ...] | None = None
+    notes: tuple[str, ...] = ()  # what a reader assumed or left out
 
     @property
     def classes(self) -> int:

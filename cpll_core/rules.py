@@ -21,6 +21,14 @@ class Thresholds(Protocol):
     def tails(self, alphas: list[float]) -> np.ndarray:
         """1 − Q: shape (alphas,), or alphas × K with one threshold per class."""
 
+    def noise(self, alphas: list[float]) -> np.ndarray:
+        """The standard deviation of true coverage from one calibration set to the next."""
+
+
+def _binomial_noise(alphas: list[float], rows: int) -> np.ndarray:
+    levels = np.array(alphas)
+    return np.sqrt(levels * (1 - levels) / max(rows, 1))
+
 
 class OrderStatistic:
     """Eq. 5 on one calibration score per row."""
@@ -31,6 +39,9 @@ class OrderStatistic:
 
     def tails(self, alphas: list[float]) -> np.ndarray:
         return quantile_tails(self.ascending, alphas)
+
+    def noise(self, alphas: list[float]) -> np.ndarray:
+        return _binomial_noise(alphas, self.rows)
 
 
 class PerClass:
@@ -44,6 +55,9 @@ class PerClass:
 
     def tails(self, alphas: list[float]) -> np.ndarray:
         return np.stack([statistic.tails(alphas) for statistic in self.classes], axis=1)
+
+    def noise(self, alphas: list[float]) -> np.ndarray:
+        return _binomial_noise(alphas, sum(statistic.rows for statistic in self.classes))
 
 
 class Debiased:
@@ -76,6 +90,12 @@ class Debiased:
             too_high = total - np.searchsorted(self._sorted_bound, allowed, side="right")
         found = self.curve.tails[np.minimum(too_high, total - 1)]
         return np.where((spare < 0) | (too_high == total), -np.inf, found)
+
+    def noise(self, alphas: list[float]) -> np.ndarray:
+        if not self.rows:
+            return np.zeros(len(alphas))
+        passed = len(self._bound) - np.searchsorted(self.curve.tails[::-1], self.tails(alphas))
+        return self.curve.standard_error[passed - 1]
 
 
 def calibration_labels(probs: np.ndarray, candidates: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ number per row (rows × 1) and the settings, and returns tails in the same order
 probabilities get equal tails, and a likelier label never gets a smaller one.
 """
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -127,6 +128,14 @@ class ScoredRows:
         tails = np.empty_like(self.tails)
         np.put_along_axis(tails, self.order, self.tails, axis=1)
         return tails
+
+    def subset(self, rows: np.ndarray) -> "ScoredRows":
+        """Some of the rows, without scoring them again."""
+        part = copy.copy(self)
+        for name in ("probs", "ascending", "tails", "order", "by_class"):
+            setattr(part, name, getattr(self, name)[rows])
+        part.rows = len(rows)
+        return part
 
     def of(self, labels: np.ndarray) -> np.ndarray:
         """The tail of one label per row."""

@@ -2,15 +2,14 @@
 
 import functools
 import zlib
-from pathlib import Path
 
 import numpy as np
 import torch
+from filelock import FileLock
 from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from cpll_core.data import digest
 from cpll_core.errors import InputError
 from cpll_core.storage import atomic_write, data_folder
 from training import augment
@@ -40,7 +39,8 @@ def load_backbone(device: torch.device) -> nn.Module:
     except (OSError, RuntimeError) as error:
         raise InputError(
             f"Could not get the weights of timm/{BACKBONE} from huggingface.co. On an offline "
-            f"machine, copy {data_folder() / 'features'} or the Hugging Face cache from an online one."
+            f"machine, copy {data_folder() / 'features'} or the Hugging Face cache from "
+            "an online one."
         ) from error
     return fuse(backbone.eval()).to(device, memory_format=torch.channels_last)
 
@@ -71,14 +71,15 @@ def extract(images: np.ndarray, view: str, device: torch.device) -> np.ndarray:
     return torch.cat(features).numpy()
 
 
-def cache_path(images: np.ndarray, view: str) -> Path:
-    return data_folder() / "features" / f"{digest(images)[:16]}-{view}-{RECIPE}.npy"
-
-
-def cached_features(images: np.ndarray, view: str, device: torch.device) -> np.ndarray:
-    path = cache_path(images, view)
+def cached_features(
+    images: np.ndarray, images_digest: str, view: str, device: torch.device
+) -> np.ndarray:
+    path = data_folder() / "features" / f"{images_digest[:16]}-{view}-{RECIPE}.npy"
     if not path.exists():
-        features = extract(images, view, device)
-        with atomic_write(path) as file:
-            np.save(file, features)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):  # parallel jobs wait for one extraction
+            if not path.exists():
+                features = extract(images, view, device)
+                with atomic_write(path) as file:
+                    np.save(file, features)
     return np.load(path, mmap_mode="r")

@@ -11,6 +11,7 @@ from cpll_core.data.store import (
     import_dataset,
     load_dataset,
     load_pictures,
+    official_order,
     pictures_path,
 )
 
@@ -28,5 +29,6 @@ __all__ = [
     "import_dataset",
     "load_dataset",
     "load_pictures",
+    "official_order",
     "pictures_path",
 ]

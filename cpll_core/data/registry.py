@@ -19,6 +19,7 @@ class DatasetSpec:
     digests: dict[str, str]  # split → SHA-256 of its images in canonical order
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    rows: dict[str, int]
 
 
 _CIFAR_URL = "https://www.cs.toronto.edu/~kriz/"
@@ -49,6 +50,7 @@ DATASETS = {
         },
         mean=(0.4914, 0.4822, 0.4465),
         std=(0.247, 0.243, 0.261),
+        rows={"train": 50_000, "test": 10_000},
     ),
     "cifar100": DatasetSpec(
         name="cifar100",
@@ -63,6 +65,7 @@ DATASETS = {
         },
         mean=(0.5071, 0.4867, 0.4408),
         std=(0.2675, 0.2565, 0.2761),
+        rows={"train": 50_000, "test": 10_000},
     ),
     "fashion-mnist": DatasetSpec(
         name="fashion-mnist",
@@ -82,6 +85,7 @@ DATASETS = {
         },
         mean=(0.286, 0.286, 0.286),
         std=(0.353, 0.353, 0.353),
+        rows={"train": 60_000, "test": 10_000},
     ),
 }
 

@@ -58,33 +58,46 @@ def import_dataset(name: str, source: Path | str) -> Path:
         raise InputError(f"{source.name} lacks {', '.join(missing)}. It needs {', '.join(KEYS)}.")
     ordered: Arrays = {}
     for split in SPLITS:
-        ordered |= _canonical_split(spec, split, arrays[f"x_{split}"], arrays[f"y_{split}"])
+        images, labels = arrays[f"x_{split}"], arrays[f"y_{split}"].reshape(-1)
+        order = official_order(spec, split, images, labels)
+        ordered[f"x_{split}"] = _channels_last(images)[order]
+        ordered[f"y_{split}"] = labels[order].astype(np.int64)
     with atomic_write(dataset_path(spec.name)) as file:
         np.savez(file, allow_pickle=False, **ordered)
     return dataset_path(spec.name)
 
 
-def _canonical_split(spec: DatasetSpec, split: str, x: np.ndarray, y: np.ndarray) -> Arrays:
-    y = y.reshape(-1)
-    if x.ndim == 3:
-        x = x[..., None]
-    if x.dtype != np.uint8 or x.ndim != 4 or len(x) != len(y) or not len(x):
+def _channels_last(images: np.ndarray) -> np.ndarray:
+    if images.ndim == 3:
+        return images[..., None]
+    return (
+        images.transpose(0, 2, 3, 1) if images.ndim == 4 and images.shape[1] in (1, 3) else images
+    )
+
+
+def official_order(
+    spec: DatasetSpec, split: str, images: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    """The canonical order of a copy of one split, once it has proved to be the official data."""
+    images, labels = _channels_last(images), labels.reshape(-1)
+    if (
+        images.dtype != np.uint8
+        or images.ndim != 4
+        or len(images) != len(labels)
+        or not images.size
+    ):
         raise InputError(
-            f"x_{split} must be uint8, rows × height × width × channels, with one label per row. "
-            f"It is {x.dtype} with shape {x.shape}, and there are {len(y)} labels."
+            f"The {split} images must be uint8, rows × height × width × channels, with a label "
+            f"each. They are {images.dtype} with shape {images.shape}, with {len(labels)} labels."
         )
-    if x.shape[1] in (1, 3):
-        x = x.transpose(0, 2, 3, 1)
-    order = canonical_order(x, y)
-    x, y = x[order], y[order]
-    classes = len(spec.class_names)
-    official_labels = np.repeat(np.arange(classes), len(y) // classes)
-    if digest(x) != spec.digests[split] or not np.array_equal(y, official_labels):
+    order, classes = canonical_order(images, labels), len(spec.class_names)
+    balanced = np.array_equal(labels[order], np.repeat(np.arange(classes), len(labels) // classes))
+    if not balanced or digest(images[order]) != spec.digests[split]:
         raise InputError(
             f"These are not the official {spec.title} {split} images and labels, so they would "
             "not line up with the stored runs. Use a whole, lossless copy of that data set."
         )
-    return {f"x_{split}": x, f"y_{split}": official_labels}
+    return order
 
 
 def download_dataset(name: str) -> Path:

@@ -1,0 +1,17 @@
+"""`cpll`: data sets, tables of results, and calibration of your own outputs."""
+
+import argparse
+from collections.abc import Sequence
+
+from cpll_core.cli import datasets, own_outputs, results
+from cpll_core.command_line import run_command
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="cpll", description="Prediction sets from candidate labels."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (own_outputs, results, datasets):
+        module.add_commands(commands)
+    return run_command(parser, argv)

@@ -1,0 +1,31 @@
+"""What the commands share: one clear line for bad input, and plain warnings."""
+
+import argparse
+import logging
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cpll_core.errors import InputError
+
+INTERRUPTED = 130
+
+
+def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
+    """Parse, call the chosen `handler`, and return the exit status."""
+    arguments = parser.parse_args(argv)
+    logging.basicConfig(level=logging.WARNING, format="%(message)s")
+    logging.getLogger("training").setLevel(logging.INFO)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(
+            f"warning: {message}", file=sys.stderr
+        )
+        try:
+            return arguments.handler(arguments) or 0
+        except BrokenPipeError:
+            return 0
+        except (InputError, OSError) as error:
+            print(f"error: {' '.join(str(error).split())}", file=sys.stderr)
+            return 1
+        except KeyboardInterrupt:
+            return INTERRUPTED

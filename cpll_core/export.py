@@ -1,0 +1,78 @@
+"""Tables as text, CSV, Markdown or LaTeX. Users' text stays text in each."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after \\, a bracket or a star would be read as its option
+    "*": "{*}",
+    "\n": " ",
+    "α": r"$\alpha$",
+    "ε": r"$\epsilon$",
+    "ρ": r"$\rho$",
+    "ŷ": r"$\hat{y}$",
+    "±": r"$\pm$",
+    "−": "$-$",
+    "▼": r"$\downarrow$",
+} | {character: "\\" + character for character in "&%$#_{}"}
+_PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$~:#&!])", r"\\\1", " ".join(text.split()))
+
+
+def escape_spreadsheet(value: object) -> object:
+    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula and not _PLAIN_NUMBER.fullmatch(str(value)) else value
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return "" if np.isnan(value) else f"{value:.4g}"
+    return "" if value is None else str(value)
+
+
+def _rows(table: pd.DataFrame, escape: Callable[[str], str]) -> list[list[str]]:
+    return [
+        [escape(_cell(value)) for value in row] for row in [table.columns, *table.to_numpy(object)]
+    ]
+
+
+def to_text(table: pd.DataFrame) -> str:
+    rows = _rows(table, str)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    escaped = table.map(escape_spreadsheet).rename(columns=escape_spreadsheet)
+    return escaped.to_csv(index=False, lineterminator="\n")
+
+
+def to_markdown(table: pd.DataFrame) -> str:
+    header, *body = _rows(table, escape_markdown)
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
+
+
+def to_latex(table: pd.DataFrame) -> str:
+    """A booktabs tabular."""
+    rows = _rows(table, lambda text: text.translate(str.maketrans(_LATEX)))
+    header, *body = (" & ".join(row) + r" \\" for row in rows)
+    begin = rf"\begin{{tabular}}{{l{'r' * (table.shape[1] - 1)}}}"
+    return "\n".join(
+        [begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", "\\end{tabular}\n"]
+    )
+
+
+FORMATS = {"text": to_text, "csv": to_csv, "markdown": to_markdown, "latex": to_latex}

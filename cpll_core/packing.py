@@ -1,0 +1,39 @@
+"""Re-encoding runs compactly for shipping, and measuring what that changes."""
+
+from pathlib import Path
+
+from cpll_core.evaluation import Setup, Trial
+from cpll_core.runs import Run, read_logits, read_run, write_run
+
+# Ten classes cost few bytes, and their set sizes react more to rounding.
+FINE_STEP, COARSE_STEP, FEW_CLASSES = 1 / 64, 1 / 28, 20
+CHECKED_ALPHAS = [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5]
+
+
+def size_shift(exact: Run, packed: Run) -> float:
+    """The largest relative change of mean set size, over `aps`, `lac` and the checked α."""
+    shifts = []
+    for score in ("aps", "lac"):
+        before, after = (Trial(run, Setup(score)).table(CHECKED_ALPHAS) for run in (exact, packed))
+        shifts.append((after["mean_size"] / before["mean_size"] - 1).abs().max())
+    return float(max(shifts))
+
+
+def pack_run(source: Path, folder: Path) -> dict[str, object]:
+    exact = read_run(source)
+    path = write_run(
+        folder,
+        read_logits(source),
+        exact.labels,
+        exact.meta,
+        candidates=exact.candidates,
+        roles=exact.roles,
+        step=FINE_STEP if exact.classes <= FEW_CLASSES else COARSE_STEP,
+    )
+    packed = read_run(path)
+    return {
+        "run": str(path.relative_to(folder)),
+        "bytes": path.stat().st_size,
+        "top1_changes": int((exact.probs.argmax(1) != packed.probs.argmax(1)).sum()),
+        "size_shift": size_shift(exact, packed),
+    }

@@ -1,0 +1,75 @@
+"""Outputs from an .npz file."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.special import softmax
+
+from cpll_core import limits
+from cpll_core.checks import as_mask, as_matrix, as_probs, refuse_rows, row_index
+from cpll_core.errors import InputError
+from cpll_core.npz import array_shapes, read_npz
+from cpll_core.outputs import Outputs
+from cpll_core.readers.cells import text_of
+from cpll_core.readers.labels import LabelReader, check_labels_are_candidates, read_roles
+from cpll_core.runs import read_run
+
+KEYS = ("probs", "logits", "candidates", "labels", "class_names", "split", "ids")
+
+
+def _probabilities(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    if "probs" in arrays:
+        return as_probs(arrays["probs"])
+    logits = as_matrix(arrays["logits"], "Logits")
+    refuse_rows(~np.isfinite(logits.max(axis=1)), "has a missing (NaN) or infinite logit.")
+    if logits.min() >= 0 and np.allclose(logits.sum(axis=1), 1, atol=0.01):
+        raise InputError("'logits' holds probabilities: its rows sum to 1. Save it as 'probs'.")
+    return softmax(logits, axis=1)
+
+
+def _texts(arrays: dict[str, np.ndarray], key: str, count: int) -> list[str]:
+    if key not in arrays:
+        return [""] * count
+    values = arrays[key]
+    if values.shape not in ((count,), (count, 1)):
+        raise InputError(
+            f"'{key}' needs {count} values in one dimension; its shape is {values.shape}."
+        )
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, "utf-8", "replace")
+    return [text_of(value) for value in values.reshape(-1).tolist()]
+
+
+def read_array_outputs(path: Path, label_base: int | None) -> Outputs:
+    shapes = array_shapes(path)
+    if {"meta", "gaps"} <= shapes.keys():
+        return read_run(path)
+    shape = shapes.get("probs", shapes.get("logits"))
+    if shape is None:
+        raise InputError(
+            f"{path.name} needs 'probs' or 'logits'; it has {', '.join(shapes) or 'nothing'}."
+        )
+    if len(shape) == 2:
+        limits.check_shape(*shape)
+    arrays = read_npz(path, KEYS)
+    probs = _probabilities(arrays)
+    (rows, classes), named = probs.shape, "class_names" in arrays
+    names = _texts(arrays, "class_names", classes) if named else list(map(str, range(classes)))
+    mask = None
+    if "candidates" in arrays and arrays["candidates"].dtype.kind not in "US":
+        mask = as_mask(arrays.pop("candidates"), probs.shape)
+    reader = LabelReader(names, row_index, label_base, named)
+    labels, listed = reader.read(_texts(arrays, "labels", rows), _texts(arrays, "candidates", rows))
+    candidates = mask if mask is not None and mask.any() else listed
+    if candidates is not None:
+        check_labels_are_candidates(labels, candidates, row_index)
+    unused = [key for key in shapes if key not in KEYS]
+    return Outputs(
+        probs=probs,
+        labels=labels,
+        class_names=tuple(names),
+        candidates=candidates,
+        roles=read_roles(_texts(arrays, "split", rows), row_index),
+        ids=tuple(_texts(arrays, "ids", rows)) if "ids" in arrays else None,
+        notes=(*reader.notes, *[f"Ignored arrays: {', '.join(unused)}."] * bool(unused)),
+    )

@@ -1,0 +1,140 @@
+"""Turning the labels, candidates and split names that people write into indices."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from cpll_core.checks import RowName, refuse_rows
+from cpll_core.errors import InputError
+from cpll_core.outputs import CALIBRATION, PREDICT, TEST, UNKNOWN
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "-", "?", "-1"})
+ROLES = {
+    **dict.fromkeys(("calibration", "calibrate", "calib", "cal", "validation", "val"), CALIBRATION),
+    **dict.fromkeys(("test", "evaluation", "eval"), TEST),
+    **dict.fromkeys(("predict", "train", "training", *MISSING), PREDICT),
+}
+
+
+class AmbiguousLabelsError(InputError):
+    """Class numbers fit both 0-based and 1-based counting."""
+
+
+def _key(text: str) -> str:
+    """What two spellings of one name have in common."""
+    folded = unicodedata.normalize("NFC", " ".join(text.split())).casefold()
+    whole = re.fullmatch(r"(-?\d{1,9})([.,]0*)?", folded)
+    return str(int(whole[1])) if whole else folded
+
+
+def split_candidates(cell: str, class_names: Iterable[str] = ()) -> list[str]:
+    """The labels in a cell such as `cat|dog`, `cat; dog` or `['cat', 'dog']`."""
+    if cell in class_names:
+        return [cell]
+    if "|" in cell:
+        return [part.strip() for part in cell.split("|") if part.strip()]
+    if listed := re.fullmatch(r"[\[({](.*)[\])}]", cell):
+        cell = re.sub(r"(?<=['\"\d]) (?=['\"\d])", ",", listed[1])  # NumPy prints no commas
+        return [part.strip(" '\"") for part in cell.split(",") if part.strip()]
+    return [part.strip() for part in re.split("[;,]", cell) if part.strip()]
+
+
+class LabelReader:
+    """Reads labels as class names in any letter case, or else as class numbers."""
+
+    def __init__(
+        self,
+        class_names: Sequence[str],
+        name_row: RowName,
+        label_base: int | None,
+        named: bool = True,
+    ) -> None:
+        """With `named` false, the file has no names of its own, so numbers are positions."""
+        if repeated := [name for name, count in Counter(class_names).items() if count > 1]:
+            raise InputError(f"The class '{repeated[0]}' appears twice.")
+        if label_base not in (None, 0, 1):
+            raise InputError(f"Class numbers start at 0 or 1, not {label_base}.")
+        self.names, self.name_row, self.base = class_names, name_row, label_base
+        self.exact = {name: k for k, name in enumerate(class_names)} if named else {}
+        keys = Counter(map(_key, self.exact))
+        self.folded = {_key(name): k for name, k in self.exact.items() if keys[_key(name)] == 1}
+        self.notes: list[str] = []
+
+    def read(
+        self, labels: Sequence[str], candidates: Sequence[str]
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """One index per row, and a mask unless no row has candidates. Empty cells are unknown."""
+        sets = [split_candidates(cell, self.exact) for cell in candidates]
+        first_rows: dict[str, int] = {}
+        for row, (label, members) in enumerate(zip(labels, sets, strict=True)):
+            for token in (label, *members):
+                first_rows.setdefault(token, row)
+        index = self._resolve(first_rows)
+        mask = np.zeros((len(labels), len(self.names) + 1), dtype=bool)  # UNKNOWN marks the last
+        for row, members in enumerate(sets):
+            mask[row, [index[token] for token in members]] = True
+        mask = mask[:, :-1]
+        return np.array([index[label] for label in labels]), mask.copy() if mask.any() else None
+
+    def _resolve(self, first_rows: dict[str, int]) -> dict[str, int]:
+        # Where classes are named by numbers, falling back to positions would mix two meanings.
+        numbers_are_names = self.base is None and any(key.isdecimal() for key in self.folded)
+        index, numbers = {}, {}
+        for token, row in first_rows.items():
+            key = _key(token)
+            if key.isdecimal() and len(key) < 10 and not numbers_are_names:
+                numbers[token] = int(key)
+            elif token in self.exact or key in self.folded:
+                index[token] = self.exact[token] if token in self.exact else self.folded[key]
+            elif key in MISSING:
+                index[token] = UNKNOWN
+            else:
+                shown = ", ".join(self.names[:10]) + (", …" if len(self.names) > 10 else "")
+                raise InputError(
+                    f"{self.name_row(row)} names '{token[:80]}', which is not a class ({shown})."
+                )
+        base = self._base(numbers, first_rows) if numbers else 0
+        return index | {token: number - base for token, number in numbers.items()}
+
+    def _base(self, numbers: dict[str, int], first_rows: dict[str, int]) -> int:
+        low, high, classes = min(numbers.values()), max(numbers.values()), len(self.names)
+        allowed = (0, 1) if self.base is None else (self.base,)
+        fitting = [base for base in allowed if base <= low and high < classes + base]
+        if len(fitting) == 2:
+            raise AmbiguousLabelsError(
+                f"Class numbers run from {low} to {high}, which fits {classes} classes counted "
+                "from 0 or from 1. Say which, with --label-base 0 or --label-base 1."
+            )
+        if not fitting:
+            token = (min if self.base == 1 and low == 0 else max)(numbers, key=numbers.__getitem__)
+            raise InputError(
+                f"{self.name_row(first_rows[token])} has class number {token}. Numbers from {low} "
+                f"to {high} do not fit {classes} classes counted from {' or '.join(map(str, allowed))}."
+            )
+        self.notes.append(
+            f"Class numbers count from {fitting[0]}: {fitting[0]} is '{self.names[0]}'."
+        )
+        return fitting[0]
+
+
+def check_labels_are_candidates(
+    labels: np.ndarray, candidates: np.ndarray, name_row: RowName
+) -> None:
+    both = (labels != UNKNOWN) & candidates.any(axis=1)
+    outside = both & ~candidates[np.arange(len(labels)), labels]
+    refuse_rows(outside, "has a label that is not among its candidates.", name_row)
+
+
+def read_roles(cells: Sequence[str], name_row: RowName) -> np.ndarray | None:
+    keys = [cell.strip().casefold() for cell in cells]
+    if MISSING.issuperset(keys):
+        return None
+    for row, key in enumerate(keys):
+        if key not in ROLES:
+            raise InputError(
+                f"{name_row(row)} has split '{cells[row][:80]}'. Use calibration, test or predict."
+            )
+    return np.array([ROLES[key] for key in keys], dtype=np.int8)

@@ -1,0 +1,82 @@
+"""Checkpoints at epoch ends, as .npz files with no pickle. docs/formats.md gives the layout."""
+
+import json
+import logging
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from cpll_core.errors import InputError
+from cpll_core.npz import read_npz
+from cpll_core.storage import atomic_write
+
+FORMAT, VERSION = "cpll-checkpoint", 1
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Progress:
+    stage: int = 0
+    epoch: int = 0  # the next one to run
+    seconds: float = 0.0
+    losses: list[float] = field(default_factory=list)  # one mean per epoch, over all stages
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    progress: Progress
+    tensors: dict[str, torch.Tensor]
+
+    def restore(self, method: torch.nn.Module, optimiser: torch.optim.Optimizer) -> None:
+        method.load_state_dict(
+            {name: self.tensors[f"state/{name}"] for name in method.state_dict()}
+        )
+        for name, parameter in method.named_parameters():
+            if (momentum := self.tensors.get(f"momentum/{name}")) is not None:
+                # Fused SGD needs the parameter's own memory layout.
+                buffer = torch.empty_like(parameter).copy_(momentum)
+                optimiser.state[parameter]["momentum_buffer"] = buffer
+
+
+class Checkpointer:
+    """Keeps one run's checkpoint, at most once every `interval` seconds."""
+
+    def __init__(self, path: Path, interval: float) -> None:
+        self.path, self.interval, self._saved_at = path, interval, time.monotonic()
+
+    def load(self) -> Checkpoint | None:
+        if not self.path.exists():
+            return None
+        try:
+            arrays = read_npz(self.path)
+        except InputError as error:
+            log.warning("Starting again, because the checkpoint is damaged: %s", error)
+            return None
+        header = json.loads(arrays.pop("header").tobytes())
+        if header["version"] > VERSION:
+            raise InputError(f"{self.path} is from a newer release; upgrade CP-PLL Explorer.")
+        tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        return Checkpoint(Progress(**header["progress"]), tensors)
+
+    def save_if_due(
+        self, progress: Progress, method: torch.nn.Module, optimiser: torch.optim.Optimizer
+    ) -> None:
+        if time.monotonic() - self._saved_at < self.interval:
+            return
+        tensors = {f"state/{name}": tensor for name, tensor in method.state_dict().items()}
+        for name, parameter in method.named_parameters():
+            if (momentum := optimiser.state.get(parameter, {}).get("momentum_buffer")) is not None:
+                tensors[f"momentum/{name}"] = momentum
+        header = json.dumps({"format": FORMAT, "version": VERSION, "progress": asdict(progress)})
+        arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+        with atomic_write(self.path) as file:
+            np.savez(
+                file, allow_pickle=False, header=np.frombuffer(header.encode(), np.uint8), **arrays
+            )
+        self._saved_at = time.monotonic()
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)

@@ -1,0 +1,94 @@
+"""`cpll-train`. Torch is imported only once a command runs, so that help works without it."""
+
+import argparse
+import importlib.util
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from cpll_core.command_line import run_command
+from cpll_core.errors import InputError
+from training.settings import PROFILES
+
+
+def _command(name: str) -> Callable[[argparse.Namespace], int]:
+    def handler(arguments: argparse.Namespace) -> int:
+        if not all(importlib.util.find_spec(package) for package in ("torch", "torchvision")):
+            raise InputError('Training needs PyTorch. In the checkout, run: pip install ".[train]"')
+        return getattr(importlib.import_module("training.commands"), name)(arguments)
+
+    return handler
+
+
+def _common() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(add_help=False)
+    add = parser.add_argument
+    add("--method", "--methods", nargs="+", type=str.lower, default=[], help="default: all five")
+    add(
+        "--device",
+        nargs="+",
+        default=["auto"],
+        help="auto, cpu, cuda (every GPU), or cuda:0 cuda:1",
+    )
+    return parser
+
+
+def _training() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(add_help=False, parents=[_common()])
+    add = parser.add_argument
+    add("--profile", type=str.lower, choices=list(PROFILES), help="default: frozen")
+    add("--seed", "--seeds", nargs="+", type=int, default=[0])
+    add("--epochs", type=int)
+    add("--learning-rate", type=float)
+    add("--batch-size", type=int)
+    add("--mixup", action="store_true", default=None, help="RECORDS' optional mixup")
+    add("--subset", type=int, metavar="N", help="train on N images only, as a smoke test")
+    add("--out", type=Path, metavar="FOLDER", help="default: CPLL_RUNS, or your per-user folder")
+    add("--dry-run", action="store_true", help="list the runs, and train none")
+    add("--workers", type=int, help="runs at once; default: one per GPU, or per core up to 4")
+    add("--compile", action=argparse.BooleanOptionalAction, help="default: paper profile on CUDA")
+    add("--checkpoint-seconds", type=float, default=60, metavar="S")
+    slurm = parser.add_argument_group("Slurm").add_argument
+    slurm("--slurm", action="store_true", help="submit one array task per run, and wait")
+    slurm("--partition")
+    slurm("--account")
+    slurm("--minutes", type=int, default=240, help="time limit, after which a run is requeued")
+    slurm("--cpus", type=int, default=4)
+    slurm("--memory-gb", type=int, default=16)
+    return parser
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="cpll-train", description="Train PLL models.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, parent: argparse.ArgumentParser) -> Callable[..., object]:
+        sub = commands.add_parser(name, help=summary, description=summary, parents=[parent])
+        sub.set_defaults(handler=_command(name))
+        return sub.add_argument
+
+    add = command(
+        "run", "Train on one cell of a built-in data set, or on your own data.", _training()
+    )
+    add("--dataset", help="cifar10, cifar100 or fashion-mnist; with --data, a name for your data")
+    add("--epsilon", type=float, help="the chance that a false label is a candidate")
+    add("--rho", type=float, default=1, help="largest class over smallest (default 1)")
+    add(
+        "--data", type=Path, metavar="FILE", help="a .mat file, or a table of images and candidates"
+    )
+    add("--images", type=Path, metavar="FOLDER", help="default: the table's folder")
+
+    add = command("grid", "Train the grid's missing runs. Filters narrow it.", _training())
+    add("--dataset", "--datasets", nargs="+", default=[])
+    add("--epsilon", nargs="+", type=float, default=[])
+    add("--rho", nargs="+", type=float, default=[])
+
+    add = command("tune", "Try learning rates on held-out training images.", _common())
+    add("--dataset", required=True)
+    add("--epsilon", type=float, required=True)
+    add("--rho", type=float, default=1)
+    add("--learning-rate", nargs="+", type=float, help="default: the three of the tuning budget")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command(build_parser(), argv)

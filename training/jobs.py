@@ -1,0 +1,151 @@
+"""One training run, from its description to its run file."""
+
+import hashlib
+import json
+import logging
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+
+from cpll_core.checks import choose
+from cpll_core.data import dataset_spec
+from cpll_core.errors import InputError
+from cpll_core.provenance import current_commit
+from cpll_core.runs import Meta, read_meta, run_path, write_run
+from training import features
+from training.checkpoints import Checkpointer
+from training.devices import choose_device, describe
+from training.loop import train
+from training.methods import METHODS
+from training.problems import Problem, cell_problem, source_for
+from training.settings import Overrides, Settings, settings_for
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    """Everything that decides a run's outputs."""
+
+    dataset: str
+    method: str
+    epsilon: float | None
+    rho: float
+    seed: int
+    profile: str
+    settings: Settings
+    subset: int | None = None
+    data_digest: str | None = None  # of the user's own data
+
+    def __str__(self) -> str:
+        cell = "" if self.epsilon is None else f" ε={self.epsilon:g} ρ={self.rho:g}"
+        recipe = f"{self.profile}, {self.settings.epochs} epochs"
+        return f"{self.dataset} {self.method}{cell} seed={self.seed} ({recipe})"
+
+    @property
+    def meta(self) -> Meta:
+        meta = asdict(self) | {"epochs": self.settings.epochs}
+        if self.profile == "frozen":
+            meta["features"] = f"timm/{features.BACKBONE} {features.RECIPE}"
+        if self.subset:  # never to be ranked beside runs on the whole training set
+            meta["profile"] = f"{self.profile}-subset{self.subset}"
+        return json.loads(json.dumps(meta))
+
+    @property
+    def fingerprint(self) -> str:
+        identity = self.meta | {"rho": float(self.rho)}
+        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
+
+    def path(self, folder: Path) -> Path:
+        return run_path(folder, self.meta)
+
+    def is_finished(self, folder: Path) -> bool:
+        """Whether the folder holds this very run, and not one made with other settings."""
+        try:
+            stored = read_meta(self.path(folder))
+        except InputError:
+            return False
+        return all(stored.get(key) == value for key, value in self.meta.items())
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Where and how jobs run."""
+
+    folder: Path
+    device: str = "auto"
+    compile: bool | None = None  # by default, only the paper profile on CUDA
+    checkpoint_seconds: float = 60
+
+
+def cell_job(
+    dataset: str,
+    method: str,
+    epsilon: float,
+    rho: float = 1,
+    seed: int = 0,
+    profile: str = "frozen",
+    overrides: Overrides | None = None,
+    subset: int | None = None,
+) -> Job:
+    choose("method", method, METHODS)
+    spec, method = dataset_spec(dataset), method.strip().lower()
+    if profile == "vectors":
+        raise InputError(f"{spec.title} holds images, so its profile is frozen or paper.")
+    settings = settings_for(method, profile, len(spec.class_names), rho, overrides)
+    return Job(spec.name, method, epsilon, rho, seed, profile, settings, subset)
+
+
+def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> Path:
+    """Train, or resume from a checkpoint, and write the run file."""
+    device, commit, path = (
+        choose_device(execution.device),
+        current_commit(),
+        job.path(execution.folder),
+    )
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
+    else:
+        torch.set_flush_denormal(True)  # confident softmaxes make many, and they are slow
+    if problem is None:
+        if job.epsilon is None:
+            raise InputError(f"A run on {job.dataset} needs an epsilon.")
+        problem = cell_problem(job.dataset, job.epsilon, job.rho, job.seed, subset=job.subset)
+    checkpoint_path = path.with_suffix(f".{job.fingerprint}.checkpoint")
+    checkpointer = Checkpointer(checkpoint_path, execution.checkpoint_seconds)
+    compile_by_default = device.type == "cuda" and job.profile == "paper"
+    trained = train(
+        METHODS[job.method],
+        source_for(problem, job.profile, job.settings, device),
+        problem.candidates,
+        job.settings,
+        job.seed,
+        checkpointer=checkpointer,
+        compiled=compile_by_default if execution.compile is None else execution.compile,
+    )
+    meta = job.meta | {
+        "class_names": list(problem.class_names),
+        "train_counts": problem.train_counts.tolist(),
+        "test_digest": problem.test.pool.digest,
+        "device": describe(device),
+        "torch": str(torch.__version__),
+        "commit": commit,
+        "training_seconds": round(trained.seconds, 1),
+        "losses": [round(loss, 4) for loss in trained.losses],
+    }
+    if path.exists():
+        kept = path.with_suffix(f".{hashlib.sha256(path.read_bytes()).hexdigest()[:12]}.replaced")
+        path.replace(kept)
+        log.warning("An earlier run had this name. It is kept as %s", kept)
+    write_run(
+        execution.folder,
+        trained.logits,
+        problem.test_labels,
+        meta,
+        candidates=problem.test_candidates,
+        roles=problem.test_roles,
+    )
+    checkpointer.discard()
+    return path

@@ -1,0 +1,60 @@
+"""The interface between a PLL method and the training loop."""
+
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple, Self
+
+from torch import Tensor, nn
+
+from training.networks import Trunk
+from training.settings import Settings
+
+
+class Batch(NamedTuple):
+    index: Tensor
+    weak: Tensor
+    strong: Tensor  # the weak view again, for a method that does not use it
+
+
+class Method(nn.Module):
+    """A trunk, a linear head, and one confidence vector per training row.
+
+    Keep all state in buffers, so that checkpoints hold it. In `loss`, keep shapes fixed and read
+    no tensor back to Python, so that the step compiles into one graph and never waits for a GPU.
+    """
+
+    uses_strong_view: ClassVar[bool] = True
+    trunk_passes: ClassVar[tuple[int, int]] = (2, 0)  # per step, with and without gradient
+
+    candidates: Tensor
+    confidence: Tensor
+
+    def __init__(self, trunk: Trunk, candidates: Tensor, settings: Settings) -> None:
+        super().__init__()
+        self.trunk, self.settings = trunk, settings
+        self.rows, self.classes = candidates.shape
+        self.head = nn.Linear(trunk.width, self.classes)
+        self.register_buffer("candidates", candidates, persistent=False)
+        self.register_buffer("confidence", candidates / candidates.sum(1, keepdim=True))
+        self.warming_up = True
+
+    @classmethod
+    def stages(cls, settings: Settings) -> list[int]:
+        """Epochs per stage. Each stage starts with a new network and optimiser."""
+        return [settings.epochs]
+
+    def continue_from(self, previous: Self) -> None:
+        """Take over what outlives the previous stage."""
+
+    def start_epoch(self, epoch: int) -> None:
+        self.warming_up = epoch == 0
+
+    def loss(self, batch: Batch) -> Tensor:
+        """The loss of one step. Also updates the method's own state."""
+        raise NotImplementedError
+
+    def end_epoch(self, training_logits: Callable[[], Tensor]) -> None:
+        """`training_logits()` evaluates the plain view of every training row."""
+
+    def forward(self, views: Tensor) -> Tensor:
+        """Logits whose softmax is the method's test output."""
+        return self.head(self.trunk(views))

@@ -1,0 +1,88 @@
+"""CWE, or HTC (Jia et al., AAAI 2024): a head and a tail classifier, blended by a learned gate."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from training.methods.base import Batch, Method
+from training.methods.parts import Mixup, Ramp, among_candidates, cross_entropy, mean_over, select
+from training.networks import Trunk
+from training.settings import Settings
+
+CONFIDENCE_RATE = 0.6
+
+
+class Cwe(Method):
+    trunk_passes = (4, 0)
+
+    prior: Tensor
+    gate_weight: Tensor
+
+    def __init__(self, trunk: Trunk, candidates: Tensor, settings: Settings) -> None:
+        super().__init__(trunk, candidates, settings)
+        self.tail = nn.Linear(trunk.width, self.classes)
+        self.gate = nn.Linear(2 * self.classes, 2)
+        self.ramp = Ramp(settings.share(settings.ramp_share), settings.final_selection)
+        self.register_buffer("prior", self.confidence.mean(0))
+        self.register_buffer("gate_weight", torch.zeros(()))
+
+    def start_epoch(self, epoch: int) -> None:
+        super().start_epoch(epoch)
+        self.ramp.move_to(epoch)
+        self.gate_weight.fill_(0.5 * epoch / self.settings.epochs)
+
+    def end_epoch(self, training_logits: Callable[[], Tensor]) -> None:
+        self.prior.copy_(self.confidence.mean(0))
+
+    def tail_targets(self, head_logits: Tensor) -> Tensor:
+        return (head_logits.detach() - 2 * self.prior.clamp_min(1e-8).log()).softmax(1)
+
+    def log_mix(self, head_logits: Tensor, tail_logits: Tensor) -> Tensor:
+        """log m, in logs throughout so that tiny probabilities survive."""
+        head = (head_logits - torch.log(self.prior + 1e-5)).log_softmax(1)
+        tail = tail_logits.log_softmax(1)
+        gate = F.leaky_relu(self.gate(torch.cat([head, tail], dim=1).exp()))
+        weights = F.normalize(gate.softmax(1)).log()
+        return torch.logaddexp(weights[:, :1] + head, weights[:, 1:] + tail)
+
+    def forward(self, views: Tensor) -> Tensor:
+        """Logits of N(m). The reference's softmax(m) ranks alike, but is almost flat."""
+        features = self.trunk(views)
+        return self.log_mix(self.head(features), self.tail(features))
+
+    def gate_loss(self, head_logits: Tensor, tail_logits: Tensor, confidence: Tensor) -> Tensor:
+        output = self.log_mix(head_logits.detach(), tail_logits.detach()).exp().softmax(1)
+        return -(confidence * torch.log(output + 1e-8)).sum(1).mean()
+
+    def _reliable_loss(
+        self,
+        layer: nn.Linear,
+        logits: Tensor,
+        targets: Tensor,
+        shares: Tensor,
+        weak: Tensor,
+        strong_features: Tensor,
+    ) -> Tensor:
+        reliable = select(targets, logits, shares, self.ramp.ratio)
+        mix = Mixup(reliable)
+        mixed = cross_entropy(mix(targets), layer(self.trunk(mix(weak))))
+        return mean_over(cross_entropy(targets, layer(strong_features)) + mixed, reliable)
+
+    def loss(self, batch: Batch) -> Tensor:
+        confidence, features = self.confidence[batch.index], self.trunk(batch.weak)
+        head, tail = self.head(features), self.tail(features)
+        loss = (cross_entropy(confidence, head) + cross_entropy(confidence, tail)).mean()
+        loss = loss + self.gate_weight * self.gate_loss(head, tail, confidence)
+        if not self.warming_up:
+            views, even = (
+                (batch.weak, self.trunk(batch.strong)),
+                torch.full_like(self.prior, 1 / self.classes),
+            )
+            head_loss = self._reliable_loss(self.head, head, confidence, self.prior, *views)
+            tail_loss = self._reliable_loss(self.tail, tail, self.tail_targets(head), even, *views)
+            loss = loss + self.ramp.eta * (head_loss + tail_loss)
+        belief = among_candidates(tail, self.candidates[batch.index]).softmax(1)
+        self.confidence[batch.index] = torch.lerp(confidence, belief, CONFIDENCE_RATE)
+        return loss

@@ -1,0 +1,118 @@
+"""PiCO (Wang et al., ICLR 2022): contrastive embeddings, and prototypes that pick the label."""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from training.methods.base import Batch, Method
+from training.methods.parts import Queue, among_candidates, cross_entropy, one_hot
+from training.networks import Trunk
+from training.settings import Settings
+
+EMBEDDING = 128
+TEMPERATURE = 0.07
+CONTRASTIVE_WEIGHT = 0.5
+PROTOTYPE_MOMENTUM = 0.99
+UNFILLED = -1
+EXCLUDED = -1e4  # a logit that adds nothing to a softmax, yet is safe to multiply by 0
+
+
+def moved_prototypes(prototypes: Tensor, embeddings: Tensor, labels: Tensor) -> Tensor:
+    """μ ← 0.99·μ + 0.01·z for each row in batch order, in closed form; then normalised."""
+    members = one_hot(labels, len(prototypes))
+    counts = members.sum(0)
+    weights = (
+        members * (1 - PROTOTYPE_MOMENTUM) * PROTOTYPE_MOMENTUM ** (counts - members.cumsum(0))
+    )
+    return F.normalize(PROTOTYPE_MOMENTUM ** counts[:, None] * prototypes + weights.T @ embeddings)
+
+
+def instance_loss(
+    z: Tensor, keys: Tensor, queue: Tensor, queue_labels: Tensor, temperature: float = TEMPERATURE
+) -> Tensor:
+    """The warm-up loss: each row's own key against the queue."""
+    own = (z * keys).sum(1, keepdim=True) / temperature
+    others = (z / temperature @ queue.T).masked_fill(queue_labels == UNFILLED, EXCLUDED)
+    return -torch.cat([own, others], dim=1).log_softmax(1)[:, 0].mean()
+
+
+def label_loss(
+    z: Tensor,
+    keys: Tensor,
+    labels: Tensor,
+    queue: Tensor,
+    queue_labels: Tensor,
+    temperature: float = TEMPERATURE,
+) -> Tensor:
+    """Supervised contrast on predicted labels, against the batch, its keys and the queue."""
+    stored, pool_labels = torch.cat([keys, queue]), torch.cat([labels, labels, queue_labels])
+    scaled = z / temperature
+    itself = torch.eye(len(z), len(pool_labels), dtype=torch.bool, device=z.device)
+    logits = torch.cat([scaled @ z.T, scaled @ stored.T], dim=1)
+    logits = logits.masked_fill(itself | (pool_labels == UNFILLED), EXCLUDED)
+    positives = ((labels[:, None] == pool_labels) & ~itself).float()
+    return (cross_entropy(positives, logits) / positives.sum(1)).mean()
+
+
+class Pico(Method):
+    trunk_passes = (1, 1)
+
+    prototypes: Tensor
+    retention: Tensor  # φ
+
+    def __init__(self, trunk: Trunk, candidates: Tensor, settings: Settings) -> None:
+        super().__init__(trunk, candidates, settings)
+        width, size = trunk.width, min(settings.queue, self.rows)
+        self.projection = nn.Sequential(
+            nn.Linear(width, width), nn.ReLU(), nn.Linear(width, EMBEDDING)
+        )
+        self.key_network = copy.deepcopy(nn.Sequential(trunk, self.projection)).requires_grad_(
+            False
+        )
+        self.keys = Queue(size, torch.zeros(EMBEDDING))
+        self.key_labels = Queue(size, torch.tensor(UNFILLED))
+        self.register_buffer("prototypes", torch.zeros(self.classes, EMBEDDING))
+        self.register_buffer("retention", torch.zeros(()))
+
+    def start_epoch(self, epoch: int) -> None:
+        super().start_epoch(epoch)
+        self.retention.fill_(0.95 - 0.15 * (epoch - 1) / self.settings.epochs)
+
+    @torch.no_grad()
+    def follow_with_key_network(self) -> None:
+        leaders = [*self.trunk.parameters(), *self.projection.parameters()]
+        for key, leader in zip(self.key_network.parameters(), leaders, strict=True):
+            key.lerp_(leader, 1 - self.settings.key_momentum)
+
+    def move_confidence(self, index: Tensor, similarities: Tensor) -> None:
+        nearest = among_candidates(similarities, self.candidates[index]).argmax(1)
+        target = one_hot(nearest, self.classes)
+        self.confidence[index] = torch.lerp(target, self.confidence[index], self.retention)
+
+    def loss(self, batch: Batch) -> Tensor:
+        features = self.trunk(batch.weak)
+        logits, z = self.head(features), F.normalize(self.projection(features))
+        labels = among_candidates(logits, self.candidates[batch.index]).argmax(1)
+        with torch.no_grad():
+            if not self.warming_up:
+                self.move_confidence(batch.index, z @ self.prototypes.T)
+            self.prototypes.copy_(moved_prototypes(self.prototypes, z, labels))
+            self.follow_with_key_network()
+            keys = F.normalize(self.key_network(batch.strong))
+        queue = (
+            self.keys.rows.clone(),
+            self.key_labels.rows.clone(),
+        )  # the push comes before backward
+        contrast = (
+            instance_loss(z, keys, *queue)
+            if self.warming_up
+            else label_loss(z, keys, labels, *queue)
+        )
+        self.keys.push(keys)
+        self.key_labels.push(labels)
+        return (
+            cross_entropy(self.confidence[batch.index], logits).mean()
+            + CONTRASTIVE_WEIGHT * contrast
+        )

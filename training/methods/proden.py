@@ -1,0 +1,18 @@
+"""PRODEN (Lv et al., ICML 2020): train on the model's own belief among the candidates."""
+
+from torch import Tensor
+
+from training.methods.base import Batch, Method
+from training.methods.parts import among_candidates, cross_entropy
+
+
+class Proden(Method):
+    uses_strong_view = False
+    trunk_passes = (1, 0)
+
+    def loss(self, batch: Batch) -> Tensor:
+        logits = self(batch.weak)
+        loss = cross_entropy(self.confidence[batch.index], logits).mean()
+        belief = among_candidates(logits, self.candidates[batch.index]).softmax(1)
+        self.confidence[batch.index] = belief
+        return loss

@@ -1,0 +1,56 @@
+"""RECORDS (Hong et al., ICLR 2023) on CORR (Wu et al., ICML 2022): undo the running class bias."""
+
+import torch
+from torch import Tensor
+
+from training.methods.base import Batch, Method
+from training.methods.parts import Mixup, among_candidates, cross_entropy
+from training.networks import Trunk
+from training.settings import Settings
+
+FEATURE_MOMENTUM = 0.9
+TINY = 1e-9
+
+
+def consistency_loss(logits: Tensor, confidence: Tensor, candidates: Tensor) -> Tensor:
+    """KL to the confidence, plus a penalty on non-candidates. `logits` is views × B × K."""
+    views = len(logits)
+    logits = logits.flatten(0, 1)
+    confidence, candidates = confidence.repeat(views, 1), candidates.repeat(views, 1)
+    divergence = cross_entropy(confidence, logits) + torch.xlogy(confidence, confidence).sum(1)
+    outside = -torch.log(1 - logits.softmax(1) * ~candidates + TINY).sum(1)
+    return views * (divergence + outside).mean()
+
+
+class Records(Method):
+    mean_feature: Tensor  # F
+
+    def __init__(self, trunk: Trunk, candidates: Tensor, settings: Settings) -> None:
+        super().__init__(trunk, candidates, settings)
+        self.register_buffer("mean_feature", torch.zeros(trunk.width))
+
+    def log_bias(self) -> Tensor:
+        return torch.log(self.head(self.mean_feature).softmax(0) + TINY)
+
+    def forward(self, views: Tensor) -> Tensor:
+        return super().forward(views) - self.log_bias()
+
+    def loss(self, batch: Batch) -> Tensor:
+        confidence, candidates = self.confidence[batch.index], self.candidates[batch.index]
+        views = [batch.weak, batch.strong]
+        mixing = self.settings.mixup and not self.warming_up
+        if mixing:
+            mix = Mixup(torch.ones_like(batch.index, dtype=torch.bool))
+            views += [mix(batch.weak), mix(batch.strong)]
+        features = self.trunk(torch.cat(views)).unflatten(0, (len(views), -1))
+        logits = self.head(features)
+        loss = consistency_loss(logits[:2], confidence, candidates)
+        if mixing:
+            either = candidates | candidates[mix.partner]
+            loss = loss + consistency_loss(logits[2:], mix(confidence), either)
+        with torch.no_grad():
+            self.mean_feature.lerp_(features[:2].mean((0, 1)), 1 - FEATURE_MOMENTUM)
+            if not self.warming_up:
+                adjusted = logits[:2].mean(0) - self.log_bias()
+                self.confidence[batch.index] = among_candidates(adjusted, candidates).softmax(1)
+        return loss

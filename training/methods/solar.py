@@ -1,0 +1,102 @@
+"""SoLar (Wang et al., NeurIPS 2022): pseudo-labels whose class totals match an estimated prior."""
+
+from collections.abc import Callable
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from training.methods.base import Batch, Method
+from training.methods.parts import (
+    Mixup,
+    Queue,
+    Ramp,
+    among_candidates,
+    cross_entropy,
+    mean_over,
+    select,
+)
+from training.networks import Trunk
+from training.settings import Settings
+
+ITERATIONS = 50
+CONFIDENT = 0.99
+REFERENCE_EPOCHS = 1000
+FINAL_PRIOR_RATE = 0.01
+
+
+def sinkhorn(beliefs: Tensor, prior: Tensor) -> Tensor:
+    """Scale the cubed beliefs so that rows sum to 1 and column means approach the prior.
+
+    Rows and columns of zeros take no part. The usual factor 1/rows cancels, and is left out.
+    """
+    kernel, prior = beliefs.double() ** 3, prior.double().clamp_min(1e-8)
+    u = torch.ones_like(kernel[:, 0])
+    for _ in range(ITERATIONS):
+        v = (prior / (u @ kernel)).nan_to_num(posinf=0.0)
+        u = (kernel @ v).reciprocal().nan_to_num(posinf=0.0)
+    return u[:, None] * kernel * v
+
+
+def shortened_rate(rate: float, reference_epochs: float, epochs: int) -> float:
+    """The rate that moves the prior as far in `epochs` as `rate` does in the reference's stage."""
+    return 1 - (1 - rate) ** (reference_epochs / epochs)
+
+
+class Solar(Method):
+    trunk_passes = (3, 0)
+
+    prior: Tensor
+
+    def __init__(self, trunk: Trunk, candidates: Tensor, settings: Settings) -> None:
+        super().__init__(trunk, candidates, settings)
+        self.ramp = Ramp(settings.share(settings.ramp_share), settings.final_selection)
+        self.queue = Queue(min(settings.queue, self.rows), torch.zeros(self.classes).double())
+        self.register_buffer("prior", torch.full((self.classes,), 1 / self.classes))
+        self.prior_rate = shortened_rate(
+            settings.prior_rate, settings.prior_share * REFERENCE_EPOCHS, self.stages(settings)[0]
+        )
+
+    @classmethod
+    def stages(cls, settings: Settings) -> list[int]:
+        return [settings.share(settings.prior_share), settings.epochs]
+
+    def continue_from(self, previous: Self) -> None:
+        self.prior.copy_(previous.prior)
+        self.prior_rate = shortened_rate(FINAL_PRIOR_RATE, REFERENCE_EPOCHS, self.settings.epochs)
+
+    def start_epoch(self, epoch: int) -> None:
+        super().start_epoch(epoch)
+        self.ramp.move_to(epoch)
+
+    def pseudo_labels(self, beliefs: Tensor, fallback: Tensor) -> Tensor:
+        stacked = torch.cat([self.queue.rows * self.queue.is_full(), beliefs])
+        refined = sinkhorn(stacked, self.prior)[-len(beliefs) :].float()
+        solved = (refined.sum(1, keepdim=True) - 1).abs() < 1e-3
+        return torch.where(solved, refined, fallback)
+
+    def loss(self, batch: Batch) -> Tensor:
+        logits, candidates = self(batch.weak), self.candidates[batch.index]
+        beliefs = logits.detach().double().softmax(1) * candidates
+        normalised = among_candidates(logits, candidates).softmax(1)
+        plain = cross_entropy(self.confidence[batch.index], logits)
+        if self.warming_up:
+            loss = plain.mean()
+        else:
+            targets = self.pseudo_labels(beliefs, normalised)
+            reliable = select(targets, logits, self.prior, self.ramp.ratio)
+            reliable = reliable | ((targets * beliefs).sum(1) > CONFIDENT)
+            mix = Mixup(reliable)
+            hard = (
+                cross_entropy(targets, logits)
+                + cross_entropy(targets, self(batch.strong))
+                + cross_entropy(mix(targets), self(mix(batch.weak)))
+            )
+            loss = torch.lerp(mean_over(plain, ~reliable), mean_over(hard, reliable), self.ramp.eta)
+        self.queue.push(beliefs)
+        self.confidence[batch.index] = normalised
+        return loss
+
+    def end_epoch(self, training_logits: Callable[[], Tensor]) -> None:
+        labels = among_candidates(training_logits(), self.candidates).argmax(1)
+        self.prior.lerp_(labels.bincount(minlength=self.classes) / self.rows, self.prior_rate)

@@ -1,0 +1,135 @@
+"""What a run trains on and is evaluated on, and the source of views for it."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import torch
+
+from cpll_core.data import Dataset, dataset_spec, digest, load_dataset
+from cpll_core.errors import InputError
+from cpll_core.grid import draw_cell
+from cpll_core.seeding import stream
+from training import features
+from training.settings import Settings
+from training.sources import CachedViews, Images, Source, Vectors, scaled_views
+
+HELD_OUT_SHARE = 0.1
+CACHED_VIEWS = ("plain", "weak-0", "strong-0")
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Images or feature vectors. Features are cached per pool, and runs pick rows from it."""
+
+    values: np.ndarray
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.values)
+
+    def features(self, view: str, device: torch.device) -> np.ndarray:
+        return features.cached_features(self.values, self.digest, view, device)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    pool: Pool
+    index: np.ndarray
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.pool.values[self.index]
+
+    def __hash__(self) -> int:
+        return hash((self.pool.digest, self.index.tobytes()))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rows) and hash(self) == hash(other)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    train: Rows
+    candidates: np.ndarray
+    train_counts: np.ndarray
+    test: Rows
+    test_labels: np.ndarray
+    class_names: tuple[str, ...]
+    mean: tuple[float, ...] = features.IMAGENET_MEAN
+    std: tuple[float, ...] = features.IMAGENET_STD
+    test_candidates: np.ndarray | None = None
+    test_roles: np.ndarray | None = None
+
+
+@lru_cache(maxsize=1)
+def _pools(dataset: str) -> tuple[Dataset, Pool, Pool]:
+    data = load_dataset(dataset)
+    return data, Pool(data.x_train), Pool(data.x_test)
+
+
+def _per_class(labels: np.ndarray, count: int, purpose: str) -> np.ndarray:
+    """The same `count` random rows of every class, whatever the run's seed."""
+    rng = stream(0, purpose)
+    rows = [rng.permutation(np.flatnonzero(labels == k))[:count] for k in np.unique(labels)]
+    return np.sort(np.concatenate(rows))
+
+
+def cell_problem(
+    dataset: str,
+    epsilon: float,
+    rho: float,
+    seed: int,
+    *,
+    subset: int | None = None,
+    hold_out: bool = False,
+) -> Problem:
+    """One cell of a built-in data set.
+
+    `subset` trains on about that many images. `hold_out` is for tuning: it evaluates on a tenth of
+    the training set, which is then not trained on, and never touches the test images.
+    """
+    spec, (data, train_pool, test_pool) = dataset_spec(dataset), _pools(dataset)
+    classes, usable = len(spec.class_names), np.arange(len(data.y_train))
+    test, test_labels = Rows(test_pool, np.arange(len(data.y_test))), data.y_test
+    if hold_out:
+        held = _per_class(data.y_train, round(HELD_OUT_SHARE * len(usable) / classes), "hold-out")
+        test, test_labels = Rows(train_pool, held), data.y_train[held]
+        usable = np.setdiff1d(usable, held)
+    if subset is not None:
+        if subset < classes:
+            raise InputError(
+                f"A subset needs an image per class: at least {classes}, not {subset}."
+            )
+        usable = usable[_per_class(data.y_train[usable], subset // classes, "subset")]
+    cell = draw_cell(data.y_train[usable], classes, epsilon, rho, seed)
+    counts = np.bincount(cell.labels, minlength=classes)
+    train = Rows(train_pool, usable[cell.indices])
+    return Problem(
+        train, cell.candidates, counts, test, test_labels, spec.class_names, spec.mean, spec.std
+    )
+
+
+def cache_features(dataset: str, device: torch.device) -> None:
+    _, train_pool, test_pool = _pools(dataset)
+    test_pool.features("plain", device)
+    for view in CACHED_VIEWS:
+        train_pool.features(view, device)
+
+
+@lru_cache(maxsize=1)  # a cell's five methods, and often its neighbours, share one
+def _cached_views(train: Rows, test: Rows, components: int, device: torch.device) -> CachedViews:
+    views = {view: train.pool.features(view, device) for view in CACHED_VIEWS}
+    test_features = test.pool.features("plain", device)[test.index]
+    return scaled_views(views, train.index, test_features, components, device)
+
+
+def source_for(problem: Problem, profile: str, settings: Settings, device: torch.device) -> Source:
+    if profile == "frozen":
+        return _cached_views(problem.train, problem.test, settings.components, device)
+    train, test = (
+        torch.tensor(rows.values, device=device) for rows in (problem.train, problem.test)
+    )
+    if profile == "vectors":
+        return Vectors(train.float(), test.float())
+    return Images(train, test, problem.mean, problem.std, settings.views)

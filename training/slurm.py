@@ -1,0 +1,75 @@
+"""Running jobs as a Slurm array through submitit, requeued from their checkpoints."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cpll_core.errors import InputError
+from training.grid import Tally
+from training.jobs import Execution, Job, run_job
+
+MAX_REQUEUES = 50
+POLL_SECONDS = 5
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Resources:
+    partition: str | None = None
+    minutes: int = 240
+    cpus: int = 4
+    memory_gb: int = 16
+    account: str | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    job: Job
+    execution: Execution
+
+    def __call__(self) -> Path:
+        logging.getLogger("training").addHandler(logging.StreamHandler())
+        logging.getLogger("training").setLevel(logging.INFO)
+        if self.job.is_finished(self.execution.folder):
+            return self.job.path(self.execution.folder)
+        return run_job(self.job, self.execution)
+
+    def checkpoint(self) -> Any:
+        """submitit calls this on time-out or pre-emption. The same task resumes by itself."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
+
+
+def run_on_slurm(jobs: Sequence[Job], execution: Execution, resources: Resources) -> list[Job]:
+    """Submit the jobs, wait for them, and return those that failed."""
+    try:
+        import submitit
+    except ImportError as error:
+        raise InputError('--slurm needs submitit: pip install ".[train,slurm]"') from error
+    logs = execution.folder / "slurm-logs"
+    try:
+        executor = submitit.SlurmExecutor(logs, max_num_timeout=MAX_REQUEUES)
+        executor.update_parameters(
+            job_name="cpll-train",
+            partition=resources.partition,
+            account=resources.account,
+            time=resources.minutes,
+            cpus_per_task=resources.cpus,
+            mem=f"{resources.memory_gb}G",
+            gpus_per_node=None if execution.device == "cpu" else 1,
+            signal_delay_s=min(90, 15 * resources.minutes),
+        )
+        submitted = executor.submit_array([Task(job, execution) for job in jobs])
+    except RuntimeError as error:
+        raise InputError(f"Could not submit to Slurm: {error}") from error
+    log.info("Submitted %d jobs, with logs in %s. They go on if you stop waiting.", len(jobs), logs)
+    tally, waiting = Tally(jobs), dict(zip(jobs, submitted, strict=True))
+    while waiting:
+        time.sleep(POLL_SECONDS)
+        for job in [job for job, task in waiting.items() if task.done()]:
+            tally.attempt(job, waiting.pop(job).result)
+    return tally.failed

@@ -1,0 +1,149 @@
+"""Where views come from. A source lives on the training device and answers by row index."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from training import augment
+from training.devices import has_bfloat16
+from training.networks import MLP, CifarResNet, Trunk
+from training.settings import Settings
+
+SCALER_ROWS = 10_000
+WEAK_NOISE = 0.1
+STRONG_SWAP_RATE = 0.2
+
+
+class Source(ABC):
+    train: Tensor
+    test: Tensor
+
+    @abstractmethod
+    def weak(self, index: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def strong(self, index: Tensor) -> Tensor: ...
+
+    def plain(self, rows: Tensor) -> Tensor:
+        """The evaluation view of a slice of `train` or `test`."""
+        return rows
+
+    def trunk(self, settings: Settings) -> Trunk:
+        return MLP(self.train.shape[1], settings.hidden, settings.dropout)
+
+
+class Images(Source):
+    """uint8 images, augmented afresh at every step."""
+
+    def __init__(
+        self,
+        train: Tensor,
+        test: Tensor,
+        mean: tuple[float, ...],
+        std: tuple[float, ...],
+        views: str,
+    ) -> None:
+        self.train, self.test, self.mean, self.std = train, test, mean, std
+        self._weak, self._strong = augment.VIEW_FAMILIES[views]
+
+    def weak(self, index: Tensor) -> Tensor:
+        return augment.normalise(
+            self._weak(augment.to_float(self.train[index])), self.mean, self.std
+        )
+
+    def strong(self, index: Tensor) -> Tensor:
+        return augment.normalise(
+            self._strong(augment.to_float(self.train[index])), self.mean, self.std
+        )
+
+    def plain(self, rows: Tensor) -> Tensor:
+        return augment.normalise(augment.to_float(rows), self.mean, self.std)
+
+    def trunk(self, settings: Settings) -> Trunk:
+        return CifarResNet(has_bfloat16(self.train.device))
+
+
+class CachedViews(Source):
+    """Features of a fixed pool of views. The pools are views × rows × features."""
+
+    def __init__(self, train: Tensor, test: Tensor, weak: Tensor, strong: Tensor) -> None:
+        self.train, self.test, self._weak, self._strong = train, test, weak, strong
+
+    @staticmethod
+    def _draw(pool: Tensor, index: Tensor) -> Tensor:
+        view = torch.randint(len(pool), index.shape, device=index.device)
+        return pool.flatten(0, 1).index_select(0, view * pool.shape[1] + index)
+
+    def weak(self, index: Tensor) -> Tensor:
+        return self._draw(self._weak, index)
+
+    def strong(self, index: Tensor) -> Tensor:
+        return self._draw(self._strong, index)
+
+
+class Vectors(Source):
+    """Standardised feature vectors. Noise and swapped values stand in for augmentation."""
+
+    def __init__(self, train: Tensor, test: Tensor) -> None:
+        scaler = Scaler(train, components=0)
+        self.train, self.test = scaler(train), scaler(test)
+
+    def weak(self, index: Tensor) -> Tensor:
+        rows = self.train[index]
+        return rows + WEAK_NOISE * torch.randn_like(rows)
+
+    def strong(self, index: Tensor) -> Tensor:
+        rows = self.weak(index)
+        donors = torch.randint(len(self.train), rows.shape, device=rows.device)
+        swapped = torch.rand_like(rows) < STRONG_SWAP_RATE
+        return torch.where(swapped, self.train.gather(0, donors), rows)
+
+
+class Scaler:
+    """Standardises features and keeps their leading principal components (0 keeps all)."""
+
+    def __init__(self, train: Tensor, components: int) -> None:
+        self.mean, deviation = train.mean(0), train.std(0)
+        self.scale = torch.where(deviation > 1e-6 * self.mean.abs(), 1 / deviation, 0)
+        self.projection: Tensor | None = None
+        if 0 < components < train.shape[1]:
+            standard = (train - self.mean) * self.scale
+            variances, axes = torch.linalg.eigh(standard.T @ standard / len(train))
+            variances, axes = variances[-components:], axes[:, -components:]
+            signs = axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()
+            # Half-way to whitening: weak directions learn sooner, and noise stays below signal.
+            gain = (variances.clamp_min(0) + 1e-3) ** -0.25
+            self.projection = axes * signs * gain / (variances * gain**2).mean().sqrt()
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        standard = (rows - self.mean) * self.scale
+        return standard if self.projection is None else standard @ self.projection
+
+
+def scaled_views(
+    train_views: dict[str, np.ndarray],
+    train_rows: np.ndarray,
+    test_features: np.ndarray,
+    components: int,
+    device: torch.device,
+) -> CachedViews:
+    """Square-root and scale cached features. The scaling sees plain training rows only."""
+
+    def roots(features: np.ndarray, rows: np.ndarray) -> Tensor:
+        return torch.from_numpy(features[rows]).to(device).float().sqrt()
+
+    sample = train_rows[:: -(-len(train_rows) // SCALER_ROWS)]
+    scaler = Scaler(roots(train_views["plain"], sample), components)
+
+    def scaled(features: np.ndarray, rows: np.ndarray) -> Tensor:
+        chunks = np.array_split(rows, len(rows) // 2048 + 1)
+        return torch.cat([scaler(roots(features, chunk)) for chunk in chunks])
+
+    views = {name: scaled(features, train_rows) for name, features in train_views.items()}
+    # The plain view is one possible draw of the weak augmentation, so it joins that pool.
+    weak = torch.stack([view for name, view in views.items() if not name.startswith("strong")])
+    strong = torch.stack([view for name, view in views.items() if name.startswith("strong")])
+    test = scaled(test_features, np.arange(len(test_features)))
+    return CachedViews(views["plain"], test, weak, strong)
