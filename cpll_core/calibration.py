@@ -12,7 +12,6 @@ from cpll_core.checks import as_candidates, as_labels, as_probs, check_alpha, ch
 from cpll_core.errors import CalibrationWarning, InputError
 from cpll_core.flips import FlipTest, flip_test
 from cpll_core.metrics import SetCurves
-from cpll_core.miss_estimate import estimate_miss_rate
 from cpll_core.predictor import Predictor
 from cpll_core.quantile import rows_needed
 from cpll_core.rules import RULES, PerClass, Thresholds, calibration_labels
@@ -75,28 +74,30 @@ class Calibration:
             seed=scored.seed,
         )
 
-    def cautions(self, alpha: float) -> list[str]:
-        """Reasons to expect less than usual at this α, apart from the flip test."""
-        tail = self.tail_masses([alpha])[0]
-        rows, needed = self.thresholds.rows, rows_needed(check_alpha(alpha))
-        if rows < needed:
-            return [self._too_few_rows(alpha, needed, int(np.isinf(tail).sum()))]
+    def cautions(self, alphas: Iterable[float]) -> list[list[str]]:
+        """For each α, the reasons to expect less than usual, apart from the flip test."""
+        levels = [check_alpha(alpha) for alpha in alphas]
+        estimated = self._rule.assumes_uniform_flips and self.candidates.sum() > self.scored.rows
+        noise = self.thresholds.noise(levels) if estimated else np.zeros(len(levels))
+        return list(map(self._cautions_at, levels, self.thresholds.ties(levels), noise))
+
+    def _cautions_at(self, alpha: float, ties: int, noise: float) -> list[str]:
+        if self.thresholds.rows < (needed := rows_needed(alpha)):
+            return [
+                self._too_few_rows(alpha, needed, int(np.isinf(self.tail_masses([alpha])).sum()))
+            ]
         found = []
-        tails = self.scored.by_class if self.class_conditional else self.scored.tails
-        tied = np.count_nonzero((tails == tail).any(axis=1))
-        if tied > COMMON_TIES * self.scored.rows + tail.size:
+        if ties > COMMON_TIES * self.scored.rows:
             found.append(
-                f"{tied / self.scored.rows:.0%} of the calibration rows have a score tied with the "
-                "threshold, so sets are larger than α calls for. Rounded or saturated "
-                "probabilities do this: keep more digits, or use the score 'aps-randomized'."
+                f"{ties:,} calibration scores are tied with the threshold, so sets are larger "
+                "than α calls for. Rounded or saturated probabilities do this: keep more digits, "
+                "or use the score 'aps-randomized'."
             )
-        if self._rule.assumes_uniform_flips and self.candidates.sum() > self.scored.rows:
-            _, error = estimate_miss_rate(self.scored.sets(tail), self.candidates)
-            if error > NOISY_ESTIMATE * alpha:
-                found.append(
-                    f"The miss rate is only known to ±{error:.3f}, which is large beside "
-                    f"α = {alpha:g}, so coverage will scatter. More calibration rows would help."
-                )
+        if noise > NOISY_ESTIMATE * alpha:
+            found.append(
+                f"The miss rate is only known to ±{noise:.3f}, which is large beside "
+                f"α = {alpha:g}, so coverage will scatter. More calibration rows would help."
+            )
         return found
 
     def _too_few_rows(self, alpha: float, needed: int, unbounded: int) -> str:
@@ -113,7 +114,7 @@ class Calibration:
         )
 
     def warn(self, alpha: float) -> None:
-        for caution in self.cautions(alpha):
+        for caution in self.cautions([alpha])[0]:
             warnings.warn(caution, CalibrationWarning, stacklevel=3)
         if self._rule.assumes_uniform_flips:
             self.flips.warn()

@@ -76,7 +76,7 @@ def as_probs(values: ArrayLike, name_row: RowName = row_index) -> np.ndarray:
         refuse_rows((probs < 0).any(axis=1), "has a negative probability.", name_row)
     refuse_rows(
         off,
-        f"sums to {totals[off.argmax()]:.4g}; probabilities, with four decimals or more, sum to 1.",
+        f"sums to {totals[off.argmax()]:.4g}; it must sum to 1, in four decimals or more.",
         name_row,
     )
     return probs / totals[:, None]

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cpll_core.auditing import coverage_interval
+from cpll_core.auditing import Z_95, coverage_interval
 from cpll_core.band import claimed_band, split_noise, verdict
 from cpll_core.calibration import Calibration
 from cpll_core.candidates import singletons
 from cpll_core.errors import InputError
 from cpll_core.metrics import GROUPS, SetCurves, class_groups, hits, set_metrics
 from cpll_core.outputs import Outputs
+from cpll_core.rules import RULES, PerClass
 from cpll_core.runs import Run
 from cpll_core.scores import Score
 from cpll_core.splits import Split, draw_split
@@ -88,11 +89,20 @@ class Trial:
             candidates = self.split.test_candidates
             audits = np.array([coverage_interval(self.sets(a), candidates) for a in alphas], float)
             measured["coverage"] = audits[:, 0]
-            noise = np.hypot(threshold_noise, (audits[:, 2] - audits[:, 1]) / (2 * 1.96))
+            noise = np.hypot(threshold_noise, (audits[:, 2] - audits[:, 1]) / (2 * Z_95))
         low, high = claimed_band(alphas, calibration.scored.rows, self.split.epsilon)
         placed = verdict(measured["coverage"], low, high, noise)
         band = {"low": low, "high": high, "noise": noise, "verdict": placed}
         return pd.DataFrame({"alpha": alphas, "tail_mass": list(tails), **measured, **band})
+
+    def oracle_table(self, alphas: list[float]) -> pd.DataFrame | None:
+        """What calibrating on the true labels would give, where they are known."""
+        labels, scored = self.split.labels, self.calibration.scored
+        if labels is None or self.split.test_labels is None:
+            return None
+        fit = PerClass if self.setup.class_conditional else RULES["cp-pll"].fit
+        tails = fit(scored, singletons(labels, scored.classes)).tails(alphas)
+        return pd.DataFrame({"alpha": alphas, **self.curves.at(tails)})
 
     def measures(self, alpha: float) -> dict[str, float]:
         """Every metric at one α. Those that need true labels are NaN without them."""

@@ -90,7 +90,7 @@ class MissCurve:
         self._likeliest_first = np.take_along_axis(candidates, scored.order, axis=1)[keep, ::-1]
         negated = -scored.tails[keep, ::-1].ravel()
         self._passing_order = np.argsort(negated)
-        self.tails = -negated[self._passing_order]
+        self.negated_tails = negated[self._passing_order]
 
     @cached_property
     def _g(self) -> np.ndarray:
@@ -110,10 +110,10 @@ class MissCurve:
     @cached_property
     def _group_ends(self) -> np.ndarray | slice:
         """Tied scores pass together, so each takes the value after the last of its group."""
-        differs = self.tails[1:] != self.tails[:-1]
+        differs = self.negated_tails[1:] != self.negated_tails[:-1]
         if differs.all():
             return slice(None)
-        ends = np.append(np.flatnonzero(differs), len(self.tails) - 1)
+        ends = np.append(np.flatnonzero(differs), len(differs))
         return np.repeat(ends, np.diff(ends, prepend=-1))
 
     def _running_sum(self, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -127,6 +127,12 @@ class MissCurve:
     @cached_property
     def rate(self) -> np.ndarray:
         return self._running_sum(self._weights, self._g)
+
+    def standard_error_after(self, scores: int) -> float:
+        """One point of `standard_error`, without the whole curve."""
+        sizes = np.bincount(self._passing_order[:scores] // self.classes, minlength=self.rows)
+        g, weights = self._g[np.arange(self.rows), sizes], self._weights[:, 0]
+        return float(np.linalg.norm(weights * (g - weights @ g)))
 
     @cached_property
     def standard_error(self) -> np.ndarray:

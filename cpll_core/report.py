@@ -65,7 +65,8 @@ def evaluation_report(trial: Trial, alpha: float) -> dict[str, Any]:
         "threshold": _json_number(predictor.threshold),
         "tail_mass": _json_number(predictor.tail_mass),
         **measured,
-        "warnings": trial.calibration.cautions(alpha) + [flips.message] * (not flips.plausible),
+        "warnings": trial.calibration.cautions([alpha])[0]
+        + [flips.message] * (not flips.plausible),
     }
 
 

@@ -24,6 +24,14 @@ class Thresholds(Protocol):
     def noise(self, alphas: list[float]) -> np.ndarray:
         """The standard deviation of true coverage from one calibration set to the next."""
 
+    def ties(self, alphas: list[float]) -> np.ndarray:
+        """How many further calibration scores equal the threshold."""
+
+
+def _repeats(ascending: np.ndarray, tails: np.ndarray) -> np.ndarray:
+    equal = np.searchsorted(ascending, tails, "right") - np.searchsorted(ascending, tails, "left")
+    return np.maximum(equal - 1, 0)
+
 
 def _binomial_noise(alphas: list[float], rows: int) -> np.ndarray:
     levels = np.array(alphas)
@@ -43,6 +51,9 @@ class OrderStatistic:
     def noise(self, alphas: list[float]) -> np.ndarray:
         return _binomial_noise(alphas, self.rows)
 
+    def ties(self, alphas: list[float]) -> np.ndarray:
+        return _repeats(self.ascending, self.tails(alphas))
+
 
 class PerClass:
     """Eq. 5 within each calibration label."""
@@ -58,6 +69,9 @@ class PerClass:
 
     def noise(self, alphas: list[float]) -> np.ndarray:
         return _binomial_noise(alphas, sum(statistic.rows for statistic in self.classes))
+
+    def ties(self, alphas: list[float]) -> np.ndarray:
+        return np.sum([statistic.ties(alphas) for statistic in self.classes], axis=0)
 
 
 class Debiased:
@@ -88,14 +102,19 @@ class Debiased:
             too_high = np.array([np.count_nonzero(self._bound > allowed[0])])
         else:
             too_high = total - np.searchsorted(self._sorted_bound, allowed, side="right")
-        found = self.curve.tails[np.minimum(too_high, total - 1)]
+        found = -self.curve.negated_tails[np.minimum(too_high, total - 1)]
         return np.where((spare < 0) | (too_high == total), -np.inf, found)
 
     def noise(self, alphas: list[float]) -> np.ndarray:
         if not self.rows:
             return np.zeros(len(alphas))
-        passed = len(self._bound) - np.searchsorted(self.curve.tails[::-1], self.tails(alphas))
+        passed = np.searchsorted(self.curve.negated_tails, -self.tails(alphas), "right")
+        if len(alphas) == 1:
+            return np.array([self.curve.standard_error_after(passed[0])])
         return self.curve.standard_error[passed - 1]
+
+    def ties(self, alphas: list[float]) -> np.ndarray:
+        return _repeats(self.curve.negated_tails, -self.tails(alphas))
 
 
 def calibration_labels(probs: np.ndarray, candidates: np.ndarray) -> np.ndarray:

@@ -23,11 +23,20 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device("cuda", int(index or 0))
 
 
+def activate(device: torch.device) -> None:
+    """Set this process up to train on the device."""
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
+    else:
+        torch.set_flush_denormal(True)  # confident softmaxes make many, and they are slow
+
+
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware has bf16. Emulated bf16 is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def autocast(device: torch.device) -> torch.autocast:

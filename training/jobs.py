@@ -15,7 +15,7 @@ from cpll_core.provenance import current_commit
 from cpll_core.runs import Meta, read_meta, run_path, write_run
 from training import features
 from training.checkpoints import Checkpointer
-from training.devices import choose_device, describe
+from training.devices import activate, choose_device, describe
 from training.loop import train
 from training.methods import METHODS
 from training.problems import Problem, cell_problem, source_for
@@ -104,11 +104,7 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
         current_commit(),
         job.path(execution.folder),
     )
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = True
-    else:
-        torch.set_flush_denormal(True)  # confident softmaxes make many, and they are slow
+    activate(device)
     if problem is None:
         if job.epsilon is None:
             raise InputError(f"A run on {job.dataset} needs an epsilon.")

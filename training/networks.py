@@ -20,8 +20,10 @@ class CifarResNet(nn.Module):
         self.net.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
+        if not self.bfloat16:
+            return self.net(images)
         # Only the trunk runs in bf16: targets and losses need float32.
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(images.device.type, torch.bfloat16):
             return self.net(images).float()
 
 

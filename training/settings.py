@@ -65,7 +65,7 @@ MANY_CLASSES = 50
 
 FROZEN: Overrides = {
     "epochs": 10,
-    "learning_rate": 0.05,
+    "learning_rate": 0.15,
     "milestones": (),
     "views": "shift",
     "components": 256,
@@ -75,8 +75,10 @@ FROZEN: Overrides = {
     "key_momentum": 0.99,
 }
 LONG_TAIL_EPOCHS = 20  # these sets have a quarter to a third of the images
-# Chosen by `cpll-train tune`, per method and for few or many classes.
-FROZEN_TUNED: dict[tuple[str, bool], Overrides] = {}
+# Chosen by `cpll-train tune`, by (many classes, long-tailed). Any other method gets FROZEN's.
+TUNED_RATES: dict[tuple[bool, bool], dict[str, float]] = {
+    (False, True): {"proden": 0.4, "pico": 0.4, "solar": 0.4, "records": 0.05, "cwe": 0.15},
+}
 # Users' own sets are small, so an epoch is only a few steps.
 SMALL_DATA: Overrides = {"epochs": 100, "batch_size": 64, "learning_rate": 0.01, "components": 0}
 
@@ -94,7 +96,9 @@ def settings_for(
     many = classes >= MANY_CLASSES
     values = PAPER.get(method, {}) | (SOLAR_MANY_CLASSES if method == "solar" and many else {})
     if profile == "frozen":
-        values |= FROZEN | FROZEN_TUNED.get((method, many), {})
+        values |= FROZEN
+        if rate := TUNED_RATES.get((many, rho > 1), {}).get(method):
+            values["learning_rate"] = rate
         if rho > 1:
             values["epochs"] = LONG_TAIL_EPOCHS
     if profile == "vectors":

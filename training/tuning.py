@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from cpll_core.grid import Cell
+from training.devices import activate
 from training.loop import train
 from training.methods import METHODS
 from training.problems import cell_problem, source_for
 from training.settings import settings_for
 
-LEARNING_RATES = (0.02, 0.06, 0.2)
+LEARNING_RATES = (0.05, 0.15, 0.4)
 
 
 def trials(
@@ -20,6 +21,7 @@ def trials(
     rates: Sequence[float] = LEARNING_RATES,
 ) -> Iterator[tuple[str, float, float]]:
     """Yield each method and learning rate with its top-1 on held-out training images."""
+    activate(device)
     problem = cell_problem(cell.dataset, cell.epsilon, cell.rho, seed=0, hold_out=True)
     for method in methods:
         for rate in rates:

@@ -128,5 +128,6 @@ def _pack(arguments: Namespace) -> None:
     print(to_text(report.nlargest(5, "size_shift")))
     print(
         f"{len(report)} runs, {report['bytes'].sum() / 1e6:.1f} MB. Top-1 changed in "
-        f"{report['top1_changes'].sum()} rows, and mean set size by at most {report['size_shift'].max():.2%}."
+        f"{report['top1_changes'].sum()} rows, and mean set size by at most "
+        f"{report['size_shift'].max():.2%}."
     )

@@ -112,7 +112,8 @@ class LabelReader:
             token = (min if self.base == 1 and low == 0 else max)(numbers, key=numbers.__getitem__)
             raise InputError(
                 f"{self.name_row(first_rows[token])} has class number {token}. Numbers from {low} "
-                f"to {high} do not fit {classes} classes counted from {' or '.join(map(str, allowed))}."
+                f"to {high} do not fit {classes} classes counted from "
+                f"{' or '.join(map(str, allowed))}."
             )
         self.notes.append(
             f"Class numbers count from {fitting[0]}: {fitting[0]} is '{self.names[0]}'."

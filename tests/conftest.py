@@ -1,0 +1,52 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cpll_core.data import DATASETS, canonical_order, digest
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    """No test sees or touches the developer's data and runs."""
+    monkeypatch.setenv("CPLL_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("CPLL_RUNS", str(tmp_path / "runs"))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def simulate():
+    """Probabilities of a calibrated model, and true labels drawn from them."""
+
+    def draw(rows=400, classes=6, seed=0, sharpness=2.5):
+        rng = np.random.default_rng(seed)
+        logits = sharpness * rng.normal(size=(rows, classes))
+        probs = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
+        return probs, (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+
+    return draw
+
+
+@pytest.fixture
+def miniature(monkeypatch, rng):
+    """Make a built-in data set stand for a few made-up images, and return them shuffled."""
+
+    def shrink(name, train=4, test=2):
+        spec, arrays, digests = DATASETS[name], {}, {}
+        classes = len(spec.class_names)
+        shape = (28, 28, 1) if name == "fashion-mnist" else (32, 32, 3)
+        colours = rng.integers(0, 200, (classes, 1, 1, shape[2]))
+        for split, count in (("train", train), ("test", test)):
+            labels = rng.permutation(np.repeat(np.arange(classes), count))
+            images = (colours[labels] + rng.integers(0, 56, (len(labels), *shape))).astype(np.uint8)
+            arrays |= {f"x_{split}": images, f"y_{split}": labels}
+            digests[split] = digest(images[canonical_order(images, labels)])
+        rows = {"train": train * classes, "test": test * classes}
+        monkeypatch.setitem(DATASETS, name, replace(spec, digests=digests, rows=rows))
+        return arrays
+
+    return shrink

@@ -1,0 +1,149 @@
+"""The miss estimate, and what is built on it: the debiased rules, the audit and the flip test."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import hypergeom
+
+from cpll_core import (
+    AssumptionWarning,
+    Calibration,
+    CalibrationWarning,
+    audit,
+    calibrate,
+    check_uniform_flips,
+    instance_dependent_candidates,
+    set_metrics,
+    singletons,
+    tail_masses,
+    uniform_candidates,
+)
+from cpll_core.miss_estimate import estimate_miss_rate, miss_indicator
+from cpll_core.quantile import conformal_rank
+
+
+def g(overlaps, c, m, classes):
+    a = np.array(overlaps)
+    return miss_indicator(a, np.full_like(a, c), np.full_like(a, m), classes)
+
+
+def test_worked_values():
+    assert_allclose(g([0, 1], 1, 2, 4), [1.5, 0], atol=1e-12)
+    assert_allclose(g([0, 1, 2], 2, 2, 4), [2.8, 0.1, -0.2])
+    assert (g([0], 0, 2, 4), g([2], 4, 2, 4)) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("classes", "c", "m"),
+    [(2, 1, 1), (10, 3, 9), (10, 9, 2), (100, 30, 11), (1000, 500, 500), (1000, 2, 990)],
+)
+def test_g_has_mean_0_on_a_hit_and_1_on_a_miss(classes, c, m):
+    a = np.arange(max(0, m + c - classes), min(c, m) + 1)
+    on_hit, on_miss = (
+        hypergeom.pmf(a - 1, classes - 1, c - 1, m - 1),
+        hypergeom.pmf(a, classes - 1, c, m - 1),
+    )
+    assert_allclose(
+        [g(a, c, m, classes) @ on_hit, g(a, c, m, classes) @ on_miss], [0, 1], atol=1e-8
+    )
+
+
+@pytest.mark.parametrize(("rule", "margin"), [("debiased", 0), ("debiased-safe", 1.645)])
+@pytest.mark.parametrize("score", ["aps", "lac"])
+@pytest.mark.parametrize("tied", [False, True])
+def test_debiased_thresholds_equal_a_loop(simulate, rng, rule, margin, score, tied):
+    probs, labels = simulate(70, 4)
+    if tied:
+        probs = rng.multinomial(32, probs) / 32
+    candidates = uniform_candidates(labels, 4, 0.5)
+    useful = ~candidates.all(axis=1)
+    tails, n = tail_masses(probs, score)[useful], useful.sum()
+    passing = np.sort(tails.ravel())[::-1]
+    rates, errors = np.array(
+        [estimate_miss_rate(tails >= t, candidates[useful]) for t in passing]
+    ).T
+    calibration, alphas = Calibration(probs, candidates, score, rule), [0.05, 0.1, 0.3]
+    counts = [
+        np.sum(rates + margin * errors > (n - conformal_rank(n, a)) / n + 1e-9) for a in alphas
+    ]
+    assert calibration.tail_masses(alphas).tolist() == passing[counts].tolist()
+    assert_allclose(calibration.thresholds.noise(alphas), errors[counts], atol=1e-7)
+    assert_allclose(calibration.thresholds.noise(alphas[:1]), errors[counts[:1]], atol=1e-7)
+
+
+def test_debiased_covers_where_the_papers_rule_does_not_and_the_audit_sees_it(simulate):
+    test, truth = simulate(20_000, 10, seed=99, sharpness=1.5)
+    coverage, held = {"cp-pll": [], "debiased": [], "debiased-safe": []}, []
+    for seed in range(30):
+        probs, labels = simulate(3000, 10, seed, sharpness=1.5)
+        candidates = uniform_candidates(labels, 10, 0.5, seed)
+        for rule, found in coverage.items():
+            predictor = Calibration(probs, candidates, "lac", rule).predictor(0.1)
+            found.append(set_metrics(predictor.predict(test), truth)["coverage"])
+        rate, error = estimate_miss_rate(probs >= 0.1, candidates)
+        held.append(abs(1 - rate - set_metrics(test >= 0.1, truth)["coverage"]) <= 1.96 * error)
+    assert np.mean(coverage["cp-pll"]) < 0.8
+    assert np.mean(coverage["debiased"]) == pytest.approx(0.9, abs=0.008)
+    assert np.mean(np.array(coverage["debiased-safe"]) >= 0.9) >= 0.85
+    assert np.mean(held) >= 0.85
+
+
+def test_audit_takes_any_predictor_and_is_exact_on_singletons(simulate):
+    probs, labels = simulate()
+    result = audit(SimpleNamespace(predict=lambda p: p > 0.2), probs, singletons(labels, 6))
+    coverage = set_metrics(probs > 0.2, labels)["coverage"]
+    half_width = 1.96 * np.sqrt(coverage * (1 - coverage) / 400)
+    assert_allclose(
+        [result.low, result.estimate, result.high], coverage + np.array([-1, 0, 1]) * half_width
+    )
+    assert result.uniform_flips_plausible
+
+
+def test_full_candidate_sets_carry_nothing(simulate):
+    probs, everything = simulate()[0], np.ones((400, 6))
+    with pytest.warns(CalibrationWarning, match="400 more have every label"):
+        predictor = calibrate(probs, everything, rule="debiased")
+    result = audit(predictor, probs, everything)
+    assert predictor.predict(probs).all()
+    assert (result.estimate, result.low, result.high) == (None, 0, 1)
+
+
+def test_a_noisy_estimate_is_flagged(simulate):
+    probs, labels = simulate(400, 10)
+    with pytest.warns(CalibrationWarning, match="large beside"):
+        calibrate(probs, uniform_candidates(labels, 10, 0.7), 0.02, rule="debiased")
+
+
+@pytest.mark.parametrize(
+    ("classes", "epsilon", "sharpness"),
+    [(2, 0.5, 2), (4, 0.3, 50), (10, 0.1, 1), (10, 0.8, 50), (50, 0.03, 3)],
+)
+def test_uniform_flips_are_rarely_flagged_even_with_uneven_classes(
+    simulate, classes, epsilon, sharpness
+):
+    flagged = 0
+    for seed in range(100):
+        probs, labels = simulate(400, classes, seed, sharpness)
+        rows = np.random.default_rng(seed).random(400) < 0.8**labels + 0.1
+        candidates = uniform_candidates(labels[rows], classes, epsilon, seed)
+        flagged += not check_uniform_flips(probs[rows], candidates).plausible
+    assert flagged <= 10
+
+
+def test_false_labels_that_resemble_the_image_warn_everywhere(simulate):
+    probs, labels = simulate(1500, 10)
+    candidates = instance_dependent_candidates(labels, probs, 0.3)
+    with pytest.warns(AssumptionWarning, match="resemble the image"):
+        predictor = calibrate(probs, candidates, rule="debiased")
+    with pytest.warns(AssumptionWarning):
+        assert not audit(predictor, probs, candidates).uniform_flips_plausible
+
+
+def test_labels_that_come_in_pairs_are_flagged_whatever_the_model(simulate, rng):
+    probs, labels = simulate(300, 10)[0], rng.integers(10, size=300)
+    partners = singletons(labels ^ 1, 10) & (rng.random((300, 1)) < 0.4)
+    result = check_uniform_flips(probs, uniform_candidates(labels, 10, 0.1) | partners)
+    assert not result.plausible
+    assert "occur together" in result.message

@@ -1,0 +1,130 @@
+"""The run format, the catalogue, and adding your own method."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
+
+from cpll_core import InputError, list_runs, load_predictor, load_run, save_run, training_cell
+from cpll_core.data import canonical_order, import_dataset
+from cpll_core.errors import DamagedRunWarning
+from cpll_core.packing import pack_run
+from cpll_core.runs import read_run, write_run
+from cpll_core.storage import user_runs_folder
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+META = {
+    "dataset": "toy",
+    "profile": "frozen",
+    "method": "m",
+    "epsilon": 0.5,
+    "rho": 1,
+    "seed": 0,
+    "epochs": 3,
+    "class_names": ["a", "b", "c"],
+}
+LOGITS, LABELS = np.array([[0, -1, -300.0], [-2, 0, -1e-7]]), np.array([0, 2])
+
+
+@pytest.mark.parametrize(("step", "tolerance"), [(None, 1e-6), (1 / 64, 0.3)])
+def test_tiny_probabilities_and_top1_survive(tmp_path, step, tolerance):
+    run = read_run(write_run(tmp_path, LOGITS, LABELS, META, step=step))
+    assert_allclose(np.log(run.probs), np.log(softmax(LOGITS, axis=1)), atol=tolerance)
+    assert run.probs[1, 1] > run.probs[1, 2]
+    assert run.accuracy == run.meta["accuracy"] == 0.5
+
+
+@pytest.mark.parametrize("name", ["run-v1.npz", "run-v1-compact.npz"])
+def test_stored_runs_keep_opening(name):
+    run = read_run(FIXTURES / name)
+    assert_allclose(run.probs, [[0.731, 0.269, 0], [0.063, 0.468, 0.468]], atol=2e-3)
+    assert (run.labels.tolist(), run.roles.tolist(), run.class_names) == (
+        [0, 2],
+        [0, 1],
+        ("a", "b", "c"),
+    )
+    assert run.candidates.tolist() == [[True, True, False], [False, False, True]]
+
+
+def test_stored_predictors_keep_opening():
+    predictor = load_predictor(FIXTURES / "predictor-v1.json")
+    assert predictor.predict([[0.5, 0.3, 0.2]]).tolist() == [[True, True, False]]
+
+
+def test_packing_barely_moves_set_sizes(simulate, tmp_path):
+    probs, labels = simulate(4000, 3)
+    report = pack_run(
+        write_run(tmp_path / "exact", np.log(probs), labels, META), tmp_path / "packed"
+    )
+    assert report["top1_changes"] == 0
+    assert 0 < report["size_shift"] < 0.03
+
+
+def test_a_full_disk_leaves_the_old_run_and_nothing_else(tmp_path, monkeypatch):
+    path = write_run(tmp_path, LOGITS, LABELS, META)
+    before = path.read_bytes()
+
+    def full(descriptor):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        write_run(tmp_path, -LOGITS, LABELS, META)
+    assert list(path.parent.iterdir()) == [path]
+    assert path.read_bytes() == before
+
+
+def test_a_damaged_file_is_named_and_skipped():
+    path = write_run(user_runs_folder(), LOGITS, LABELS, META)
+    (path.parent / "broken.npz").write_bytes(path.read_bytes()[:200])
+    with pytest.warns(DamagedRunWarning, match="broken.npz"):
+        assert (list_runs()["dataset"] == "toy").sum() == 1
+
+
+def test_load_run_prefers_more_epochs_then_the_users():
+    shipped = load_run("cifar10", "proden", epsilon=0.5)
+    meta = META | {"dataset": "cifar10", "method": "proden"}
+    for epochs, source in ((1, "shipped"), (shipped.meta["epochs"], "user")):
+        write_run(user_runs_folder(), LOGITS, LABELS, meta | {"epochs": epochs})
+        assert load_run("CIFAR10", "PRODEN", 0.5).meta["source"] == source
+    assert load_run("cifar10", "proden", 0.5, epochs=1).meta["epochs"] == 1
+    assert len(load_run("cifar10", "proden", 0.5, source="shipped").probs) == 10_000
+    with pytest.raises(InputError, match=r"epsilon = 0.4. Available: 0.1, 0.3"):
+        load_run("cifar10", "proden", 0.4)
+
+
+def test_outputs_in_another_order_are_aligned(miniature, rng):
+    data = miniature("cifar10")
+    logits = rng.normal(size=(20, 10)) + 9 * np.eye(10)[data["y_test"]]
+    save_run(
+        "cifar10",
+        "Mine",
+        epsilon=0.3,
+        logits=logits,
+        images=data["x_test"],
+        labels=list(data["y_test"]),
+    )
+    run = load_run("cifar10", "mine", 0.3, profile="custom")
+    assert_allclose(
+        run.probs,
+        softmax(logits, axis=1)[canonical_order(data["x_test"], data["y_test"])],
+        rtol=1e-5,
+    )
+    assert run.accuracy == 1
+    with pytest.warns(UserWarning, match="no better than chance"):
+        save_run("cifar10", "mine", epsilon=0.3, probs=run.probs[::-1])
+    with pytest.raises(InputError, match="method name"):
+        save_run("cifar10", "../x", epsilon=0.3, probs=run.probs)
+
+
+def test_a_cell_is_the_same_in_any_copy_of_the_data(miniature, tmp_path):
+    data = miniature("cifar10", train=8)
+    np.savez(tmp_path / "c.npz", **data)
+    stored = np.load(import_dataset("cifar10", tmp_path / "c.npz"))["x_train"]
+    ours = training_cell("cifar10", 0.5, rho=4)
+    theirs = training_cell("cifar10", 0.5, rho=4, images=data["x_train"], labels=data["y_train"])
+    assert_array_equal(stored[ours.indices], data["x_train"][theirs.indices])
+    assert_array_equal(ours.candidates, theirs.candidates)

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from cpll_core.data import import_dataset
+from training import features, problems
+
+
+class TinyBackbone(nn.Module):
+    """The real backbone's output shapes, without its download."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.third, self.fourth = nn.Conv2d(3, 256, 4, 16), nn.Conv2d(3, 512, 4, 32)
+
+    def forward(self, images):
+        return self.third(images).relu(), self.fourth(images).relu()
+
+
+@pytest.fixture
+def tiny_cifar(miniature, tmp_path, monkeypatch):
+    """CIFAR-10 as 80 easy pictures, imported into this test's own data folder."""
+    np.savez(tmp_path / "tiny.npz", **miniature("cifar10", train=8))
+    import_dataset("cifar10", tmp_path / "tiny.npz")
+    backbone = TinyBackbone()
+    monkeypatch.setattr(features, "load_backbone", lambda device: backbone.to(device))
+    problems._pools.cache_clear()
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    return torch.device(request.param)

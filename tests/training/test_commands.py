@@ -1,0 +1,202 @@
+"""`cpll-train`, as a user runs it."""
+
+import os
+import pickle
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import scipy.io
+import torch
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from cpll_core import draw_split, list_runs, load_run, uniform_candidates
+from cpll_core.runs import read_run
+from cpll_core.storage import user_runs_folder
+from training import commands, grid, jobs, slurm
+from training.cli import main
+
+QUICK = ["--dataset", "cifar10", "--rho", "1", "--epochs", "2", "--workers", "1", "--device", "cpu"]
+
+
+def own_runs():
+    return list_runs().query("source == 'user'")
+
+
+def test_dry_run_lists_the_grid_and_trains_nothing(capsys):
+    assert main(["grid", "--dry-run"]) == 0
+    assert "165 to train" in capsys.readouterr().out
+    assert (
+        main(["grid", "--dry-run", "--dataset", "CIFAR10", "--rho", "1", "--seeds", "1", "2"]) == 0
+    )
+    assert "50 to train" in capsys.readouterr().out
+    assert not user_runs_folder().exists()
+
+
+def test_finished_runs_are_skipped_unless_settings_differ(tiny_cifar, capsys):
+    command = ["grid", *QUICK, "--method", "proden", "--epsilon", "0.1"]
+    for extra, expected in (
+        ([], "1 to train"),
+        ([], "0 to train"),
+        (["--learning-rate", "0.011"], "1 to train"),
+    ):
+        assert main(command + extra) == 0
+        assert expected in capsys.readouterr().out
+    meta = load_run("cifar10", "proden", 0.1, source="user").meta
+    assert (meta["settings"]["learning_rate"], meta["device"], len(meta["losses"])) == (
+        0.011,
+        "cpu",
+        2,
+    )
+    assert len(own_runs()) == len(list(user_runs_folder().rglob("*.replaced"))) == 1
+
+
+def test_one_failure_does_not_stop_the_rest(tiny_cifar, monkeypatch, caplog):
+    def disk_full_for_pico(job, execution):
+        if job.method == "pico":
+            raise OSError("No space left on device")
+        return jobs.run_job(job, execution)
+
+    monkeypatch.setattr(grid, "run_job", disk_full_for_pico)
+    assert main(["grid", *QUICK, "--epsilon", "0.3"]) == 1
+    assert set(own_runs()["method"]) == {"proden", "solar", "records", "cwe"}
+    assert "No space left" in caplog.text
+
+
+def test_workers_share_the_jobs_and_match_a_single_process(tiny_cifar, tmp_path):
+    command = ["run", *QUICK, "--epsilon", "0.25", "--method", "proden", "cwe"]
+    assert (
+        main([*command, "--workers", "2"]) == main([*command, "--out", str(tmp_path / "one")]) == 0
+    )
+    for path in (tmp_path / "one").rglob("*.npz"):
+        shared = read_run(user_runs_folder() / "cifar10" / path.name)
+        np.testing.assert_allclose(shared.probs, read_run(path).probs, atol=1e-3)
+    assert len(own_runs()) == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["grid", "--device", "cuda:99"], "CUDA devices here"),
+        (["grid", "--epsilon", "0.2"], "No chosen cell of the grid has epsilon 0.2"),
+        (["grid", "--method", "pic"], "Unknown method 'pic'"),
+        (["grid", "--epochs", "0"], "epochs must be above 0"),
+        (["run", "--dataset", "cifar10"], "Give --dataset and --epsilon"),
+    ],
+)
+def test_bad_arguments(capsys, arguments, cause):
+    assert main(arguments) == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_runs_spread_over_every_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    assert commands.worker_devices(["auto"], None, "paper") == ["cuda:0", "cuda:1", "cuda:2"]
+    assert commands.worker_devices(["cuda:2", "cuda:0"], 3, "paper") == [
+        "cuda:2",
+        "cuda:0",
+        "cuda:2",
+    ]
+
+
+def test_slurm_tasks_survive_being_sent_and_requeued(tiny_cifar, monkeypatch):
+    class Cluster:
+        def __init__(self, folder, max_num_timeout):
+            self.update_parameters = lambda **parameters: asked.update(parameters)
+
+        def submit_array(self, tasks):
+            requeued = [pickle.loads(pickle.dumps(task.checkpoint().function)) for task in tasks]
+            return [SimpleNamespace(done=lambda: True, result=task) for task in requeued]
+
+    asked = {}
+    monkeypatch.setattr("submitit.SlurmExecutor", Cluster)
+    monkeypatch.setattr(slurm, "POLL_SECONDS", 0)
+    assert main(["grid", *QUICK, "--method", "proden", "--slurm", "--partition", "short"]) == 0
+    assert (len(own_runs()), asked["partition"], asked["gpus_per_node"]) == (5, "short", None)
+
+
+@pytest.fixture
+def mat_file(tmp_path, rng):
+    labels = np.arange(200) % 4
+    data = np.eye(4)[labels] + rng.normal(0, 0.2, (200, 4))
+    partial = uniform_candidates(labels, 4, 0.3).T * 1.0
+    scipy.io.savemat(
+        tmp_path / "My Set.mat",
+        {"data": data, "partial_target": partial, "target": np.eye(4)[labels].T},
+    )
+    return tmp_path / "My Set.mat"
+
+
+def test_own_vectors_keep_their_candidates_and_split(mat_file):
+    assert main(["run", "--data", str(mat_file), "--epochs", "40", "--batch-size", "20"]) == 0
+    assert len(own_runs()) == 5
+    assert own_runs()["accuracy"].min() > 0.9
+    run = load_run("my-set", "solar", profile="vectors")
+    split = draw_split(run, seed=5)
+    assert (len(split.calibration_rows), len(split.test_rows), split.epsilon) == (50, 50, None)
+    assert_array_equal(split.all_candidates, run.candidates)
+
+
+@pytest.mark.parametrize("profile", ["frozen", "paper"])
+def test_own_images_without_labels(tiny_cifar, tmp_path, profile):
+    for number in range(12):
+        Image.new("RGB", (40, 30), ("red", "blue")[number % 2]).save(tmp_path / f"{number}.jpg")
+    rows = [f"{number}.jpg,{('red', 'blue|green')[number % 2]}" for number in range(12)]
+    (tmp_path / "colours.csv").write_text("\n".join(["file,candidates", *rows]))
+    assert (
+        main(
+            [
+                "run",
+                "--data",
+                str(tmp_path / "colours.csv"),
+                "--method",
+                "pico",
+                "--epochs",
+                "2",
+                "--profile",
+                profile,
+            ]
+        )
+        == 0
+    )
+    run = load_run("colours", "pico", profile=profile)
+    assert (run.class_names, run.probs.shape, run.meta["accuracy"]) == (
+        ("blue", "green", "red"),
+        (6, 3),
+        None,
+    )
+
+
+def test_a_killed_run_resumes_to_the_same_outputs(mat_file, tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "training",
+        "run",
+        "--data",
+        str(mat_file),
+        "--method",
+        "solar",
+        "--epochs",
+        "200",
+        "--device",
+        "cpu",
+    ]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    victim = subprocess.Popen([*command, "--checkpoint-seconds", "0"], env=environment)
+    while victim.poll() is None and not list(user_runs_folder().rglob("*.checkpoint")):
+        time.sleep(0.02)
+    victim.kill()
+    victim.wait()
+    assert own_runs().empty
+    resumed = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    subprocess.run([*command, "--out", str(tmp_path / "unbroken")], env=environment, check=True)
+    assert "Resuming" in resumed.stderr
+    expected = read_run(next((tmp_path / "unbroken").rglob("*.npz")))
+    assert_array_equal(load_run("my-set", "solar", profile="vectors").probs, expected.probs)
+    assert not list(user_runs_folder().rglob("*.checkpoint"))

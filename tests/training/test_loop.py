@@ -1,0 +1,156 @@
+"""Every method learns, resumes exactly, and has a step that suits a GPU."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_array_equal
+
+from cpll_core import uniform_candidates
+from training.checkpoints import Checkpointer
+from training.loop import Learner, train
+from training.methods import METHODS
+from training.networks import MLP
+from training.problems import cell_problem, source_for
+from training.settings import Settings, settings_for
+from training.sources import Images, Vectors
+
+EVERY_METHOD = pytest.mark.parametrize("name", METHODS)
+SMALL = Settings(
+    epochs=4, batch_size=16, hidden=8, dropout=0.1, queue=32, prior_share=0.5, mixup=True
+)
+
+
+def vectors():
+    rng, labels = np.random.default_rng(0), np.arange(64) % 4
+    rows = torch.tensor(np.eye(4)[labels] + rng.normal(0, 0.3, (64, 4))).float()
+    return Vectors(rows, rows), uniform_candidates(labels, 4, 0.3)
+
+
+@EVERY_METHOD
+@pytest.mark.parametrize("profile", ["frozen", "paper"])
+def test_the_loss_falls(tiny_cifar, name, profile, device):
+    """Terms join the loss after the first epoch, so it is compared from the second on."""
+    paper = profile == "paper"
+    problem = cell_problem("cifar10", 0.1, 1, 0, subset=10 if paper else None)
+    overrides = {
+        "epochs": 12,
+        "batch_size": 20,
+        "ramp_share": 0.01,
+        "learning_rate": 0.01,
+        "queue": 10,
+    }
+    settings = settings_for(name, profile, 10, overrides=overrides)
+    source = source_for(problem, profile, settings, device)
+    trained = train(
+        METHODS[name],
+        source,
+        problem.candidates,
+        settings,
+        compiled=paper and device.type == "cuda",
+    )
+    losses = trained.losses[-11:]
+    assert np.mean(losses[-3:]) < np.mean(losses[:3])
+    assert trained.logits.shape == (20, 10)
+    assert np.isfinite(trained.logits).all()
+
+
+def test_cached_views_differ_from_each_other(tiny_cifar):
+    problem = cell_problem("cifar10", 0.1, 1, 0)
+    source = source_for(problem, "frozen", settings_for("pico", "frozen", 10), torch.device("cpu"))
+    index = torch.zeros(50, dtype=torch.long)
+    assert len(torch.cat([source.weak(index), source.strong(index)]).unique(dim=0)) == 3
+
+
+def test_tuning_sees_neither_test_images_nor_its_own_training_rows(tiny_cifar):
+    problem = cell_problem("cifar10", 0.1, 1, 0, hold_out=True)
+    assert problem.test.pool is problem.train.pool
+    assert sorted([*problem.train.index, *problem.test.index]) == list(range(80))
+
+
+class Dying(Checkpointer):
+    def save_if_due(self, *state):
+        super().save_if_due(*state)
+        raise KeyboardInterrupt
+
+
+@EVERY_METHOD
+def test_a_run_resumed_after_every_epoch_equals_an_unbroken_one(name, tmp_path):
+    unbroken = train(METHODS[name], *vectors(), SMALL)
+    for _ in unbroken.losses:
+        with pytest.raises(KeyboardInterrupt):
+            train(METHODS[name], *vectors(), SMALL, checkpointer=Dying(tmp_path / "c", 0))
+    resumed = train(METHODS[name], *vectors(), SMALL, checkpointer=Dying(tmp_path / "c", 0))
+    assert resumed.losses == unbroken.losses
+    assert_array_equal(resumed.logits, unbroken.logits)
+
+
+def test_stored_checkpoints_keep_opening(tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "checkpoint-v1.npz", tmp_path / "c")
+    checkpointer = Checkpointer(tmp_path / "c", 60)
+    (first_loss,) = checkpointer.load().progress.losses
+    losses = train(METHODS["solar"], *vectors(), SMALL, checkpointer=checkpointer).losses
+    assert (losses[0], len(losses)) == (first_loss, 6)
+
+
+def test_a_damaged_checkpoint_starts_the_run_again(tmp_path):
+    (tmp_path / "c").write_bytes(b"PK")
+    assert (
+        len(
+            train(
+                METHODS["proden"], *vectors(), SMALL, checkpointer=Checkpointer(tmp_path / "c", 60)
+            ).losses
+        )
+        == 4
+    )
+
+
+def paper_learner(name, device, trunk=None):
+    settings = settings_for(name, "paper", 10, overrides={"mixup": True, "queue": 8})
+    pixels = torch.zeros(8, 32, 32, 3, dtype=torch.uint8, device=device)
+    source = Images(pixels, pixels, (0.5,) * 3, (0.25,) * 3, settings.views)
+    candidates = torch.ones(8, 10, dtype=torch.bool, device=device)
+    method = METHODS[name](trunk or source.trunk(settings), candidates, settings)
+    return Learner(method.to(device), source)
+
+
+@EVERY_METHOD
+def test_the_step_is_one_graph_at_every_epoch(name):
+    trunk = MLP(3072, 8, 0)
+    trunk.insert(0, torch.nn.Flatten())
+    learner, graphs = paper_learner(name, "cpu", trunk), []
+    torch.compiler.reset()
+    step = torch.compile(
+        learner.loss, fullgraph=True, dynamic=False, backend=lambda g, _: graphs.append(g) or g
+    )
+    for epoch in range(4):
+        learner.method.start_epoch(epoch)
+        step(torch.arange(4)).backward()
+    assert len(graphs) <= 2  # the warm-up, and all later epochs
+
+
+@EVERY_METHOD
+def test_the_step_reads_no_value_and_names_no_device(name):
+    """Meta tensors have no values to read, and refuse to mix with tensors on another device."""
+    learner = paper_learner(name, "meta")
+    for epoch in range(2):
+        learner.method.start_epoch(epoch)
+        loss = learner.loss(torch.arange(4, device="meta"))
+        loss.backward()
+        assert loss.is_meta
+
+
+@EVERY_METHOD
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_a_cuda_step_never_waits_for_the_host(name):
+    learner, index = paper_learner(name, "cuda"), torch.arange(4, device="cuda")
+    learner.method.start_epoch(1)
+    learner.step(index)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        loss = learner.step(index)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite()
