@@ -116,6 +116,6 @@ def as_labels(values: ArrayLike, rows: int, classes: int) -> np.ndarray:
     return labels.astype(np.intp)
 
 
-def refuse_rows(bad: np.ndarray, problem: str, name_row: RowName = row_index) -> None:
-    if bad.any():
-        raise InputError(f"{name_row(int(bad.argmax()))} {problem}")
+def refuse_rows(bad: ArrayLike, problem: str, name_row: RowName = row_index) -> None:
+    if np.any(bad):
+        raise InputError(f"{name_row(int(np.argmax(bad)))} {problem}")

@@ -42,7 +42,7 @@ def load_backbone(device: torch.device) -> nn.Module:
             f"machine, copy {data_folder() / 'features'} or the Hugging Face cache from "
             "an online one."
         ) from error
-    return fuse(backbone.eval()).to(device, memory_format=torch.channels_last)
+    return fuse(backbone.eval()).to(device).to(memory_format=torch.channels_last)
 
 
 def _embed(backbone: nn.Module, images: Tensor, side: int) -> Tensor:
@@ -57,7 +57,8 @@ def _embed(backbone: nn.Module, images: Tensor, side: int) -> Tensor:
 def extract(images: np.ndarray, view: str, device: torch.device) -> np.ndarray:
     """Features, rows × 1536, of the view "plain", "weak-N" or "strong-N". Its name seeds it."""
     weak, strong = augment.VIEW_FAMILIES[VIEW_FAMILY]
-    transform = {"plain": nn.Identity(), "weak": weak, "strong": strong}[view.split("-")[0]]
+    transforms: dict[str, augment.View] = {"plain": nn.Identity(), "weak": weak, "strong": strong}
+    transform = transforms[view.split("-")[0]]
     backbone, side = load_backbone(device), input_side(images)
     chunk = 16 if device.type == "cpu" else 512  # small enough for a CPU's cache
     features = []

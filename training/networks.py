@@ -12,7 +12,7 @@ class CifarResNet(nn.Module):
 
     def __init__(self, bfloat16: bool = False) -> None:
         super().__init__()
-        self.bfloat16 = bfloat16
+        self.half_precision = bfloat16
         self.net = resnet18()
         self.net.conv1 = nn.Conv2d(3, 64, kernel_size=3, padding=1, bias=False)
         nn.init.kaiming_normal_(self.net.conv1.weight, mode="fan_out", nonlinearity="relu")
@@ -20,7 +20,7 @@ class CifarResNet(nn.Module):
         self.net.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
-        if not self.bfloat16:
+        if not self.half_precision:
             return self.net(images)
         # Only the trunk runs in bf16: targets and losses need float32.
         with torch.autocast(images.device.type, torch.bfloat16):

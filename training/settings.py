@@ -60,7 +60,7 @@ PAPER: dict[str, Overrides] = {
     "records": {"views": "crop"},
     "cwe": {"milestones": (0.875,)},
 }
-SOLAR_MANY_CLASSES = {"prior_share": 0.02, "prior_rate": 0.05, "final_selection": 0.5}
+SOLAR_MANY_CLASSES: Overrides = {"prior_share": 0.02, "prior_rate": 0.05, "final_selection": 0.5}
 MANY_CLASSES = 50
 
 FROZEN: Overrides = {

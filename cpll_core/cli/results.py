@@ -90,7 +90,7 @@ def _table(arguments: Namespace) -> None:
             for run in loaded
         )
         row = dict(zip(keys, identity, strict=True)) | {"seeds": len(seeds)}
-        row["method"] = method_title(row["method"])
+        row["method"] = method_title(str(row["method"]))
         for metric in arguments.metric:
             mean, spread = measured[metric].mean(), measured[metric].std()
             digits = 2 if metric.endswith("size") else 3

@@ -47,7 +47,7 @@ def named_columns(header: Sequence[str], columns: dict[str, str]) -> dict[str, i
 
 
 def _layout(table: Table) -> Layout:
-    named, classes, ignored = named_columns(table.header, COLUMNS), [], []
+    named, classes, ignored = named_columns(table.header, COLUMNS), list[int](), list[str]()
     for position, title in enumerate(table.header):
         if position in named.values():
             continue

@@ -1,7 +1,8 @@
 """The interface between a PLL method and the training loop."""
 
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple, Self
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
 from torch import Tensor, nn
 
@@ -9,7 +10,8 @@ from training.networks import Trunk
 from training.settings import Settings
 
 
-class Batch(NamedTuple):
+@dataclass(frozen=True)
+class Batch:
     index: Tensor
     weak: Tensor
     strong: Tensor  # the weak view again, for a method that does not use it

@@ -1,0 +1,153 @@
+"""Each method's images per second, beside two baselines: python benchmarks/training_speed.py
+
+bare: forward and backward passes over as many views, with no augmentation, loss or optimiser.
+usual: the same method fed by a torchvision DataLoader with PIL augmentation, in float32.
+"""
+
+import argparse
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, repeat
+
+import numpy as np
+import torch
+from PIL import Image
+from torch.utils.data import DataLoader, Dataset
+from torchvision import transforms as T
+
+from training.devices import activate, choose_device, describe
+from training.loop import Learner
+from training.methods import METHODS, Batch, Method
+from training.networks import CifarResNet
+from training.problems import Problem, cell_problem, source_for
+from training.settings import settings_for
+
+
+class PilViews(Dataset):
+    def __init__(self, problem: Problem, method: Method) -> None:
+        self.images, self.two_views = problem.train.values, method.uses_strong_view
+        finish = [T.ToTensor(), T.Normalize(problem.mean, problem.std)]
+        move, colour = [T.RandomHorizontalFlip(), T.RandomCrop(32, padding=4)], []
+        if method.settings.views == "crop":
+            move = [T.RandomResizedCrop(32, (0.2, 1)), T.RandomHorizontalFlip()]
+            colour = [
+                T.RandomApply([T.ColorJitter(0.4, 0.4, 0.4, 0.1)], 0.8),
+                T.RandomGrayscale(0.2),
+            ]
+        self.weak = T.Compose([*move, *colour, *finish])
+        self.strong = T.Compose([*move, T.RandAugment(3), *finish, T.RandomErasing(1)])
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitem__(self, row: int) -> tuple[int, torch.Tensor, torch.Tensor]:
+        image = Image.fromarray(self.images[row])
+        weak = self.weak(image)
+        return row, weak, self.strong(image) if self.two_views else weak
+
+
+def usual_step(problem: Problem, like: Method, device: torch.device) -> Callable[[], None]:
+    trunk = CifarResNet().to(memory_format=torch.contiguous_format)
+    method = type(like)(trunk, like.candidates, like.settings).to(device)
+    method.start_epoch(1)
+    optimiser = torch.optim.SGD(method.parameters(), 0.01, 0.9, weight_decay=1e-3)
+    loader = DataLoader(
+        PilViews(problem, method),
+        method.settings.batch_size,
+        shuffle=True,
+        drop_last=True,
+        num_workers=min(4, os.cpu_count() or 1) if device.type == "cuda" else 0,
+        pin_memory=device.type == "cuda",
+    )
+    batches: Iterator[list[torch.Tensor]] = chain.from_iterable(repeat(loader))
+
+    def step() -> None:
+        optimiser.zero_grad()
+        method.loss(
+            Batch(*(part.to(device, non_blocking=True) for part in next(batches)))
+        ).backward()
+        optimiser.step()
+
+    return step
+
+
+def bare_step(learner: Learner, index: torch.Tensor, compiled: bool) -> Callable[[], None]:
+    trunk = learner.source.trunk(learner.method.settings).to(index.device)
+    forward, views = torch.compile(trunk) if compiled else trunk, learner.source.weak(index)
+    with_gradient, without = learner.method.trunk_passes
+
+    def step() -> None:
+        trunk.zero_grad()
+        sum(forward(views).mean() for _ in range(with_gradient)).backward()
+        with torch.no_grad():
+            for _ in range(without):
+                forward(views)
+
+    return step
+
+
+def rates(
+    steps: dict[str, Callable[[], object]], images: int, rounds: int, device: torch.device
+) -> dict[str, float]:
+    """The contenders take turns, so that a busy moment hits them alike. Round 0 warms up."""
+    times: dict[str, list[float]] = {name: [] for name in steps}
+    for _ in range(rounds + 1):
+        for name, step in steps.items():
+            started, count = time.perf_counter(), 0
+            while time.perf_counter() - started < 0.3:
+                step()
+                count += 1
+            if device.type == "cuda":
+                torch.cuda.synchronize()
+            times[name].append((time.perf_counter() - started) / count)
+    return {name: images / statistics.median(found[1:]) for name, found in times.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--profile", nargs="+", default=["paper", "frozen"])
+    parser.add_argument("--paper-batch", type=int, default=256)
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    activate(device := choose_device(arguments.device))
+    problem = cell_problem("cifar10", 0.5, 1, 0)
+    print(describe(device), "torch", torch.__version__)
+    for profile in arguments.profile:
+        paper = profile == "paper"
+        for name, method_type in METHODS.items():
+            settings = settings_for(
+                name, profile, 10, 1, {"batch_size": arguments.paper_batch} if paper else {}
+            )
+            source, compiled = (
+                source_for(problem, profile, settings, device),
+                paper and device.type == "cuda",
+            )
+            method = method_type(
+                source.trunk(settings), torch.tensor(problem.candidates), settings
+            ).to(device)
+            method.start_epoch(1)
+            learner = Learner(method, source, compiled)
+            index = torch.tensor(
+                np.random.default_rng(0).permutation(method.rows)[: settings.batch_size],
+                device=device,
+            )
+            steps: dict[str, Callable[[], object]] = {
+                "ours": partial(learner.step, index),
+                "bare": bare_step(learner, index, compiled),
+            }
+            if paper:
+                steps["usual"] = usual_step(problem, method, device)
+            found = rates(steps, settings.batch_size, arguments.rounds, device)
+            figures = "  ".join(f"{who} {rate:8.1f}" for who, rate in found.items())
+            print(
+                f"{profile:7}{name:8}{figures}  ours/bare {found['ours'] / found['bare']:.0%}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The Streamlit dashboard. It reads stored outputs, and never imports torch."""

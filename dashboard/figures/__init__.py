@@ -1,0 +1,1 @@
+"""Pure functions from computed tables to Plotly figures."""

@@ -1,0 +1,131 @@
+"""Set size and coverage, against α and against ε."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from dashboard.figures.style import (
+    BAND,
+    Chart,
+    Json,
+    Look,
+    axis,
+    layout,
+    method_line,
+    named,
+    numbers,
+    reference_line,
+    upright_line,
+)
+
+TITLES = {
+    "mean_size": "Set size: smaller is more useful",
+    "coverage": "Coverage: how often the set holds the true label",
+}
+Y_TITLES = {"mean_size": "labels per set, on average", "coverage": "coverage"}
+ALPHA_TITLE = "α, the share of misses allowed"
+ORACLE_NAME = "oracle"
+
+
+def _band(x: Sequence[float], low: np.ndarray, high: np.ndarray) -> list[Json]:
+    """The claimed band. Where ε is unknown there is only its lower edge."""
+    edge = reference_line("1 − α", x, low, "dash")
+    if np.isnan(high).all():
+        return [edge]
+    outline = {"x": numbers([*x, *x[::-1]]), "y": numbers([*low, *high[::-1]])}
+    style = {"mode": "none", "fill": "toself", "fillcolor": BAND, "hoverinfo": "skip"}
+    return [
+        edge,
+        {
+            "type": "scatter",
+            **named("claimed band", "▇▇", "rgba(128,128,128,0.3)"),
+            **outline,
+            **style,
+        },
+    ]
+
+
+def _y_axis(metric: str) -> Json:
+    return axis(Y_TITLES[metric], rangemode="tozero" if metric == "mean_size" else "normal")
+
+
+def against_alpha(
+    metric: str,
+    tables: Mapping[Look, pd.DataFrame],
+    oracle: tuple[Look, pd.DataFrame] | None = None,
+    cursor: bool = True,
+) -> Chart:
+    """Each table has a row per α. The first one's `low` and `high` give the band."""
+    first = next(iter(tables.values()))
+    alphas = first["alpha"].tolist()
+    data = (
+        _band(alphas, first["low"].to_numpy(), first["high"].to_numpy())
+        if metric == "coverage"
+        else []
+    )
+    data += [
+        method_line(look, table["alpha"], table[metric], markers=5)
+        for look, table in tables.items()
+    ]
+    if oracle:
+        look, table = oracle
+        data.append(
+            reference_line(f"{look.name} {ORACLE_NAME}", alphas, table[metric], "dot", look.colour)
+        )
+    x = axis(ALPHA_TITLE, range=[max(0, alphas[0] - 0.01), alphas[-1] + 0.01])
+    chart = Chart(TITLES[metric], data, layout(x, _y_axis(metric)))
+    if cursor:
+        chart.layout["shapes"] = [upright_line()]
+        for end in ("x0", "x1"):
+            chart.follow_alpha(["layout", "shapes", 0, end], alphas)
+    return chart
+
+
+def against_epsilon(
+    metric: str,
+    tables: Mapping[Look, Mapping[float, pd.DataFrame]],
+    current: float,
+    oracle: tuple[Look, Mapping[float, pd.DataFrame]] | None = None,
+) -> Chart:
+    """One table, with a row per α, for each method and training ε. Every line follows α."""
+
+    def by_step(by_epsilon: Mapping[float, pd.DataFrame], column: str) -> np.ndarray:
+        return np.column_stack([table[column] for table in by_epsilon.values()])
+
+    moving: list[tuple[Json, np.ndarray]] = []
+    if metric == "coverage":
+        bands = dict(
+            sorted({e: t for by_epsilon in tables.values() for e, t in by_epsilon.items()}.items())
+        )
+        low, high = by_step(bands, "low"), by_step(bands, "high")
+        moving += zip(
+            _band(list(bands), low[0], high[0]),
+            (low, np.hstack([low, high[:, ::-1]])),
+            strict=False,
+        )
+    for look, by_epsilon in tables.items():
+        values = by_step(by_epsilon, metric)
+        moving.append((method_line(look, list(by_epsilon), values[0]), values))
+    if oracle:
+        look, values = oracle[0], by_step(oracle[1], metric)
+        moving.append(
+            (
+                reference_line(
+                    f"{look.name} {ORACLE_NAME}", list(oracle[1]), values[0], "dot", look.colour
+                ),
+                values,
+            )
+        )
+    epsilons = sorted({epsilon for by_epsilon in tables.values() for epsilon in by_epsilon})
+    uneven = epsilons[0] > 0 and epsilons[-1] / epsilons[0] >= 10
+    x = axis(
+        "ε that the model was trained at", tickvals=epsilons, type="log" if uneven else "linear"
+    )
+    y = _y_axis(metric)
+    chart = Chart(
+        TITLES[metric], [trace for trace, _ in moving], layout(x, y, shapes=[upright_line(current)])
+    )
+    for position, (_, values) in enumerate(moving):
+        chart.follow_alpha(["data", position, "y"], numbers(values))
+    return chart

@@ -1,0 +1,142 @@
+"""What all figures share. Figures are plain dicts: graph_objects would cost milliseconds each."""
+
+import copy
+import operator
+import zlib
+from dataclasses import dataclass, field
+from functools import reduce
+from html import escape
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dashboard.models import Model
+
+Json = dict[str, Any]
+
+# Okabe and Ito's colour-blind-safe palette, with a shape for those who see no colour at all
+METHOD_STYLES = {
+    "proden": ("#0072B2", "circle", "●"),
+    "pico": ("#E69F00", "square", "■"),
+    "solar": ("#009E73", "diamond", "◆"),
+    "records": ("#D55E00", "triangle-up", "▲"),
+    "cwe": ("#CC79A7", "cross", "✚"),
+}
+OTHER_STYLES = (("#56B4E9", "star", "★"), ("#999933", "hexagon", "⬢"), ("#8877DD", "x", "✖"))
+GREY, GRID, BAND = "#888888", "rgba(128,128,128,0.2)", "rgba(128,128,128,0.18)"
+
+
+@dataclass(frozen=True)
+class Look:
+    name: str
+    colour: str
+    symbol: str
+    glyph: str
+    dash: str = "solid"
+
+
+def look_of(model: Model) -> Look:
+    other = OTHER_STYLES[zlib.crc32(model.method.encode()) % len(OTHER_STYLES)]
+    dash = "solid" if model.key == model.method else "longdash"
+    return Look(model.title, *METHOD_STYLES.get(model.method, other), dash)
+
+
+def plain(text: str) -> str:
+    """Plotly reads some HTML in labels, and fills in %{…} in hover text."""
+    return escape(text, quote=False).replace("%{", "%&#123;")
+
+
+def numbers(values: ArrayLike) -> Any:
+    """Nested lists for JSON, with null for NaN and infinity."""
+    array = np.asarray(values, dtype=float)
+    return np.where(np.isfinite(array), array.round(6), np.array(None)).tolist()
+
+
+@dataclass
+class Chart:
+    """A figure, and the values in it that change with α."""
+
+    title: str
+    data: list[Json]
+    layout: Json
+    steps: list[Json] = field(default_factory=list)
+
+    def follow_alpha(self, path: list[str | int], values: list[Any]) -> None:
+        """At step i of the slider, the figure's entry at `path` is values[i]."""
+        self.steps.append({"path": path, "values": values})
+
+    def at(self, step: int) -> "Chart":
+        """A still copy, at one step of the slider."""
+        figure: Json = copy.deepcopy({"data": self.data, "layout": self.layout})
+        for entry in self.steps:
+            *parents, last = entry["path"]
+            reduce(operator.getitem, parents, figure)[last] = entry["values"][step]
+        return Chart(self.title, **figure)
+
+    def to_json(self) -> Json:
+        key = [trace["meta"] for trace in self.data if "meta" in trace]
+        return {
+            "title": self.title,
+            "data": self.data,
+            "layout": self.layout,
+            "steps": self.steps,
+            "key": key,
+        }
+
+
+def named(name: str, glyph: str, colour: str) -> Json:
+    """A trace's name, and its entry in the key that a panel's charts share."""
+    return {"name": plain(name), "meta": {"name": name, "glyph": glyph, "colour": colour}}
+
+
+def axis(title: str, **more: Any) -> Json:
+    common = {"gridcolor": GRID, "zeroline": False, "fixedrange": True}
+    return {"title": {"text": title, "standoff": 6}, **common, **more}
+
+
+def layout(x: Json, y: Json, **more: Any) -> Json:
+    transparent = "rgba(0,0,0,0)"
+    return {
+        "xaxis": x,
+        "yaxis": y,
+        "height": 290,
+        "margin": {"l": 56, "r": 12, "t": 8, "b": 46},
+        "showlegend": False,  # on the page, one key in HTML is tidier and draws faster
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 12}},
+        "paper_bgcolor": transparent,
+        "plot_bgcolor": transparent,
+        "dragmode": False,
+        **more,
+    }
+
+
+def method_line(look: Look, x: ArrayLike, y: ArrayLike, markers: int = 0) -> Json:
+    """`markers` limits how many points get the method's shape; 0 marks them all."""
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        **named(look.name, look.glyph, look.colour),
+        "x": numbers(x),
+        "y": numbers(y),
+        "line": {"color": look.colour, "width": 2.5, "dash": look.dash},
+        "marker": {"symbol": look.symbol, "size": 8, "maxdisplayed": markers},
+        "hovertemplate": "%{y:.3f} at %{x}",
+    }
+
+
+def reference_line(name: str, x: ArrayLike, y: ArrayLike, dash: str, colour: str = GREY) -> Json:
+    line = {"color": colour, "width": 2, "dash": dash}
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        **named(name, {"dash": "╌╌", "dot": "┈┈", "solid": "──"}[dash], colour),
+        "x": numbers(x),
+        "y": numbers(y),
+        "line": line,
+    }
+
+
+def upright_line(x: float | None = 0) -> Json:
+    line = {"color": GREY, "width": 2}
+    return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": line}

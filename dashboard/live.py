@@ -1,0 +1,57 @@
+"""The one component: it draws a panel, and follows α while the slider is dragged."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import cache
+from html import escape
+from typing import Any
+
+import streamlit as st
+
+from dashboard.assets import PLOTLY_JS, plotly_url, web_file
+from dashboard.figures.style import Chart, Json
+from dashboard.session import change
+from dashboard.state import parse_changes
+
+MOUNT = """
+export default function ({ parentElement, data, setStateValue }) {
+  const send = (change) => setStateValue("event", { change, nonce: Math.random() });
+  return showPanel(parentElement.querySelector(".cpll"), JSON.parse(data.panel), send, data.plotly);
+}
+"""
+
+
+@cache
+def _component() -> Callable[..., Any]:
+    script = web_file("charts.js") + web_file("panel.js") + MOUNT
+    return st.components.v2.component(
+        "cpll_panel", html='<div class="cpll"></div>\n', js=script, isolate_styles=False
+    )
+
+
+def show_panel(key: str, panel: Json) -> None:
+    def receive() -> None:
+        change(**parse_changes(st.session_state[key]["event"]["change"]))
+
+    panel = panel | {"view": st.session_state["view"].link()}  # says which view has been painted
+    data = {"panel": json.dumps(panel, allow_nan=False), "plotly": plotly_url()}
+    _component()(key=key, data=data, on_event_change=receive)
+
+
+def chart_panel(charts: Sequence[Chart]) -> Json:
+    return {"tab": "only", "charts": {"only": [chart.to_json() for chart in charts]}}
+
+
+def offline_page(title: str, caption: str, panel: Json) -> str:
+    """One HTML file that needs no server: plotly.js, the panel and its data are all inside."""
+    data = json.dumps(panel, allow_nan=False).replace("<", "\\u003c")
+    return f"""<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{escape(title)}</title><style>{web_file("style.css")}</style></head>
+<body class="cpll-offline"><h1>{escape(title)}</h1><p class="cpll-text small">{escape(caption)}</p>
+<div class="cpll"></div>
+<script>{PLOTLY_JS.read_text(encoding="utf-8")}</script>
+<script>{web_file("charts.js")}{web_file("panel.js")}
+showPanel(document.querySelector(".cpll"), {data}, null, null);</script>
+</body></html>"""

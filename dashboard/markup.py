@@ -1,0 +1,37 @@
+"""HTML fragments. Everything is escaped here, so users' text stays text."""
+
+from html import escape
+
+import pandas as pd
+
+from dashboard.figures.style import Look
+
+
+def notice(text: str, kind: str = "warning") -> str:
+    return f'<p class="cpll-note {kind}" role="status">{escape(text)}</p>'
+
+
+def paragraph(text: str, kind: str = "") -> str:
+    return f'<p class="cpll-text {kind}">{escape(text)}</p>'
+
+
+def link(text: str, address: str) -> str:
+    return f'<a class="cpll-link" href="{escape(address)}" target="_self">{escape(text)} →</a>'
+
+
+def _swatch(look: Look) -> str:
+    return f'<span class="swatch" style="color:{look.colour}">{look.glyph}</span>'
+
+
+def table(frame: pd.DataFrame, looks: list[Look] | None = None) -> str:
+    """The first column heads the rows, with each method's mark if `looks` are given."""
+    header = "".join(f'<th scope="col">{escape(str(name))}</th>' for name in frame.columns)
+    rows = []
+    for position, (first, *cells) in enumerate(frame.astype(str).to_numpy()):
+        swatch = _swatch(looks[position]) if looks else ""
+        body = "".join(f"<td{' class=below' * ('▼' in cell)}>{escape(cell)}</td>" for cell in cells)
+        rows.append(f'<tr><th scope="row">{swatch}{escape(first)}</th>{body}</tr>')
+    return (
+        f'<div class="cpll-table" tabindex="0"><table><thead><tr>{header}</tr></thead>'
+        f"<tbody>{''.join(rows)}</tbody></table></div>"
+    )

@@ -1,0 +1,36 @@
+"""The web server: the app, and plotly.js from the installed package."""
+
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import streamlit as st
+from starlette.requests import Request
+from starlette.responses import FileResponse
+from starlette.routing import Route
+
+from dashboard.assets import PLOTLY_JS, plotly_url
+
+
+async def plotly_js(request: Request) -> FileResponse:
+    # The URL holds Plotly's version. Compressing 5 MB would cost more than sending it.
+    headers = {"Cache-Control": "max-age=31536000, immutable", "Content-Encoding": "identity"}
+    return FileResponse(PLOTLY_JS, headers=headers, media_type="text/javascript")
+
+
+def _prepare_first_view() -> None:
+    from dashboard.views.explore import warm_up
+
+    warm_up()
+
+
+@asynccontextmanager
+async def lifespan(app: st.App) -> AsyncIterator[None]:
+    threading.Thread(target=_prepare_first_view, daemon=True).start()
+    yield
+
+
+app = st.App(
+    Path(__file__).with_name("app.py"), routes=[Route(plotly_url(), plotly_js)], lifespan=lifespan
+)

@@ -1,0 +1,47 @@
+"""What surrounds every page: navigation, notices, and errors as plain messages."""
+
+import streamlit as st
+
+from cpll_core.errors import InputError
+from dashboard import markup
+from dashboard.assets import web_file
+from dashboard.session import bind, notice, open_context
+from dashboard.state import PAGES
+from dashboard.views import compare, explore, images, learn, paper, your_data
+
+DRAW = {
+    "explore": explore.draw,
+    "compare": compare.draw,
+    "images": images.draw,
+    "learn": learn.draw,
+    "paper": paper.draw,
+    "data": your_data.draw,
+}
+
+
+def draw() -> None:
+    st.set_page_config("CP-PLL Explorer", layout="wide", initial_sidebar_state=250)
+    st.html(f"<style>{web_file('style.css')}</style>")
+    try:
+        context = open_context()
+    except InputError as error:
+        notice(str(error))
+        return
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        st.html('<h1 class="cpll-brand">CP-PLL Explorer</h1>', width="content")
+        page = bind("page", context.view.page)
+        st.segmented_control(
+            "Page",
+            list(PAGES),
+            format_func=PAGES.__getitem__,
+            required=True,
+            label_visibility="collapsed",
+            **page,
+        )
+    top = st.empty()  # always there, so that a notice does not shift and rebuild what follows
+    try:
+        DRAW[context.view.page](context)
+    except InputError as error:
+        notice(str(error))
+    if context.skipped:
+        top.html("".join(map(markup.notice, context.skipped)))

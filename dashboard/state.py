@@ -1,0 +1,210 @@
+"""The whole state of the dashboard, and its form in the URL. No Streamlit here."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+from urllib.parse import urlencode
+
+from cpll_core.data import pictures_path
+from cpll_core.evaluation import Setup
+from cpll_core.report import DEFAULT_EPSILON
+from cpll_core.rules import RULES
+from cpll_core.scores import SCORES
+from cpll_core.splits import FLIPS
+from dashboard.models import UPLOAD, Model, Shelf
+
+ALPHAS = [step / 100 for step in range(1, 51)]
+MAX_SEED = 999_999
+MAX_CALIBRATION = 6000
+PAGES = {
+    "explore": "Explore",
+    "compare": "Compare",
+    "images": "Images",
+    "learn": "Learn",
+    "paper": "Paper",
+    "data": "Your data",
+}
+CHARTS = {"alpha": "Against α", "epsilon": "Against ε", "scores": "Scores and sizes"}
+COMPARISONS = {
+    "leaderboard": "Leaderboard",
+    "grid": "ε × ρ",
+    "groups": "Head to tail",
+    "rules": "Rules",
+}
+FILTERS = {
+    "all": "All",
+    "miss": "Misses",
+    "empty": "Empty sets",
+    "large": "Large sets",
+    "disagree": "Methods disagree",
+    "calibration": "Calibration",
+}
+LESSON_STEPS = 6
+
+
+@dataclass(frozen=True)
+class View:
+    """Each field is a URL parameter."""
+
+    page: str = "explore"
+    dataset: str = ""
+    rho: float = 1
+    epsilon: float | None = 0.5
+    training_seed: int = 0
+    methods: tuple[str, ...] = ()  # none means all
+    focus: str = ""  # the method whose pictures and scores are shown
+    alpha: float = 0.1
+    score: str = "aps"
+    rule: str = "cp-pll"
+    seed: int = 0
+    calibration_size: int | None = None
+    calibration_epsilon: float | None = None
+    flips: str = "uniform"
+    keep_top: bool = False
+    class_conditional: bool = False
+    chart: str = "alpha"
+    compare: str = "leaderboard"
+    show: str = "all"
+    label: int | None = None
+    sheet: int = 1
+    image: int | None = None
+    step: int = 1
+    table: int = 1
+    script_cut: bool = False
+
+    @property
+    def setup(self) -> Setup:
+        epsilon = self.calibration_epsilon
+        return Setup(
+            score=self.score,
+            rule=self.rule,
+            keep_top=self.keep_top,
+            class_conditional=self.class_conditional,
+            epsilon=DEFAULT_EPSILON if epsilon is None and self.dataset == UPLOAD else epsilon,
+            calibration_size=self.calibration_size,
+            flips=self.flips,
+            seed=self.seed,
+        )
+
+    def parameters(self) -> dict[str, str]:
+        """What differs from the defaults, and always the setting that the numbers depend on."""
+        values = {field.name: (getattr(self, field.name), field.default) for field in fields(self)}
+        return {
+            name: _written(value)
+            for name, (value, default) in values.items()
+            if value is not None and (value != default or name in ("epsilon", "alpha", "seed"))
+        }
+
+    def link(self) -> str:
+        return "?" + urlencode(self.parameters())
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ",".join(value)
+    return str(value).lower().removesuffix(".0") if not isinstance(value, str) else value
+
+
+def _one_of(options: Collection[str]) -> Callable[[str], str]:
+    return lambda text: {option: option for option in options}[text]
+
+
+def _between(kind: Callable[[str], Any], low: float, high: float) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        if not low <= (value := kind(text)) <= high:
+            raise ValueError(text)
+        return value
+
+    return parse
+
+
+_flag = {"true": True, "1": True, "false": False, "0": False}.__getitem__
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "page": _one_of(PAGES),
+    "dataset": str,
+    "rho": _between(float, 1, 1e9),
+    "epsilon": _between(float, 0, 1),
+    "training_seed": _between(int, 0, 2**63),
+    "methods": lambda text: tuple(dict.fromkeys(filter(None, text.replace(" ", "").split(",")))),
+    "focus": str,
+    "alpha": _between(float, ALPHAS[0], ALPHAS[-1]),
+    "score": _one_of(SCORES),
+    "rule": _one_of(RULES),
+    "seed": _between(int, 0, MAX_SEED),
+    "calibration_size": _between(int, 1, MAX_CALIBRATION),
+    "calibration_epsilon": _between(float, 0, 1),
+    "flips": _one_of(FLIPS),
+    "keep_top": _flag,
+    "class_conditional": _flag,
+    "chart": _one_of(CHARTS),
+    "compare": _one_of(COMPARISONS),
+    "show": _one_of(FILTERS),
+    "label": _between(int, 0, 1e6),
+    "sheet": _between(int, 1, 1e6),
+    "image": _between(int, 0, 1e7),
+    "step": _between(int, 1, LESSON_STEPS),
+    "table": _between(int, 1, 4),
+    "script_cut": _flag,
+}
+
+
+def parse(parameters: Mapping[str, str], shelf: Shelf) -> tuple[View, list[str]]:
+    """The nearest view that exists, and a notice for each parameter that it could not honour."""
+    asked, refused = {}, []
+    for name, text in parameters.items():
+        try:
+            asked[name] = _PARSERS[name](text.strip().lower())
+        except (KeyError, ValueError):
+            refused.append(name)
+    view = settle(View(**asked), shelf)
+    refused += [name for name, value in asked.items() if getattr(view, name) != value]
+    return view, [
+        f"The link's {name[:40]}={parameters[name][:40]} is not available, so "
+        + (f"this shows {shown}." if (shown := _shown(view, name)) else "it is ignored.")
+        for name in refused
+    ]
+
+
+def _shown(view: View, name: str) -> str:
+    value = getattr(view, name) if name in _PARSERS else None
+    return "" if value is None else _written(value)
+
+
+def default_dataset(shelf: Shelf) -> str:
+    """CIFAR-10 if its pictures are at hand, and otherwise the set whose pictures are shipped."""
+    choices = [name for name in ("cifar10", "fashion-mnist") if pictures_path(name)]
+    return next((name for name in choices if name in shelf.datasets), shelf.datasets[0])
+
+
+def _nearest(value: float | None, options: list[Any]) -> Any:
+    return min(options, key=lambda option: abs((option or 0) - (value or 0)))
+
+
+def cell_models(view: View, shelf: Shelf) -> list[Model]:
+    return shelf.where(
+        dataset=view.dataset, rho=view.rho, epsilon=view.epsilon, seed=view.training_seed
+    )
+
+
+def settle(view: View, shelf: Shelf) -> View:
+    """Move each choice to the nearest one that the shelf has."""
+    cell: dict[str, Any] = {
+        "dataset": view.dataset if view.dataset in shelf.datasets else default_dataset(shelf)
+    }
+    cell["rho"] = _nearest(view.rho, shelf.values("rho", **cell))
+    cell["epsilon"] = _nearest(view.epsilon, shelf.values("epsilon", **cell))
+    seed = _nearest(view.training_seed, shelf.values("seed", **cell))
+    view = replace(view, **cell, training_seed=seed, alpha=_nearest(view.alpha, ALPHAS))
+    keys = [model.key for model in cell_models(view, shelf)]
+    methods = tuple(key for key in view.methods if key in keys)
+    return replace(
+        view,
+        methods=methods,
+        focus=view.focus if view.focus in (methods or keys) else "",
+        class_conditional=view.class_conditional and view.rule == "cp-pll",
+    )
+
+
+def parse_changes(changes: Mapping[str, object]) -> dict[str, Any]:
+    """Changes sent by the browser pass the same checks as the URL."""
+    return {name: _PARSERS[name](str(value)) for name, value in changes.items()}

@@ -1,0 +1,1 @@
+"""One module per page. Pages lay things out; they compute nothing."""

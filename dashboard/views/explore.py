@@ -1,0 +1,59 @@
+"""Explore: move α and ε, and everything follows."""
+
+from contextlib import suppress
+
+import streamlit as st
+
+from cpll_core.errors import InputError
+from dashboard import controls, panels, wording
+from dashboard.live import offline_page, show_panel
+from dashboard.models import provenance, stored_models
+from dashboard.session import Context
+from dashboard.snippet import code_for
+from dashboard.state import CHARTS, parse
+from dashboard.tables import explore_table
+
+INTRODUCTION = (
+    "These models never saw a true label: each training image came with several candidate labels, "
+    "one of them right. Conformal prediction makes a model answer with a set of labels, which "
+    "should miss the true one only α of the time. Drag α to see if it does."
+)
+
+
+def warm_up() -> None:
+    """Compute the first view while the browser is still loading."""
+    if (shelf := stored_models()).models:
+        with suppress(InputError):
+            panels.explore_panel(Context(parse({}, shelf)[0], shelf))
+
+
+def draw(context: Context) -> None:
+    view = context.view
+    controls.text(INTRODUCTION)
+    controls.cell_controls(context)
+    controls.sidebar(context)
+    results = panels.cell_curves(context)
+    models, sampling = list(results), wording.sampling_note(view, next(iter(results.values())))
+    controls.setting_notes(context, models, sampling)
+    show_panel("explore", panels.explore_panel(context))
+    controls.picture_offer(view.dataset)
+
+    cell = "" if view.epsilon is None else f", ε = {view.epsilon:g}, ρ = {view.rho:g}"
+    title = f"Prediction sets on {context.shelf.title(view.dataset)}{cell}"
+    warning = next((curves.flip_warning for curves in results.values() if curves.flip_warning), "")
+    caption = f"{provenance(models)} {sampling} {warning}"
+    with st.container(horizontal=True):
+        st.download_button(
+            "This page as one offline HTML file",
+            lambda: offline_page(title, caption, panels.explore_panel(context, CHARTS)),
+            "cp-pll-explorer.html",
+            "text/html",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+        controls.table_downloads(
+            "sets", *explore_table(results, view.alpha), f"{title}, α = {view.alpha}. {caption}"
+        )
+    code = st.expander("Get the code", key="code", on_change="rerun")
+    if code.open:
+        code.code(code_for(view, models))

@@ -1,0 +1,174 @@
+"""The URL state, the figures, and many combinations of controls, without a browser."""
+
+import json
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import plotly.graph_objects as go
+import pytest
+from streamlit.testing.v1 import AppTest
+
+import dashboard
+from cpll_core import Outputs, uniform_candidates
+from cpll_core.data import DATASETS, import_dataset
+from cpll_core.rules import RULES
+from cpll_core.runs import write_run
+from cpll_core.scores import SCORES
+from cpll_core.storage import user_runs_folder
+from dashboard import live, models, panels
+from dashboard.session import Context
+from dashboard.state import CHARTS, COMPARISONS, FILTERS, PAGES, View, parse
+
+APP = str(Path(dashboard.__file__).with_name("app.py"))
+
+
+@pytest.fixture(autouse=True)
+def fresh_caches():
+    models._scan.cache_clear()
+    live._component.cache_clear()  # each AppTest has a registry of its own
+
+
+def shown(upload=None, **parameters):
+    live._component.cache_clear()
+    app = AppTest.from_file(APP, default_timeout=120)
+    app.query_params.update({name: str(value) for name, value in parameters.items()})
+    if upload:
+        app.session_state["upload"] = models.uploaded_model("mine.csv", upload, "1")
+    app.run()
+    assert not app.exception, (parameters, app.exception[0].stack_trace)
+    return app
+
+
+def text_of(app):
+    return " ".join(element.proto.body for element in app.get("html"))
+
+
+def test_a_view_survives_its_url():
+    view = View(
+        "images",
+        "cifar100",
+        20,
+        0.05,
+        0,
+        ("pico", "cwe"),
+        "cwe",
+        0.25,
+        "lac",
+        "debiased",
+        77,
+        500,
+        0.33,
+        "instance",
+        True,
+        image=0,
+    )
+    assert parse(view.parameters(), models.stored_models()) == (view, [])
+
+
+@pytest.mark.parametrize("junk", ["", "-1", "nan", "1e999", "🙂", "9" * 5000])
+def test_junk_falls_back_with_a_notice(junk):
+    shelf = models.stored_models()
+    for name in ("alpha", "epsilon", "dataset", "seed", "page", "image", "keep_top", "unheard_of"):
+        view, notices = parse({name: junk}, shelf)
+        assert (view, len(notices)) == (parse({}, shelf)[0], 1)
+
+
+def test_it_opens_on_cifar10_once_its_pictures_are_at_hand(miniature, tmp_path):
+    assert parse({}, models.stored_models())[0].dataset == "fashion-mnist"
+    np.savez(tmp_path / "c.npz", **miniature("cifar10"))
+    import_dataset("cifar10", tmp_path / "c.npz")
+    assert parse({}, models.stored_models())[0].dataset == "cifar10"
+
+
+def test_figures_are_valid_plotly():
+    shelf = models.stored_models()
+    panel = panels.explore_panel(Context(parse({}, shelf)[0], shelf), CHARTS)
+    figures = [
+        go.Figure(c["data"], c["layout"])
+        for tab in json.loads(json.dumps(panel))["charts"].values()
+        for c in tab
+    ]
+    assert len(figures) == 6
+    assert figures[1].data[1].name == "claimed band"
+    assert figures[1].data[1].y[-1] == 1  # α = 0.01, clipped
+    assert figures[1].data[1].y[49] == 0.5
+
+
+def random_controls(seed):
+    options = {
+        "page": list(PAGES),
+        "score": list(SCORES),
+        "rule": list(RULES),
+        "alpha": [0.01, 0.1, 0.5],
+        "calibration_size": [1, 5, 300, 6000],
+        "calibration_epsilon": [0, 0.4, 1],
+        "flips": ["uniform", "instance"],
+        "keep_top": [0, 1],
+        "class_conditional": [0, 1],
+        "chart": list(CHARTS),
+        "compare": list(COMPARISONS),
+        "show": list(FILTERS),
+        "label": [0, 3, 500],
+        "image": [0, 7, 99_999],
+        "sheet": [1, 999],
+        "step": range(1, 7),
+        "script_cut": [0, 1],
+    }
+    rng = random.Random(seed)
+    return {name: rng.choice(values) for name, values in options.items()}
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_controls_give_a_page(seed):
+    assert "CP-PLL Explorer" in text_of(shown(**random_controls(seed), methods="proden,cwe"))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_upload_gives_a_page(simulate, seed):
+    rng = random.Random(-seed)
+    rows, classes = rng.choice([1, 3, 200]), rng.choice([2, 5])
+    probs, labels = simulate(rows, classes, sharpness=rng.choice([0, 2, 100]))
+    upload = Outputs(
+        probs=probs,
+        labels=rng.choice([labels, np.full(rows, -1), np.where(np.arange(rows) % 2, labels, -1)]),
+        class_names=tuple("abcde"[:classes]),
+        candidates=rng.choice([None, uniform_candidates(labels, classes, rng.choice([0.3, 1]))]),
+        roles=rng.choice([None, None, np.arange(rows) % 3]),
+    )
+    controls = random_controls(seed) | {
+        "page": rng.choice(["explore", "compare", "images", "data"])
+    }
+    assert "CP-PLL Explorer" in text_of(shown(upload, dataset=models.UPLOAD, **controls))
+
+
+def test_a_damaged_run_is_named_and_the_others_shown():
+    meta = {
+        "dataset": "cifar10",
+        "profile": "frozen",
+        "method": "cut",
+        "epsilon": 0.5,
+        "rho": 1,
+        "seed": 0,
+        "epochs": 1,
+    }
+    path = write_run(
+        user_runs_folder(), np.eye(3), np.arange(3), meta | {"class_names": ["too", "few"]}
+    )
+    (path.parent / "junk.npz").write_text("junk")
+    page = text_of(shown(dataset="cifar10", page="compare"))
+    assert all(name in page for name in (path.name, "junk.npz", "PRODEN"))
+
+
+def test_a_failed_download_says_what_to_do(monkeypatch):
+    monkeypatch.setitem(DATASETS, "cifar10", replace(DATASETS["cifar10"], url="nowhere://"))
+    app = shown(dataset="cifar10")
+    next(button for button in app.button if "pictures" in button.label).click().run()
+    assert "cpll data import cifar10 FILE" in text_of(app)
+
+
+def test_unusual_calibration_candidates_are_marked():
+    page = text_of(shown(calibration_epsilon=0.25, flips="instance"))
+    assert "differs from the training ε = 0.5" in page
+    assert "do not look like uniform flips" in page
