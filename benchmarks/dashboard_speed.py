@@ -36,6 +36,7 @@ QUIET = [
 START = "?dataset=cifar100&epsilon=0.1"
 VIEW = "document.querySelector('.cpll')?.dataset.view"
 EMPTY_VIEW = "document.querySelector('[data-testid=stText]')?.textContent"
+NAVIGATE = "q => { history.pushState({}, '', q); dispatchEvent(new PopStateEvent('popstate')); }"
 TABS = 30
 
 # Resolves with the time from the next key press until `read` has changed and been painted.
@@ -196,7 +197,8 @@ async def a_class(browser: Browser) -> None:
             answered = 1000 * (np.array(list(arrivals.values()) or [np.nan]) - started)
             errors = sum([await page.get_by_test_id("stException").count() for page in pages])
             print(
-                f"{TABS} tabs, {name}: 95% of {len(arrivals)} answered in {np.percentile(answered, 95):.0f} ms "
+                f"{TABS} tabs, {name}: 95% of {len(arrivals)} answered in "
+                f"{np.percentile(answered, 95):.0f} ms "
                 f"and painted in {np.percentile(painted, 95):.0f} ms, {errors} errors",
                 flush=True,
             )
@@ -217,7 +219,7 @@ async def whole_grid(browser: Browser) -> None:
                     }
                 )
                 await page.evaluate(
-                    "q => { history.pushState({}, '', q); dispatchEvent(new PopStateEvent('popstate')); }",
+                    NAVIGATE,
                     f"?{query}",
                 )
                 await page.wait_for_function(f"{VIEW}.includes('epsilon={cell.epsilon}&')")

@@ -78,6 +78,8 @@ LONG_TAIL_EPOCHS = 20  # these sets have a quarter to a third of the images
 # Chosen by `cpll-train tune`, by (many classes, long-tailed). Any other method gets FROZEN's.
 TUNED_RATES: dict[tuple[bool, bool], dict[str, float]] = {
     (False, True): {"proden": 0.4, "pico": 0.4, "solar": 0.4, "records": 0.05, "cwe": 0.15},
+    (True, True): {"proden": 0.4, "pico": 0.4, "solar": 0.15, "records": 0.15, "cwe": 0.15},
+    (True, False): {"proden": 0.15, "pico": 0.4, "solar": 0.15, "records": 0.15, "cwe": 0.4},
 }
 # Users' own sets are small, so an epoch is only a few steps.
 SMALL_DATA: Overrides = {"epochs": 100, "batch_size": 64, "learning_rate": 0.01, "components": 0}

@@ -1,9 +1,11 @@
 """Running jobs as a Slurm array through submitit, requeued from their checkpoints."""
 
 import logging
+import subprocess
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from training.jobs import Execution, Job, run_job
 
 MAX_REQUEUES = 50
 POLL_SECONDS = 5
+FILE_POLLS = 6
 log = logging.getLogger(__name__)
 
 
@@ -31,7 +34,7 @@ class Task:
     execution: Execution
 
     def __call__(self) -> Path:
-        logging.getLogger("training").addHandler(logging.StreamHandler())
+        logging.basicConfig(level=logging.WARNING, format="%(message)s")
         logging.getLogger("training").setLevel(logging.INFO)
         if self.job.is_finished(self.execution.folder):
             return self.job.path(self.execution.folder)
@@ -70,6 +73,24 @@ def run_on_slurm(jobs: Sequence[Job], execution: Execution, resources: Resources
     tally, waiting = Tally(jobs), dict(zip(jobs, submitted, strict=True))
     while waiting:
         time.sleep(POLL_SECONDS)
-        for job in [job for job, task in waiting.items() if task.done()]:
-            tally.attempt(job, waiting.pop(job).result)
+        if (queued := _queued_ids()) is None:
+            continue
+        for job in [job for job, task in waiting.items() if task.job_id not in queued]:
+            tally.attempt(job, partial(_outcome, Task(job, execution), waiting.pop(job)))
     return tally.failed
+
+
+def _queued_ids() -> set[str] | None:
+    """submitit asks sacct, and so never learns of a killed job on a cluster with no accounting."""
+    listing = subprocess.run(
+        ["squeue", "--me", "--array", "--noheader", "--format=%i"], capture_output=True, text=True
+    )
+    return None if listing.returncode else set(listing.stdout.split())
+
+
+def _outcome(task: Task, submitted: Any) -> Path:
+    for _ in range(FILE_POLLS):  # a shared file system can lag behind the queue
+        if task.job.is_finished(task.execution.folder):
+            return task.job.path(task.execution.folder)
+        time.sleep(POLL_SECONDS)
+    raise InputError(f"Slurm job {submitted.job_id} left no run. See {submitted.paths.stderr}")

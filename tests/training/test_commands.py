@@ -104,20 +104,24 @@ def test_runs_spread_over_every_gpu(monkeypatch):
     ]
 
 
-def test_slurm_tasks_survive_being_sent_and_requeued(tiny_cifar, monkeypatch):
+def test_slurm_tasks_survive_being_sent_and_requeued(tiny_cifar, monkeypatch, caplog):
     class Cluster:
         def __init__(self, folder, max_num_timeout):
             self.update_parameters = lambda **parameters: asked.update(parameters)
 
         def submit_array(self, tasks):
             requeued = [pickle.loads(pickle.dumps(task.checkpoint().function)) for task in tasks]
-            return [SimpleNamespace(done=lambda: True, result=task) for task in requeued]
+            for task in requeued[1:]:  # the first is cancelled
+                task()
+            return [SimpleNamespace(job_id="7", paths=SimpleNamespace(stderr="7.err"))] * len(tasks)
 
     asked = {}
     monkeypatch.setattr("submitit.SlurmExecutor", Cluster)
     monkeypatch.setattr(slurm, "POLL_SECONDS", 0)
-    assert main(["grid", *QUICK, "--method", "proden", "--slurm", "--partition", "short"]) == 0
-    assert (len(own_runs()), asked["partition"], asked["gpus_per_node"]) == (5, "short", None)
+    monkeypatch.setattr(slurm, "_queued_ids", iter([{"7"}, None, set()]).__next__)
+    assert main(["grid", *QUICK, "--method", "proden", "--slurm", "--partition", "short"]) == 1
+    assert "left no run. See 7.err" in caplog.text
+    assert (len(own_runs()), asked["partition"], asked["gpus_per_node"]) == (4, "short", None)
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ def one_hot(labels: Tensor, classes: int) -> Tensor:
 
 
 def select(targets: Tensor, logits: Tensor, shares: Tensor, ratio: Tensor) -> Tensor:
-    """Per target class, mark the max(1, ⌈ratio·B·share⌉) rows of smallest loss."""
+    """Per class, mark the max(1, ⌈ratio·B·share⌉) rows of smallest loss."""
     groups = targets.argmax(1)
     order = cross_entropy(targets, logits.detach()).argsort(stable=True)
     seen = one_hot(groups[order], targets.shape[1]).cumsum(0)
