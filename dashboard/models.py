@@ -24,7 +24,7 @@ RESCAN_SECONDS = 3
 PROFILE_NOTES = {
     "frozen": "an MLP on frozen ImageNet ResNet-18 features, not the paper's network",
     "paper": "a ResNet-18 trained from scratch",
-    "vectors": "an MLP on the data's feature vectors",
+    "vectors": "a linear network on the data's feature vectors",
 }
 
 

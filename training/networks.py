@@ -28,8 +28,9 @@ class CifarResNet(nn.Module):
 
 
 class MLP(nn.Sequential):
-    def __init__(self, inputs: int, width: int, dropout: float) -> None:
-        super().__init__(nn.Dropout(dropout), nn.Linear(inputs, width), nn.ReLU())
+    def __init__(self, inputs: int, width: int, dropout: float, linear: bool = False) -> None:
+        activation = nn.Identity() if linear else nn.ReLU()
+        super().__init__(nn.Dropout(dropout), nn.Linear(inputs, width), activation)
         self.width = width
 
 

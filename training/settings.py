@@ -83,11 +83,12 @@ TUNED_RATES: dict[tuple[bool, bool], dict[str, float]] = {
 }
 # Users' own sets are small, so an epoch is only a few steps.
 SMALL_DATA: Overrides = {"epochs": 100, "batch_size": 64, "learning_rate": 0.01, "components": 0}
+VECTORS: Overrides = {"learning_rate": 0.1, "weight_decay": 0.01, "hidden": 128}
 
 PROFILES = {
     "frozen": "an MLP on frozen ImageNet ResNet-18 features",
     "paper": "a CIFAR ResNet-18 trained from scratch",
-    "vectors": "an MLP on the data's own feature vectors",
+    "vectors": "a linear network on the data's own feature vectors",
 }
 
 
@@ -104,7 +105,7 @@ def settings_for(
         if rho > 1:
             values["epochs"] = LONG_TAIL_EPOCHS
     if profile == "vectors":
-        values |= FROZEN | SMALL_DATA
+        values |= FROZEN | SMALL_DATA | VECTORS
     for name in overrides or {}:
         choose("setting", name, {field.name: field for field in fields(Settings)})
     return replace(Settings(**values), **(overrides or {}))

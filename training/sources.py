@@ -100,6 +100,10 @@ class Vectors(Source):
         swapped = torch.rand_like(rows) < STRONG_SWAP_RATE
         return torch.where(swapped, self.train.gather(0, donors), rows)
 
+    def trunk(self, settings: Settings) -> Trunk:
+        # On a few hundred rows, a ReLU memorises the false candidates.
+        return MLP(self.train.shape[1], settings.hidden, settings.dropout, linear=True)
+
 
 class Scaler:
     """Standardises features and keeps their leading principal components (0 keeps all)."""
