@@ -28,6 +28,7 @@ def pack_run(source: Path, folder: Path) -> dict[str, object]:
         exact.meta,
         candidates=exact.candidates,
         roles=exact.roles,
+        ids=exact.ids,
         step=FINE_STEP if exact.classes <= FEW_CLASSES else COARSE_STEP,
     )
     packed = read_run(path)

@@ -32,6 +32,18 @@ def describe(outputs: Outputs) -> list[str]:
     return [*lines, *outputs.notes]
 
 
+def _mismatch_warnings(outputs: Outputs) -> list[str]:
+    """Labels that belong to other columns or rows look like a model that guesses."""
+    chance = 1 / outputs.classes
+    labelled = max(np.count_nonzero(outputs.labels != UNKNOWN), 1)
+    if not outputs.accuracy < chance + 2 * np.sqrt(chance * (1 - chance) / labelled):
+        return []
+    return [
+        f"Top-1 accuracy is {outputs.accuracy:.2f}, which guessing could reach. "
+        "Check that the labels match the order of the columns."
+    ]
+
+
 def _json_number(value: Any) -> Any:
     """JSON has no NaN or infinity."""
     return np.where(np.isfinite(value), value, np.array(None)).tolist()
@@ -65,7 +77,9 @@ def evaluation_report(trial: Trial, alpha: float) -> dict[str, Any]:
         "threshold": _json_number(predictor.threshold),
         "tail_mass": _json_number(predictor.tail_mass),
         **measured,
-        "warnings": trial.calibration.cautions([alpha])[0]
+        "notes": list(trial.outputs.notes),
+        "warnings": _mismatch_warnings(trial.outputs)
+        + trial.calibration.cautions([alpha])[0]
         + [flips.message] * (not flips.plausible),
     }
 

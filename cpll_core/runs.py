@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -71,6 +72,7 @@ def write_run(
     *,
     candidates: np.ndarray | None = None,
     roles: np.ndarray | None = None,
+    ids: Sequence[str] | None = None,
     step: float | None = None,
 ) -> Path:
     """Write a run atomically: as float32 or, given `step`, in the compact encoding."""
@@ -87,6 +89,7 @@ def write_run(
         "labels": labels.astype(np.int16),
         "candidates": candidates,
         "roles": roles,
+        "ids": None if ids is None else np.array(ids, dtype=str),
     }
     path = run_path(folder, meta)
     with atomic_write(path) as file:
@@ -146,7 +149,12 @@ def read_run(path: Path | str) -> Run:
         given = as_candidates(arrays["candidates"], probs.shape) if "candidates" in arrays else None
     except (ValueError, KeyError, TypeError) as error:
         raise _damaged(path, error) from error
-    roles = arrays.get("roles")
     return Run(
-        probs=probs, labels=labels, class_names=names, candidates=given, roles=roles, meta=meta
+        probs=probs,
+        labels=labels,
+        class_names=names,
+        candidates=given,
+        roles=arrays.get("roles"),
+        ids=tuple(arrays["ids"].tolist()) if "ids" in arrays else None,
+        meta=meta,
     )

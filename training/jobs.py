@@ -142,6 +142,7 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
         meta,
         candidates=problem.test_candidates,
         roles=problem.test_roles,
+        ids=problem.test_ids,
     )
     checkpointer.discard()
     return path

@@ -79,6 +79,7 @@ class OwnData:
             test=Rows(self.pool, held),
             test_labels=examples.labels[held],
             class_names=examples.class_names,
+            test_ids=[examples.ids[row] for row in held],
             test_candidates=examples.candidates[held],
             test_roles=np.where(np.arange(len(held)) < len(held) / 2, CALIBRATION, TEST).astype(
                 np.int8

@@ -60,6 +60,7 @@ class Problem:
     std: tuple[float, ...] = features.IMAGENET_STD
     test_candidates: np.ndarray | None = None
     test_roles: np.ndarray | None = None
+    test_ids: list[str] | None = None
 
 
 @lru_cache(maxsize=1)

@@ -1,6 +1,8 @@
 """CSV, TSV, spreadsheet and Parquet files, as a header and numbered rows of cells."""
 
 import csv
+import fnmatch
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -126,10 +128,25 @@ def _text_rows(path: Path, known_columns: frozenset[str]) -> Iterator[Row]:
     return parse(max(SEPARATORS, key=likeness))
 
 
+def _check_used_ranges(archive: zipfile.ZipFile) -> None:
+    """A sheet is read as one block, so a stray cell far away would cost gigabytes."""
+    for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+        with archive.open(name) as sheet:
+            used = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+        if used:
+            columns = sum((letter - 64) * 26**place for place, letter in enumerate(used[1][::-1]))
+            if columns * int(used[2]) > 2 * limits.MAX_CELLS:
+                raise InputError(
+                    f"A sheet reaches to cell {(used[1] + used[2]).decode()}, and the limit is "
+                    f"{limits.MAX_CELLS:,} cells. Delete any stray cells outside the table."
+                )
+
+
 def _sheet_rows(path: Path, known_columns: frozenset[str]) -> Iterator[Row]:
     try:
         with zipfile.ZipFile(path) as archive:
             limits.check_zip(archive)
+            _check_used_ranges(archive)
         book = CalamineWorkbook.from_path(path)
         sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
     except (zipfile.BadZipFile, CalamineError) as error:

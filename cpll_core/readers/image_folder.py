@@ -66,4 +66,4 @@ def read_image_folder(table_path: Path, folder: Path, side: int) -> Examples:
     check_labels_are_candidates(labels, as_candidates(mask, mask.shape, name_row), name_row)
     files = [folder / str(cells[named["file"]]).strip().replace("\\", "/") for _, cells in rows]
     images = np.stack([_read_image(file, side, name_row(row)) for row, file in enumerate(files)])
-    return Examples(images, mask, labels, names)
+    return Examples(images, mask, labels, names, column("file"))

@@ -25,7 +25,7 @@ class AmbiguousLabelsError(InputError):
 
 def _key(text: str) -> str:
     """What two spellings of one name have in common."""
-    folded = unicodedata.normalize("NFC", " ".join(text.split())).casefold()
+    folded = unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
     whole = re.fullmatch(r"(-?\d{1,9})([.,]0*)?", folded)
     return str(int(whole[1])) if whole else folded
 
@@ -116,7 +116,7 @@ class LabelReader:
                 f"{' or '.join(map(str, allowed))}."
             )
         self.notes.append(
-            f"Class numbers count from {fitting[0]}: {fitting[0]} is '{self.names[0]}'."
+            f"Numbers are class positions, from {fitting[0]}: {fitting[0]} is '{self.names[0]}'."
         )
         return fitting[0]
 

@@ -25,6 +25,7 @@ class Examples:
     candidates: np.ndarray
     labels: np.ndarray  # UNKNOWN where there is none
     class_names: tuple[str, ...]
+    ids: list[str]  # file names, or row numbers as MATLAB counts them
 
 
 def _load(path: Path) -> dict[str, np.ndarray]:
@@ -109,4 +110,5 @@ def read_mat(path: Path) -> Examples:
     labels = _labels(arrays["target"], candidates) if "target" in arrays else np.full(rows, UNKNOWN)
     check_labels_are_candidates(labels, candidates, row_index)
     names = tuple(f"class {number}" for number in range(1, mask.shape[1] + 1))
-    return Examples(np.ascontiguousarray(data, np.float32), candidates, labels, names)
+    ids = [str(row) for row in range(1, rows + 1)]
+    return Examples(np.ascontiguousarray(data, np.float32), candidates, labels, names, ids)

@@ -177,6 +177,14 @@ def test_limits(tmp_path, monkeypatch, limit):
         read_outputs(tmp_path / "f.xlsx")
 
 
+def test_a_stray_cell_far_from_the_table_is_refused_unread(tmp_path):
+    with pd.ExcelWriter(tmp_path / "f.xlsx") as book:
+        FRAME.to_excel(book, sheet_name="Data")
+        book.sheets["Data"]["XFD1048576"] = "oops"
+    with pytest.raises(InputError, match="reaches to cell XFD1048576"):
+        read_outputs(tmp_path / "f.xlsx")
+
+
 @pytest.fixture
 def model(simulate):
     probs, labels = simulate(2000, 4)
@@ -214,6 +222,14 @@ def test_evaluate_with_and_without_labels_or_candidates(model, tmp_path, capsys)
     assert evaluate(capsys, model.assign(split="Calibration"), path)["coverage"] is None
     assert main(["evaluate", str(path)]) == 0
     assert "2,000 to calibrate" in capsys.readouterr().out
+
+
+def test_labels_that_match_other_columns_are_pointed_out(simulate, tmp_path, capsys):
+    probs, labels = simulate(200, 4)
+    frame = pd.DataFrame(probs, columns=list("abcd")).assign(label=labels)
+    assert not evaluate(capsys, frame, tmp_path / "f.csv")["warnings"]
+    (warning,) = evaluate(capsys, frame.iloc[:, ::-1], tmp_path / "f.csv")["warnings"]
+    assert "order of the columns" in warning
 
 
 def test_a_saved_predictor_finds_its_classes_in_another_order(model, tmp_path, capsys):

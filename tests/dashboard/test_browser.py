@@ -248,7 +248,7 @@ def test_an_ambiguous_upload_asks(page, dashboard):
         {"name": "f.csv", "mimeType": "text/csv", "buffer": content}
     )
     page.get_by_role("radiogroup", name="Which number is the first class").get_by_text("1").click()
-    expect(page.get_by_text("count from 1: 1 is 'a'")).to_be_visible()
+    expect(page.get_by_text("positions, from 1: 1 is 'a'")).to_be_visible()
 
 
 def test_an_installed_wheel_shows_the_runs_on_loopback_only(page, serve, tmp_path):

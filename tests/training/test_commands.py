@@ -175,6 +175,10 @@ def test_own_images_without_labels(tiny_cifar, tmp_path, profile):
         None,
     )
 
+    assert [int(name.removesuffix(".jpg")) % 2 == 0 for name in run.ids] == run.candidates[
+        :, 2
+    ].tolist()
+
 
 def test_a_killed_run_resumes_to_the_same_outputs(mat_file, tmp_path):
     command = [
