@@ -6,7 +6,7 @@ from cpll_core.evaluation import Setup, Trial
 from cpll_core.runs import Run, read_logits, read_run, write_run
 
 # Ten classes cost few bytes, and their set sizes react more to rounding.
-FINE_STEP, COARSE_STEP, FEW_CLASSES = 1 / 64, 1 / 28, 20
+FINE_STEP, COARSE_STEP, FEW_CLASSES = 1 / 128, 1 / 32, 20
 CHECKED_ALPHAS = [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5]
 
 

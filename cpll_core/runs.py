@@ -54,9 +54,18 @@ def run_path(folder: Path, meta: Meta) -> Path:
     return folder / meta["dataset"] / name
 
 
+def _offsets(rows: int, classes: int) -> np.ndarray:
+    """A fixed shift of each value's grid, from −½ to ½ step (subtractive dither).
+
+    On one shared grid, labels with close logits would tie, and ties shrink Eq. 6's sets.
+    """
+    counter = np.arange(rows * classes, dtype=np.uint32).astype(np.uint16)
+    return (counter * np.uint16(40503)).reshape(rows, classes) / 2**16 - 0.5  # wraps at 2¹⁶
+
+
 def _compact(gaps: np.ndarray, step: float) -> np.ndarray:
     """Whole steps of √gap, as byte planes, which compress better than interleaved bytes."""
-    codes = np.rint(np.sqrt(gaps) / step).clip(min=1)
+    codes = np.rint(np.sqrt(gaps) / step + _offsets(*gaps.shape)).clip(min=1)
     codes[np.arange(len(gaps)), gaps.argmin(axis=1)] = 0  # only the top label, so top-1 is kept
     if not codes.max() < 2**16:
         raise InputError("These outputs span too wide a range for the compact encoding.")
@@ -133,7 +142,8 @@ def _decode(stored: np.ndarray, step: float | None) -> np.ndarray:
     if step is None:
         return -stored.astype(np.float64)
     high, low = stored
-    return -np.square((high * np.uint16(256) + low).T.copy() * step)
+    codes = (high * np.uint16(256) + low).T.copy()
+    return -np.square((codes - _offsets(*codes.shape)) * (codes > 0) * step)
 
 
 def read_run(path: Path | str) -> Run:

@@ -19,7 +19,7 @@ from training.devices import activate, choose_device, describe
 from training.loop import train
 from training.methods import METHODS
 from training.problems import Problem, cell_problem, source_for
-from training.settings import Overrides, Settings, settings_for
+from training.settings import FROZEN_EXCEPTIONS, Overrides, Settings, settings_for
 
 log = logging.getLogger(__name__)
 
@@ -93,6 +93,8 @@ def cell_job(
     spec, method = dataset_spec(dataset), method.strip().lower()
     if profile == "vectors":
         raise InputError(f"{spec.title} holds images, so its profile is frozen or paper.")
+    if profile == "frozen":
+        overrides = FROZEN_EXCEPTIONS.get((spec.name, method), {}) | (overrides or {})
     settings = settings_for(method, profile, len(spec.class_names), rho, overrides)
     return Job(spec.name, method, epsilon, rho, seed, profile, settings, subset)
 

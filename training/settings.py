@@ -81,6 +81,10 @@ TUNED_RATES: dict[tuple[bool, bool], dict[str, float]] = {
     (True, True): {"proden": 0.4, "pico": 0.4, "solar": 0.15, "records": 0.15, "cwe": 0.15},
     (True, False): {"proden": 0.15, "pico": 0.4, "solar": 0.15, "records": 0.15, "cwe": 0.4},
 }
+# At the ten-class rate, this one's training loss explodes in the first epoch.
+FROZEN_EXCEPTIONS: dict[tuple[str, str], Overrides] = {
+    ("fashion-mnist", "records"): {"learning_rate": 0.05},
+}
 # Users' own sets are small, so an epoch is only a few steps.
 SMALL_DATA: Overrides = {"epochs": 100, "batch_size": 64, "learning_rate": 0.01, "components": 0}
 VECTORS: Overrides = {"learning_rate": 0.1, "weight_decay": 0.01, "hidden": 128}

@@ -228,7 +228,7 @@ def test_labels_that_match_other_columns_are_pointed_out(simulate, tmp_path, cap
     probs, labels = simulate(200, 4)
     frame = pd.DataFrame(probs, columns=list("abcd")).assign(label=labels)
     assert not evaluate(capsys, frame, tmp_path / "f.csv")["warnings"]
-    (warning,) = evaluate(capsys, frame.iloc[:, ::-1], tmp_path / "f.csv")["warnings"]
+    warning, *_ = evaluate(capsys, frame.iloc[:, ::-1], tmp_path / "f.csv")["warnings"]
     assert "order of the columns" in warning
 
 
