@@ -14,9 +14,10 @@ from scipy.special import ndtr
 from cpll_core.checks import as_candidates, as_probs
 from cpll_core.errors import AssumptionWarning
 from cpll_core.seeding import stream
+from cpll_core.sorting import likeliest_first
 
 LEVEL = 0.05
-PAIR_ROWS = 1000  # the pair check is quadratic in its rows
+PAIR_ROWS = 700  # the pair check is quadratic in its rows
 RESAMPLES = 199
 
 
@@ -60,21 +61,20 @@ def check_uniform_flips(probs: ArrayLike, candidates: ArrayLike) -> FlipTest:
 
 def flip_test(order: np.ndarray, candidates: np.ndarray) -> FlipTest:
     """The same, given each row's classes from the least likely to the likeliest."""
-    likeliest_first = np.take_along_axis(candidates, order, axis=1)[:, ::-1]
-    return FlipTest(_resemblance_p(likeliest_first), _pairs_p(candidates))
+    return FlipTest(_resemblance_p(likeliest_first(candidates, order)), _pairs_p(candidates))
 
 
-def _resemblance_p(likeliest_first: np.ndarray) -> float:
+def _resemblance_p(ranked: np.ndarray) -> float:
     """Do the candidates after each row's best one rank too high?
 
     Under uniform flips they rank highest when the true label is the model's first choice, and are
     then a uniform draw from the ranks 2 … K. Any other truth only moves them down, so that case
     bounds the null distribution.
     """
-    classes = likeliest_first.shape[1]
+    classes = ranked.shape[1]
     height = -np.log(np.arange(1, classes + 1))
-    drawn, pool = np.count_nonzero(likeliest_first, axis=1) - 1, classes - 1
-    observed = likeliest_first.sum(axis=0) @ height - height[likeliest_first.argmax(axis=1)].sum()
+    drawn, pool = np.count_nonzero(ranked, axis=1) - 1, classes - 1
+    observed = ranked.sum(axis=0) @ height - height[ranked.argmax(axis=1)].sum()
     variance = height[1:].var() * np.sum(drawn * (pool - drawn)) / max(pool - 1, 1)
     if variance == 0:
         return 1.0

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from cpll_core.scores import ScoredRows
+from cpll_core.sorting import likeliest_first, sort_with_order
 
 TUNED_MISS_RATE = 0.1  # g is unbiased at any miss rate, and least noisy at this one
 CHUNK_CELLS = 32_768  # keeps the temporaries in the CPU's cache
@@ -87,10 +88,9 @@ class MissCurve:
         self._weights = (
             row_weights(self._m, self.classes)[:, None] if self.rows else np.ones((0, 1))
         )
-        self._likeliest_first = np.take_along_axis(candidates, scored.order, axis=1)[keep, ::-1]
-        negated = -scored.tails[keep, ::-1].ravel()
-        self._passing_order = np.argsort(negated)
-        self.negated_tails = negated[self._passing_order]
+        self._likeliest_first = likeliest_first(candidates, scored.order)[keep]
+        negated = np.negative(scored.tails[keep, ::-1]).ravel()
+        self.negated_tails, self._passing_order = sort_with_order(negated)
 
     @cached_property
     def _g(self) -> np.ndarray:

@@ -20,7 +20,8 @@ async def plotly_js(request: Request) -> FileResponse:
 
 
 def _prepare_first_view() -> None:
-    from dashboard.views.explore import warm_up
+    # The same first import as app.py's, whose lock keeps two threads out of half-loaded modules.
+    from dashboard.shell import warm_up
 
     warm_up()
 

@@ -1,12 +1,15 @@
 """What surrounds every page: navigation, notices, and errors as plain messages."""
 
+from contextlib import suppress
+
 import streamlit as st
 
 from cpll_core.errors import InputError
-from dashboard import markup
+from dashboard import markup, panels
 from dashboard.assets import web_file
-from dashboard.session import bind, notice, open_context
-from dashboard.state import PAGES
+from dashboard.models import stored_models
+from dashboard.session import Context, bind, notice, open_context
+from dashboard.state import PAGES, parse
 from dashboard.views import compare, explore, images, learn, paper, your_data
 
 DRAW = {
@@ -17,6 +20,13 @@ DRAW = {
     "paper": paper.draw,
     "data": your_data.draw,
 }
+
+
+def warm_up() -> None:
+    """Compute the first view while the browser is still loading."""
+    if (shelf := stored_models()).models:
+        with suppress(InputError):
+            panels.explore_panel(Context(parse({}, shelf)[0], shelf))
 
 
 def draw() -> None:

@@ -1,16 +1,13 @@
 """Explore: move α and ε, and everything follows."""
 
-from contextlib import suppress
-
 import streamlit as st
 
-from cpll_core.errors import InputError
 from dashboard import controls, panels, wording
 from dashboard.live import offline_page, show_panel
-from dashboard.models import provenance, stored_models
+from dashboard.models import provenance
 from dashboard.session import Context
 from dashboard.snippet import code_for
-from dashboard.state import CHARTS, parse
+from dashboard.state import CHARTS
 from dashboard.tables import explore_table
 
 INTRODUCTION = (
@@ -18,13 +15,6 @@ INTRODUCTION = (
     "one of them right. Conformal prediction makes a model answer with a set of labels, which "
     "should miss the true one only α of the time. Drag α to see if it does."
 )
-
-
-def warm_up() -> None:
-    """Compute the first view while the browser is still loading."""
-    if (shelf := stored_models()).models:
-        with suppress(InputError):
-            panels.explore_panel(Context(parse({}, shelf)[0], shelf))
 
 
 def draw(context: Context) -> None:

@@ -22,11 +22,20 @@ from cpll_core import (
 )
 from cpll_core.miss_estimate import estimate_miss_rate, miss_indicator
 from cpll_core.quantile import conformal_rank
+from cpll_core.sorting import sort_with_order
 
 
 def g(overlaps, c, m, classes):
     a = np.array(overlaps)
     return miss_indicator(a, np.full_like(a, c), np.full_like(a, m), classes)
+
+
+def test_the_quick_sort_is_exact_to_the_last_bit(rng):
+    crowded = 1 + rng.integers(50, size=500) * 2.0**-52
+    values = rng.permutation(np.r_[crowded, -crowded, rng.normal(size=500), 0, -0.0, 1e-320])
+    ordered, order = sort_with_order(values)
+    assert ordered.tolist() == sorted(values) == values[order].tolist()
+    assert sorted(order) == list(range(len(values)))
 
 
 def test_worked_values():

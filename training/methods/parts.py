@@ -52,7 +52,7 @@ class Mixup:
 
 
 class Ramp(nn.Module):
-    """η and the selection ratio of SoLar and CWE, as tensors so that a change recompiles nothing."""
+    """η and the selection ratio of SoLar and CWE, as tensors: a change recompiles nothing."""
 
     eta: Tensor
     ratio: Tensor
