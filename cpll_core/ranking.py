@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from cpll_core.band import NOISE_ALLOWANCE
+
 UNDERCOVERAGE_LEVEL = 0.01
 
 
@@ -14,9 +16,11 @@ def summarise(per_seed: Sequence[pd.DataFrame], alpha: float) -> dict[str, float
     seed_means = pd.DataFrame([table.mean() for table in per_seed])
     split_spread = pd.DataFrame([table.std() for table in per_seed]).mean()
     means, splits = seed_means.mean(), len(per_seed[0])
-    # The seeds share their splits, so more of them do not shrink the splits' noise.
-    error = np.nan_to_num(split_spread["coverage"] / np.sqrt(splits))
-    allowance = stdtrit(max(splits - 1, 1), 1 - UNDERCOVERAGE_LEVEL) * error
+    if splits == 1:  # the split came with the data, and each seed has its own
+        allowance = NOISE_ALLOWANCE * means["coverage_noise"] / np.sqrt(len(per_seed))
+    else:  # the seeds share their splits, so more of them do not shrink the noise
+        error = split_spread["coverage"] / np.sqrt(splits)
+        allowance = stdtrit(splits - 1, 1 - UNDERCOVERAGE_LEVEL) * error
     return {
         **means.to_dict(),
         **split_spread.add_suffix("_sd").to_dict(),
@@ -26,18 +30,20 @@ def summarise(per_seed: Sequence[pd.DataFrame], alpha: float) -> dict[str, float
     }
 
 
-def _ranks(board: pd.DataFrame, metric: str) -> pd.Series:
-    """1 + how many rivals are better by more than the larger spread; NaN for no value."""
+def _ranks(board: pd.DataFrame, metric: str, name: str) -> pd.DataFrame:
+    """The best and the worst rank of each method, counting only gaps wider than the spreads."""
+    board = board[board[metric].notna()]
     values = board[metric].to_numpy()
     spread = board[[f"{metric}_sd", f"{metric}_seed_sd"]].max(axis=1).fillna(0).to_numpy()
     beaten_by = values[:, None] - values > np.maximum.outer(spread, spread)
-    return pd.Series(1.0 + beaten_by.sum(axis=1), board.index).where(board[metric].notna())
+    ranks = {name: 1 + beaten_by.sum(axis=1), f"{name}_worst": len(board) - beaten_by.sum(axis=0)}
+    return pd.DataFrame(ranks, board.index, dtype=float)
 
 
 def leaderboard(results: Mapping[str, Sequence[pd.DataFrame]], alpha: float) -> pd.DataFrame:
-    """One row per method. A method that undercovers has no `size_rank`; equal ranks are ties."""
+    """One row per method. Tied methods share a range of ranks; one that undercovers has none."""
     summaries = {method: summarise(tables, alpha) for method, tables in results.items()}
     board = pd.DataFrame(list(summaries.values()), index=list(summaries))
-    board["size_rank"] = _ranks(board[~board["undercovers"]], "mean_size")
-    board["matched_rank"] = _ranks(board, "matched_size")
-    return board.sort_values(["matched_rank", "matched_size", "mean_size"])
+    board = board.join(_ranks(board[~board["undercovers"]], "mean_size", "size_rank"))
+    board = board.join(_ranks(board, "matched_size", "matched_rank"))
+    return board.sort_values(["matched_size", "mean_size"])

@@ -70,6 +70,8 @@ def over_splits(model: Model, setup: Setup, alpha: float) -> pd.DataFrame:
     outputs = outputs_of(model)
     fixed = outputs.roles is not None and outputs.candidates is not None
     table = repeat(outputs, alpha, setup, 1 if fixed else SPLITS)
+    if fixed:
+        table["coverage_noise"] = trial(model, setup).table([alpha])["noise"].iat[0]
     return table.assign(accuracy=outputs.accuracy)
 
 

@@ -182,6 +182,7 @@ def choice(label: str, name: str, value: object, options: dict) -> None:
         list(options),
         format_func=options.__getitem__,
         required=True,
+        wrap=True,
         label_visibility="collapsed",
         **bind(name, value),
     )

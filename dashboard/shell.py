@@ -5,10 +5,10 @@ from contextlib import suppress
 import streamlit as st
 
 from cpll_core.errors import InputError
-from dashboard import markup, panels
+from dashboard import controls, markup, panels
 from dashboard.assets import web_file
 from dashboard.models import stored_models
-from dashboard.session import Context, bind, notice, open_context
+from dashboard.session import Context, notice, open_context
 from dashboard.state import PAGES, parse
 from dashboard.views import compare, explore, images, learn, paper, your_data
 
@@ -39,15 +39,7 @@ def draw() -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.html('<h1 class="cpll-brand">CP-PLL Explorer</h1>', width="content")
-        page = bind("page", context.view.page)
-        st.segmented_control(
-            "Page",
-            list(PAGES),
-            format_func=PAGES.__getitem__,
-            required=True,
-            label_visibility="collapsed",
-            **page,
-        )
+        controls.choice("Page", "page", context.view.page, PAGES)
     top = st.empty()  # always there, so that a notice does not shift and rebuild what follows
     try:
         DRAW[context.view.page](context)

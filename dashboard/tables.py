@@ -44,9 +44,11 @@ def explore_table(results: Mapping[Model, Curves], alpha: float) -> Tables:
     ), pd.DataFrame(rows)
 
 
-def _rank_texts(ranks: pd.Series, missing: pd.Series | str) -> pd.Series:
-    texts = ranks.map(lambda rank: f"{rank:.0f}" + (" (tie)" if (ranks == rank).sum() > 1 else ""))
-    return texts.where(ranks.notna(), missing)
+def _rank_texts(board: pd.DataFrame, name: str, missing: str) -> list[str]:
+    return [
+        missing if np.isnan(best) else f"{best:.0f}" + f"–{worst:.0f} (tie)" * (worst > best)
+        for best, worst in zip(board[name], board[f"{name}_worst"], strict=True)
+    ]
 
 
 def leaderboard_table(board: pd.DataFrame, models: list[Model]) -> Tables:
@@ -69,9 +71,9 @@ def leaderboard_table(board: pd.DataFrame, models: list[Model]) -> Tables:
             "Top-1": column("accuracy", 3),
             "Coverage": column("coverage", 3),
             "Set size": column("mean_size", 2),
-            "Rank": _rank_texts(board["size_rank"], "▼ undercovers").tolist(),
+            "Rank": _rank_texts(board, "size_rank", "▼ undercovers"),
             "Size at matched coverage": column("matched_size", 2),
-            "Matched rank": _rank_texts(board["matched_rank"], "–").tolist(),
+            "Matched rank": _rank_texts(board, "matched_rank", "–"),
         }
     )
     return shown, pd.concat(

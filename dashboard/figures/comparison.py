@@ -47,15 +47,17 @@ def grouped_points(
             **named(look.name, look.glyph, look.colour),
             "x": table.index.tolist(),
             "y": numbers(table["mean"]),
-            "error_y": {"array": numbers(table["std"]), "width": 0},
+            "error_y": {"array": numbers(table["std"].fillna(0)), "width": 0},
             "marker": {"color": look.colour, "symbol": look.symbol, "size": 10},
             "hovertemplate": "%{y:.3f}",
         }
         for look, table in tables.items()
     ]
-    y = axis(y_title, rangemode="tozero" if target is None else "normal")
-    shapes = []
+    y, shapes = axis(y_title, rangemode="tozero"), []
     if target is not None:
+        # Grouped points would otherwise start their axis at 0, as bars do.
+        lowest = min(target, *(table["mean"].fillna(1).min() for table in tables.values()))
+        y = axis(y_title, range=[lowest - 0.05, 1.01])
         ends = {"x0": 0, "x1": 1, "xref": "paper", "y0": target, "y1": target}
         label = {"text": "1 − α", "textposition": "start", "yanchor": "bottom"}
         shapes = [{"type": "line", **ends, "line": {"color": GREY, "dash": "dash"}, "label": label}]

@@ -21,7 +21,8 @@ from dashboard.state import ALPHAS, COMPARISONS
 
 HOW_TO_READ = (
     "Means ± the standard deviation over {splits} splits, with that over training seeds in "
-    "brackets where there are several. Differences within the spread are ties. A method that "
+    "brackets where there are several. Data that brings its own split has only that one. "
+    "Differences within the spread are ties. A method that "
     "undercovers gets no rank on size. Size at matched coverage moves each threshold until exactly "
     "1 − α of the true labels are covered, which makes it the fair ranking."
 )

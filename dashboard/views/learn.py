@@ -74,7 +74,12 @@ def _score(context: Context) -> None:
     shown = next((card for card in cards if card["row"] == context.view.image), cards[-2])
     chart = row_detail(trial, look_of(context.models[0]), shown["row"], None).chart
     chart.title = f"The probabilities and their running sum, for the {shown['title']}"
-    choices = {"title": "Click a picture.", "cards": cards, "clickable": True}
+    choices = {
+        "title": "Click a picture.",
+        "cards": cards,
+        "clickable": True,
+        "chosen": shown["row"],
+    }
     show_panel("lesson", chart_panel([chart]) | {"gallery": choices})
 
 

@@ -134,11 +134,12 @@ class Panel {
   buildGallery() {
     this.cards = [];
     if (!this.data.gallery) return;
-    const { title, cards, clickable } = this.data.gallery;
+    const { title, cards, clickable, chosen } = this.data.gallery;
     const grid = element("div", "cards");
     for (const card of cards) {
       const node = clickable ? button("", "", () => this.change({ image: card.row })) : element("div");
       node.dataset.row = card.row;
+      if (card.row === chosen) node.setAttribute("aria-current", true);
       node.title = `Row ${card.id}`;
       if (card.picture) node.append(Object.assign(element("img"), { src: card.picture, alt: "" }));
       const [status, text] = [element("span", "status"), element("span", "labels")];
@@ -147,7 +148,7 @@ class Panel {
       this.cards.push({ card, node, status, text });
     }
     this.galleryNote = element("p", "cpll-text small");
-    this.parts.gallery.replaceChildren(element("h2", "", title), grid, this.galleryNote);
+    this.parts.gallery.replaceChildren(element("h2", "", title), this.galleryNote, grid);
   }
 
   paintNotes(notes) {

@@ -163,6 +163,7 @@ def test_undercoverage_never_wins_and_small_differences_tie():
         "b": 1,
         "c": 3,
     }
+    assert leaderboard(results, 0.1)["size_rank_worst"].dropna().tolist() == [2, 2, 3]
     results["c"] = [splits_of(0.9, 2), splits_of(0.9, 4)]
     assert leaderboard(results, 0.1)["size_rank"]["c"] == 1
 
