@@ -21,6 +21,7 @@ from training.methods import METHODS
 from training.problems import Problem, cell_problem, source_for
 from training.settings import FROZEN_EXCEPTIONS, Overrides, Settings, settings_for
 
+UNSTABLE_LOSS = 100  # every method starts below 30, even with 100 classes
 log = logging.getLogger(__name__)
 
 
@@ -123,6 +124,8 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
         checkpointer=checkpointer,
         compiled=compile_by_default if execution.compile is None else execution.compile,
     )
+    if (worst := max(trained.losses)) > UNSTABLE_LOSS:
+        log.warning("%s: the loss reached %.0f. A lower --learning-rate should help.", job, worst)
     meta = job.meta | {
         "class_names": list(problem.class_names),
         "train_counts": problem.train_counts.tolist(),

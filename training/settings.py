@@ -88,6 +88,7 @@ FROZEN_EXCEPTIONS: dict[tuple[str, str], Overrides] = {
 # Users' own sets are small, so an epoch is only a few steps.
 SMALL_DATA: Overrides = {"epochs": 100, "batch_size": 64, "learning_rate": 0.01, "components": 0}
 VECTORS: Overrides = {"learning_rate": 0.1, "weight_decay": 0.01, "hidden": 128}
+VECTOR_RATES = {"records": 0.03, "cwe": 0.03}  # their losses have more terms, and explode at 0.1
 
 PROFILES = {
     "frozen": "an MLP on frozen ImageNet ResNet-18 features",
@@ -110,6 +111,7 @@ def settings_for(
             values["epochs"] = LONG_TAIL_EPOCHS
     if profile == "vectors":
         values |= FROZEN | SMALL_DATA | VECTORS
+        values["learning_rate"] = VECTOR_RATES.get(method, values["learning_rate"])
     for name in overrides or {}:
         choose("setting", name, {field.name: field for field in fields(Settings)})
     return replace(Settings(**values), **(overrides or {}))
