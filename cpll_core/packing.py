@@ -1,12 +1,14 @@
 """Re-encoding runs compactly for shipping, and measuring what that changes."""
 
 from pathlib import Path
+from typing import Any
 
 from cpll_core.evaluation import Setup, Trial
 from cpll_core.runs import Run, read_logits, read_run, write_run
 
 # Ten classes cost few bytes, and their set sizes react more to rounding.
 FINE_STEP, COARSE_STEP, FEW_CLASSES = 1 / 128, 1 / 32, 20
+ALLOWED_SHIFT = 0.02
 CHECKED_ALPHAS = [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5]
 
 
@@ -20,21 +22,20 @@ def size_shift(exact: Run, packed: Run) -> float:
 
 
 def pack_run(source: Path, folder: Path) -> dict[str, object]:
-    exact = read_run(source)
-    path = write_run(
-        folder,
-        read_logits(source),
-        exact.labels,
-        exact.meta,
-        candidates=exact.candidates,
-        roles=exact.roles,
-        ids=exact.ids,
-        step=FINE_STEP if exact.classes <= FEW_CLASSES else COARSE_STEP,
-    )
-    packed = read_run(path)
+    """Write the run with the coarsest step that keeps its set sizes."""
+    exact, logits = read_run(source), read_logits(source)
+    extras: dict[str, Any] = {name: getattr(exact, name) for name in ("candidates", "roles", "ids")}
+    first_step = FINE_STEP if exact.classes <= FEW_CLASSES else COARSE_STEP
+    for refinement in (1, 1.5, 2, 3, 4):
+        path = write_run(
+            folder, logits, exact.labels, exact.meta, step=first_step / refinement, **extras
+        )
+        packed = read_run(path)
+        if (shift := size_shift(exact, packed)) <= ALLOWED_SHIFT:
+            break
     return {
         "run": str(path.relative_to(folder)),
         "bytes": path.stat().st_size,
         "top1_changes": int((exact.probs.argmax(1) != packed.probs.argmax(1)).sum()),
-        "size_shift": size_shift(exact, packed),
+        "size_shift": shift,
     }

@@ -1,5 +1,6 @@
 """The scripts and styles that the browser gets. All are local."""
 
+import json
 from functools import cache
 from importlib import metadata, resources
 from pathlib import Path
@@ -18,3 +19,13 @@ def web_file(name: str) -> str:
 def plotly_url() -> str:
     base = st.get_option("server.baseUrlPath").strip("/")
     return f"{'/' if base else ''}{base}/cpll/plotly-{metadata.version('plotly')}.min.js"
+
+
+def page_head() -> str:
+    loader = f"{web_file('loader.js')}loadPlotly({json.dumps(plotly_url())});"
+    style = web_file("style.css")
+    return f'<div class="cpll-head"></div><style>{style}</style><script>{loader}</script>'
+
+
+def panel_script() -> str:
+    return "".join(map(web_file, ("loader.js", "charts.js", "panel.js")))

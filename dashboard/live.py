@@ -8,7 +8,7 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard.assets import PLOTLY_JS, plotly_url, web_file
+from dashboard.assets import PLOTLY_JS, panel_script, plotly_url, web_file
 from dashboard.figures.style import Chart, Json
 from dashboard.session import change
 from dashboard.state import parse_changes
@@ -23,7 +23,7 @@ export default function ({ parentElement, data, setStateValue }) {
 
 @cache
 def _component() -> Callable[..., Any]:
-    script = web_file("charts.js") + web_file("panel.js") + MOUNT
+    script = panel_script() + MOUNT
     return st.components.v2.component(
         "cpll_panel", html='<div class="cpll"></div>\n', js=script, isolate_styles=False
     )
@@ -52,6 +52,6 @@ def offline_page(title: str, caption: str, panel: Json) -> str:
 <body class="cpll-offline"><h1>{escape(title)}</h1><p class="cpll-text small">{escape(caption)}</p>
 <div class="cpll"></div>
 <script>{PLOTLY_JS.read_text(encoding="utf-8")}</script>
-<script>{web_file("charts.js")}{web_file("panel.js")}
+<script>{panel_script()}
 showPanel(document.querySelector(".cpll"), {data}, null, null);</script>
 </body></html>"""

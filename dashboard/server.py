@@ -1,5 +1,6 @@
 """The web server: the app, and plotly.js from the installed package."""
 
+import importlib
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -19,16 +20,17 @@ async def plotly_js(request: Request) -> FileResponse:
     return FileResponse(PLOTLY_JS, headers=headers, media_type="text/javascript")
 
 
-def _prepare_first_view() -> None:
-    # The same first import as app.py's, whose lock keeps two threads out of half-loaded modules.
-    from dashboard.shell import warm_up
+def _import_pages() -> None:
+    """Load the libraries while the browser loads Streamlit.
 
-    warm_up()
+    This is app.py's own import, whose lock keeps two threads out of half-loaded modules.
+    """
+    importlib.import_module("dashboard.shell")
 
 
 @asynccontextmanager
 async def lifespan(app: st.App) -> AsyncIterator[None]:
-    threading.Thread(target=_prepare_first_view, daemon=True).start()
+    threading.Thread(target=_import_pages, daemon=True).start()
     yield
 
 

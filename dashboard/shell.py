@@ -1,15 +1,11 @@
 """What surrounds every page: navigation, notices, and errors as plain messages."""
 
-from contextlib import suppress
-
 import streamlit as st
 
 from cpll_core.errors import InputError
-from dashboard import controls, markup, panels
-from dashboard.assets import web_file
-from dashboard.models import stored_models
-from dashboard.session import Context, notice, open_context
-from dashboard.state import PAGES, parse
+from dashboard import controls, markup
+from dashboard.session import notice, open_context
+from dashboard.state import PAGES
 from dashboard.views import compare, explore, images, learn, paper, your_data
 
 DRAW = {
@@ -22,16 +18,7 @@ DRAW = {
 }
 
 
-def warm_up() -> None:
-    """Compute the first view while the browser is still loading."""
-    if (shelf := stored_models()).models:
-        with suppress(InputError):
-            panels.explore_panel(Context(parse({}, shelf)[0], shelf))
-
-
 def draw() -> None:
-    st.set_page_config("CP-PLL Explorer", layout="wide", initial_sidebar_state=250)
-    st.html(f"<style>{web_file('style.css')}</style>")
     try:
         context = open_context()
     except InputError as error:

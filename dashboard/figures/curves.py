@@ -126,6 +126,17 @@ def against_epsilon(
     chart = Chart(
         TITLES[metric], [trace for trace, _ in moving], layout(x, y, shapes=[upright_line(current)])
     )
+    # Ranges move in coarse steps, so that the axes hold still and are seldom redrawn.
+    everything = np.hstack([values for _, values in moving])
+    low, high = np.fmin.reduce(everything, axis=1), np.fmax.reduce(everything, axis=1)
+    if metric == "mean_size":
+        spans = (0 * low, 2 ** np.ceil(np.log2(np.maximum(1.05 * high, 1))))
+    else:
+        spans = (np.floor(10 * low - 0.1) / 10, np.ceil(10 * high - 0.1) / 10 + 0.02)
+    chart.follow_alpha(["layout", "yaxis", "range"], numbers(np.column_stack(spans)))
+    ends = np.log10(epsilons) if uneven else np.array(epsilons)
+    margin = 0.05 * np.ptp(ends) or 0.05
+    x["range"] = numbers([ends[0] - margin, ends[-1] + margin])
     for position, (_, values) in enumerate(moving):
         chart.follow_alpha(["data", position, "y"], numbers(values))
     return chart

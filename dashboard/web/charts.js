@@ -8,15 +8,6 @@ function button(className, text, onclick) {
   return Object.assign(element("button", className, text), { type: "button", onclick });
 }
 
-function loadPlotly(url) {
-  window.cpllPlotly ??= window.Plotly
-    ? Promise.resolve()
-    : new Promise((onload, onerror) => {
-        document.head.append(Object.assign(element("script"), { src: url, onload, onerror }));
-      });
-  return window.cpllPlotly;
-}
-
 class ChartView {
   constructor(parent) {
     this.node = element("figure", "chart");
