@@ -35,7 +35,7 @@ def describe(outputs: Outputs) -> list[str]:
 def _mismatch_warnings(outputs: Outputs) -> list[str]:
     """Labels that belong to other columns or rows look like a model that guesses."""
     chance = 1 / outputs.classes
-    labelled = max(np.count_nonzero(outputs.labels != UNKNOWN), 1)
+    labelled = max(int(np.sum(outputs.labels != UNKNOWN)), 1)
     if not outputs.accuracy < chance + 2 * np.sqrt(chance * (1 - chance) / labelled):
         return []
     return [
