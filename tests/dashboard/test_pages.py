@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,7 +26,9 @@ APP = str(Path(dashboard.__file__).with_name("app.py"))
 
 
 @pytest.fixture(autouse=True)
-def fresh_caches():
+def fresh_caches(monkeypatch):
+    # AppTest leaves its script as __main__, which processes spawned by later tests would run.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     models._scan.cache_clear()
     live._component.cache_clear()  # each AppTest has a registry of its own
 

@@ -32,29 +32,18 @@ def vectors():
 @EVERY_METHOD
 @pytest.mark.parametrize("profile", ["frozen", "paper"])
 def test_the_loss_falls(tiny_cifar, name, profile, device):
-    """Terms join the loss after the first epoch, so it is compared from the second on."""
+    """The loss changes its terms from epoch to epoch, so this stays in one that has them all."""
     paper = profile == "paper"
     problem = cell_problem("cifar10", 0.1, 1, 0, subset=10 if paper else None)
-    overrides = {
-        "epochs": 12,
-        "batch_size": 20,
-        "ramp_share": 0.01,
-        "learning_rate": 0.01,
-        "queue": 10,
-    }
+    overrides = {"epochs": 160, "learning_rate": 0.005}
     settings = settings_for(name, profile, 10, overrides=overrides)
     source = source_for(problem, profile, settings, device)
-    trained = train(
-        METHODS[name],
-        source,
-        problem.candidates,
-        settings,
-        compiled=paper and device.type == "cuda",
-    )
-    losses = trained.losses[-11:]
-    assert np.mean(losses[-3:]) < np.mean(losses[:3])
-    assert trained.logits.shape == (20, 10)
-    assert np.isfinite(trained.logits).all()
+    torch.manual_seed(0)
+    method = METHODS[name](source.trunk(settings), torch.tensor(problem.candidates), settings)
+    learner = Learner(method.to(device), source, compiled=paper and device.type == "cuda")
+    losses = [learner.run_epoch(1) for _ in range(10 if paper else 60)]
+    assert np.mean(losses[-3:]) < np.mean(losses[:3]), losses
+    assert learner.logits(source.test).isfinite().all()
 
 
 def test_cached_views_differ_from_each_other(tiny_cifar):
