@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
@@ -19,6 +20,9 @@ from urllib.parse import urlencode
 import numpy as np
 import psutil
 from playwright.async_api import Browser, Page, async_playwright
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from websockets.asyncio.client import ClientConnection, connect
 
 from cpll_core.grid import GRID
 
@@ -36,7 +40,6 @@ QUIET = [
 START = "?dataset=cifar100&epsilon=0.1"
 VIEW = "document.querySelector('.cpll')?.dataset.view"
 EMPTY_VIEW = "document.querySelector('[data-testid=stText]')?.textContent"
-NAVIGATE = "q => { history.pushState({}, '', q); dispatchEvent(new PopStateEvent('popstate')); }"
 TABS = 30
 
 # Resolves with the time from the next key press until `read` has changed and been painted.
@@ -205,24 +208,34 @@ async def a_class(browser: Browser) -> None:
         await asyncio.gather(*(page.close() for page in pages))
 
 
-async def whole_grid(browser: Browser) -> None:
+async def ask(link: ClientConnection, **parameters: object) -> float:
+    """One rerun over Streamlit's own protocol, with no browser to compete for the cores."""
+    request, started = BackMsg(), time.perf_counter()
+    request.rerun_script.query_string = urlencode(parameters)
+    await link.send(request.SerializeToString())
+    drawn = False
+    while (reply := ForwardMsg.FromString(await link.recv())).WhichOneof(
+        "type"
+    ) != "script_finished":
+        drawn |= reply.delta.new_element.WhichOneof("type") == "bidi_component"
+    assert drawn
+    return 1000 * (time.perf_counter() - started)
+
+
+async def server_alone() -> None:
     with serving("dashboard.cli") as (address, server):
-        page, _ = await opened(browser, address, VIEW)
+        stream = address.replace("http", "ws") + "_stcore/stream"
+        links = [
+            await connect(stream, subprotocols=["streamlit"], max_size=None) for _ in range(TABS)
+        ]
+        for name, epsilon in (("opening", 0.1), ("cold", 0.05), ("cached", 0.1)):
+            times = await asyncio.gather(
+                *(ask(link, dataset="cifar100", epsilon=epsilon) for link in links)
+            )
+            print(f"{TABS} sessions, {name}: 95% answered in {np.percentile(times, 95):.0f} ms")
         for seed in range(5):  # a new seed each time, so that no cache can answer
             for cell in GRID:
-                query = urlencode(
-                    {
-                        "dataset": cell.dataset,
-                        "rho": cell.rho,
-                        "epsilon": cell.epsilon,
-                        "seed": seed,
-                    }
-                )
-                await page.evaluate(
-                    NAVIGATE,
-                    f"?{query}",
-                )
-                await page.wait_for_function(f"{VIEW}.includes('epsilon={cell.epsilon}&')")
+                await ask(links[0], **asdict(cell), seed=seed)
             print(
                 f"after walk {seed + 1} through the grid: {server.memory_info().rss / 1e6:.0f} MB",
                 flush=True,
@@ -238,9 +251,9 @@ async def main(parts: list[str]) -> None:
                 await one_visitor(browser, str(empty_app))
         if "class" in parts:
             await a_class(browser)
-        if "grid" in parts:
-            await whole_grid(browser)
+        if "server" in parts:
+            await server_alone()
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1:] or ["visitor", "class", "grid"]))
+    asyncio.run(main(sys.argv[1:] or ["visitor", "class", "server"]))

@@ -57,7 +57,7 @@ def ours(p: Problem, alphas: list[float], rule: str = "cp-pll") -> object:
     return summary(calibrate(p.probs, p.candidates, alphas[0], rule=rule).predict(p.test_probs), p)
 
 
-def with_crepes(p: Problem, alphas: list[float], reuse_p_values: bool = False) -> object:
+def with_crepes(p: Problem, alphas: list[float]) -> object:
     from crepes import ConformalClassifier
 
     def aps(probs: np.ndarray) -> np.ndarray:  # crepes has no APS of its own
@@ -67,12 +67,8 @@ def with_crepes(p: Problem, alphas: list[float], reuse_p_values: bool = False) -
 
     fitted = ConformalClassifier().fit(aps(p.probs)[np.arange(len(p.probs)), p.labels])
     scores = aps(p.test_probs)
-    if reuse_p_values:
-        p_values = fitted.predict_p(scores, smoothing=False)
-        return [summary(p_values > alpha, p) for alpha in alphas]
-    return [
-        summary(fitted.predict_set(scores, confidence=1 - a, smoothing=False), p) for a in alphas
-    ]
+    p_values = fitted.predict_p(scores, smoothing=False)  # predict_set would redo this for each α
+    return [summary(p_values > alpha, p) for alpha in alphas]
 
 
 def with_mapie(p: Problem, alphas: list[float]) -> object:
@@ -115,7 +111,6 @@ def with_torchcp(p: Problem, alphas: list[float], reuse_scores: bool = False) ->
 
 PEERS = {
     "crepes": ("crepes", with_crepes),
-    "crepes, p-values reused by hand": ("crepes", partial(with_crepes, reuse_p_values=True)),
     "MAPIE": ("mapie", with_mapie),
     "TorchCP": ("torchcp", with_torchcp),
     "TorchCP, scores reused by hand": ("torchcp", partial(with_torchcp, reuse_scores=True)),

@@ -16,7 +16,9 @@ from training.settings import settings_for
 activate(device := torch.device("cpu"))
 problem = cell_problem("cifar10", 0.1, 1, 0, subset=500, hold_out=True)
 for name in sys.argv[1:] or METHODS:
-    settings = settings_for(name, "paper", 10, overrides={"epochs": 3, "batch_size": 32})
+    # CWE sums six loss terms, which is too much for batches this small at the usual rate.
+    overrides = {"epochs": 3, "batch_size": 32, "learning_rate": 0.002 if name == "cwe" else 0.01}
+    settings = settings_for(name, "paper", 10, overrides=overrides)
     source = source_for(problem, "paper", settings, device)
     source.test, labels = source.test[::5], problem.test_labels[::5]
     trained = train(METHODS[name], source, problem.candidates, settings)
