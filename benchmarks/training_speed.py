@@ -74,6 +74,13 @@ def usual_step(problem: Problem, like: Method, device: torch.device) -> Callable
     return step
 
 
+def our_step(learner: Learner) -> None:
+    """A new batch each time: on a repeated one, the model would saturate."""
+    method = learner.method
+    shape, device = (method.settings.batch_size,), method.candidates.device
+    learner.step(torch.randint(method.rows, shape, device=device))
+
+
 def bare_step(learner: Learner, index: torch.Tensor, compiled: bool) -> Callable[[], None]:
     trunk = learner.source.trunk(learner.method.settings).to(index.device)
     forward, views = torch.compile(trunk) if compiled else trunk, learner.source.weak(index)
@@ -136,7 +143,7 @@ def main() -> None:
                 device=device,
             )
             steps: dict[str, Callable[[], object]] = {
-                "ours": partial(learner.step, index),
+                "ours": partial(our_step, learner),
                 "bare": bare_step(learner, index, compiled),
             }
             if paper:
