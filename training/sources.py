@@ -119,6 +119,7 @@ class Scaler:
             signs = axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()
             # Half-way to whitening: weak directions learn sooner, and noise stays below signal.
             gain = (variances.clamp_min(0) + 1e-3) ** -0.25
+            gain = gain * (variances > 1e-3)  # with few rows, the last axes are arbitrary
             self.projection = axes * signs * gain / (variances * gain**2).mean().sqrt()
 
     def __call__(self, rows: Tensor) -> Tensor:

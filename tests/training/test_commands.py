@@ -67,7 +67,16 @@ def test_one_failure_does_not_stop_the_rest(tiny_cifar, monkeypatch, caplog):
     assert "No space left" in caplog.text
 
 
-def test_workers_share_the_jobs_and_match_a_single_process(tiny_cifar, tmp_path):
+@pytest.fixture
+def one_thread():
+    """Outputs repeat only with as many threads, and workers divide them."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+def test_workers_share_the_jobs_and_match_a_single_process(tiny_cifar, one_thread, tmp_path):
     command = ["run", *QUICK, "--epsilon", "0.25", "--method", "proden", "cwe"]
     assert (
         main([*command, "--workers", "2"]) == main([*command, "--out", str(tmp_path / "one")]) == 0

@@ -15,7 +15,7 @@ from training.methods import METHODS
 from training.networks import MLP
 from training.problems import cell_problem, source_for
 from training.settings import Settings, settings_for
-from training.sources import Images, Vectors
+from training.sources import Images, Scaler, Vectors
 
 EVERY_METHOD = pytest.mark.parametrize("name", METHODS)
 SMALL = Settings(
@@ -51,6 +51,13 @@ def test_cached_views_differ_from_each_other(tiny_cifar):
     source = source_for(problem, "frozen", settings_for("pico", "frozen", 10), torch.device("cpu"))
     index = torch.zeros(50, dtype=torch.long)
     assert len(torch.cat([source.weak(index), source.strong(index)]).unique(dim=0)) == 3
+
+
+def test_scaling_few_rows_does_not_blow_up_new_ones():
+    torch.manual_seed(0)
+    rows = torch.randn(40, 300)
+    scaler = Scaler(rows[:20], components=256)
+    assert scaler(rows[20:]).square().mean() < scaler(rows[:20]).square().mean()
 
 
 def test_tuning_sees_neither_test_images_nor_its_own_training_rows(tiny_cifar):
