@@ -27,6 +27,7 @@ def tiny_cifar(miniature, tmp_path, monkeypatch):
     backbone = TinyBackbone()
     monkeypatch.setattr(features, "load_backbone", lambda device: backbone.to(device))
     problems._pools.cache_clear()
+    problems._cached_views.cache_clear()
 
 
 @pytest.fixture(params=["cpu", "cuda"])
