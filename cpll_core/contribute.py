@@ -1,7 +1,6 @@
 """Adding your own method: get a cell's training data, and save your outputs as a run."""
 
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,23 +15,15 @@ from cpll_core.runs import check_name, write_run
 from cpll_core.storage import user_runs_folder
 
 
-@dataclass(frozen=True)
-class _Copy:
-    """A user's own copy of one split, in any order."""
-
-    images: ArrayLike | None
-    labels: ArrayLike | None
-
-    def order(self, dataset: str, split: str) -> np.ndarray | None:
-        if self.images is None and self.labels is None:
-            return None
-        if self.images is None or self.labels is None:
-            raise InputError(
-                "Give both images and labels, such as a data set's .data and .targets."
-            )
-        return official_order(
-            dataset_spec(dataset), split, np.asarray(self.images), np.asarray(self.labels)
-        )
+def _order_of_copy(
+    dataset: str, split: str, images: ArrayLike | None, labels: ArrayLike | None
+) -> np.ndarray | None:
+    """The canonical order of a user's own copy of one split, if they gave one."""
+    if images is None and labels is None:
+        return None
+    if images is None or labels is None:
+        raise InputError("Give both images and labels, such as a data set's .data and .targets.")
+    return official_order(dataset_spec(dataset), split, np.asarray(images), np.asarray(labels))
 
 
 def training_cell(
@@ -49,10 +40,8 @@ def training_cell(
     `.indices` are in canonical order or, given your own copy of the training `images` and
     `labels` (torchvision's `.data` and `.targets`), in that copy's order.
     """
-    classes, order = (
-        len(dataset_spec(dataset).class_names),
-        _Copy(images, labels).order(dataset, "train"),
-    )
+    classes = len(dataset_spec(dataset).class_names)
+    order = _order_of_copy(dataset, "train", images, labels)
     if order is None:
         return draw_cell(load_dataset(dataset).y_train, classes, epsilon, rho, seed)
     cell = draw_cell(np.asarray(labels).reshape(-1)[order], classes, epsilon, rho, seed)
@@ -85,7 +74,7 @@ def save_run(
         raise InputError(
             f"{spec.title} needs outputs of shape {spec.rows['test'], classes}, not {values.shape}."
         )
-    order = _Copy(images, labels).order(dataset, "test")
+    order = _order_of_copy(dataset, "test", images, labels)
     truth = np.repeat(np.arange(classes), len(values) // classes)
     if order is not None:
         values = values[order]

@@ -9,7 +9,6 @@ import pandas as pd
 from cpll_core.auditing import coverage_interval
 from cpll_core.errors import InputError
 from cpll_core.evaluation import Trial
-from cpll_core.flips import check_uniform_flips
 from cpll_core.outputs import UNKNOWN, Outputs
 from cpll_core.predictor import Predictor
 
@@ -51,12 +50,10 @@ def _json_number(value: Any) -> Any:
 
 def evaluation_report(trial: Trial, alpha: float) -> dict[str, Any]:
     split, predictor = trial.split, trial.calibration.predictor(alpha)
-    flips = trial.calibration.flips
+    flips = split.check_flips() if len(split.test_rows) else trial.calibration.flips
     measured: dict[str, Any] = dict.fromkeys(("coverage", "coverage_source", "mean_size", "audit"))
     if len(split.test_rows):
         estimate, low, high = coverage_interval(trial.sets(alpha), split.test_candidates)
-        used = np.concatenate([split.calibration_rows, split.test_rows])
-        flips = check_uniform_flips(trial.outputs.probs[used], split.all_candidates[used])
         measures = trial.measures(alpha).items()
         measured |= {name: value for name, value in measures if np.isfinite(value)}
         measured["coverage_source"] = "audit" if split.test_labels is None else "labels"

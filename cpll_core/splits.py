@@ -7,6 +7,7 @@ import numpy as np
 from cpll_core.candidates import instance_dependent_candidates, uniform_candidates
 from cpll_core.checks import choose
 from cpll_core.errors import InputError
+from cpll_core.flips import FlipTest, check_uniform_flips
 from cpll_core.outputs import CALIBRATION, TEST, UNKNOWN, Outputs
 from cpll_core.runs import Run
 from cpll_core.seeding import stream
@@ -50,6 +51,11 @@ class Split:
     @property
     def test_labels(self) -> np.ndarray | None:
         return self._known(self.test_rows)
+
+    def check_flips(self) -> FlipTest:
+        """The uniform-flip test on the calibration and test rows together."""
+        rows = np.concatenate([self.calibration_rows, self.test_rows])
+        return check_uniform_flips(self.outputs.probs[rows], self.all_candidates[rows])
 
     def _known(self, rows: np.ndarray) -> np.ndarray | None:
         labels = self.outputs.labels[rows]

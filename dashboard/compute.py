@@ -8,7 +8,6 @@ import pandas as pd
 
 from cpll_core.data import load_pictures, pictures_path
 from cpll_core.evaluation import Setup, Trial, repeat
-from cpll_core.flips import check_uniform_flips
 from cpll_core.metrics import set_metrics
 from cpll_core.published import script_sets
 from dashboard.models import Model, outputs_of, per_model
@@ -59,8 +58,7 @@ def flip_warning(model: Model, setup: Setup) -> str | None:
     split = trial(model, setup).split
     if split.epsilon is not None and setup.flips == "uniform":
         return None  # drawn uniformly a moment ago, so any alarm would be false
-    rows = np.concatenate([split.calibration_rows, split.test_rows])
-    test = check_uniform_flips(split.outputs.probs[rows], split.all_candidates[rows])
+    test = split.check_flips()
     return None if test.plausible else test.message
 
 
