@@ -24,7 +24,7 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import ClientConnection, connect
 
-from cpll_core.grid import GRID
+from cpll_core.data.grid import GRID
 
 EMPTY_APP = """import streamlit as st
 st.text(f"value {st.select_slider('ε, the chance', [0.01, 0.03, 0.05, 0.1, 0.5], 0.1)}")

@@ -9,11 +9,11 @@ import sys
 import pandas as pd
 
 from cpll_core import Setup, Trial, check_uniform_flips, list_runs
-from cpll_core.catalog import narrow
-from cpll_core.export import to_markdown
-from cpll_core.grid import METHOD_TITLES
-from cpll_core.rules import RULES
-from cpll_core.runs import read_run
+from cpll_core.conformal.rules import RULES
+from cpll_core.data.grid import METHOD_TITLES
+from cpll_core.files.export import to_markdown
+from cpll_core.runs.catalog import narrow
+from cpll_core.runs.run_file import read_run
 
 for dataset in sys.argv[1:]:
     rows, flagged = [], []

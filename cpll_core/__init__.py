@@ -1,21 +1,29 @@
 """Conformal prediction from candidate label sets."""
 
-from cpll_core.auditing import Audit, audit
-from cpll_core.band import claimed_band
-from cpll_core.calibration import Calibration, calibrate, sweep
-from cpll_core.candidates import instance_dependent_candidates, singletons, uniform_candidates
-from cpll_core.catalog import list_runs, load_run
-from cpll_core.contribute import save_run, training_cell
+import sys
+
+from cpll_core.conformal.auditing import Audit, audit
+from cpll_core.conformal.band import claimed_band
+from cpll_core.conformal.calibration import Calibration, calibrate, sweep
+from cpll_core.conformal.flips import check_uniform_flips
+from cpll_core.conformal.metrics import (
+    coverage_by_class,
+    coverage_by_group,
+    coverage_by_size,
+    set_metrics,
+)
+from cpll_core.conformal.predictor import Predictor, load_predictor
+from cpll_core.conformal.scores import Score, tail_masses
+from cpll_core.data.candidates import instance_dependent_candidates, singletons, uniform_candidates
 from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
-from cpll_core.evaluation import Setup, Trial, repeat
-from cpll_core.flips import check_uniform_flips
-from cpll_core.metrics import coverage_by_class, coverage_by_group, coverage_by_size, set_metrics
-from cpll_core.outputs import Outputs
-from cpll_core.predictor import Predictor, load_predictor
+from cpll_core.experiments.evaluation import Setup, Trial, repeat
+from cpll_core.experiments.splits import Split, draw_split
+from cpll_core.moved import MovedModules, moved_submodule
 from cpll_core.readers import read_outputs
-from cpll_core.runs import Run
-from cpll_core.scores import Score, tail_masses
-from cpll_core.splits import Split, draw_split
+from cpll_core.runs.catalog import list_runs, load_run
+from cpll_core.runs.contribute import save_run, training_cell
+from cpll_core.runs.outputs import Outputs
+from cpll_core.runs.run_file import Run
 
 __all__ = [
     "AssumptionWarning",
@@ -52,3 +60,6 @@ __all__ = [
     "training_cell",
     "uniform_candidates",
 ]
+
+sys.meta_path.append(MovedModules())
+__getattr__ = moved_submodule

@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from cpll_core.conformal.metrics import set_metrics
 from cpll_core.data import load_pictures, pictures_path
-from cpll_core.evaluation import Setup, Trial, repeat
-from cpll_core.metrics import set_metrics
-from cpll_core.published import script_sets
+from cpll_core.experiments.evaluation import Setup, Trial, repeat
+from cpll_core.experiments.published import script_sets
 from dashboard.models import Model, outputs_of, per_model
 from dashboard.state import ALPHAS
 

@@ -5,12 +5,12 @@ import secrets
 import pandas as pd
 import streamlit as st
 
+from cpll_core.conformal.rules import RULES
+from cpll_core.conformal.scores import SCORES
 from cpll_core.data import DATASETS, dataset_title, download_dataset, pictures_path
 from cpll_core.errors import InputError
-from cpll_core.export import to_csv, to_latex
-from cpll_core.rules import RULES
-from cpll_core.scores import SCORES
-from cpll_core.splits import FLIPS
+from cpll_core.experiments.splits import FLIPS
+from cpll_core.files.export import to_csv, to_latex
 from dashboard import compute, markup
 from dashboard.figures.style import look_of
 from dashboard.models import Model, provenance

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cpll_core.errors import InputError
-from cpll_core.evaluation import Trial
-from cpll_core.outputs import UNKNOWN
+from cpll_core.experiments.evaluation import Trial
+from cpll_core.runs.outputs import UNKNOWN
 from dashboard.figures.scores import label_ladder
 from dashboard.figures.style import Chart, Look
 from dashboard.gallery import listed, ranked_names, set_face

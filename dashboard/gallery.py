@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from cpll_core.evaluation import Setup, Trial
-from cpll_core.metrics import hits
-from cpll_core.outputs import UNKNOWN
+from cpll_core.conformal.metrics import hits
+from cpll_core.experiments.evaluation import Setup, Trial
+from cpll_core.runs.outputs import UNKNOWN
 from dashboard import compute
 from dashboard.figures.style import Json
 from dashboard.models import Model, per_model

@@ -10,11 +10,11 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from cpll_core.catalog import preferred, scan_runs
 from cpll_core.data import DATASETS, dataset_title
-from cpll_core.grid import METHOD_TITLES, method_title
-from cpll_core.outputs import Outputs
-from cpll_core.runs import read_run
+from cpll_core.data.grid import METHOD_TITLES, method_title
+from cpll_core.runs.catalog import preferred, scan_runs
+from cpll_core.runs.outputs import Outputs
+from cpll_core.runs.run_file import read_run
 
 P = ParamSpec("P")
 T = TypeVar("T")

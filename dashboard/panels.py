@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
+from cpll_core.conformal.rules import OrderStatistic
 from cpll_core.errors import InputError
-from cpll_core.evaluation import Setup
-from cpll_core.rules import OrderStatistic
+from cpll_core.experiments.evaluation import Setup
 from dashboard import compute, gallery, wording
 from dashboard.compute import Curves
 from dashboard.figures.curves import against_alpha, against_epsilon

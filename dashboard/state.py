@@ -5,12 +5,12 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 from urllib.parse import urlencode
 
+from cpll_core.conformal.rules import RULES
+from cpll_core.conformal.scores import SCORES
 from cpll_core.data import pictures_path
-from cpll_core.evaluation import Setup
-from cpll_core.report import DEFAULT_EPSILON
-from cpll_core.rules import RULES
-from cpll_core.scores import SCORES
-from cpll_core.splits import FLIPS
+from cpll_core.experiments.evaluation import Setup
+from cpll_core.experiments.report import DEFAULT_EPSILON
+from cpll_core.experiments.splits import FLIPS
 from dashboard.models import UPLOAD, Model, Shelf
 
 ALPHAS = [step / 100 for step in range(1, 51)]

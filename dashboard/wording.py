@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from cpll_core.rules import RULES
+from cpll_core.conformal.rules import RULES
 from dashboard.compute import Curves
 from dashboard.figures.style import Json, look_of
 from dashboard.models import Model

@@ -7,7 +7,7 @@ import sys
 
 from torch import Tensor
 
-from cpll_core.storage import user_runs_folder
+from cpll_core.files.storage import user_runs_folder
 from training.jobs import Execution, cell_job, run_job
 from training.methods import METHODS, Batch, Method
 

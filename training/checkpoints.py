@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from cpll_core.errors import InputError
-from cpll_core.npz import read_npz
-from cpll_core.storage import atomic_write
+from cpll_core.files.npz import read_npz
+from cpll_core.files.storage import atomic_write
 
 FORMAT, VERSION = "cpll-checkpoint", 1
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import importlib.util
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from cpll_core.command_line import run_command
+from cpll_core.cli.command_line import run_command
 from cpll_core.errors import InputError
 from training.settings import PROFILES
 

@@ -9,9 +9,9 @@ from functools import partial
 import torch
 
 from cpll_core.checks import check_epsilon, check_seed, choose
+from cpll_core.data.grid import Cell
 from cpll_core.errors import InputError
-from cpll_core.grid import Cell
-from cpll_core.storage import user_runs_folder
+from cpll_core.files.storage import user_runs_folder
 from training import tuning
 from training.devices import choose_device
 from training.grid import Tally, choose_cells, plan, run_locally

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from tqdm import tqdm
 
 from cpll_core.errors import InputError
-from cpll_core.storage import atomic_write, data_folder
+from cpll_core.files.storage import atomic_write, data_folder
 from training import augment
 from training.devices import autocast
 

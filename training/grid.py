@@ -17,9 +17,9 @@ from pathlib import Path
 import torch
 
 from cpll_core.data import dataset_spec
+from cpll_core.data.grid import GRID, Cell
 from cpll_core.errors import InputError
-from cpll_core.grid import GRID, Cell
-from cpll_core.runs import read_meta
+from cpll_core.runs.run_file import read_meta
 from training.jobs import Execution, Job, run_job
 from training.methods import METHODS
 

@@ -11,8 +11,8 @@ import torch
 from cpll_core.checks import choose
 from cpll_core.data import dataset_spec
 from cpll_core.errors import InputError
-from cpll_core.provenance import current_commit
-from cpll_core.runs import Meta, read_meta, run_path, write_run
+from cpll_core.runs.provenance import current_commit
+from cpll_core.runs.run_file import Meta, read_meta, run_path, write_run
 from training import features
 from training.checkpoints import Checkpointer
 from training.devices import activate, choose_device, describe

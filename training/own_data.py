@@ -8,10 +8,10 @@ import numpy as np
 
 from cpll_core.data import DATASETS, digest
 from cpll_core.errors import InputError
-from cpll_core.outputs import CALIBRATION, TEST
 from cpll_core.readers.image_folder import read_image_folder
 from cpll_core.readers.mat import Examples, read_mat
-from cpll_core.runs import check_name
+from cpll_core.runs.outputs import CALIBRATION, TEST
+from cpll_core.runs.run_file import check_name
 from cpll_core.seeding import stream
 from training.jobs import Job
 from training.problems import Pool, Problem, Rows

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from cpll_core.data import Dataset, dataset_spec, digest, load_dataset
+from cpll_core.data.grid import draw_cell
 from cpll_core.errors import InputError
-from cpll_core.grid import draw_cell
 from cpll_core.seeding import stream
 from training import features
 from training.settings import Settings

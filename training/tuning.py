@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from cpll_core.grid import Cell
+from cpll_core.data.grid import Cell
 from training.devices import activate
 from training.loop import train
 from training.methods import METHODS

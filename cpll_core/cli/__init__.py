@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from cpll_core.cli import datasets, own_outputs, results
-from cpll_core.command_line import run_command
+from cpll_core.cli.command_line import run_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
 
-from cpll_core.evaluation import ORACLE, Setup
-from cpll_core.rules import RULES
-from cpll_core.scores import SCORES, Score
+from cpll_core.conformal.rules import RULES
+from cpll_core.conformal.scores import SCORES, Score
+from cpll_core.experiments.evaluation import ORACLE, Setup
 
 
 def add_command(

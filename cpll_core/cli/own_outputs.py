@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from cpll_core.cli.options import add_command, add_procedure, setup_from
+from cpll_core.conformal.predictor import load_predictor
 from cpll_core.errors import InputError
-from cpll_core.evaluation import Trial
-from cpll_core.export import to_csv
-from cpll_core.predictor import load_predictor
-from cpll_core.readers import read_outputs
-from cpll_core.report import (
+from cpll_core.experiments.evaluation import Trial
+from cpll_core.experiments.report import (
     DEFAULT_EPSILON,
     describe,
     evaluation_report,
     named_predictor,
     sets_table,
 )
-from cpll_core.runs import Run
-from cpll_core.storage import atomic_write
+from cpll_core.files.export import to_csv
+from cpll_core.files.storage import atomic_write
+from cpll_core.readers import read_outputs
+from cpll_core.runs.run_file import Run
 
 
 def add_commands(commands: Any) -> None:

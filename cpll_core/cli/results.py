@@ -10,18 +10,18 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from cpll_core.catalog import list_runs, narrow, preferred
 from cpll_core.checks import check_alpha
 from cpll_core.cli.options import add_command, add_procedure, setup_from
+from cpll_core.conformal.metrics import GROUPS
+from cpll_core.data.grid import METHOD_TITLES, method_title
 from cpll_core.errors import InputError
-from cpll_core.evaluation import repeat
-from cpll_core.export import FORMATS, to_csv, to_text
-from cpll_core.grid import METHOD_TITLES, method_title
-from cpll_core.metrics import GROUPS
-from cpll_core.packing import pack_run
-from cpll_core.runs import read_run
-from cpll_core.splits import FLIPS
-from cpll_core.validity import promise_summary, rule_summary, study_run
+from cpll_core.experiments.evaluation import repeat
+from cpll_core.experiments.packing import pack_run
+from cpll_core.experiments.splits import FLIPS
+from cpll_core.experiments.validity import promise_summary, rule_summary, study_run
+from cpll_core.files.export import FORMATS, to_csv, to_text
+from cpll_core.runs.catalog import list_runs, narrow, preferred
+from cpll_core.runs.run_file import read_run
 
 METRICS = (
     "accuracy",

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cpll_core import limits
 from cpll_core.errors import InputError
+from cpll_core.files import limits
 
 Arrays = dict[str, np.ndarray]
 

@@ -10,8 +10,8 @@ import numpy as np
 from cpll_core.data.archives import Arrays
 from cpll_core.data.registry import DatasetSpec, dataset_spec
 from cpll_core.errors import InputError
-from cpll_core.npz import read_npz
-from cpll_core.storage import atomic_write, data_folder, shipped_folder
+from cpll_core.files.npz import read_npz
+from cpll_core.files.storage import atomic_write, data_folder, shipped_folder
 
 SPLITS = ("train", "test")
 KEYS = ("x_train", "y_train", "x_test", "y_test")

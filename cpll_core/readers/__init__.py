@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cpll_core.errors import InputError
-from cpll_core.outputs import Outputs
+from cpll_core.runs.outputs import Outputs
 
 PICKLED = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
 

@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
-from cpll_core import limits
 from cpll_core.checks import as_mask, as_matrix, as_probs, refuse_rows, row_index
 from cpll_core.errors import InputError
-from cpll_core.npz import array_shapes, read_npz
-from cpll_core.outputs import Outputs
+from cpll_core.files import limits
+from cpll_core.files.npz import array_shapes, read_npz
 from cpll_core.readers.cells import text_of
 from cpll_core.readers.labels import LabelReader, check_labels_are_candidates, read_roles
-from cpll_core.runs import read_run
+from cpll_core.runs.outputs import Outputs
+from cpll_core.runs.run_file import read_run
 
 KEYS = ("probs", "logits", "candidates", "labels", "class_names", "split", "ids")
 

@@ -16,8 +16,8 @@ import pyarrow
 import pyarrow.parquet
 from python_calamine import CalamineError, CalamineWorkbook
 
-from cpll_core import limits
 from cpll_core.errors import InputError
+from cpll_core.files import limits
 
 Row = tuple[int, Sequence[Any]]  # its number in the file, and its cells
 

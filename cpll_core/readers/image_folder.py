@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from cpll_core import limits
 from cpll_core.checks import as_candidates
 from cpll_core.errors import InputError
+from cpll_core.files import limits
 from cpll_core.readers.cells import read_table, text_of
 from cpll_core.readers.labels import (
     MISSING,

@@ -9,7 +9,7 @@ import numpy as np
 
 from cpll_core.checks import RowName, refuse_rows
 from cpll_core.errors import InputError
-from cpll_core.outputs import CALIBRATION, PREDICT, TEST, UNKNOWN
+from cpll_core.runs.outputs import CALIBRATION, PREDICT, TEST, UNKNOWN
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "-", "?", "-1"})
 ROLES = {

@@ -8,11 +8,11 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from cpll_core import limits
 from cpll_core.checks import as_candidates, as_matrix, refuse_rows, row_index
 from cpll_core.errors import InputError
-from cpll_core.outputs import UNKNOWN
+from cpll_core.files import limits
 from cpll_core.readers.labels import check_labels_are_candidates
+from cpll_core.runs.outputs import UNKNOWN
 
 CANDIDATE_KEYS = ("partial_target", "p_target", "candidates")
 

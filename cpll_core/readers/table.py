@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from cpll_core import limits
 from cpll_core.checks import as_probs
 from cpll_core.errors import InputError
-from cpll_core.outputs import Outputs
+from cpll_core.files import limits
 from cpll_core.readers.cells import Table, number_of, read_table, text_of
 from cpll_core.readers.labels import LabelReader, check_labels_are_candidates, read_roles
+from cpll_core.runs.outputs import Outputs
 
 COLUMNS = {
     **dict.fromkeys(

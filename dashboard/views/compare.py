@@ -7,10 +7,10 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from cpll_core.evaluation import ORACLE, Setup
-from cpll_core.metrics import GROUPS
-from cpll_core.ranking import leaderboard
-from cpll_core.rules import RULES
+from cpll_core.conformal.metrics import GROUPS
+from cpll_core.conformal.rules import RULES
+from cpll_core.experiments.evaluation import ORACLE, Setup
+from cpll_core.experiments.ranking import leaderboard
 from dashboard import compute, controls, markup, tables
 from dashboard.figures.comparison import grouped_points, heat_map
 from dashboard.figures.style import look_of

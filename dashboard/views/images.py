@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from cpll_core.errors import InputError
-from cpll_core.evaluation import Trial
+from cpll_core.experiments.evaluation import Trial
 from dashboard import compute, controls, gallery, panels, wording
 from dashboard.detail import row_detail, row_summary
 from dashboard.figures.style import look_of

@@ -8,7 +8,7 @@ import numpy as np
 import streamlit as st
 
 from cpll_core.data import DATASETS
-from cpll_core.evaluation import Trial
+from cpll_core.experiments.evaluation import Trial
 from dashboard import compute, controls, gallery, markup, panels, wording
 from dashboard.detail import row_detail
 from dashboard.figures.style import look_of

@@ -3,9 +3,9 @@
 import pandas as pd
 import streamlit as st
 
-from cpll_core.band import verdict
-from cpll_core.evaluation import Setup
-from cpll_core.published import FIGURE_CELLS, published_sizes
+from cpll_core.conformal.band import verdict
+from cpll_core.experiments.evaluation import Setup
+from cpll_core.experiments.published import FIGURE_CELLS, published_sizes
 from dashboard import compute, controls, markup, tables
 from dashboard.figures.curves import against_alpha
 from dashboard.figures.style import look_of

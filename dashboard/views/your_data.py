@@ -8,10 +8,10 @@ import pandas as pd
 import streamlit as st
 
 from cpll_core.errors import InputError
-from cpll_core.export import to_csv
+from cpll_core.experiments.report import describe, evaluation_report, named_predictor, sets_table
+from cpll_core.files.export import to_csv
 from cpll_core.readers import read_outputs
 from cpll_core.readers.labels import AmbiguousLabelsError
-from cpll_core.report import describe, evaluation_report, named_predictor, sets_table
 from dashboard import compute, controls, markup
 from dashboard.assets import web_file
 from dashboard.models import UPLOAD, Model, uploaded_model

@@ -13,9 +13,9 @@ from numpy.testing import assert_array_equal
 from cpll_core import Setup, calibrate, draw_split, list_runs, load_run, repeat, singletons
 from cpll_core.cli import main
 from cpll_core.data import DATASETS, digest, load_pictures
-from cpll_core.grid import GRID, METHOD_TITLES
-from cpll_core.runs import read_meta
-from cpll_core.storage import shipped_folder
+from cpll_core.data.grid import GRID, METHOD_TITLES
+from cpll_core.files.storage import shipped_folder
+from cpll_core.runs.run_file import read_meta
 
 
 def test_the_whole_grid_is_shipped_within_its_budget():

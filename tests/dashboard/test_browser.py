@@ -22,7 +22,7 @@ from cpll_core import (
     repeat,
     set_metrics,
 )
-from cpll_core.grid import METHOD_TITLES
+from cpll_core.data.grid import METHOD_TITLES
 
 SLIDER = ".cpll .slider input"
 

@@ -13,11 +13,11 @@ from streamlit.testing.v1 import AppTest
 
 import dashboard
 from cpll_core import Outputs, uniform_candidates
+from cpll_core.conformal.rules import RULES
+from cpll_core.conformal.scores import SCORES
 from cpll_core.data import DATASETS, import_dataset
-from cpll_core.rules import RULES
-from cpll_core.runs import write_run
-from cpll_core.scores import SCORES
-from cpll_core.storage import user_runs_folder
+from cpll_core.files.storage import user_runs_folder
+from cpll_core.runs.run_file import write_run
 from dashboard import live, models, panels
 from dashboard.session import Context
 from dashboard.state import CHARTS, COMPARISONS, FILTERS, PAGES, View, parse

@@ -7,9 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
-from cpll_core.miss_estimate import MissCurve
-from cpll_core.quantile import quantile_tails, spare_rows
-from cpll_core.scores import ScoredRows
+from cpll_core.conformal.miss_estimate import MissCurve
+from cpll_core.conformal.quantile import quantile_tails, spare_rows
+from cpll_core.conformal.scores import ScoredRows
 
 SAFE_MARGIN = 1.645  # standard errors: one-sided 95%
 ROUNDING_MARGIN = 1e-9  # without it, rounding in R breaks the singleton case

@@ -11,8 +11,8 @@ from typing import IO
 
 import numpy as np
 
-from cpll_core import limits
 from cpll_core.errors import InputError
+from cpll_core.files import limits
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, TokenError, OSError)
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cpll_core.checks import as_candidates, as_probs
+from cpll_core.conformal.flips import FlipTest, flip_test
+from cpll_core.conformal.miss_estimate import estimate_miss_rate
 from cpll_core.errors import InputError
-from cpll_core.flips import FlipTest, flip_test
-from cpll_core.miss_estimate import estimate_miss_rate
 
 Z_95 = 1.96
 

@@ -6,17 +6,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cpll_core.auditing import Z_95, coverage_interval
-from cpll_core.band import claimed_band, split_noise, verdict
-from cpll_core.calibration import Calibration
-from cpll_core.candidates import singletons
+from cpll_core.conformal.auditing import Z_95, coverage_interval
+from cpll_core.conformal.band import claimed_band, split_noise, verdict
+from cpll_core.conformal.calibration import Calibration
+from cpll_core.conformal.metrics import GROUPS, SetCurves, class_groups, hits, set_metrics
+from cpll_core.conformal.rules import RULES, PerClass
+from cpll_core.conformal.scores import Score
+from cpll_core.data.candidates import singletons
 from cpll_core.errors import InputError
-from cpll_core.metrics import GROUPS, SetCurves, class_groups, hits, set_metrics
-from cpll_core.outputs import Outputs
-from cpll_core.rules import RULES, PerClass
-from cpll_core.runs import Run
-from cpll_core.scores import Score
-from cpll_core.splits import Split, draw_split
+from cpll_core.experiments.splits import Split, draw_split
+from cpll_core.runs.outputs import Outputs
+from cpll_core.runs.run_file import Run
 
 ORACLE = "oracle"
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cpll_core.candidates import instance_dependent_candidates, uniform_candidates
 from cpll_core.checks import choose
+from cpll_core.conformal.flips import FlipTest, check_uniform_flips
+from cpll_core.data.candidates import instance_dependent_candidates, uniform_candidates
 from cpll_core.errors import InputError
-from cpll_core.flips import FlipTest, check_uniform_flips
-from cpll_core.outputs import CALIBRATION, TEST, UNKNOWN, Outputs
-from cpll_core.runs import Run
+from cpll_core.runs.outputs import CALIBRATION, TEST, UNKNOWN, Outputs
+from cpll_core.runs.run_file import Run
 from cpll_core.seeding import stream
 
 CALIBRATION_SHARE = 0.6

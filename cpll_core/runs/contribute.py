@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpll_core.candidates import long_tail_counts
 from cpll_core.checks import as_matrix, as_probs, check_epsilon, check_seed
 from cpll_core.data import dataset_spec, load_dataset, official_order
+from cpll_core.data.candidates import long_tail_counts
+from cpll_core.data.grid import TrainingCell, draw_cell
 from cpll_core.errors import InputError
-from cpll_core.grid import TrainingCell, draw_cell
-from cpll_core.runs import check_name, write_run
-from cpll_core.storage import user_runs_folder
+from cpll_core.files.storage import user_runs_folder
+from cpll_core.runs.run_file import check_name, write_run
 
 
 def _order_of_copy(

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpll_core import limits
 from cpll_core.checks import as_probs, check_alpha, check_seed
+from cpll_core.conformal.scores import Score, ScoredRows
 from cpll_core.errors import InputError
-from cpll_core.scores import Score, ScoredRows
-from cpll_core.storage import atomic_write
+from cpll_core.files import limits
+from cpll_core.files.storage import atomic_write
 
 FORMAT, VERSION = "cpll-predictor", 1
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from cpll_core.evaluation import Trial
-from cpll_core.grid import Cell
-from cpll_core.storage import shipped_folder
+from cpll_core.data.grid import Cell
+from cpll_core.experiments.evaluation import Trial
+from cpll_core.files.storage import shipped_folder
 
 FIGURE_CELLS = {
     3: Cell("cifar10", 0.5),

@@ -6,12 +6,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cpll_core as cpll
-from cpll_core import export
-from cpll_core.band import split_noise, verdict
-from cpll_core.candidates import long_tail_counts, long_tail_indices
-from cpll_core.grid import GRID
-from cpll_core.published import published_sizes, script_sets
-from cpll_core.ranking import leaderboard
+from cpll_core.conformal.band import split_noise, verdict
+from cpll_core.data.candidates import long_tail_counts, long_tail_indices
+from cpll_core.data.grid import GRID
+from cpll_core.experiments.published import published_sizes, script_sets
+from cpll_core.experiments.ranking import leaderboard
+from cpll_core.files import export
 
 
 @pytest.fixture

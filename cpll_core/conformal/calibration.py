@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cpll_core.checks import as_candidates, as_labels, as_probs, check_alpha, choose
+from cpll_core.conformal.flips import FlipTest, flip_test
+from cpll_core.conformal.metrics import SetCurves
+from cpll_core.conformal.predictor import Predictor
+from cpll_core.conformal.quantile import rows_needed
+from cpll_core.conformal.rules import RULES, PerClass, Thresholds, calibration_labels
+from cpll_core.conformal.scores import Score, ScoredRows, as_score
 from cpll_core.errors import CalibrationWarning, InputError
-from cpll_core.flips import FlipTest, flip_test
-from cpll_core.metrics import SetCurves
-from cpll_core.predictor import Predictor
-from cpll_core.quantile import rows_needed
-from cpll_core.rules import RULES, PerClass, Thresholds, calibration_labels
-from cpll_core.scores import Score, ScoredRows, as_score
 
 COMMON_TIES = 0.02  # share of the rows
 NOISY_ESTIMATE = 0.25  # standard error, as a share of α

@@ -10,8 +10,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy.special import gammaln
 
-from cpll_core.scores import ScoredRows
-from cpll_core.sorting import likeliest_first, sort_with_order
+from cpll_core.conformal.scores import ScoredRows
+from cpll_core.conformal.sorting import likeliest_first, sort_with_order
 
 TUNED_MISS_RATE = 0.1  # g is unbiased at any miss rate, and least noisy at this one
 CHUNK_CELLS = 32_768  # keeps the temporaries in the CPU's cache

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from cpll_core.candidates import long_tail_indices, uniform_candidates
+from cpll_core.data.candidates import long_tail_indices, uniform_candidates
 from cpll_core.seeding import stream
 
 METHOD_TITLES = {

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.errors import DamagedRunWarning, InputError
-from cpll_core.runs import Meta, Run, read_meta, read_run
-from cpll_core.storage import shipped_folder, user_runs_folder
+from cpll_core.files.storage import shipped_folder, user_runs_folder
+from cpll_core.runs.run_file import Meta, Run, read_meta, read_run
 
 IDENTITY = ["dataset", "profile", "method", "epsilon", "rho", "seed", "epochs", "source"]
 

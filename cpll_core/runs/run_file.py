@@ -12,9 +12,9 @@ from scipy.special import softmax
 
 from cpll_core.checks import as_candidates, as_matrix, refuse_rows
 from cpll_core.errors import InputError
-from cpll_core.npz import read_npz
-from cpll_core.outputs import UNKNOWN, Outputs
-from cpll_core.storage import atomic_write
+from cpll_core.files.npz import read_npz
+from cpll_core.files.storage import atomic_write
+from cpll_core.runs.outputs import UNKNOWN, Outputs
 
 FORMAT, VERSION = "cpll-run", 1
 Meta = dict[str, Any]

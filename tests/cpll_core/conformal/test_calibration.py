@@ -22,9 +22,9 @@ from cpll_core import (
     tail_masses,
     uniform_candidates,
 )
-from cpll_core.quantile import conformal_rank
-from cpll_core.rules import RULES
-from cpll_core.scores import SCORES
+from cpll_core.conformal.quantile import conformal_rank
+from cpll_core.conformal.rules import RULES
+from cpll_core.conformal.scores import SCORES
 from cpll_core.seeding import stream
 
 pytestmark = pytest.mark.filterwarnings("ignore::cpll_core.CalibrationWarning")

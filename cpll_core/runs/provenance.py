@@ -11,7 +11,7 @@ DISTRIBUTION = "cp-pll-explorer"
 
 def current_commit() -> str:
     """The checkout's commit ("+changes" if the training code differs), or pip's record of it."""
-    root = Path(__file__).parent.parent
+    root = Path(__file__).parents[2]
     if (root / ".git").exists():
         with suppress(OSError, subprocess.CalledProcessError):
             commit = _git(root, "rev-parse", "HEAD")

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from cpll_core.evaluation import Setup, Trial
-from cpll_core.runs import Run, read_logits, read_run, write_run
+from cpll_core.experiments.evaluation import Setup, Trial
+from cpll_core.runs.run_file import Run, read_logits, read_run, write_run
 
 # Ten classes cost few bytes, and their set sizes react more to rounding.
 FINE_STEP, COARSE_STEP, FEW_CLASSES = 1 / 128, 1 / 32, 20

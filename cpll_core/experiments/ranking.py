@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from cpll_core.band import NOISE_ALLOWANCE
+from cpll_core.conformal.band import NOISE_ALLOWANCE
 
 UNDERCOVERAGE_LEVEL = 0.01
 

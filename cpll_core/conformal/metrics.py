@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cpll_core.checks import as_labels, as_matrix
-from cpll_core.scores import ScoredRows
+from cpll_core.conformal.scores import ScoredRows
 
 GROUPS = ("head", "middle", "tail")
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cpll_core.auditing import coverage_interval
+from cpll_core.conformal.auditing import coverage_interval
+from cpll_core.conformal.predictor import Predictor
 from cpll_core.errors import InputError
-from cpll_core.evaluation import Trial
-from cpll_core.outputs import UNKNOWN, Outputs
-from cpll_core.predictor import Predictor
+from cpll_core.experiments.evaluation import Trial
+from cpll_core.runs.outputs import UNKNOWN, Outputs
 
 DEFAULT_EPSILON = 0.1  # for files with labels and no candidates
 

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from cpll_core.checks import as_candidates, as_probs
+from cpll_core.conformal.sorting import likeliest_first
 from cpll_core.errors import AssumptionWarning
 from cpll_core.seeding import stream
-from cpll_core.sorting import likeliest_first
 
 LEVEL = 0.05
 PAIR_ROWS = 700  # the pair check is quadratic in its rows

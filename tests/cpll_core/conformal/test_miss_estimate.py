@@ -20,9 +20,9 @@ from cpll_core import (
     tail_masses,
     uniform_candidates,
 )
-from cpll_core.miss_estimate import estimate_miss_rate, miss_indicator
-from cpll_core.quantile import conformal_rank
-from cpll_core.sorting import sort_with_order
+from cpll_core.conformal.miss_estimate import estimate_miss_rate, miss_indicator
+from cpll_core.conformal.quantile import conformal_rank
+from cpll_core.conformal.sorting import sort_with_order
 
 
 def g(overlaps, c, m, classes):

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cpll_core.auditing import coverage_interval
-from cpll_core.evaluation import ORACLE
-from cpll_core.flips import flip_test
-from cpll_core.metrics import hits
-from cpll_core.miss_estimate import MissCurve
-from cpll_core.rules import RULES, SAFE_MARGIN, Debiased, OrderStatistic, Thresholds
-from cpll_core.runs import read_run
-from cpll_core.scores import Score, ScoredRows
-from cpll_core.splits import Split, draw_split
+from cpll_core.conformal.auditing import coverage_interval
+from cpll_core.conformal.flips import flip_test
+from cpll_core.conformal.metrics import hits
+from cpll_core.conformal.miss_estimate import MissCurve
+from cpll_core.conformal.rules import RULES, SAFE_MARGIN, Debiased, OrderStatistic, Thresholds
+from cpll_core.conformal.scores import Score, ScoredRows
+from cpll_core.experiments.evaluation import ORACLE
+from cpll_core.experiments.splits import Split, draw_split
+from cpll_core.runs.run_file import read_run
 
 STUDIED_SCORES = ("aps", "lac")
 FLIP_TEST_SPLITS = 10

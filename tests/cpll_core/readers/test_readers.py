@@ -16,12 +16,12 @@ from cpll_core import (
     InputError,
     calibrate,
     draw_split,
-    limits,
     read_outputs,
     set_metrics,
     uniform_candidates,
 )
 from cpll_core.cli import main
+from cpll_core.files import limits
 from cpll_core.readers.image_folder import read_image_folder
 from cpll_core.readers.labels import AmbiguousLabelsError
 from cpll_core.readers.mat import read_mat

@@ -1,0 +1,1 @@
+"""Measuring procedures on outputs: splits, trials, verdicts, summaries and reports."""

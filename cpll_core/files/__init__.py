@@ -1,0 +1,1 @@
+"""Safe reading and writing: limits, .npz files, atomic writes and exported tables."""
