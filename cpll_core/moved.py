@@ -37,6 +37,7 @@ MOVED = {
     "cpll_core.splits": ["cpll_core.experiments.splits"],
     "cpll_core.storage": ["cpll_core.files.storage"],
     "cpll_core.validity": ["cpll_core.experiments.validity"],
+    "training.grid": ["training.planning", "training.tally", "training.workers"],
 }
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cpll_core.cli.command_line import run_command
 from cpll_core.errors import InputError
-from training.settings import PROFILES
+from cpll_core.runs.profiles import PROFILES
 
 
 def _command(name: str) -> Callable[[argparse.Namespace], int]:

@@ -14,12 +14,13 @@ from cpll_core.errors import InputError
 from cpll_core.files.storage import user_runs_folder
 from training import tuning
 from training.devices import choose_device
-from training.grid import Tally, choose_cells, plan, run_locally
-from training.jobs import Execution, Job, cell_job, run_job
+from training.jobs import Execution, Job, cell_job
 from training.methods import METHODS
+from training.planning import choose_cells, plan
 from training.problems import cache_features
 from training.settings import Overrides
 from training.slurm import Resources, run_on_slurm
+from training.workers import run_locally
 
 MAX_CPU_WORKERS = 4  # each holds up to 2 GB
 log = logging.getLogger(__name__)
@@ -136,7 +137,7 @@ def _run_own_data(arguments: Namespace) -> int:
     if arguments.epsilon is not None or arguments.rho != 1 or arguments.subset or arguments.slurm:
         raise InputError("--epsilon, --rho, --subset and --slurm are for the built-in data sets.")
     execution = _execution(arguments)
-    choose_device(execution.device)
+    device = choose_device(execution.device)
     data = OwnData.read(arguments.data, arguments.images, arguments.dataset, arguments.profile)
     planned = [
         data.job(method, check_seed(seed), _overrides(arguments))
@@ -144,7 +145,5 @@ def _run_own_data(arguments: Namespace) -> int:
         for method in _methods(arguments)
     ]
     jobs = _still_to_do(planned, execution, arguments.dry_run)
-    tally = Tally(jobs)
-    for job in jobs:
-        tally.attempt(job, partial(run_job, job, execution, data.problem(job.seed)))
-    return _exit_status(tally.failed)
+    failed = run_locally(jobs, execution, [str(device)], lambda job: data.problem(job.seed))
+    return _exit_status(failed)

@@ -36,7 +36,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware has bf16. Emulated bf16 is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def autocast(device: torch.device) -> torch.autocast:

@@ -19,7 +19,7 @@ from training.devices import activate, choose_device, describe
 from training.loop import train
 from training.methods import METHODS
 from training.problems import Problem, cell_problem, source_for
-from training.settings import FROZEN_EXCEPTIONS, Overrides, Settings, settings_for
+from training.settings import Overrides, Settings, settings_for
 
 UNSTABLE_LOSS = 100  # every method starts below 30, even with 100 classes
 log = logging.getLogger(__name__)
@@ -94,19 +94,16 @@ def cell_job(
     spec, method = dataset_spec(dataset), method.strip().lower()
     if profile == "vectors":
         raise InputError(f"{spec.title} holds images, so its profile is frozen or paper.")
-    if profile == "frozen":
-        overrides = FROZEN_EXCEPTIONS.get((spec.name, method), {}) | (overrides or {})
-    settings = settings_for(method, profile, len(spec.class_names), rho, overrides)
+    classes = len(spec.class_names)
+    settings = settings_for(method, profile, classes, rho, overrides, dataset=spec.name)
     return Job(spec.name, method, epsilon, rho, seed, profile, settings, subset)
 
 
 def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> Path:
     """Train, or resume from a checkpoint, and write the run file."""
-    device, commit, path = (
-        choose_device(execution.device),
-        current_commit(),
-        job.path(execution.folder),
-    )
+    device = choose_device(execution.device)
+    commit = current_commit()
+    path = job.path(execution.folder)
     activate(device)
     if problem is None:
         if job.epsilon is None:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from cpll_core.errors import InputError
 from cpll_core.seeding import stream
-from training.checkpoints import Checkpointer, Progress
+from training.checkpoints import Checkpoint, Checkpointer, Progress
 from training.methods import Batch, Method
 from training.settings import Settings
 from training.sources import Source
@@ -32,7 +32,9 @@ class Learner:
     """A method, its optimiser and its views: everything that one step needs."""
 
     def __init__(self, method: Method, source: Source, compiled: bool = False) -> None:
-        self.method, self.source, settings = method, source, method.settings
+        self.method = method
+        self.source = source
+        settings = method.settings
         self.optimiser = torch.optim.SGD(
             [parameter for parameter in method.parameters() if parameter.requires_grad],
             lr=settings.learning_rate,
@@ -77,9 +79,27 @@ class Learner:
         return torch.cat([self.method(self.source.plain(part)) for part in rows.split(512)])
 
 
+StageStarter = Callable[[int, Method | None], Learner]
+
+
 def _reseed(seed: int, moment: str) -> None:
     """Seeding each epoch afresh lets a resumed run repeat an unbroken one with no saved RNG."""
     torch.manual_seed(int(stream(seed, moment).integers(2**63)))
+
+
+def _report(progress: Progress, epochs: int) -> None:
+    done = len(progress.losses)
+    minutes = (epochs - done) * progress.seconds / done / 60
+    log.info("  epoch %d/%d, loss %.3f, %.0f min left", done, epochs, progress.losses[-1], minutes)
+
+
+def _resume(start_stage: StageStarter, checkpoint: Checkpoint) -> Learner:
+    """Pass through the stages up to the checkpoint's, since each may set up the next."""
+    learner = start_stage(0, None)
+    for stage in range(1, checkpoint.progress.stage + 1):
+        learner = start_stage(stage, learner.method)
+    checkpoint.restore(learner.method, learner.optimiser)
+    return learner
 
 
 def train(
@@ -95,38 +115,36 @@ def train(
     """Train on the source's training rows and their n × K candidate mask."""
     device = source.train.device
     mask = torch.tensor(candidates, device=device)
-    checkpoint = checkpointer.load() if checkpointer else None
-    progress = checkpoint.progress if checkpoint else Progress()
-    stages, previous = method_type.stages(settings), None
-    reported = time.monotonic()
-    for stage, epochs in enumerate(stages):
+    stages = enumerate(method_type.stages(settings))
+    schedule = [(stage, epoch) for stage, epochs in stages for epoch in range(epochs)]
+
+    def start_stage(stage: int, previous: Method | None) -> Learner:
         _reseed(seed, f"stage {stage}")
         method = method_type(source.trunk(settings), mask, settings).to(device)
         if previous is not None:
             method.continue_from(previous)
-        previous, learner = method, Learner(method, source, compiled)
-        if stage < progress.stage:
-            continue
-        if checkpoint and stage == progress.stage:
-            checkpoint.restore(method, learner.optimiser)
-            log.info("Resuming after epoch %d of %d", len(progress.losses), sum(stages))
-        for epoch in range(progress.epoch if stage == progress.stage else 0, epochs):
-            started = time.monotonic()
-            _reseed(seed, f"stage {stage} epoch {epoch}")
-            losses = [*progress.losses, learner.run_epoch(epoch)]
-            progress = Progress(
-                stage, epoch + 1, progress.seconds + time.monotonic() - started, losses
-            )
-            if checkpointer:
-                checkpointer.save_if_due(progress, method, learner.optimiser)
-            if time.monotonic() - reported > REPORT_SECONDS:
-                reported, left = time.monotonic(), sum(stages) - len(losses)
-                minutes = left * progress.seconds / len(losses) / 60
-                log.info(
-                    "  epoch %d/%d, loss %.3f, %.0f min left",
-                    len(losses),
-                    sum(stages),
-                    losses[-1],
-                    minutes,
-                )
+        return Learner(method, source, compiled)
+
+    if checkpointer and (checkpoint := checkpointer.load()):
+        progress = checkpoint.progress
+        learner = _resume(start_stage, checkpoint)
+        log.info("Resuming after epoch %d of %d", len(progress.losses), len(schedule))
+    else:
+        progress = Progress()
+        learner = start_stage(0, None)
+
+    reported = time.monotonic()
+    for stage, epoch in schedule[len(progress.losses) :]:
+        if stage != progress.stage:
+            learner = start_stage(stage, learner.method)
+        started = time.monotonic()
+        _reseed(seed, f"stage {stage} epoch {epoch}")
+        loss = learner.run_epoch(epoch)
+        seconds = progress.seconds + time.monotonic() - started
+        progress = Progress(stage, epoch + 1, seconds, [*progress.losses, loss])
+        if checkpointer:
+            checkpointer.save_if_due(progress, learner.method, learner.optimiser)
+        if time.monotonic() - reported > REPORT_SECONDS:
+            reported = time.monotonic()
+            _report(progress, len(schedule))
     return Trained(learner.logits(source.test).cpu().numpy(), progress.losses, progress.seconds)

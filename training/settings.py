@@ -6,6 +6,7 @@ from typing import Any
 
 from cpll_core.checks import choose
 from cpll_core.errors import InputError
+from cpll_core.runs.profiles import PROFILES
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,6 @@ SOLAR_MANY_CLASSES: Overrides = {"prior_share": 0.02, "prior_rate": 0.05, "final
 MANY_CLASSES = 50
 
 FROZEN: Overrides = {
-    "epochs": 10,
-    "learning_rate": 0.15,
     "milestones": (),
     "views": "shift",
     "components": 256,
@@ -74,44 +73,72 @@ FROZEN: Overrides = {
     "queue": 1024,
     "key_momentum": 0.99,
 }
-LONG_TAIL_EPOCHS = 20  # these sets have a quarter to a third of the images
-# Chosen by `cpll-train tune`, by (many classes, long-tailed). Any other method gets FROZEN's.
-TUNED_RATES: dict[tuple[bool, bool], dict[str, float]] = {
-    (False, True): {"proden": 0.4, "pico": 0.4, "solar": 0.4, "records": 0.05, "cwe": 0.15},
-    (True, True): {"proden": 0.4, "pico": 0.4, "solar": 0.15, "records": 0.15, "cwe": 0.15},
-    (True, False): {"proden": 0.15, "pico": 0.4, "solar": 0.15, "records": 0.15, "cwe": 0.4},
-}
-# At the ten-class rate, this one's training loss explodes in the first epoch.
-FROZEN_EXCEPTIONS: dict[tuple[str, str], Overrides] = {
-    ("fashion-mnist", "records"): {"learning_rate": 0.05},
-}
 # Users' own sets are small, so an epoch is only a few steps.
 SMALL_DATA: Overrides = {"epochs": 100, "batch_size": 64, "learning_rate": 0.01, "components": 0}
-VECTORS: Overrides = {"learning_rate": 0.1, "weight_decay": 0.01, "hidden": 128}
-VECTOR_RATES = {"records": 0.03, "cwe": 0.03}  # their losses have more terms, and explode at 0.1
+VECTORS: Overrides = SMALL_DATA | {"weight_decay": 0.01, "hidden": 128}
 
-PROFILES = {
-    "frozen": "an MLP on frozen ImageNet ResNet-18 features",
-    "paper": "a CIFAR ResNet-18 trained from scratch",
-    "vectors": "a linear network on the data's own feature vectors",
+# What `cpll-train tune` chose for each group of cells: for all methods, then for single ones.
+TUNED: dict[str, dict[str, Overrides]] = {
+    "few classes": {"all": {"epochs": 10, "learning_rate": 0.15}},
+    "Fashion-MNIST": {
+        "all": {"epochs": 10, "learning_rate": 0.15},
+        "records": {"learning_rate": 0.05},  # at 0.15, its loss explodes in the first epoch
+    },
+    "few classes, long-tailed": {
+        "all": {"epochs": 20, "learning_rate": 0.15},
+        "proden": {"learning_rate": 0.4},
+        "pico": {"learning_rate": 0.4},
+        "solar": {"learning_rate": 0.4},
+        "records": {"learning_rate": 0.05},
+    },
+    "many classes": {
+        "all": {"epochs": 10, "learning_rate": 0.15},
+        "pico": {"learning_rate": 0.4},
+        "cwe": {"learning_rate": 0.4},
+    },
+    "many classes, long-tailed": {
+        "all": {"epochs": 20, "learning_rate": 0.15},
+        "proden": {"learning_rate": 0.4},
+        "pico": {"learning_rate": 0.4},
+    },
+    "vectors": {
+        "all": {"learning_rate": 0.1},
+        # These losses have more terms, and explode at 0.1.
+        "records": {"learning_rate": 0.03},
+        "cwe": {"learning_rate": 0.03},
+    },
 }
+
+
+def _tuning_group(profile: str, classes: int, rho: float, dataset: str | None) -> str:
+    if profile == "vectors":
+        return "vectors"
+    if dataset == "fashion-mnist" and rho == 1:
+        return "Fashion-MNIST"
+    size = "many classes" if classes >= MANY_CLASSES else "few classes"
+    return f"{size}, long-tailed" if rho > 1 else size
 
 
 def settings_for(
-    method: str, profile: str, classes: int, rho: float = 1, overrides: Overrides | None = None
+    method: str,
+    profile: str,
+    classes: int,
+    rho: float = 1,
+    overrides: Overrides | None = None,
+    *,
+    dataset: str | None = None,
 ) -> Settings:
+    """A method's settings in one profile and cell, with any `overrides` on top."""
     choose("profile", profile, PROFILES)
-    many = classes >= MANY_CLASSES
-    values = PAPER.get(method, {}) | (SOLAR_MANY_CLASSES if method == "solar" and many else {})
-    if profile == "frozen":
+    values = dict(PAPER.get(method, {}))
+    if method == "solar" and classes >= MANY_CLASSES:
+        values |= SOLAR_MANY_CLASSES
+    if profile != "paper":
         values |= FROZEN
-        if rate := TUNED_RATES.get((many, rho > 1), {}).get(method):
-            values["learning_rate"] = rate
-        if rho > 1:
-            values["epochs"] = LONG_TAIL_EPOCHS
-    if profile == "vectors":
-        values |= FROZEN | SMALL_DATA | VECTORS
-        values["learning_rate"] = VECTOR_RATES.get(method, values["learning_rate"])
+        if profile == "vectors":
+            values |= VECTORS
+        tuned = TUNED[_tuning_group(profile, classes, rho, dataset)]
+        values |= tuned["all"] | tuned.get(method, {})
     for name in overrides or {}:
         choose("setting", name, {field.name: field for field in fields(Settings)})
     return replace(Settings(**values), **(overrides or {}))

@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from cpll_core.cli.command_line import start_logging
 from cpll_core.errors import InputError
-from training.grid import Tally
 from training.jobs import Execution, Job, run_job
+from training.tally import Tally
 
 MAX_REQUEUES = 50
 POLL_SECONDS = 5
@@ -34,8 +35,7 @@ class Task:
     execution: Execution
 
     def __call__(self) -> Path:
-        logging.basicConfig(level=logging.WARNING, format="%(message)s")
-        logging.getLogger("training").setLevel(logging.INFO)
+        start_logging()
         if self.job.is_finished(self.execution.folder):
             return self.job.path(self.execution.folder)
         return run_job(self.job, self.execution)

@@ -17,7 +17,7 @@ from PIL import Image
 from cpll_core import draw_split, list_runs, load_run, uniform_candidates
 from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs.run_file import read_run
-from training import commands, grid, jobs, slurm
+from training import commands, jobs, slurm, workers
 from training.cli import main
 
 QUICK = ["--dataset", "cifar10", "--rho", "1", "--epochs", "2", "--workers", "1", "--device", "cpu"]
@@ -56,12 +56,12 @@ def test_finished_runs_are_skipped_unless_settings_differ(tiny_cifar, capsys):
 
 
 def test_one_failure_does_not_stop_the_rest(tiny_cifar, monkeypatch, caplog):
-    def disk_full_for_pico(job, execution):
+    def disk_full_for_pico(job, execution, problem):
         if job.method == "pico":
             raise OSError("No space left on device")
         return jobs.run_job(job, execution)
 
-    monkeypatch.setattr(grid, "run_job", disk_full_for_pico)
+    monkeypatch.setattr(workers, "run_job", disk_full_for_pico)
     assert main(["grid", *QUICK, "--epsilon", "0.3"]) == 1
     assert set(own_runs()["method"]) == {"proden", "solar", "records", "cwe"}
     assert "No space left" in caplog.text

@@ -1,0 +1,39 @@
+"""Which jobs a command stands for."""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+
+from cpll_core.data import dataset_spec
+from cpll_core.data.grid import GRID, Cell
+from cpll_core.errors import InputError
+from training.jobs import Job
+from training.methods import METHODS
+
+
+def choose_cells(
+    datasets: Sequence[str] = (), epsilons: Sequence[float] = (), rhos: Sequence[float] = ()
+) -> list[Cell]:
+    """The grid's cells that pass the filters. An empty filter passes all."""
+    cells = list(GRID)
+    names = [dataset_spec(name).name for name in datasets]
+    for field, wanted in (("dataset", names), ("rho", rhos), ("epsilon", epsilons)):
+        present = sorted({getattr(cell, field) for cell in cells})
+        if missing := [value for value in wanted if value not in present]:
+            raise InputError(
+                f"No chosen cell of the grid has {field} {missing[0]}; they have "
+                f"{', '.join(map(str, present))}. `cpll-train run` trains cells off the grid."
+            )
+        cells = [cell for cell in cells if not wanted or getattr(cell, field) in wanted]
+    return cells
+
+
+def plan(
+    cells: Sequence[Cell],
+    methods: Sequence[str],
+    seeds: Sequence[int],
+    make_job: Callable[..., Job],
+) -> list[Job]:
+    """All methods of a cell before the next cell, so that a partial grid can be compared."""
+    combinations = product(seeds, cells, methods or METHODS)
+    jobs = (make_job(c.dataset, method, c.epsilon, c.rho, seed) for seed, c, method in combinations)
+    return list(dict.fromkeys(jobs))
