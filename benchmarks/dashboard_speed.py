@@ -130,7 +130,8 @@ async def first_paints(
     browser: Browser, query: str, view: str, *command: str
 ) -> tuple[list[float], list[float]]:
     """Milliseconds to the first content: from starting the server, and from opening a new tab."""
-    from_launch, from_tab = [], []
+    from_launch = []
+    from_tab = []
     for _ in range(3):
         started = time.perf_counter()
         with serving(*command) as (address, _):
@@ -179,7 +180,8 @@ async def one_visitor(browser: Browser, empty_app: str) -> None:
 async def a_class(browser: Browser) -> None:
     """The tabs share the machine with the server, so answers are timed on arrival and on paint."""
     with serving("dashboard.cli") as (address, _):
-        pages, arrivals = [], dict[int, float]()
+        pages = []
+        arrivals = dict[int, float]()
         for tab in range(TABS):
             page = await browser.new_page(viewport={"width": 1400, "height": 1000})
 
@@ -210,7 +212,8 @@ async def a_class(browser: Browser) -> None:
 
 async def ask(link: ClientConnection, **parameters: object) -> float:
     """One rerun over Streamlit's own protocol, with no browser to compete for the cores."""
-    request, started = BackMsg(), time.perf_counter()
+    request = BackMsg()
+    started = time.perf_counter()
     request.rerun_script.query_string = urlencode(parameters)
     await link.send(request.SerializeToString())
     drawn = False

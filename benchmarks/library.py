@@ -29,7 +29,8 @@ class Problem:
     """Simulated outputs, split 60/40. They are for timing only."""
 
     def __init__(self, rows: int, classes: int) -> None:
-        rng, cut = np.random.default_rng(0), rows * 6 // 10
+        rng = np.random.default_rng(0)
+        cut = rows * 6 // 10
         logits = 3 * rng.normal(size=(rows, classes))
         labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
         self.probs, self.test_probs = np.split(softmax(logits, axis=1), [cut])
@@ -61,7 +62,8 @@ def with_crepes(p: Problem, alphas: list[float]) -> object:
     from crepes import ConformalClassifier
 
     def aps(probs: np.ndarray) -> np.ndarray:  # crepes has no APS of its own
-        order, scores = np.argsort(-probs, axis=1), np.empty_like(probs)
+        order = np.argsort(-probs, axis=1)
+        scores = np.empty_like(probs)
         np.put_along_axis(scores, order, np.take_along_axis(probs, order, 1).cumsum(1), 1)
         return scores
 
@@ -100,9 +102,11 @@ def with_torchcp(p: Problem, alphas: list[float], reuse_scores: bool = False) ->
     score = APS(score_type="identity", randomized=False)
     probs, labels, test = map(torch.from_numpy, (p.probs, p.labels, p.test_probs))
     if reuse_scores:
-        own, scores = score(probs, labels), score(test)
+        own = score(probs, labels)
+        scores = score(test)
         return [summary((scores <= calculate_conformal_value(own, a)).numpy(), p) for a in alphas]
-    predictor, found = SplitPredictor(score), []
+    predictor = SplitPredictor(score)
+    found = []
     for alpha in alphas:
         predictor.calculate_threshold(probs, labels, alpha)
         found.append(summary(predictor.predict_with_logits(test).numpy(), p))
@@ -128,18 +132,21 @@ def peak_gb(who: int) -> float:
 
 def large_file() -> None:
     p = Problem(100_000, 100)
-    names, labels = np.array([f"c{k}" for k in range(100)]), np.r_[p.labels, p.test_labels]
+    names = np.array([f"c{k}" for k in range(100)])
+    labels = np.r_[p.labels, p.test_labels]
     cells = ["|".join(names[row]) for row in uniform_candidates(labels, 100, 0.1)]
     table = pd.DataFrame(np.vstack([p.probs, p.test_probs]), columns=names).assign(candidates=cells)
     with TemporaryDirectory() as folder:
         table.to_csv(Path(folder) / "f.csv", index=False)
         table.to_parquet(Path(folder) / "f.parquet")
         for path in sorted(Path(folder).iterdir()):
-            started, command = time.perf_counter(), ["evaluate", str(path), "--rule", "debiased"]
+            started = time.perf_counter()
+            command = ["evaluate", str(path), "--rule", "debiased"]
             subprocess.run(
                 [sys.executable, "-m", "cpll_core", *command], check=True, capture_output=True
             )
-            seconds, peak = time.perf_counter() - started, peak_gb(resource.RUSAGE_CHILDREN)
+            seconds = time.perf_counter() - started
+            peak = peak_gb(resource.RUSAGE_CHILDREN)
             print(
                 f"cpll evaluate, {path.stat().st_size / 1e6:.0f} MB {path.suffix}: "
                 f"{seconds:.1f} s, peak so far {peak:.2f} GB"

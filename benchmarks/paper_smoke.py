@@ -20,7 +20,8 @@ for name in sys.argv[1:] or METHODS:
     overrides = {"epochs": 3, "batch_size": 32, "learning_rate": 0.002 if name == "cwe" else 0.01}
     settings = settings_for(name, "paper", 10, overrides=overrides)
     source = source_for(problem, "paper", settings, device)
-    source.test, labels = source.test[::5], problem.test_labels[::5]
+    source.test = source.test[::5]
+    labels = problem.test_labels[::5]
     trained = train(METHODS[name], source, problem.candidates, settings)
     accuracy = (trained.logits.argmax(1) == labels).mean()
     print(

@@ -12,11 +12,12 @@ from cpll_core import Setup, Trial, check_uniform_flips, list_runs
 from cpll_core.conformal.rules import RULES
 from cpll_core.data.grid import METHOD_TITLES
 from cpll_core.files.export import to_markdown
+from cpll_core.runs import read_run
 from cpll_core.runs.catalog import narrow
-from cpll_core.runs.run_file import read_run
 
 for dataset in sys.argv[1:]:
-    rows, flagged = [], []
+    rows = []
+    flagged = []
     for method, title in METHOD_TITLES.items():
         runs = [
             read_run(path) for path in narrow(list_runs(), dataset=dataset, method=method)["path"]

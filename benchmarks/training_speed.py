@@ -28,9 +28,11 @@ from training.settings import settings_for
 
 class PilViews(Dataset):
     def __init__(self, problem: Problem, method: Method) -> None:
-        self.images, self.two_views = problem.train.values, method.uses_strong_view
+        self.images = problem.train.values
+        self.two_views = method.uses_strong_view
         finish = [T.ToTensor(), T.Normalize(problem.mean, problem.std)]
-        move, colour = [T.RandomHorizontalFlip(), T.RandomCrop(32, padding=4)], []
+        move = [T.RandomHorizontalFlip(), T.RandomCrop(32, padding=4)]
+        colour = []
         if method.settings.views == "crop":
             move = [T.RandomResizedCrop(32, (0.2, 1)), T.RandomHorizontalFlip()]
             colour = [
@@ -77,13 +79,15 @@ def usual_step(problem: Problem, like: Method, device: torch.device) -> Callable
 def our_step(learner: Learner) -> None:
     """A new batch each time: on a repeated one, the model would saturate."""
     method = learner.method
-    shape, device = (method.settings.batch_size,), method.candidates.device
+    shape = (method.settings.batch_size,)
+    device = method.candidates.device
     learner.step(torch.randint(method.rows, shape, device=device))
 
 
 def bare_step(learner: Learner, index: torch.Tensor, compiled: bool) -> Callable[[], None]:
     trunk = learner.source.trunk(learner.method.settings).to(index.device)
-    forward, views = torch.compile(trunk) if compiled else trunk, learner.source.weak(index)
+    forward = torch.compile(trunk) if compiled else trunk
+    views = learner.source.weak(index)
     with_gradient, without = learner.method.trunk_passes
 
     def step() -> None:
@@ -103,7 +107,8 @@ def rates(
     times: dict[str, list[float]] = {name: [] for name in steps}
     for _ in range(rounds + 1):
         for name, step in steps.items():
-            started, count = time.perf_counter(), 0
+            started = time.perf_counter()
+            count = 0
             while time.perf_counter() - started < 0.3:
                 step()
                 count += 1
@@ -129,10 +134,8 @@ def main() -> None:
             settings = settings_for(
                 name, profile, 10, 1, {"batch_size": arguments.paper_batch} if paper else {}
             )
-            source, compiled = (
-                source_for(problem, profile, settings, device),
-                paper and device.type == "cuda",
-            )
+            source = source_for(problem, profile, settings, device)
+            compiled = paper and device.type == "cuda"
             method = method_type(
                 source.trunk(settings), torch.tensor(problem.candidates), settings
             ).to(device)

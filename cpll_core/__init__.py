@@ -20,10 +20,10 @@ from cpll_core.experiments.evaluation import Setup, Trial, repeat
 from cpll_core.experiments.splits import Split, draw_split
 from cpll_core.moved import MovedModules, moved_submodule
 from cpll_core.readers import read_outputs
+from cpll_core.runs import Run
 from cpll_core.runs.catalog import list_runs, load_run
 from cpll_core.runs.contribute import save_run, training_cell
 from cpll_core.runs.outputs import Outputs
-from cpll_core.runs.run_file import Run
 
 __all__ = [
     "AssumptionWarning",

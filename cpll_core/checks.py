@@ -11,11 +11,13 @@ from cpll_core.errors import InputError
 T = TypeVar("T")
 RowName = Callable[[int], str]
 
+UNKNOWN = -1  # the label of a row whose true label is not known
 ROUNDING_PER_CLASS = 5e-5  # probabilities saved with four decimals
 HALF_PRECISION_SLACK = 4e-3  # a softmax taken in bfloat16
 
 
 def row_index(row: int) -> str:
+    """How messages name a row of an array."""
     return f"Row {row}"
 
 
@@ -28,24 +30,28 @@ def choose(what: str, name: str, options: Mapping[str, T]) -> T:
 
 
 def check_alpha(alpha: float) -> float:
+    """α as a float, once it is strictly between 0 and 1."""
     if not isinstance(alpha, float | int | np.floating) or not 0 < alpha < 1:
         raise InputError(f"alpha is an error rate strictly between 0 and 1, not {alpha!r}.")
     return float(str(alpha))  # by its decimal form, so that float32(0.1) means 0.1
 
 
 def check_epsilon(epsilon: float) -> float:
+    """ε as a float, once it is from 0 to 1."""
     if not isinstance(epsilon, float | int | np.floating) or not 0 <= epsilon <= 1:
         raise InputError(f"epsilon is a probability from 0 to 1, not {epsilon!r}.")
     return float(epsilon)
 
 
 def check_seed(seed: int) -> int:
+    """The seed as an int, once it is whole and not negative."""
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed is a whole number, 0 or more, not {seed!r}.")
     return int(seed)
 
 
 def as_matrix(values: ArrayLike, what: str) -> np.ndarray:
+    """A float64 array, rows × K, with K ≥ 2. `what` names it in errors."""
     try:
         matrix = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -83,6 +89,7 @@ def as_probs(values: ArrayLike, name_row: RowName = row_index) -> np.ndarray:
 
 
 def as_mask(values: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    """A boolean mask of the given shape, from booleans or from 0 and 1."""
     mask = values if isinstance(values, np.ndarray) and values.dtype == bool else None
     if mask is None:
         numbers = as_matrix(values, "Candidates (a 0/1 mask)")
@@ -117,5 +124,6 @@ def as_labels(values: ArrayLike, rows: int, classes: int) -> np.ndarray:
 
 
 def refuse_rows(bad: ArrayLike, problem: str, name_row: RowName = row_index) -> None:
+    """Raise for the first row that `bad`, of shape (rows,), marks."""
     if np.any(bad):
         raise InputError(f"{name_row(int(np.argmax(bad)))} {problem}")

@@ -7,6 +7,7 @@ from streamlit.web.cli import main as streamlit
 
 
 def main() -> None:
+    """Start the server."""
     streamlit(["run", str(Path(__file__).with_name("server.py")), *sys.argv[1:]], "streamlit")
 
 

@@ -1,4 +1,4 @@
-"""The library's results for a model, cached. Large objects get few entries, small ones many."""
+"""The library's results for an entry, cached. Few large objects are kept, and many small ones."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -6,19 +6,26 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from cpll_core.conformal.metrics import set_metrics
 from cpll_core.data import load_pictures, pictures_path
-from cpll_core.experiments.evaluation import Setup, Trial, repeat
-from cpll_core.experiments.published import script_sets
-from dashboard.models import Model, outputs_of, per_model
+from cpll_core.experiments import summaries
+from cpll_core.experiments.evaluation import Setup, Trial
+from cpll_core.experiments.published import script_table
+from cpll_core.runs.outputs import Outputs
+from dashboard.caching import per_entry
+from dashboard.entries import Entry
 from dashboard.state import ALPHAS
 
-SPLITS = 10
+
+@per_entry(30)
+def outputs_of(entry: Entry) -> Outputs:
+    """The entry's outputs, loaded once."""
+    return entry.load()
 
 
-@per_model(6)
-def trial(model: Model, setup: Setup) -> Trial:
-    return Trial(outputs_of(model), setup)
+@per_entry(6)
+def trial(entry: Entry, setup: Setup) -> Trial:
+    """The entry's outputs, split and calibrated."""
+    return Trial(outputs_of(entry), setup)
 
 
 @dataclass(frozen=True)
@@ -36,16 +43,17 @@ class Curves:
     audited: bool  # there are no true labels, so coverage is the audit's estimate
 
 
-@per_model(600)
-def curves(model: Model, setup: Setup) -> Curves:
-    run = trial(model, setup)
-    split = run.split
+@per_entry(600)
+def curves(entry: Entry, setup: Setup) -> Curves:
+    """The entry's figures at every step of α."""
+    measured = trial(entry, setup)
+    split = measured.split
     return Curves(
-        table=run.table(ALPHAS),
-        oracle=run.oracle_table(ALPHAS),
-        cautions=run.calibration.cautions(ALPHAS),
-        flip_warning=flip_warning(model, setup),
-        label_accuracy=run.label_accuracy,
+        table=measured.table(ALPHAS),
+        oracle=measured.oracle_table(ALPHAS),
+        cautions=measured.calibration.cautions(ALPHAS),
+        flip_warning=flip_warning(entry, setup),
+        label_accuracy=measured.label_accuracy,
         epsilon=split.epsilon,
         calibration_rows=len(split.calibration_rows),
         test_rows=len(split.test_rows),
@@ -53,31 +61,23 @@ def curves(model: Model, setup: Setup) -> Curves:
     )
 
 
-@per_model(600)
-def flip_warning(model: Model, setup: Setup) -> str | None:
-    split = trial(model, setup).split
-    if split.epsilon is not None and setup.flips == "uniform":
-        return None  # drawn uniformly a moment ago, so any alarm would be false
-    test = split.check_flips()
-    return None if test.plausible else test.message
+@per_entry(600)
+def flip_warning(entry: Entry, setup: Setup) -> str | None:
+    """The flip test's message, if it rejects."""
+    flips = trial(entry, setup).flips
+    return None if flips.plausible else flips.message
 
 
-@per_model(1000)
-def over_splits(model: Model, setup: Setup, alpha: float) -> pd.DataFrame:
-    """Runs on real data each come with one split, and get their spread from training seeds."""
-    outputs = outputs_of(model)
-    fixed = outputs.roles is not None and outputs.candidates is not None
-    table = repeat(outputs, alpha, setup, 1 if fixed else SPLITS)
-    if fixed:
-        table["coverage_noise"] = trial(model, setup).table([alpha])["noise"].iat[0]
-    return table.assign(accuracy=outputs.accuracy)
+@per_entry(1000)
+def over_splits(entry: Entry, setup: Setup, alpha: float) -> pd.DataFrame:
+    """Every metric, with a row per split."""
+    return summaries.over_splits(outputs_of(entry), alpha, setup)
 
 
-@per_model(600)
-def script_cut(model: Model, seed: int, alphas: tuple[float, ...]) -> pd.DataFrame:
-    run = trial(model, Setup(seed=seed))
-    rows = [set_metrics(script_sets(run, alpha), run.split.test_labels) for alpha in alphas]
-    return pd.DataFrame(rows).assign(alpha=alphas)
+@per_entry(600)
+def script_cut(entry: Entry, seed: int, alphas: tuple[float, ...]) -> pd.DataFrame:
+    """The paper's procedure as its authors' script cuts it, with a row per α."""
+    return script_table(trial(entry, Setup(seed=seed)), list(alphas))
 
 
 @lru_cache(maxsize=3)
@@ -86,5 +86,6 @@ def _pictures(dataset: str, modified: int) -> np.ndarray | None:
 
 
 def pictures(dataset: str) -> np.ndarray | None:
+    """The test pictures, rows × height × width × channels, if they are at hand."""
     path = pictures_path(dataset)
     return None if path is None else _pictures(dataset, path.stat().st_mtime_ns)

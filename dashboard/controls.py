@@ -1,6 +1,7 @@
 """The widgets that several pages share."""
 
 import secrets
+from collections.abc import Sequence
 
 import pandas as pd
 import streamlit as st
@@ -12,10 +13,12 @@ from cpll_core.errors import InputError
 from cpll_core.experiments.splits import FLIPS
 from cpll_core.files.export import to_csv, to_latex
 from dashboard import compute, markup
+from dashboard.entries import Entry, provenance
 from dashboard.figures.style import look_of
-from dashboard.models import Model, provenance
+from dashboard.markup import Alarms
 from dashboard.session import Context, bind, change, notice
-from dashboard.state import ALPHAS, MAX_CALIBRATION, MAX_SEED, View, cell_models
+from dashboard.state import ALPHAS, MAX_CALIBRATION, MAX_SEED, View
+from dashboard.tables import Table
 
 EPSILON_LABEL = "ε, the chance that a false label is a candidate"
 RULE_HELP = "\n\n".join(f"**{name}**: {rule.summary}" for name, rule in RULES.items())
@@ -26,6 +29,7 @@ SCORE_HELP = (
 
 
 def text(words: str, kind: str = "") -> None:
+    """A paragraph. `kind` is "", "small" or "lead"."""
     st.html(markup.paragraph(words, kind))
 
 
@@ -34,10 +38,12 @@ def _new_split() -> None:
 
 
 def cell_controls(context: Context, with_alpha: bool = False) -> None:
-    view, shelf = context.view, context.shelf
-    rhos = shelf.values("rho", dataset=view.dataset)
-    epsilons = shelf.values("epsilon", dataset=view.dataset, rho=view.rho)
-    titles = {dataset: shelf.title(dataset) for dataset in shelf.datasets}
+    """The row of controls that choose a cell and a split."""
+    view = context.view
+    catalog = context.catalog
+    rhos = catalog.values("rho", dataset=view.dataset)
+    epsilons = catalog.values("epsilon", dataset=view.dataset, rho=view.rho)
+    titles = context.dataset_titles
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         st.selectbox(
             "Data set",
@@ -71,6 +77,7 @@ def cell_controls(context: Context, with_alpha: bool = False) -> None:
 
 
 def alpha_slider(view: View) -> None:
+    """α, on pages that do not follow it live."""
     st.slider(
         "α, the share of misses allowed",
         ALPHAS[0],
@@ -82,8 +89,10 @@ def alpha_slider(view: View) -> None:
 
 
 def sidebar(context: Context) -> None:
-    view, models = context.view, cell_models(context.view, context.shelf)
-    titles = {model.key: model.title for model in models}
+    """The methods, the score, the rule and further settings."""
+    view = context.view
+    entries = context.offered
+    titles = {entry.key: entry.title for entry in entries}
     with st.sidebar:
         if len(titles) > 1:
             chosen = bind(
@@ -103,10 +112,10 @@ def sidebar(context: Context) -> None:
         more = st.expander("More settings", key="more_settings", on_change="rerun")
         if more.open:
             with more:
-                _secondary_controls(context, models[0])
+                _secondary_controls(context)
 
 
-def _secondary_controls(context: Context, model: Model) -> None:
+def _secondary_controls(context: Context) -> None:
     view = context.view
     size = bind(
         "calibration_size",
@@ -117,11 +126,12 @@ def _secondary_controls(context: Context, model: Model) -> None:
         "Calibration rows, at most", 1, MAX_CALIBRATION, help=f"{MAX_CALIBRATION} uses all.", **size
     )
     st.number_input("Seed", 0, MAX_SEED, **bind("seed", view.seed))
-    seeds = context.shelf.values("seed", dataset=view.dataset, rho=view.rho, epsilon=view.epsilon)
+    seeds = context.catalog.values("seed", dataset=view.dataset, rho=view.rho, epsilon=view.epsilon)
     if len(seeds) > 1:
         st.selectbox("Training seed", seeds, **bind("training_seed", view.training_seed))
-    if view.epsilon is not None or (model.upload is not None and model.upload.candidates is None):
-        drawn_at = view.epsilon if view.setup.epsilon is None else view.setup.epsilon
+    upload = context.shown_upload
+    if view.epsilon is not None or (upload and upload.outputs.candidates is None):
+        drawn_at = view.epsilon if context.setup.epsilon is None else context.setup.epsilon
         epsilon = bind(
             "calibration_epsilon", float(drawn_at or 0), lambda e: None if e == view.epsilon else e
         )
@@ -150,22 +160,25 @@ def _secondary_controls(context: Context, model: Model) -> None:
     )
 
 
-def setting_notes(context: Context, models: list[Model], more: str = "") -> None:
+def setting_notes(context: Context, entries: list[Entry], more: str = "") -> None:
     """The profile and epochs, and anything unusual about the calibration candidates."""
-    view, parts = context.view, [markup.paragraph(f"{provenance(models)} {more}", "small")]
+    view = context.view
+    parts = [markup.paragraph(f"{provenance(entries)} {more}", "small")]
     if view.epsilon is not None and view.calibration_epsilon not in (None, view.epsilon):
         differs = (
             f"Calibration ε = {view.calibration_epsilon:g} differs from the training ε = "
             f"{view.epsilon:g}. The band uses the calibration ε."
         )
         parts.append(markup.notice(differs, "info"))
-    warnings = context.each(models, lambda model: compute.flip_warning(model, view.setup))
+    warnings = context.each(entries, lambda entry: compute.flip_warning(entry, context.setup))
     parts += [markup.notice(warning) for warning in warnings.values() if warning][:1]
     st.html("".join(parts))
 
 
-def focus_control(context: Context, models: list[Model]) -> Model:
-    titles, focus = {model.key: model.title for model in models}, context.focus(models)
+def focus_control(context: Context, entries: list[Entry]) -> Entry:
+    """Choose one of the entries, and return it."""
+    titles = {entry.key: entry.title for entry in entries}
+    focus = context.focus(entries)
     st.selectbox(
         "Method",
         list(titles),
@@ -177,6 +190,7 @@ def focus_control(context: Context, models: list[Model]) -> Model:
 
 
 def choice(label: str, name: str, value: object, options: dict) -> None:
+    """A row of buttons for the view's field `name`. `options` maps its values to titles."""
     st.segmented_control(
         label,
         list(options),
@@ -188,32 +202,23 @@ def choice(label: str, name: str, value: object, options: dict) -> None:
     )
 
 
-def table_downloads(name: str, shown: pd.DataFrame, exact: pd.DataFrame, caption: str) -> None:
+def table_downloads(name: str, table: Table, caption: str) -> None:
     """CSV has every digit. LaTeX has the table as shown, under a comment with its setting."""
-    latex = f"% {' '.join(caption.split())}\n{to_latex(shown)}"
+    latex = f"% {' '.join(caption.split())}\n{to_latex(table.shown)}"
+    files = {
+        "CSV": (f"{name}.csv", "text/csv", to_csv(table.exact)),
+        "LaTeX": (f"{name}.tex", "text/plain", latex),
+    }
     with st.container(horizontal=True):
-        st.download_button(
-            "CSV",
-            to_csv(exact),
-            f"{name}.csv",
-            "text/csv",
-            key=f"{name}.csv",
-            on_click="ignore",
-            icon=":material/download:",
-        )
-        st.download_button(
-            "LaTeX",
-            latex,
-            f"{name}.tex",
-            "text/plain",
-            key=f"{name}.tex",
-            on_click="ignore",
-            icon=":material/download:",
-        )
+        for label, (file, kind, content) in files.items():
+            st.download_button(
+                label, content, file, kind, key=file, on_click="ignore", icon=":material/download:"
+            )
 
 
-def method_table(frame: pd.DataFrame, models: list[Model]) -> None:
-    st.html(markup.table(frame, [look_of(model) for model in models]))
+def method_table(frame: pd.DataFrame, entries: Sequence[Entry], alarms: Alarms = ()) -> None:
+    """A table with one row per entry, headed by its method's mark."""
+    st.html(markup.table(frame, [look_of(entry) for entry in entries], alarms))
 
 
 def picture_offer(dataset: str) -> None:

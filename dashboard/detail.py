@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cpll_core.checks import UNKNOWN
 from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import Trial
-from cpll_core.runs.outputs import UNKNOWN
 from dashboard.figures.scores import label_ladder
 from dashboard.figures.style import Chart, Look
 from dashboard.gallery import listed, ranked_names, set_face
@@ -15,6 +15,8 @@ from dashboard.wording import threshold_text
 
 @dataclass(frozen=True)
 class RowDetail:
+    """One entry's chart of a row, and its line in the table above."""
+
     chart: Chart
     facts: dict[str, str]
 
@@ -27,20 +29,23 @@ def row_detail(trial: Trial, look: Look, row: int, alpha: float | None) -> RowDe
         raise InputError(f"Row {row} is in neither part of this split.")
     position = np.flatnonzero(rows == row)
     scored = (trial.calibration.scored if calibrates else trial.curves.scored).subset(position)
-    order, tails, names = scored.order[0, ::-1], scored.by_class[0], trial.outputs.class_names
+    order = scored.order[0, ::-1]
+    tail_masses = scored.by_class[0]
+    names = trial.outputs.class_names
     label = trial.outputs.labels[row]
     facts = {
         "Method": look.name,
         "Top label": f"{names[order[0]]} ({scored.probs[0, order[0]]:.3f})",
     }
     if label != UNKNOWN:
-        facts["True label's score"] = threshold_text(tails[label])
+        facts["True label's score"] = threshold_text(tail_masses[label])
     kept = thresholds = None
     if alpha is not None:
-        tail = trial.calibration.tail_masses([alpha])[0]
-        mask = scored.sets(tail, trial.setup.keep_top)[0]
-        kept, thresholds = mask[order], np.broadcast_to(1 - tail, len(order))[order]
-        facts["Threshold Q"] = threshold_text(tail)
+        tail_mass = trial.calibration.tail_masses([alpha])[0]
+        mask = scored.sets(tail_mass, trial.setup.keep_top)[0]
+        kept = mask[order]
+        thresholds = np.broadcast_to(1 - tail_mass, len(order))[order]
+        facts["Threshold Q"] = threshold_text(tail_mass)
         if calibrates:
             facts["ŷ"] = names[trial.calibration.labels[position[0]]]
         facts["Outcome"] = set_face(trial, row, mask)["status"]
@@ -50,7 +55,7 @@ def row_detail(trial: Trial, look: Look, row: int, alpha: float | None) -> RowDe
         look,
         [names[k] for k in order],
         scored.probs[0, order],
-        1 - tails[order],
+        1 - tail_masses[order],
         score_name,
         kept,
         thresholds,
@@ -59,7 +64,9 @@ def row_detail(trial: Trial, look: Look, row: int, alpha: float | None) -> RowDe
 
 
 def row_summary(trial: Trial, row: int) -> str:
-    outputs, label = trial.outputs, trial.outputs.labels[row]
+    """A sentence on the row's part in the split, its true label and its candidates."""
+    outputs = trial.outputs
+    label = trial.outputs.labels[row]
     truth = "no true label" if label == UNKNOWN else f"true label {outputs.class_names[label]}"
     if row not in trial.split.calibration_rows:
         return f"Test row {outputs.row_id(row)}: {truth}."

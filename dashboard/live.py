@@ -30,6 +30,8 @@ def _component() -> Callable[..., Any]:
 
 
 def show_panel(key: str, panel: Json) -> None:
+    """Draw a panel, and take its changes of view."""
+
     def receive() -> None:
         change(**parse_changes(st.session_state[key]["event"]["change"]))
 
@@ -39,6 +41,7 @@ def show_panel(key: str, panel: Json) -> None:
 
 
 def chart_panel(charts: Sequence[Chart]) -> Json:
+    """A panel with nothing but charts."""
     return {"tab": "only", "charts": {"only": [chart.to_json() for chart in charts]}}
 
 

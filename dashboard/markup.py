@@ -1,21 +1,27 @@
 """HTML fragments. Everything is escaped here, so users' text stays text."""
 
+from collections.abc import Collection
 from html import escape
 
 import pandas as pd
 
 from dashboard.figures.style import Look
 
+Alarms = Collection[tuple[int, str]]  # the row and column of each cell that reports a shortfall
+
 
 def notice(text: str, kind: str = "warning") -> str:
+    """A boxed message. `kind` is "warning" or "info"."""
     return f'<p class="cpll-note {kind}" role="status">{escape(text)}</p>'
 
 
 def paragraph(text: str, kind: str = "") -> str:
+    """Plain text. `kind` is "", "small" or "lead"."""
     return f'<p class="cpll-text {kind}">{escape(text)}</p>'
 
 
 def link(text: str, address: str) -> str:
+    """A link that opens in the same tab."""
     return f'<a class="cpll-link" href="{escape(address)}" target="_self">{escape(text)} →</a>'
 
 
@@ -23,13 +29,16 @@ def _swatch(look: Look) -> str:
     return f'<span class="swatch" style="color:{look.colour}">{look.glyph}</span>'
 
 
-def table(frame: pd.DataFrame, looks: list[Look] | None = None) -> str:
+def table(frame: pd.DataFrame, looks: list[Look] | None = None, alarms: Alarms = ()) -> str:
     """The first column heads the rows, with each method's mark if `looks` are given."""
     header = "".join(f'<th scope="col">{escape(str(name))}</th>' for name in frame.columns)
     rows = []
     for position, (first, *cells) in enumerate(frame.astype(str).to_numpy()):
         swatch = _swatch(looks[position]) if looks else ""
-        body = "".join(f"<td{' class=below' * ('▼' in cell)}>{escape(cell)}</td>" for cell in cells)
+        body = ""
+        for column, cell in zip(frame.columns[1:], cells, strict=True):
+            style = " class=below" if (position, column) in alarms else ""
+            body += f"<td{style}>{escape(cell)}</td>"
         rows.append(f'<tr><th scope="row">{swatch}{escape(first)}</th>{body}</tr>')
     return (
         f'<div class="cpll-table" tabindex="0"><table><thead><tr>{header}</tr></thead>'

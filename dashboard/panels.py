@@ -8,11 +8,12 @@ from cpll_core.conformal.rules import OrderStatistic
 from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import Setup
 from dashboard import compute, gallery, wording
+from dashboard.caching import per_entry
 from dashboard.compute import Curves
+from dashboard.entries import Entry
 from dashboard.figures.curves import against_alpha, against_epsilon
 from dashboard.figures.scores import score_histogram, size_histogram
 from dashboard.figures.style import Chart, Json, look_of
-from dashboard.models import Model, per_model
 from dashboard.session import Context
 from dashboard.state import ALPHAS, CHARTS, View
 
@@ -20,62 +21,77 @@ METRICS = ("mean_size", "coverage")
 
 
 def slider(view: View) -> Json:
+    """The live α slider."""
     return {"alphas": ALPHAS, "alpha": view.alpha, "captions": wording.alpha_captions()}
 
 
-def cell_curves(context: Context) -> dict[Model, Curves]:
-    return context.each(context.models, lambda model: compute.curves(model, context.view.setup))
+def cell_curves(context: Context) -> dict[Entry, Curves]:
+    """The chosen entries' figures at every step of α."""
+    return context.each(context.entries, lambda entry: compute.curves(entry, context.setup))
 
 
-def alpha_charts(context: Context, results: Mapping[Model, Curves]) -> list[Chart]:
-    focus, tables = context.focus(results), {look_of(m): c.table for m, c in results.items()}
+def alpha_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
+    """Set size and coverage against α."""
+    focus = context.focus(results)
+    tables = {look_of(entry): c.table for entry, c in results.items()}
     oracle = None if (table := results[focus].oracle) is None else (look_of(focus), table)
     return [against_alpha(metric, tables, oracle) for metric in METRICS]
 
 
-def epsilon_charts(context: Context, results: Mapping[Model, Curves]) -> list[Chart]:
-    view, keys = context.view, {model.key for model in results}
-    row = context.shelf.where(dataset=view.dataset, rho=view.rho, seed=view.training_seed)
-    found = context.each((m for m in row if m.key in keys), lambda m: compute.curves(m, view.setup))
+def epsilon_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
+    """Set size and coverage against the training ε."""
+    view = context.view
+    keys = {entry.key for entry in results}
+    row = context.catalog.where(dataset=view.dataset, rho=view.rho, seed=view.training_seed)
+    found = context.each(
+        (entry for entry in row if entry.key in keys),
+        lambda entry: compute.curves(entry, context.setup),
+    )
     tables: dict = {}
-    for model, curves in found.items():
-        tables.setdefault(look_of(model), {})[model.epsilon] = curves.table
+    for entry, curves in found.items():
+        tables.setdefault(look_of(entry), {})[entry.epsilon] = curves.table
     focus = context.focus(results)
     oracles = {
-        m.epsilon or 0: c.oracle
-        for m, c in found.items()
-        if m.key == focus.key and c.oracle is not None
+        entry.epsilon or 0: c.oracle
+        for entry, c in found.items()
+        if entry.key == focus.key and c.oracle is not None
     }
     oracle = (look_of(focus), oracles) if oracles else None
     return [against_epsilon(metric, tables, view.epsilon or 0, oracle) for metric in METRICS]
 
 
-@per_model(100)
-def histograms(model: Model, setup: Setup) -> list[Chart]:
-    trial, look = compute.trial(model, setup), look_of(model)
-    calibration, tails = trial.calibration, trial.calibration.tail_masses(ALPHAS)
+@per_entry(100)
+def histograms(entry: Entry, setup: Setup) -> list[Chart]:
+    """The calibration scores with their threshold, and the sizes of the test sets."""
+    trial = compute.trial(entry, setup)
+    look = look_of(entry)
+    calibration = trial.calibration
+    tail_masses = trial.calibration.tail_masses(ALPHAS)
     scores = {"likeliest candidate ŷ": calibration.scored.of(calibration.labels)}
     if setup.rule != "cp-pll" and isinstance(calibration.thresholds, OrderStatistic):
         scores = {f"{setup.rule} of the candidates": calibration.thresholds.ascending}
     if trial.split.labels is not None:
         scores["true label"] = calibration.scored.of(trial.split.labels)
     test = trial.curves.scored
-    sizes = (np.count_nonzero(test.sets(tail, setup.keep_top), axis=1) for tail in tails)
+    sizes = (
+        np.count_nonzero(test.sets(tail_mass, setup.keep_top), axis=1) for tail_mass in tail_masses
+    )
     shares = np.stack([np.bincount(size, minlength=test.classes + 1) for size in sizes]) / test.rows
     return [
-        score_histogram(look, scores, tails if tails.ndim == 1 else None),
+        score_histogram(look, scores, tail_masses if tail_masses.ndim == 1 else None),
         size_histogram(look, shares),
     ]
 
 
-BUILDERS: dict[str, Callable[[Context, Mapping[Model, Curves]], list[Chart]]] = {
+BUILDERS: dict[str, Callable[[Context, Mapping[Entry, Curves]], list[Chart]]] = {
     "alpha": alpha_charts,
     "epsilon": epsilon_charts,
-    "scores": lambda context, results: histograms(context.focus(results), context.view.setup),
+    "scores": lambda context, results: histograms(context.focus(results), context.setup),
 }
 
 
 def pictures_for(context: Context) -> np.ndarray | None:
+    """The data set's pictures, or None. A damaged file is reported."""
     try:
         return compute.pictures(context.view.dataset)
     except InputError as error:
@@ -83,12 +99,14 @@ def pictures_for(context: Context) -> np.ndarray | None:
         return None
 
 
-def preview(context: Context, results: Mapping[Model, Curves]) -> Json:
-    view, focus = context.view, context.focus(results)
+def preview(context: Context, results: Mapping[Entry, Curves]) -> Json:
+    """The gallery under the charts."""
+    view = context.view
+    focus = context.focus(results)
     return {
         "title": f"Test examples: the true label, and the set from {focus.title}",
         "cards": gallery.with_pictures(
-            gallery.preview_cards(focus, view.setup), pictures_for(context)
+            gallery.preview_cards(focus, context.setup), pictures_for(context)
         ),
         "notes": wording.empty_set_notes(view, results[focus]),
     }
@@ -96,7 +114,8 @@ def preview(context: Context, results: Mapping[Model, Curves]) -> Json:
 
 def explore_panel(context: Context, tabs: Collection[str] = ()) -> Json:
     """Charts are built for the open tab only, and for any in `tabs`."""
-    view, results = context.view, cell_curves(context)
+    view = context.view
+    results = cell_curves(context)
     offered = {
         key: title for key, title in CHARTS.items() if key != "epsilon" or view.epsilon is not None
     }

@@ -15,6 +15,7 @@ from dashboard.assets import PLOTLY_JS, plotly_url
 
 
 async def plotly_js(request: Request) -> FileResponse:
+    """Serve plotly.js."""
     # The URL holds Plotly's version. Compressing 5 MB would cost more than sending it.
     headers = {"Cache-Control": "max-age=31536000, immutable", "Content-Encoding": "identity"}
     return FileResponse(PLOTLY_JS, headers=headers, media_type="text/javascript")
@@ -30,6 +31,7 @@ def _import_pages() -> None:
 
 @asynccontextmanager
 async def lifespan(app: st.App) -> AsyncIterator[None]:
+    """Start loading the pages as the server starts."""
     threading.Thread(target=_import_pages, daemon=True).start()
     yield
 

@@ -1,18 +1,24 @@
 """One visitor's view, kept in step with the URL and with the widgets."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import streamlit as st
 
+from cpll_core.data import dataset_title
 from cpll_core.errors import InputError
+from cpll_core.experiments.evaluation import Setup
+from cpll_core.experiments.splits import default_epsilon
+from cpll_core.runs.catalog import Catalog
 from dashboard import markup
-from dashboard.models import Model, Shelf, stored_models
-from dashboard.state import View, cell_models, parse, settle
+from dashboard.caching import current_catalog
+from dashboard.entries import Entry, Upload
+from dashboard.state import UPLOAD, View, cell_entries, parse, settle
 
 T = TypeVar("T")
+E = TypeVar("E", bound=Entry)
 
 # Choices that point into one data set, or into one list of pictures
 _RESETS: dict[str, dict[str, Any]] = {
@@ -28,31 +34,58 @@ class Context:
     """What a page draws from."""
 
     view: View
-    shelf: Shelf
+    catalog: Catalog
+    upload: Upload | None = None
     skipped: dict[str, None] = field(default_factory=dict)  # messages, in order and once each
 
-    def chosen(self, models: Iterable[Model]) -> list[Model]:
-        return [m for m in models if not self.view.methods or m.key in self.view.methods]
+    @cached_property
+    def offered(self) -> Sequence[Entry]:
+        """The entries of the view's cell."""
+        return cell_entries(self.view, self.catalog, self.upload)
 
     @cached_property
-    def models(self) -> list[Model]:
-        return self.chosen(cell_models(self.view, self.shelf))
+    def entries(self) -> list[Entry]:
+        """Those of the chosen methods."""
+        chosen = self.view.methods
+        return [entry for entry in self.offered if not chosen or entry.key in chosen]
 
-    def each(self, models: Iterable[Model], compute: Callable[[Model], T]) -> dict[Model, T]:
-        """Results per model. One that fails, as a damaged file does, is named and skipped."""
+    @property
+    def shown_upload(self) -> Upload | None:
+        """The visitor's upload, while the view shows it."""
+        return self.upload if self.view.dataset == UPLOAD else None
+
+    @cached_property
+    def setup(self) -> Setup:
+        """The view's setup. An upload with no candidates gets them at its default ε."""
+        setup = self.view.setup
+        if self.shown_upload and setup.epsilon is None:
+            return replace(setup, epsilon=default_epsilon(self.shown_upload.outputs))
+        return setup
+
+    @cached_property
+    def dataset_titles(self) -> dict[str, str]:
+        """Every value that the view's `dataset` can take, with its title."""
+        titles = {name: dataset_title(name) for name in self.catalog.datasets}
+        if self.upload:
+            titles[UPLOAD] = f"Your upload: {self.upload.title}"
+        return titles
+
+    def each(self, entries: Iterable[E], compute: Callable[[E], T]) -> dict[E, T]:
+        """Results per entry. One that fails, as a damaged file does, is named and skipped."""
         results = {}
-        for model in models:
+        for entry in entries:
             try:
-                results[model] = compute(model)
+                results[entry] = compute(entry)
             except InputError as error:
                 self.skipped[str(error)] = None
         if not results:
             raise InputError("There is nothing to show for these choices.")
         return results
 
-    def focus(self, models: Iterable[Model]) -> Model:
-        listed = list(models)
-        return next((model for model in listed if model.key == self.view.focus), listed[0])
+    def focus(self, entries: Iterable[Entry]) -> Entry:
+        """The entry that the view singles out, or else the first."""
+        listed = list(entries)
+        return next((entry for entry in listed if entry.key == self.view.focus), listed[0])
 
 
 def change(**values: Any) -> None:
@@ -64,21 +97,22 @@ def change(**values: Any) -> None:
 
 
 def open_context() -> Context:
-    shelf = stored_models()
-    if upload := st.session_state.get("upload"):
-        shelf = Shelf((*shelf.models, upload), shelf.damaged)
-    if not shelf.models:
+    """Work out this rerun's view, and write it to the URL."""
+    catalog = current_catalog()
+    upload = st.session_state.get("upload")
+    if not catalog.entries:
         raise InputError("No runs were found. Reinstall the package, or train one with cpll-train.")
-    pending, notices = st.session_state.pop("pending", None), list[str]()
+    pending = st.session_state.pop("pending", None)
+    notices = list[str]()
     # After a click the browser's URL may lag behind, so it only counts when nothing was clicked.
     if pending is not None and "view" in st.session_state:
-        view = settle(replace(st.session_state["view"], **pending), shelf)
+        view = settle(replace(st.session_state["view"], **pending), catalog, upload)
     else:
-        view, notices = parse(st.query_params.to_dict(), shelf)
+        view, notices = parse(st.query_params.to_dict(), catalog, upload)
     st.session_state["view"] = view
     if st.query_params.to_dict() != view.parameters():
         st.query_params.from_dict(view.parameters())
-    return Context(view, shelf, dict.fromkeys([*notices, *shelf.damaged]))
+    return Context(view, catalog, upload, dict.fromkeys([*notices, *catalog.damaged]))
 
 
 def bind(
@@ -91,4 +125,5 @@ def bind(
 
 
 def notice(text: str, kind: str = "warning") -> None:
+    """Show a boxed message. `kind` is "warning" or "info"."""
     st.html(markup.notice(text, kind))

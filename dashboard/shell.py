@@ -19,6 +19,7 @@ DRAW = {
 
 
 def draw() -> None:
+    """Draw the navigation and the chosen page."""
     try:
         context = open_context()
     except InputError as error:

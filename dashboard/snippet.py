@@ -2,23 +2,25 @@
 
 from collections.abc import Sequence
 
-from dashboard.models import Model
-from dashboard.state import View
+from dashboard.entries import Entry, Upload
+from dashboard.session import Context
 
 
-def _load(model: Model) -> str:
-    if model.upload is not None:
-        return f"read_outputs({model.path!r})"
+def _load(entry: Entry) -> str:
+    if isinstance(entry, Upload):
+        return f"read_outputs({entry.title!r})"
     return (
-        f"load_run({model.dataset!r}, {model.method!r}, epsilon={model.epsilon}, "
-        f"rho={model.rho:g}, profile={model.profile!r}, seed={model.seed})"
+        f"load_run({entry.dataset!r}, {entry.method!r}, epsilon={entry.epsilon}, "
+        f"rho={entry.rho:g}, profile={entry.profile!r}, seed={entry.seed})"
     )
 
 
-def code_for(view: View, models: Sequence[Model]) -> str:
-    setup, uploaded = view.setup, models[0].upload is not None
-    runs = "".join(f"    {model.title!r}: {_load(model)},\n" for model in models)
-    loader = "read_outputs" if uploaded else "load_run"
+def code_for(context: Context, entries: Sequence[Entry]) -> str:
+    """A script that prints the entries' figures in this view."""
+    view = context.view
+    setup = context.setup
+    runs = "".join(f"    {entry.title!r}: {_load(entry)},\n" for entry in entries)
+    loader = "read_outputs" if context.shown_upload else "load_run"
     return f"""from cpll_core import audit, calibrate, draw_split, {loader}, set_metrics
 
 runs = {{

@@ -1,6 +1,6 @@
 """The whole state of the dashboard, and its form in the URL. No Streamlit here."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 from urllib.parse import urlencode
@@ -9,10 +9,11 @@ from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
 from cpll_core.data import pictures_path
 from cpll_core.experiments.evaluation import Setup
-from cpll_core.experiments.report import DEFAULT_EPSILON
 from cpll_core.experiments.splits import FLIPS
-from dashboard.models import UPLOAD, Model, Shelf
+from cpll_core.runs.catalog import Catalog
+from dashboard.entries import Entry, Upload
 
+UPLOAD = "~upload"  # the `dataset` that stands for a visitor's upload; no run can have this name
 ALPHAS = [step / 100 for step in range(1, 51)]
 MAX_SEED = 999_999
 MAX_CALIBRATION = 6000
@@ -74,13 +75,13 @@ class View:
 
     @property
     def setup(self) -> Setup:
-        epsilon = self.calibration_epsilon
+        """The view's choices, as the library takes them."""
         return Setup(
             score=self.score,
             rule=self.rule,
             keep_top=self.keep_top,
             class_conditional=self.class_conditional,
-            epsilon=DEFAULT_EPSILON if epsilon is None and self.dataset == UPLOAD else epsilon,
+            epsilon=self.calibration_epsilon,
             calibration_size=self.calibration_size,
             flips=self.flips,
             seed=self.seed,
@@ -96,6 +97,7 @@ class View:
         }
 
     def link(self) -> str:
+        """The view as a query string."""
         return "?" + urlencode(self.parameters())
 
 
@@ -148,15 +150,18 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def parse(parameters: Mapping[str, str], shelf: Shelf) -> tuple[View, list[str]]:
+def parse(
+    parameters: Mapping[str, str], catalog: Catalog, upload: Upload | None = None
+) -> tuple[View, list[str]]:
     """The nearest view that exists, and a notice for each parameter that it could not honour."""
-    asked, refused = {}, []
+    asked = {}
+    refused = []
     for name, text in parameters.items():
         try:
             asked[name] = _PARSERS[name](text.strip().lower())
         except (KeyError, ValueError):
             refused.append(name)
-    view = settle(View(**asked), shelf)
+    view = settle(View(**asked), catalog, upload)
     refused += [name for name, value in asked.items() if getattr(view, name) != value]
     return view, [
         f"The link's {name[:40]}={parameters[name][:40]} is not available, so "
@@ -170,32 +175,42 @@ def _shown(view: View, name: str) -> str:
     return "" if value is None else _written(value)
 
 
-def default_dataset(shelf: Shelf) -> str:
+def default_dataset(catalog: Catalog) -> str:
     """CIFAR-10 if its pictures are at hand, and otherwise the set whose pictures are shipped."""
     choices = [name for name in ("cifar10", "fashion-mnist") if pictures_path(name)]
-    return next((name for name in choices if name in shelf.datasets), shelf.datasets[0])
+    return next((name for name in choices if name in catalog.datasets), catalog.datasets[0])
 
 
 def _nearest(value: float | None, options: list[Any]) -> Any:
     return min(options, key=lambda option: abs((option or 0) - (value or 0)))
 
 
-def cell_models(view: View, shelf: Shelf) -> list[Model]:
-    return shelf.where(
+def cell_entries(view: View, catalog: Catalog, upload: Upload | None) -> Sequence[Entry]:
+    """Everything that the view's cell offers, whichever methods are chosen."""
+    if upload and view.dataset == UPLOAD:
+        return [upload]
+    return catalog.where(
         dataset=view.dataset, rho=view.rho, epsilon=view.epsilon, seed=view.training_seed
     )
 
 
-def settle(view: View, shelf: Shelf) -> View:
-    """Move each choice to the nearest one that the shelf has."""
-    cell: dict[str, Any] = {
-        "dataset": view.dataset if view.dataset in shelf.datasets else default_dataset(shelf)
-    }
-    cell["rho"] = _nearest(view.rho, shelf.values("rho", **cell))
-    cell["epsilon"] = _nearest(view.epsilon, shelf.values("epsilon", **cell))
-    seed = _nearest(view.training_seed, shelf.values("seed", **cell))
-    view = replace(view, **cell, training_seed=seed, alpha=_nearest(view.alpha, ALPHAS))
-    keys = [model.key for model in cell_models(view, shelf)]
+def _nearest_cell(view: View, catalog: Catalog) -> View:
+    dataset = view.dataset if view.dataset in catalog.datasets else default_dataset(catalog)
+    rho = _nearest(view.rho, catalog.values("rho", dataset=dataset))
+    epsilon = _nearest(view.epsilon, catalog.values("epsilon", dataset=dataset, rho=rho))
+    seeds = catalog.values("seed", dataset=dataset, rho=rho, epsilon=epsilon)
+    seed = _nearest(view.training_seed, seeds)
+    return replace(view, dataset=dataset, rho=rho, epsilon=epsilon, training_seed=seed)
+
+
+def settle(view: View, catalog: Catalog, upload: Upload | None = None) -> View:
+    """Move each choice to the nearest one that exists."""
+    if upload and view.dataset == UPLOAD:
+        view = replace(view, rho=1, epsilon=None, training_seed=0)
+    else:
+        view = _nearest_cell(view, catalog)
+    view = replace(view, alpha=_nearest(view.alpha, ALPHAS))
+    keys = [entry.key for entry in cell_entries(view, catalog, upload)]
     methods = tuple(key for key in view.methods if key in keys)
     return replace(
         view,

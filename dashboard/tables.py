@@ -1,33 +1,43 @@
 """The pages' tables, each as shown and with every digit."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from cpll_core.conformal.metrics import GROUPS
+from cpll_core.experiments.summaries import summary_text
+from cpll_core.runs.catalog import RunEntry
 from dashboard.compute import Curves
-from dashboard.models import Model
+from dashboard.entries import Entry, identity
+from dashboard.markup import Alarms
 from dashboard.state import ALPHAS
 from dashboard.wording import fixed
 
-Tables = tuple[pd.DataFrame, pd.DataFrame]
+Summary = dict[str, float]
 
 
-def _identity(model: Model) -> dict[str, Any]:
-    names = ("dataset", "profile", "epochs", "rho", "epsilon")
-    return {"method": model.title, **{name: getattr(model, name) for name in names}}
+@dataclass(frozen=True)
+class Table:
+    """`shown` holds text for the page and for LaTeX, and `exact` numbers for CSV."""
+
+    shown: pd.DataFrame
+    exact: pd.DataFrame
+    alarms: Alarms = ()
 
 
-def with_spread(mean: float, spread: float, digits: int = 3) -> str:
-    return fixed(mean, digits) + (f" ± {spread:.{digits}f}" if spread > 1e-12 else "")
+def _text(summary: Summary | pd.Series, metric: str) -> str:
+    return summary_text(summary, metric) or "–"
 
 
-def explore_table(results: Mapping[Model, Curves], alpha: float) -> Tables:
-    step, columns = ALPHAS.index(alpha), ("alpha", "coverage", "verdict", "mean_size", "empty_rate")
+def explore_table(results: Mapping[Entry, Curves], alpha: float) -> Table:
+    """Each entry's figures at one α."""
+    step = ALPHAS.index(alpha)
+    columns = ("alpha", "coverage", "verdict", "mean_size", "empty_rate")
     rows = [
-        _identity(model) | {c: curves.table[c].iat[step] for c in columns}
-        for model, curves in results.items()
+        identity(entry) | {c: curves.table[c].iat[step] for c in columns}
+        for entry, curves in results.items()
     ]
     shown = [
         (
@@ -39,115 +49,91 @@ def explore_table(results: Mapping[Model, Curves], alpha: float) -> Tables:
         )
         for r in rows
     ]
-    return pd.DataFrame(
-        shown, columns=["Method", "Coverage", "Band", "Set size", "Empty"]
-    ), pd.DataFrame(rows)
+    titles = ["Method", "Coverage", "Band", "Set size", "Empty"]
+    return Table(pd.DataFrame(shown, columns=titles), pd.DataFrame(rows))
 
 
-def _rank_texts(board: pd.DataFrame, name: str, missing: str) -> list[str]:
-    return [
-        missing if np.isnan(best) else f"{best:.0f}" + f"–{worst:.0f} (tie)" * (worst > best)
-        for best, worst in zip(board[name], board[f"{name}_worst"], strict=True)
-    ]
+def _rank_text(best: float, worst: float, missing: str) -> str:
+    if np.isnan(best):
+        return missing
+    return f"{best:.0f}–{worst:.0f} (tie)" if worst > best else f"{best:.0f}"
 
 
-def leaderboard_table(board: pd.DataFrame, models: list[Model]) -> Tables:
-    """`board` comes from `cpll_core.ranking.leaderboard`, and `models` are in its order."""
-
-    def column(metric: str, digits: int) -> list[str]:
-        texts = []
-        for _, row in board.iterrows():
-            seeds = (
-                f" (± {row[metric + '_seed_sd']:.{digits}f})"
-                if row["seeds"] > 1 and not np.isnan(row[metric])
-                else ""
-            )
-            texts.append(with_spread(row[metric], row[f"{metric}_sd"], digits) + seeds)
-        return texts
-
-    shown = pd.DataFrame(
-        {
-            "Method": [model.title for model in models],
-            "Top-1": column("accuracy", 3),
-            "Coverage": column("coverage", 3),
-            "Set size": column("mean_size", 2),
-            "Rank": _rank_texts(board, "size_rank", "▼ undercovers"),
-            "Size at matched coverage": column("matched_size", 2),
-            "Matched rank": _rank_texts(board, "matched_rank", "–"),
-        }
-    )
-    return shown, pd.concat(
-        [pd.DataFrame(map(_identity, models)), board.reset_index(drop=True)], axis=1
-    )
-
-
-def summary_table(summaries: Mapping[Model, pd.DataFrame]) -> Tables:
-    """Each summary has a row per shown column, with its `mean`, `std` and `digits`."""
+def leaderboard_table(board: pd.DataFrame, entries: Sequence[Entry]) -> Table:
+    """`board` comes from the library's `leaderboard`, and `entries` are in its order."""
     shown = [
-        {"Method": model.title}
-        | {
-            name: with_spread(row["mean"], row["std"], int(row["digits"]))
-            for name, row in summary.iterrows()
+        {
+            "Method": entry.title,
+            "Top-1": _text(row, "accuracy"),
+            "Coverage": _text(row, "coverage"),
+            "Set size": _text(row, "mean_size"),
+            "Rank": _rank_text(row["size_rank"], row["size_rank_worst"], "▼ undercovers"),
+            "Size at matched coverage": _text(row, "matched_size"),
+            "Matched rank": _rank_text(row["matched_rank"], row["matched_rank_worst"], "–"),
         }
-        for model, summary in summaries.items()
+        for entry, (_, row) in zip(entries, board.iterrows(), strict=True)
+    ]
+    exact = pd.DataFrame(map(identity, entries)).join(board.reset_index(drop=True))
+    alarms = [(int(position), "Rank") for position in np.flatnonzero(board["undercovers"])]
+    return Table(pd.DataFrame(shown), exact, alarms)
+
+
+def groups_table(summaries: Mapping[Entry, Summary]) -> Table:
+    """Coverage of the head, middle and tail classes."""
+    shown = [
+        {"Method": entry.title} | {group: _text(summary, group) for group in GROUPS}
+        for entry, summary in summaries.items()
     ]
     exact = [
-        _identity(model) | {"measure": name, "mean": row["mean"], "sd": row["std"]}
-        for model, summary in summaries.items()
-        for name, row in summary.iterrows()
+        identity(entry) | {"measure": group, "mean": summary[group], "sd": summary[f"{group}_sd"]}
+        for entry, summary in summaries.items()
+        for group in GROUPS
     ]
-    return pd.DataFrame(shown).fillna("–"), pd.DataFrame(exact)
+    return Table(pd.DataFrame(shown), pd.DataFrame(exact))
 
 
 def paper_table(
-    measured: Mapping[Model, pd.Series], published: pd.DataFrame, size_name: str
-) -> Tables:
+    measured: Mapping[RunEntry, pd.Series], published: pd.DataFrame, size_name: str
+) -> Table:
     """Three rows per cell: the published size, ours, and our coverage."""
     known = published.set_index(["rho", "epsilon", "method"])["mean_set_size"].to_dict()
-    cells: dict[tuple[float, float | None], list[dict[str, str]]] = {}
+    shown: list[dict[str, str]] = []
     exact = []
-    for model, row in sorted(
-        measured.items(), key=lambda item: (item[0].rho, item[0].epsilon or 0)
-    ):
-        size = known.get((model.rho, model.epsilon, model.method), np.nan)
-        setting = f"ε = {model.epsilon:g}" + (f", ρ = {model.rho:g}" if model.rho > 1 else "")
-        blank = [
-            {"Setting": setting if i == 0 else "", "Measure": name}
-            for i, name in enumerate(("published size", size_name, "our coverage"))
-        ]
-        values = (
-            fixed(size, 2),
-            fixed(row["mean_size"], 2),
-            "▼ " * (row["verdict"] == "below") + fixed(row["coverage"]),
-        )
-        for line, value in zip(
-            cells.setdefault((model.rho, model.epsilon), blank), values, strict=True
-        ):
-            line[model.title] = value
-        exact.append(
-            _identity(model)
-            | {"published_size": size, size_name: row["mean_size"], "coverage": row["coverage"]}
-        )
-    return pd.DataFrame([line for lines in cells.values() for line in lines]).fillna(
-        "–"
-    ), pd.DataFrame(exact)
+    alarms = []
+    for rho, epsilon in sorted({(entry.rho, entry.epsilon) for entry in measured}):
+        setting = f"ε = {epsilon:g}, ρ = {rho:g}" if rho > 1 else f"ε = {epsilon:g}"
+        theirs = {"Setting": setting, "Measure": "published size"}
+        ours = {"Setting": "", "Measure": size_name}
+        coverage = {"Setting": "", "Measure": "our coverage"}
+        shown += [theirs, ours, coverage]
+        for entry, row in measured.items():
+            if (entry.rho, entry.epsilon) != (rho, epsilon):
+                continue
+            size = known.get((rho, epsilon, entry.method), np.nan)
+            theirs[entry.title] = fixed(size, 2)
+            ours[entry.title] = fixed(row["mean_size"], 2)
+            coverage[entry.title] = fixed(row["coverage"])
+            if row["verdict"] == "below":
+                coverage[entry.title] = f"▼ {fixed(row['coverage'])}"
+                alarms.append((len(shown) - 1, entry.title))
+            sizes = {"published_size": size, size_name: row["mean_size"]}
+            exact.append(identity(entry) | sizes | {"coverage": row["coverage"]})
+    return Table(pd.DataFrame(shown).fillna("–"), pd.DataFrame(exact), alarms)
 
 
-def rules_table(model: Model, coverage: pd.DataFrame, size: pd.DataFrame) -> Tables:
-    """Both have a row per rule, with its `mean` and `std`."""
-    shown = {
-        "Rule": coverage.index,
-        "Coverage": list(map(with_spread, coverage["mean"], coverage["std"])),
-        "Set size": [
-            with_spread(mean, spread, 2)
-            for mean, spread in zip(size["mean"], size["std"], strict=True)
-        ],
-    }
-    exact = {
-        "rule": coverage.index,
-        "coverage": coverage["mean"],
-        "coverage_sd": coverage["std"],
-        "mean_size": size["mean"],
-        "mean_size_sd": size["std"],
-    }
-    return pd.DataFrame(shown), pd.DataFrame(_identity(model) | exact)
+def rules_table(entry: Entry, summaries: Mapping[str, Summary]) -> Table:
+    """One entry under each rule."""
+    columns = ("coverage", "coverage_sd", "mean_size", "mean_size_sd")
+    shown = [
+        {
+            "Rule": rule,
+            "Coverage": _text(summary, "coverage"),
+            "Set size": _text(summary, "mean_size"),
+        }
+        for rule, summary in summaries.items()
+    ]
+    exact = [
+        identity(entry) | {"rule": rule} | {column: summary[column] for column in columns}
+        for rule, summary in summaries.items()
+    ]
+    return Table(pd.DataFrame(shown), pd.DataFrame(exact))

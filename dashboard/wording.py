@@ -7,8 +7,8 @@ import pandas as pd
 
 from cpll_core.conformal.rules import RULES
 from dashboard.compute import Curves
+from dashboard.entries import Entry
 from dashboard.figures.style import Json, look_of
-from dashboard.models import Model
 from dashboard.state import ALPHAS, View
 
 VERDICTS = {"inside": "✓ inside", "below": "▼ below", "above": "△ above", "unknown": "unknown"}
@@ -21,36 +21,41 @@ NOTABLE_EMPTY_RATE = 0.005
 
 
 def fixed(value: float | None, digits: int = 3) -> str:
+    """A number with fixed decimals, or a dash if it is unknown."""
     return "–" if value is None or np.isnan(value) else f"{value:.{digits}f}"
 
 
-def threshold_text(tail: float | np.ndarray) -> str:
+def threshold_text(tail_mass: float | np.ndarray) -> str:
     """Q, written as 1 − its tail mass once it would round to 1."""
-    if isinstance(tail, np.ndarray):
+    if isinstance(tail_mass, np.ndarray):
         return "per class"
-    if tail == -np.inf:
+    if tail_mass == -np.inf:
         return "∞"
-    return f"1 − {tail:.2e}" if 0 < tail < 1e-3 else f"{1 - tail:.4f}"
+    return f"1 − {tail_mass:.2e}" if 0 < tail_mass < 1e-3 else f"{1 - tail_mass:.4f}"
 
 
 def alpha_captions() -> list[str]:
+    """What each step of α asks for."""
     return [f"the set should hold the true label {1 - alpha:.0%} of the time" for alpha in ALPHAS]
 
 
 def _verdict_texts(table: pd.DataFrame) -> list[str]:
-    coverage, verdicts = table["coverage"].to_numpy(), table["verdict"].tolist()
+    coverage = table["coverage"].to_numpy()
+    verdicts = table["verdict"].tolist()
     strays = (coverage < table["low"].to_numpy()) | (coverage > table["high"].to_numpy())
     return [
-        VERDICTS[verdict] + " (within noise)" * bool(stray and verdict == "inside")
+        "✓ inside (within noise)" if stray and verdict == "inside" else VERDICTS[verdict]
         for verdict, stray in zip(verdicts, strays, strict=True)
     ]
 
 
-def headline(results: Mapping[Model, Curves]) -> Json:
+def headline(results: Mapping[Entry, Curves]) -> Json:
     """A row per method. A cell is one text, or a list with one for each step."""
-    first, rows = next(iter(results.values())), []
-    for model, curves in results.items():
-        table, look = curves.table, look_of(model)
+    first = next(iter(results.values()))
+    rows = []
+    for entry, curves in results.items():
+        table = curves.table
+        look = look_of(entry)
         oracle = "–" if curves.oracle is None else [fixed(v, 2) for v in curves.oracle["mean_size"]]
         cells = [
             [fixed(value) for value in table["coverage"]],
@@ -58,16 +63,17 @@ def headline(results: Mapping[Model, Curves]) -> Json:
             [fixed(value, 2) for value in table["mean_size"]],
             oracle,
             [f"{value:.1%}" for value in table["empty_rate"]],
-            [threshold_text(tail) for tail in table["tail_mass"]],
-            fixed(model.accuracy),
+            [threshold_text(tail_mass) for tail_mass in table["tail_mass"]],
+            fixed(entry.accuracy),
         ]
         rows.append(
             {
-                "key": model.key,
+                "key": entry.key,
                 "name": look.name,
                 "colour": look.colour,
                 "glyph": look.glyph,
                 "cells": cells,
+                "verdicts": table["verdict"].tolist(),
             }
         )
     columns = {
@@ -82,15 +88,15 @@ def headline(results: Mapping[Model, Curves]) -> Json:
         "Threshold Q": "Labels with a score up to Q are in the set.",
         "Top-1": "How often the model's likeliest label is the true one.",
     }
-    return {"columns": list(columns.items()), "rows": rows}
+    return {"columns": list(columns.items()), "rows": rows, "verdictCell": 1}
 
 
-def _names(models: Iterable[Model]) -> str:
-    *rest, last = (model.title for model in models)
+def _names(entries: Iterable[Entry]) -> str:
+    *rest, last = (entry.title for entry in entries)
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
-def _below_note(view: View, below: Mapping[Model, Curves]) -> Json:
+def _below_note(view: View, below: Mapping[Entry, Curves]) -> Json:
     start = f"Below the band for {_names(below)}: "
     if RULES[view.rule].assumes_uniform_flips:
         uneven = any(curves.flip_warning for curves in below.values())
@@ -117,6 +123,7 @@ def _below_note(view: View, below: Mapping[Model, Curves]) -> Json:
 
 
 def empty_set_reason(score: str) -> str:
+    """Why this score gives empty sets."""
     if score == "aps":
         return (
             "An empty set is no bug. Under APS the top label's score is its probability, so the "
@@ -125,19 +132,20 @@ def empty_set_reason(score: str) -> str:
     return "An empty set is no bug: even the top label scores above Q, and it counts as a miss."
 
 
-def notes(view: View, results: Mapping[Model, Curves]) -> list[list[Json]]:
-    verdicts = {model: curves.table["verdict"].tolist() for model, curves in results.items()}
+def notes(view: View, results: Mapping[Entry, Curves]) -> list[list[Json]]:
+    """For each step of α, the notes under the table."""
+    verdicts = {entry: curves.table["verdict"].tolist() for entry, curves in results.items()}
     steps = []
     for step in range(len(ALPHAS)):
         found = []
-        if below := {m: c for m, c in results.items() if verdicts[m][step] == "below"}:
+        if below := {entry: c for entry, c in results.items() if verdicts[entry][step] == "below"}:
             found.append(_below_note(view, below))
-        if above := [model for model in results if verdicts[model][step] == "above"]:
+        if above := [entry for entry in results if verdicts[entry][step] == "above"]:
             text = f"Above the band for {_names(above)}: sets are larger than α calls for."
             found.append({"kind": "info", "text": text})
         if not found:
             found.append({"kind": "info", "text": BAND_NOTE})
-        if cautioned := [m for m, curves in results.items() if curves.cautions[step]]:
+        if cautioned := [entry for entry, curves in results.items() if curves.cautions[step]]:
             text = " ".join(results[cautioned[0]].cautions[step])
             found.append({"kind": "warning", "text": f"{cautioned[0].title}: {text}"})
         steps.append(found)
@@ -145,11 +153,13 @@ def notes(view: View, results: Mapping[Model, Curves]) -> list[list[Json]]:
 
 
 def empty_set_notes(view: View, curves: Curves) -> list[str]:
+    """For each step of α, `empty_set_reason` if empty sets are common enough to be seen."""
     reason = empty_set_reason(view.score)
     return [reason if rate >= NOTABLE_EMPTY_RATE else "" for rate in curves.table["empty_rate"]]
 
 
 def sampling_note(view: View, curves: Curves) -> str:
+    """The procedure, and how many rows calibrate and test."""
     candidates = "the data's own candidates"
     if curves.epsilon is not None:
         kind = "uniform" if view.flips == "uniform" else "instance-dependent"

@@ -27,6 +27,7 @@ def to_float(pixels: Tensor) -> Tensor:
 
 
 def normalise(images: Tensor, mean: tuple[float, ...], std: tuple[float, ...]) -> Tensor:
+    """Standardise each channel of B × 3 × H × W images."""
     channels = [(images[:, c] - mean[c]) / std[c] for c in range(3)]
     return torch.stack(channels, dim=3).permute(0, 3, 1, 2)  # channels-last in memory
 
@@ -51,12 +52,15 @@ def flip_and_shift(images: Tensor) -> Tensor:
 def crop_and_flip(images: Tensor) -> Tensor:
     """A random resized crop (area 0.2–1, aspect 3/4–4/3), then a horizontal flip."""
     area, aspect = torch.rand(2, len(images), CROP_ATTEMPTS, device=images.device)
-    area, aspect = 0.2 + 0.8 * area, torch.exp((2 * aspect - 1) * math.log(4 / 3))
-    widths, heights = (area * aspect).sqrt(), (area / aspect).sqrt()
+    area = 0.2 + 0.8 * area
+    aspect = torch.exp((2 * aspect - 1) * math.log(4 / 3))
+    widths = (area * aspect).sqrt()
+    heights = (area / aspect).sqrt()
     first_fit = ((widths <= 1) & (heights <= 1)).float().argmax(1, keepdim=True)
     width = widths.gather(1, first_fit)[:, 0].clamp_max(1)
     height = heights.gather(1, first_fit)[:, 0].clamp_max(1)
-    x, y = _uniform(images, -1, 1) * (1 - width), _uniform(images, -1, 1) * (1 - height)
+    x = _uniform(images, -1, 1) * (1 - width)
+    y = _uniform(images, -1, 1) * (1 - height)
     zero = torch.zeros_like(x)
     affine = [width * _mirror(images), zero, x, zero, height, y]
     return ops.warp(images, affine, "bilinear", "border")
@@ -91,7 +95,8 @@ def apply_operation(images: Tensor, choice: Tensor, strength: Tensor) -> Tensor:
     turn, shear_x, shear_y, move_x, move_y = (
         (2 * strength - 1) * (choice == index) for index in range(9, RANDAUGMENT_OPERATIONS)
     )
-    cos, sin = torch.cos(turn * math.pi / 6), torch.sin(turn * math.pi / 6)
+    cos = torch.cos(turn * math.pi / 6)
+    sin = torch.sin(turn * math.pi / 6)
     # Shears pivot on the top-left corner, as PIL's do; a side is 2 units long.
     top = [cos, 0.3 * shear_x - sin, 0.3 * shear_x + 0.6 * move_x]
     bottom = [0.3 * shear_y + sin, cos, 0.3 * shear_y + 0.6 * move_y]
@@ -99,6 +104,7 @@ def apply_operation(images: Tensor, choice: Tensor, strength: Tensor) -> Tensor:
 
 
 def cutout(images: Tensor) -> Tensor:
+    """Fill one random square of each B × 3 × H × W image."""
     height, width = images.shape[2:]
     side = _uniform(images, 0, width / 2)[:, None]
 
@@ -113,6 +119,7 @@ def cutout(images: Tensor) -> Tensor:
 
 
 def rand_augment(images: Tensor) -> Tensor:
+    """Three random operations for each B × 3 × H × W image, then `cutout`."""
     for _ in range(3):
         choice = torch.randint(RANDAUGMENT_OPERATIONS, (len(images),), device=images.device)
         images = apply_operation(images, choice, _uniform(images))

@@ -13,12 +13,15 @@ from cpll_core.errors import InputError
 from cpll_core.files.npz import read_npz
 from cpll_core.files.storage import atomic_write
 
-FORMAT, VERSION = "cpll-checkpoint", 1
+FORMAT = "cpll-checkpoint"
+VERSION = 1
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class Progress:
+    """How far a run has come."""
+
     stage: int = 0
     epoch: int = 0  # the next one to run
     seconds: float = 0.0
@@ -27,10 +30,13 @@ class Progress:
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A run's progress, with its method's state and its optimiser's momentum."""
+
     progress: Progress
     tensors: dict[str, torch.Tensor]
 
     def restore(self, method: torch.nn.Module, optimiser: torch.optim.Optimizer) -> None:
+        """Load the state into a method and an optimiser of the same stage."""
         method.load_state_dict(
             {name: self.tensors[f"state/{name}"] for name in method.state_dict()}
         )
@@ -45,9 +51,12 @@ class Checkpointer:
     """Keeps one run's checkpoint, at most once every `interval` seconds."""
 
     def __init__(self, path: Path, interval: float) -> None:
-        self.path, self.interval, self._saved_at = path, interval, time.monotonic()
+        self.path = path
+        self.interval = interval
+        self._saved_at = time.monotonic()
 
     def load(self) -> Checkpoint | None:
+        """The saved checkpoint, or None if there is none to use."""
         if not self.path.exists():
             return None
         try:
@@ -64,6 +73,7 @@ class Checkpointer:
     def save_if_due(
         self, progress: Progress, method: torch.nn.Module, optimiser: torch.optim.Optimizer
     ) -> None:
+        """Save, if `interval` has passed since the last time."""
         if time.monotonic() - self._saved_at < self.interval:
             return
         tensors = {f"state/{name}": tensor for name, tensor in method.state_dict().items()}
@@ -79,4 +89,5 @@ class Checkpointer:
         self._saved_at = time.monotonic()
 
     def discard(self) -> None:
+        """Delete the checkpoint of a finished run."""
         self.path.unlink(missing_ok=True)

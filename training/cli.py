@@ -58,6 +58,7 @@ def _training() -> argparse.ArgumentParser:
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """All commands and their flags."""
     parser = argparse.ArgumentParser(prog="cpll-train", description="Train PLL models.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -91,4 +92,5 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run `cpll-train`, and return its exit status."""
     return run_command(build_parser(), argv)

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> int:
+    """Train one cell, or the user's own data."""
     if arguments.data:
         return _run_own_data(arguments)
     if not arguments.dataset or arguments.epsilon is None:
@@ -36,15 +37,15 @@ def run(arguments: Namespace) -> int:
 
 
 def grid(arguments: Namespace) -> int:
+    """Train the chosen cells of the grid."""
     return _run_cells(choose_cells(arguments.dataset, arguments.epsilon, arguments.rho), arguments)
 
 
 def tune(arguments: Namespace) -> int:
+    """Print each trial of one cell."""
     cell = Cell(arguments.dataset, arguments.epsilon, arguments.rho)
-    device, rates = (
-        choose_device(arguments.device[0]),
-        arguments.learning_rate or tuning.LEARNING_RATES,
-    )
+    device = choose_device(arguments.device[0])
+    rates = arguments.learning_rate or tuning.LEARNING_RATES
     for method, rate, accuracy in tuning.trials(cell, _methods(arguments), device, rates):
         print(f"{method:8} learning rate {rate:<5g} held-out top-1 {accuracy:.4f}", flush=True)
     return 0
@@ -104,7 +105,8 @@ def worker_devices(names: Sequence[str], workers: int | None, profile: str) -> l
 
 
 def _run_cells(cells: Sequence[Cell], arguments: Namespace) -> int:
-    profile, execution = arguments.profile or "frozen", _execution(arguments)
+    profile = arguments.profile or "frozen"
+    execution = _execution(arguments)
     make_job = partial(
         cell_job, profile=profile, overrides=_overrides(arguments), subset=arguments.subset
     )

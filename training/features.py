@@ -18,7 +18,8 @@ from training.devices import autocast
 BACKBONE = "resnet18.a1_in1k"
 VIEW_FAMILY = "shift"
 RECIPE = "v1"  # part of each file's name: change it whenever the features change
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 def input_side(images: np.ndarray) -> int:
@@ -29,6 +30,7 @@ def input_side(images: np.ndarray) -> int:
 
 @functools.cache
 def load_backbone(device: torch.device) -> nn.Module:
+    """The pretrained network, giving its last two stages."""
     import timm  # not needed once the features are cached
     from torch.fx.experimental.optimization import fuse
 
@@ -59,7 +61,8 @@ def extract(images: np.ndarray, view: str, device: torch.device) -> np.ndarray:
     weak, strong = augment.VIEW_FAMILIES[VIEW_FAMILY]
     transforms: dict[str, augment.View] = {"plain": nn.Identity(), "weak": weak, "strong": strong}
     transform = transforms[view.split("-")[0]]
-    backbone, side = load_backbone(device), input_side(images)
+    backbone = load_backbone(device)
+    side = input_side(images)
     chunk = 16 if device.type == "cpu" else 512  # small enough for a CPU's cache
     features = []
     with torch.no_grad():
@@ -75,6 +78,7 @@ def extract(images: np.ndarray, view: str, device: torch.device) -> np.ndarray:
 def cached_features(
     images: np.ndarray, images_digest: str, view: str, device: torch.device
 ) -> np.ndarray:
+    """`extract`, done once per machine: rows × 1536, mapped from disk."""
     path = data_folder() / "features" / f"{images_digest[:16]}-{view}-{RECIPE}.npy"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -11,8 +11,8 @@ import torch
 from cpll_core.checks import choose
 from cpll_core.data import dataset_spec
 from cpll_core.errors import InputError
+from cpll_core.runs import Meta, read_meta, run_path, write_run
 from cpll_core.runs.provenance import current_commit
-from cpll_core.runs.run_file import Meta, read_meta, run_path, write_run
 from training import features
 from training.checkpoints import Checkpointer
 from training.devices import activate, choose_device, describe
@@ -46,6 +46,7 @@ class Job:
 
     @property
     def meta(self) -> Meta:
+        """The job, as its run file records it."""
         meta = asdict(self) | {"epochs": self.settings.epochs}
         if self.profile == "frozen":
             meta["features"] = f"timm/{features.BACKBONE} {features.RECIPE}"
@@ -55,10 +56,12 @@ class Job:
 
     @property
     def fingerprint(self) -> str:
+        """A short digest of `meta`, so that a checkpoint resumes only its own job."""
         identity = self.meta | {"rho": float(self.rho)}
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
 
     def path(self, folder: Path) -> Path:
+        """The job's run file in a runs folder."""
         return run_path(folder, self.meta)
 
     def is_finished(self, folder: Path) -> bool:
@@ -90,8 +93,10 @@ def cell_job(
     overrides: Overrides | None = None,
     subset: int | None = None,
 ) -> Job:
+    """The job for one method in one cell. `overrides` replaces any of its settings."""
     choose("method", method, METHODS)
-    spec, method = dataset_spec(dataset), method.strip().lower()
+    spec = dataset_spec(dataset)
+    method = method.strip().lower()
     if profile == "vectors":
         raise InputError(f"{spec.title} holds images, so its profile is frozen or paper.")
     classes = len(spec.class_names)

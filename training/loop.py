@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Trained:
+    """What training leaves: logits (test rows × K), each epoch's loss, and the time taken."""
+
     logits: np.ndarray  # of the source's test rows, after the last epoch
     losses: list[float]
     seconds: float
@@ -48,11 +50,13 @@ class Learner:
             self._loss = torch.compile(self.loss, dynamic=False)
 
     def loss(self, index: Tensor) -> Tensor:
+        """The loss on the training rows `index`, of shape (B,)."""
         weak = self.source.weak(index)
         strong = self.source.strong(index) if self.method.uses_strong_view else weak
         return self.method.loss(Batch(index, weak, strong))
 
     def step(self, index: Tensor) -> Tensor:
+        """One update on the training rows `index`. Returns the loss, still on the device."""
         loss = self._loss(index)
         self.optimiser.zero_grad()
         loss.backward()
@@ -60,7 +64,9 @@ class Learner:
         return loss.detach()
 
     def run_epoch(self, epoch: int) -> float:
-        method, train = self.method, self.source.train
+        """One pass over the training rows in full batches. Returns the mean loss."""
+        method = self.method
+        train = self.source.train
         for group in self.optimiser.param_groups:
             group["lr"] = method.settings.rate_at(epoch)
         method.train().start_epoch(epoch)
@@ -75,6 +81,7 @@ class Learner:
 
     @torch.no_grad()
     def logits(self, rows: Tensor) -> Tensor:
+        """The test output for a slice of the source's `train` or `test`: rows × K."""
         self.method.eval()
         return torch.cat([self.method(self.source.plain(part)) for part in rows.split(512)])
 

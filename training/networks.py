@@ -20,6 +20,7 @@ class CifarResNet(nn.Module):
         self.net.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
+        """B × 3 × H × W images to B × `width` features."""
         if not self.half_precision:
             return self.net(images)
         # Only the trunk runs in bf16: targets and losses need float32.
@@ -28,6 +29,8 @@ class CifarResNet(nn.Module):
 
 
 class MLP(nn.Sequential):
+    """One layer, from B × `inputs` to B × `width`."""
+
     def __init__(self, inputs: int, width: int, dropout: float, linear: bool = False) -> None:
         activation = nn.Identity() if linear else nn.ReLU()
         super().__init__(nn.Dropout(dropout), nn.Linear(inputs, width), activation)

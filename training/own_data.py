@@ -10,8 +10,8 @@ from cpll_core.data import DATASETS, digest
 from cpll_core.errors import InputError
 from cpll_core.readers.image_folder import read_image_folder
 from cpll_core.readers.mat import Examples, read_mat
+from cpll_core.runs import check_name
 from cpll_core.runs.outputs import CALIBRATION, TEST
-from cpll_core.runs.run_file import check_name
 from cpll_core.seeding import stream
 from training.jobs import Job
 from training.problems import Pool, Problem, Rows
@@ -24,6 +24,8 @@ SMALL_ROWS = 10_000
 
 @dataclass(frozen=True)
 class OwnData:
+    """A user's examples, with the name and profile that their runs get."""
+
     name: str
     profile: str
     examples: Examples
@@ -33,6 +35,7 @@ class OwnData:
     def read(
         cls, path: Path, images: Path | None, name: str | None, profile: str | None
     ) -> "OwnData":
+        """Read a .mat file, or a table that lists pictures in the folder `images`."""
         name = check_name(
             "data set",
             name or re.sub(r"[^a-z0-9.+_]+", "-", path.stem.lower()).strip("-._+") or "own",
@@ -56,6 +59,7 @@ class OwnData:
         return cls(name, profile, examples, Pool(examples.values))
 
     def job(self, method: str, seed: int, overrides: Overrides) -> Job:
+        """The job for one method on this data."""
         examples = self.examples
         if self.profile == "frozen" and len(examples.labels) < SMALL_ROWS:
             overrides = SMALL_DATA | overrides

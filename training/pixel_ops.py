@@ -10,10 +10,12 @@ from torch.nn import functional as F
 
 
 def per_image(values: Tensor) -> Tensor:
+    """(B,) values, shaped to broadcast over the images."""
     return values[:, None, None, None]
 
 
 def grey(images: Tensor) -> Tensor:
+    """Luma, B × 1 × H × W."""
     red, green, blue = images.unbind(1)
     return (0.299 * red + 0.587 * green + 0.114 * blue)[:, None]
 
@@ -23,14 +25,17 @@ def _blend(images: Tensor, other: Tensor, factor: Tensor) -> Tensor:
 
 
 def brightness(images: Tensor, factor: Tensor) -> Tensor:
+    """Blend with black."""
     return (images * per_image(factor)).clamp(0, 1)
 
 
 def saturation(images: Tensor, factor: Tensor) -> Tensor:
+    """Blend with the grey image."""
     return _blend(images, grey(images), factor)
 
 
 def contrast(images: Tensor, factor: Tensor) -> Tensor:
+    """Blend with the mean grey."""
     return _blend(images, grey(images).mean((2, 3), keepdim=True), factor)
 
 
@@ -58,6 +63,7 @@ def hue(images: Tensor, shift: Tensor) -> Tensor:
 
 
 def autocontrast(images: Tensor) -> Tensor:
+    """Stretch each channel to the whole range."""
     low = images.amin((2, 3), keepdim=True)
     span = images.amax((2, 3), keepdim=True) - low
     return torch.where(span > 0, (images - low) / span.clamp_min(1e-8), images)
@@ -77,11 +83,13 @@ def equalise(images: Tensor) -> Tensor:
 
 
 def posterise(images: Tensor, bits: Tensor) -> Tensor:
+    """Keep the highest `bits` bits."""
     step = per_image(2 ** (8 - bits))
     return ((images * 255).round() / step).floor() * step / 255
 
 
 def solarise(images: Tensor, threshold: Tensor) -> Tensor:
+    """Invert the values at or above the threshold."""
     return torch.where(images >= per_image(threshold), 1 - images, images)
 
 

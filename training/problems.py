@@ -26,19 +26,24 @@ class Pool:
 
     @cached_property
     def digest(self) -> str:
+        """The SHA-256 of the values."""
         return digest(self.values)
 
     def features(self, view: str, device: torch.device) -> np.ndarray:
+        """One view's cached features of every image: rows × 1536."""
         return features.cached_features(self.values, self.digest, view, device)
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
+    """Some rows of a pool. Equal rows of equal pools are equal, so they can key a cache."""
+
     pool: Pool
     index: np.ndarray
 
     @property
     def values(self) -> np.ndarray:
+        """The rows' images or vectors."""
         return self.pool.values[self.index]
 
     def __hash__(self) -> int:
@@ -50,6 +55,8 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """Training rows with their n × K candidates, and the rows that the run stores outputs for."""
+
     train: Rows
     candidates: np.ndarray
     train_counts: np.ndarray
@@ -90,12 +97,16 @@ def cell_problem(
     `subset` trains on about that many images. `hold_out` is for tuning: it evaluates on a tenth of
     the training set, which is then not trained on, and never touches the test images.
     """
-    spec, (data, train_pool, test_pool) = dataset_spec(dataset), _pools(dataset)
-    classes, usable = len(spec.class_names), np.arange(len(data.y_train))
-    test, test_labels = Rows(test_pool, np.arange(len(data.y_test))), data.y_test
+    spec = dataset_spec(dataset)
+    (data, train_pool, test_pool) = _pools(dataset)
+    classes = len(spec.class_names)
+    usable = np.arange(len(data.y_train))
+    test = Rows(test_pool, np.arange(len(data.y_test)))
+    test_labels = data.y_test
     if hold_out:
         held = _per_class(data.y_train, round(HELD_OUT_SHARE * len(usable) / classes), "hold-out")
-        test, test_labels = Rows(train_pool, held), data.y_train[held]
+        test = Rows(train_pool, held)
+        test_labels = data.y_train[held]
         usable = np.setdiff1d(usable, held)
     if subset is not None:
         if subset < classes:
@@ -112,6 +123,7 @@ def cell_problem(
 
 
 def cache_features(dataset: str, device: torch.device) -> None:
+    """Extract every view of a built-in data set that is not cached yet."""
     _, train_pool, test_pool = _pools(dataset)
     test_pool.features("plain", device)
     for view in CACHED_VIEWS:
@@ -126,6 +138,7 @@ def _cached_views(train: Rows, test: Rows, components: int, device: torch.device
 
 
 def source_for(problem: Problem, profile: str, settings: Settings, device: torch.device) -> Source:
+    """Put the problem's rows on the device, in the form that the profile trains on."""
     if profile == "frozen":
         return _cached_views(problem.train, problem.test, settings.components, device)
     train, test = (

@@ -41,9 +41,11 @@ class Settings:
                 raise InputError(f"{name} must be above 0, not {getattr(self, name)}.")
 
     def share(self, fraction: float) -> int:
+        """A fraction of the schedule in whole epochs, at least one."""
         return max(1, round(fraction * self.epochs))
 
     def rate_at(self, epoch: int) -> float:
+        """The learning rate of one epoch."""
         if self.milestones:
             drops = sum(epoch > self.share(milestone) for milestone in self.milestones)
             return self.learning_rate * 0.1**drops

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Resources:
+    """What each array task asks Slurm for."""
+
     partition: str | None = None
     minutes: int = 240
     cpus: int = 4
@@ -31,10 +33,13 @@ class Resources:
 
 @dataclass(frozen=True)
 class Task:
+    """One job, as submitit sends it to a node."""
+
     job: Job
     execution: Execution
 
     def __call__(self) -> Path:
+        """Train unless the run is finished, and return its file."""
         start_logging()
         if self.job.is_finished(self.execution.folder):
             return self.job.path(self.execution.folder)
@@ -70,7 +75,8 @@ def run_on_slurm(jobs: Sequence[Job], execution: Execution, resources: Resources
     except RuntimeError as error:
         raise InputError(f"Could not submit to Slurm: {error}") from error
     log.info("Submitted %d jobs, with logs in %s. They go on if you stop waiting.", len(jobs), logs)
-    tally, waiting = Tally(jobs), dict(zip(jobs, submitted, strict=True))
+    tally = Tally(jobs)
+    waiting = dict(zip(jobs, submitted, strict=True))
     while waiting:
         time.sleep(POLL_SECONDS)
         if (queued := _queued_ids()) is None:

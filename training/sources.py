@@ -17,20 +17,25 @@ STRONG_SWAP_RATE = 0.2
 
 
 class Source(ABC):
+    """Training and test rows, and the views that a trunk takes of them."""
+
     train: Tensor
     test: Tensor
 
     @abstractmethod
-    def weak(self, index: Tensor) -> Tensor: ...
+    def weak(self, index: Tensor) -> Tensor:
+        """A weak view of each training row in `index`, of shape (B,)."""
 
     @abstractmethod
-    def strong(self, index: Tensor) -> Tensor: ...
+    def strong(self, index: Tensor) -> Tensor:
+        """A strong view of each training row in `index`, of shape (B,)."""
 
     def plain(self, rows: Tensor) -> Tensor:
         """The evaluation view of a slice of `train` or `test`."""
         return rows
 
     def trunk(self, settings: Settings) -> Trunk:
+        """A new network that takes these views."""
         return MLP(self.train.shape[1], settings.hidden, settings.dropout)
 
 
@@ -45,23 +50,30 @@ class Images(Source):
         std: tuple[float, ...],
         views: str,
     ) -> None:
-        self.train, self.test, self.mean, self.std = train, test, mean, std
+        self.train = train
+        self.test = test
+        self.mean = mean
+        self.std = std
         self._weak, self._strong = augment.VIEW_FAMILIES[views]
 
     def weak(self, index: Tensor) -> Tensor:
+        """B × 3 × H × W."""
         return augment.normalise(
             self._weak(augment.to_float(self.train[index])), self.mean, self.std
         )
 
     def strong(self, index: Tensor) -> Tensor:
+        """B × 3 × H × W."""
         return augment.normalise(
             self._strong(augment.to_float(self.train[index])), self.mean, self.std
         )
 
     def plain(self, rows: Tensor) -> Tensor:
+        """uint8 rows as normalised B × 3 × H × W images."""
         return augment.normalise(augment.to_float(rows), self.mean, self.std)
 
     def trunk(self, settings: Settings) -> Trunk:
+        """A new ResNet."""
         return CifarResNet(has_bfloat16(self.train.device))
 
 
@@ -69,7 +81,10 @@ class CachedViews(Source):
     """Features of a fixed pool of views. The pools are views × rows × features."""
 
     def __init__(self, train: Tensor, test: Tensor, weak: Tensor, strong: Tensor) -> None:
-        self.train, self.test, self._weak, self._strong = train, test, weak, strong
+        self.train = train
+        self.test = test
+        self._weak = weak
+        self._strong = strong
 
     @staticmethod
     def _draw(pool: Tensor, index: Tensor) -> Tensor:
@@ -77,9 +92,11 @@ class CachedViews(Source):
         return pool.flatten(0, 1).index_select(0, view * pool.shape[1] + index)
 
     def weak(self, index: Tensor) -> Tensor:
+        """B × features, each from a random weak view."""
         return self._draw(self._weak, index)
 
     def strong(self, index: Tensor) -> Tensor:
+        """B × features, each from a random strong view."""
         return self._draw(self._strong, index)
 
 
@@ -88,19 +105,23 @@ class Vectors(Source):
 
     def __init__(self, train: Tensor, test: Tensor) -> None:
         scaler = Scaler(train, components=0)
-        self.train, self.test = scaler(train), scaler(test)
+        self.train = scaler(train)
+        self.test = scaler(test)
 
     def weak(self, index: Tensor) -> Tensor:
+        """B × features, with Gaussian noise."""
         rows = self.train[index]
         return rows + WEAK_NOISE * torch.randn_like(rows)
 
     def strong(self, index: Tensor) -> Tensor:
+        """The weak view, with some values taken from other rows."""
         rows = self.weak(index)
         donors = torch.randint(len(self.train), rows.shape, device=rows.device)
         swapped = torch.rand_like(rows) < STRONG_SWAP_RATE
         return torch.where(swapped, self.train.gather(0, donors), rows)
 
     def trunk(self, settings: Settings) -> Trunk:
+        """A new linear network."""
         # On a few hundred rows, a ReLU memorises the false candidates.
         return MLP(self.train.shape[1], settings.hidden, settings.dropout, linear=True)
 
@@ -109,13 +130,15 @@ class Scaler:
     """Standardises features and keeps their leading principal components (0 keeps all)."""
 
     def __init__(self, train: Tensor, components: int) -> None:
-        self.mean, deviation = train.mean(0), train.std(0)
+        self.mean = train.mean(0)
+        deviation = train.std(0)
         self.scale = torch.where(deviation > 1e-6 * self.mean.abs(), 1 / deviation, 0)
         self.projection: Tensor | None = None
         if 0 < components < train.shape[1]:
             standard = (train - self.mean) * self.scale
             variances, axes = torch.linalg.eigh(standard.T @ standard / len(train))
-            variances, axes = variances[-components:], axes[:, -components:]
+            variances = variances[-components:]
+            axes = axes[:, -components:]
             signs = axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()
             # Half-way to whitening: weak directions learn sooner, and noise stays below signal.
             gain = (variances.clamp_min(0) + 1e-3) ** -0.25
@@ -123,6 +146,7 @@ class Scaler:
             self.projection = axes * signs * gain / (variances * gain**2).mean().sqrt()
 
     def __call__(self, rows: Tensor) -> Tensor:
+        """Scale rows × features into rows × components."""
         standard = (rows - self.mean) * self.scale
         return standard if self.projection is None else standard @ self.projection
 

@@ -8,6 +8,7 @@ from cpll_core.cli.command_line import run_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run `cpll`, and return its exit status."""
     parser = argparse.ArgumentParser(
         prog="cpll", description="Prediction sets from candidate labels."
     )

@@ -9,6 +9,7 @@ from cpll_core.data import DATASETS, dataset_path, download_dataset, import_data
 
 
 def add_commands(commands: Any) -> None:
+    """Add `data` to argparse's subcommands."""
     group = commands.add_parser("data", help="Download or import the built-in data sets.")
     data = group.add_subparsers(required=True, metavar="COMMAND")
     add_command(data, "list", _list, "Show which data sets are at hand.")

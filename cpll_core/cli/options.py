@@ -12,12 +12,14 @@ from cpll_core.experiments.evaluation import ORACLE, Setup
 def add_command(
     commands: Any, name: str, handler: Callable[[Namespace], None], summary: str
 ) -> ArgumentParser:
+    """Add a subcommand that calls `handler`."""
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(handler=handler)
     return parser
 
 
 def add_procedure(parser: ArgumentParser) -> None:
+    """Add the flags that `setup_from` reads, and `--alpha`."""
     add = parser.add_argument
     add("--alpha", type=float, default=0.1, help="the error rate (default 0.1)")
     add("--score", type=str.lower, choices=list(SCORES), default="aps")
@@ -30,6 +32,7 @@ def add_procedure(parser: ArgumentParser) -> None:
 
 
 def setup_from(arguments: Namespace, **more: Any) -> Setup:
+    """The setup that the flags of `add_procedure` describe, with `more` of its fields."""
     score = Score(arguments.score, arguments.penalty, arguments.free_ranks)
     return Setup(
         score,

@@ -10,20 +10,17 @@ from cpll_core.cli.options import add_command, add_procedure, setup_from
 from cpll_core.conformal.predictor import load_predictor
 from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import Trial
-from cpll_core.experiments.report import (
-    DEFAULT_EPSILON,
-    describe,
-    evaluation_report,
-    named_predictor,
-    sets_table,
-)
+from cpll_core.experiments.predictions import named_predictor, sets_table
+from cpll_core.experiments.report import evaluation_report, trial_warnings
+from cpll_core.experiments.splits import DEFAULT_EPSILON, default_epsilon
 from cpll_core.files.export import to_csv
 from cpll_core.files.storage import atomic_write
 from cpll_core.readers import read_outputs
-from cpll_core.runs.run_file import Run
+from cpll_core.readers.description import describe
 
 
 def add_commands(commands: Any) -> None:
+    """Add this module's commands to argparse's subcommands."""
     evaluate = add_command(
         commands, "evaluate", _evaluate, "Calibrate on a file, and measure the sets."
     )
@@ -42,6 +39,11 @@ def add_commands(commands: Any) -> None:
     predict.add_argument("--out", "--output", "-o", type=Path, metavar="CSV", help="default: print")
 
 
+def _warn(messages: list[str]) -> None:
+    for message in messages:
+        print(f"warning: {message}", file=sys.stderr)
+
+
 def _refuse_overwriting_input(arguments: Namespace) -> None:
     for target in (arguments.save, getattr(arguments, "out", None)):
         if target and target.resolve() == arguments.file.resolve():
@@ -49,11 +51,12 @@ def _refuse_overwriting_input(arguments: Namespace) -> None:
 
 
 def _calibrated(arguments: Namespace) -> Trial:
-    outputs, epsilon = read_outputs(arguments.file, arguments.label_base), arguments.epsilon
+    outputs = read_outputs(arguments.file, arguments.label_base)
+    epsilon = arguments.epsilon
     if outputs.candidates is not None and epsilon is not None:
-        print("warning: --epsilon is unused, because the file has candidates.", file=sys.stderr)
-    if epsilon is None and not isinstance(outputs, Run):
-        epsilon = DEFAULT_EPSILON
+        _warn(["--epsilon is unused, because the file has candidates."])
+    if epsilon is None:
+        epsilon = default_epsilon(outputs)
     trial = Trial(outputs, setup_from(arguments, epsilon=epsilon))
     if arguments.save:
         named_predictor(trial, arguments.alpha).save(arguments.save)
@@ -72,8 +75,7 @@ def _evaluate(arguments: Namespace) -> None:
     _refuse_overwriting_input(arguments)
     trial = _calibrated(arguments)
     report = evaluation_report(trial, arguments.alpha)
-    for message in report["warnings"]:
-        print(f"warning: {message}", file=sys.stderr)
+    _warn(report["warnings"])
     if arguments.json:
         print(json.dumps(report, indent=1))
         return
@@ -121,7 +123,7 @@ def _predict(arguments: Namespace) -> None:
         )
     else:
         trial = _calibrated(arguments)
-        trial.calibration.warn(arguments.alpha)
+        _warn(trial_warnings(trial, arguments.alpha))
         table = sets_table(named_predictor(trial, arguments.alpha), trial.outputs, trial)
     if arguments.out:
         with atomic_write(arguments.out) as file:

@@ -13,15 +13,20 @@ from tqdm import tqdm
 from cpll_core.checks import check_alpha
 from cpll_core.cli.options import add_command, add_procedure, setup_from
 from cpll_core.conformal.metrics import GROUPS
-from cpll_core.data.grid import METHOD_TITLES, method_title
+from cpll_core.data.grid import method_title
 from cpll_core.errors import InputError
-from cpll_core.experiments.evaluation import repeat
 from cpll_core.experiments.packing import pack_run
 from cpll_core.experiments.splits import FLIPS
+from cpll_core.experiments.summaries import (
+    SPLITS,
+    over_splits,
+    seed_groups,
+    summarise,
+    summary_text,
+)
 from cpll_core.experiments.validity import promise_summary, rule_summary, study_run
 from cpll_core.files.export import FORMATS, to_csv, to_text
-from cpll_core.runs.catalog import list_runs, narrow, preferred
-from cpll_core.runs.run_file import read_run
+from cpll_core.runs.catalog import ACROSS_SEEDS, Catalog, list_runs, narrow
 
 METRICS = (
     "accuracy",
@@ -45,13 +50,14 @@ def _add_slice(parser: ArgumentParser) -> None:
 
 
 def add_commands(commands: Any) -> None:
+    """Add this module's commands to argparse's subcommands."""
     _add_slice(add_command(commands, "runs", _runs, "List the shipped runs and yours."))
 
     table = add_command(commands, "table", _table, "Measure any slice of the grid.")
     _add_slice(table)
     add_procedure(table)
     table.add_argument("--metric", nargs="+", choices=METRICS, default=list(METRICS[:3]))
-    table.add_argument("--splits", type=int, default=10)
+    table.add_argument("--splits", type=int, default=SPLITS)
     table.add_argument("--flips", choices=list(FLIPS), default="uniform")
 
     validity = add_command(commands, "validity", _validity, "Test every rule on every shipped run.")
@@ -78,33 +84,30 @@ def _runs(arguments: Namespace) -> None:
 
 
 def _table(arguments: Namespace) -> None:
-    setup, rows = setup_from(arguments, flips=arguments.flips), []
-    runs = preferred(_slice(arguments))
-    runs = runs.assign(order=runs["method"].map({m: i for i, m in enumerate(METHOD_TITLES)}))
-    keys = ["dataset", "profile", "rho", "epsilon", "method", "epochs"]
-    groups = runs.sort_values([*keys[:4], "order"]).groupby(keys, dropna=False, sort=False)
-    for identity, seeds in tqdm(groups, disable=None, leave=False):
-        loaded = map(read_run, seeds["path"])
-        measured = pd.concat(
-            repeat(run, arguments.alpha, setup, arguments.splits).assign(accuracy=run.accuracy)
-            for run in loaded
-        )
-        row = dict(zip(keys, identity, strict=True)) | {"seeds": len(seeds)}
-        row["method"] = method_title(str(row["method"]))
-        for metric in arguments.metric:
-            mean, spread = measured[metric].mean(), measured[metric].std()
-            digits = 2 if metric.endswith("size") else 3
-            if arguments.format == "csv":
-                row |= {metric: mean, f"{metric}_sd": round(spread, 12)}
-            else:
-                shown = f" ± {spread:.{digits}f}" if spread > 1e-12 else ""
-                row[metric] = "" if pd.isna(mean) else f"{mean:.{digits}f}{shown}"
+    setup = setup_from(arguments, flips=arguments.flips)
+    rows = []
+    for seeds in tqdm(list(seed_groups(Catalog(_slice(arguments)))), disable=None, leave=False):
+        tables = [over_splits(e.load(), arguments.alpha, setup, arguments.splits) for e in seeds]
+        summary = summarise(tables, arguments.alpha)
+        row = {name: getattr(seeds[0], name) for name in ACROSS_SEEDS}
+        row |= {"method": method_title(seeds[0].method), "seeds": len(seeds)}
+        if arguments.format == "csv":
+            row |= {column: summary[column] for column in _csv_columns(arguments.metric)}
+        else:
+            row |= {metric: summary_text(summary, metric) for metric in arguments.metric}
         rows.append(row)
     print(FORMATS[arguments.format](pd.DataFrame(rows)), end="")
 
 
+def _csv_columns(metrics: list[str]) -> list[str]:
+    """Each mean beside its spread, and then the two parts of each spread."""
+    columns = [metric + suffix for metric in metrics for suffix in ("", "_sd")]
+    return columns + [metric + suffix for metric in metrics for suffix in ("_split_sd", "_seed_sd")]
+
+
 def _validity(arguments: Namespace) -> None:
-    alpha, paths = check_alpha(arguments.alpha), _slice(arguments, "shipped")["path"]
+    alpha = check_alpha(arguments.alpha)
+    paths = _slice(arguments, "shipped")["path"]
     if min(arguments.splits, arguments.workers) < 1:
         raise InputError("--splits and --workers must be at least 1.")
     with ProcessPoolExecutor(arguments.workers, get_context("spawn")) as pool:

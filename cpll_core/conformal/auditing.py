@@ -15,7 +15,10 @@ Z_95 = 1.96
 
 
 class SetPredictor(Protocol):
-    def predict(self, probs: ArrayLike) -> np.ndarray: ...
+    """Anything that turns probabilities into sets."""
+
+    def predict(self, probs: ArrayLike) -> np.ndarray:
+        """A rows × K mask, from rows × K probabilities."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Audit:
 
     @property
     def uniform_flips_plausible(self) -> bool:
+        """Whether the flip test passed. Passing is no proof."""
         return self.flips.plausible
 
 

@@ -22,11 +22,14 @@ NOISY_ESTIMATE = 0.25  # standard error, as a share of α
 
 
 class Calibration:
-    """Scored calibration rows. `probs` and `candidates` are n × K; see `calibrate` for the rest."""
+    """Scored calibration rows, ready for any α. The arguments are those of `calibrate`.
+
+    `probs` may also be another calibration's `scored`, which is then not scored again.
+    """
 
     def __init__(
         self,
-        probs: ArrayLike,
+        probs: ArrayLike | ScoredRows,
         candidates: ArrayLike,
         score: str | Score = "aps",
         rule: str = "cp-pll",
@@ -36,14 +39,17 @@ class Calibration:
         seed: int = 0,
     ) -> None:
         self._rule = choose("rule", rule, RULES)
-        self.rule, self.keep_top = rule.strip().lower(), bool(keep_top)
+        self.rule = rule.strip().lower()
+        self.keep_top = bool(keep_top)
         self.class_conditional = class_conditional
         if class_conditional and self.rule != "cp-pll":
             raise InputError(
                 f"Class-conditional calibration needs one label per row, which only the rule "
                 f"'cp-pll' picks; '{self.rule}' does not."
             )
-        self.scored = ScoredRows(as_probs(probs), as_score(score), seed, "calibration")
+        if not isinstance(probs, ScoredRows):
+            probs = ScoredRows(as_probs(probs), as_score(score), seed, "calibration")
+        self.scored: ScoredRows = probs
         self.candidates = as_candidates(candidates, self.scored.probs.shape)
         fit = PerClass if class_conditional else self._rule.fit
         self.thresholds: Thresholds = fit(self.scored, self.candidates)
@@ -55,6 +61,7 @@ class Calibration:
 
     @cached_property
     def flips(self) -> FlipTest:
+        """The flip test on the calibration rows."""
         return flip_test(self.scored.order, self.candidates)
 
     def tail_masses(self, alphas: Iterable[float]) -> np.ndarray:
@@ -63,9 +70,10 @@ class Calibration:
 
     def predictor(self, alpha: float = 0.1) -> Predictor:
         """The predictor at α, without warnings: `cautions` lists them."""
-        tail, scored = self.tail_masses([alpha])[0], self.scored
+        tail_mass = self.tail_masses([alpha])[0]
+        scored = self.scored
         return Predictor(
-            tail_mass=tail if tail.ndim else float(tail),
+            tail_mass=tail_mass if tail_mass.ndim else float(tail_mass),
             alpha=check_alpha(alpha),
             score=scored.score,
             rule=self.rule,
@@ -114,6 +122,7 @@ class Calibration:
         )
 
     def warn(self, alpha: float) -> None:
+        """Issue the `cautions` at α as warnings, and the flip test's if the rule relies on it."""
         for caution in self.cautions([alpha])[0]:
             warnings.warn(caution, CalibrationWarning, stacklevel=3)
         if self._rule.assumes_uniform_flips:
@@ -121,7 +130,8 @@ class Calibration:
 
     def curves(self, test_probs: ArrayLike, test_labels: ArrayLike | None) -> SetCurves:
         """Score test rows once, ready to be measured at any threshold."""
-        probs, scored = as_probs(test_probs), self.scored
+        probs = as_probs(test_probs)
+        scored = self.scored
         if probs.shape[1] != scored.classes:
             raise InputError(
                 f"Calibration rows have {scored.classes} classes, test rows {probs.shape[1]}."
@@ -192,8 +202,13 @@ def sweep(
         seed=seed,
     )
     calibration.warn(min(levels))
-    tails = calibration.tail_masses(levels)
-    measured = calibration.curves(test_probs, test_labels).at(tails)
+    tail_masses = calibration.tail_masses(levels)
+    measured = calibration.curves(test_probs, test_labels).at(tail_masses)
     return pd.DataFrame(
-        {"alpha": levels, "threshold": list(1 - tails), **measured, "tail_mass": list(tails)}
+        {
+            "alpha": levels,
+            "threshold": list(1 - tail_masses),
+            **measured,
+            "tail_mass": list(tail_masses),
+        }
     )

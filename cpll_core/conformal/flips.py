@@ -23,19 +23,24 @@ RESAMPLES = 199
 
 @dataclass(frozen=True)
 class FlipTest:
+    """The p-values of the two checks."""
+
     resemblance_p: float
     pairs_p: float
 
     @property
     def p_value(self) -> float:
+        """Of both checks together, by Bonferroni's correction."""
         return min(1.0, 2 * self.resemblance_p, 2 * self.pairs_p)
 
     @property
     def plausible(self) -> bool:
+        """Whether uniform flips stand at the 5% level."""
         return self.p_value > LEVEL
 
     @property
     def message(self) -> str:
+        """The finding, in a sentence or two."""
         if self.plausible:
             return "The false candidates look like uniform flips."
         findings = {
@@ -49,6 +54,7 @@ class FlipTest:
         )
 
     def warn(self) -> None:
+        """Issue an `AssumptionWarning` if the test rejects."""
         if not self.plausible:
             warnings.warn(self.message, AssumptionWarning, stacklevel=3)
 
@@ -73,12 +79,33 @@ def _resemblance_p(ranked: np.ndarray) -> float:
     """
     classes = ranked.shape[1]
     height = -np.log(np.arange(1, classes + 1))
-    drawn, pool = np.count_nonzero(ranked, axis=1) - 1, classes - 1
+    drawn = np.count_nonzero(ranked, axis=1) - 1
+    pool = classes - 1
     observed = ranked.sum(axis=0) @ height - height[ranked.argmax(axis=1)].sum()
     variance = height[1:].var() * np.sum(drawn * (pool - drawn)) / max(pool - 1, 1)
     if variance == 0:
         return 1.0
     return float(ndtr((drawn.sum() * height[1:].mean() - observed) / np.sqrt(variance)))
+
+
+def remainder_products(candidates: np.ndarray) -> np.ndarray:
+    """The n × n inner products of the rows' remainders, without building a K × K table for any.
+
+    `candidates` is n × K, with K > 2. A row's table has a 1 for each ordered pair of its m
+    candidates, and its remainder is that less its least-squares fit a_j + a_k.
+    """
+    classes = candidates.shape[1]
+    masks = candidates.astype(np.float32)
+    m = masks.sum(axis=1)
+    shared = masks @ masks.T
+    # Two tables of ordered pairs have the inner product s(s − 1), with s shared candidates.
+    whole = shared * (shared - 1)
+    # A row's pairs per label are (m − 1)·Y, which sum to m(m − 1). Projecting two tables on the
+    # form a_j + a_k leaves them the inner product 2·⟨per label⟩/(K − 2) − sums/((K − 1)(K − 2)).
+    per_label = shared * np.outer(m - 1, m - 1)
+    sums = np.outer(m * (m - 1), m * (m - 1))
+    fitted = 2 * per_label / (classes - 2) - sums / ((classes - 1) * (classes - 2))
+    return whole - fitted  # a projection is orthogonal to its remainder
 
 
 def _pairs_p(candidates: np.ndarray) -> float:
@@ -88,18 +115,16 @@ def _pairs_p(candidates: np.ndarray) -> float:
     for k. Each row's table of pairs, less its best fit of that form, has mean zero. The statistic
     sums the inner products of those remainders between rows; random signs resample its null.
     """
-    classes, sizes = candidates.shape[1], np.count_nonzero(candidates, axis=1)
+    classes = candidates.shape[1]
+    sizes = np.count_nonzero(candidates, axis=1)
     rows = np.flatnonzero((sizes > 1) & (sizes < classes - 1))  # the others leave no remainder
     if len(rows) < 2:
         return 1.0
     rng = stream(0, "pair check")
     rows = rng.permutation(rows)[:PAIR_ROWS]
-    masks, m = candidates[rows].astype(np.float32), sizes[rows].astype(np.float32)
-    shared = masks @ masks.T
-    products = shared * (shared - 1 - np.outer(m - 1, 2 * (m - 1) / (classes - 2)))
-    products += np.outer(m * (m - 1) / (classes - 1), m * (m - 1) / (classes - 2))
-    np.fill_diagonal(products, 0)
+    remainders = remainder_products(candidates[rows])
+    np.fill_diagonal(remainders, 0)
     signs = rng.choice(np.array([-1, 1], np.float32), (len(rows), RESAMPLES + 1))
     signs[:, 0] = 1
-    statistics = np.sum(signs * (products @ signs), axis=0)
+    statistics = np.sum(signs * (remainders @ signs), axis=0)
     return float(np.mean(statistics >= statistics[0]))

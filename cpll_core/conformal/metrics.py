@@ -7,57 +7,66 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import bdtrc
 
-from cpll_core.checks import as_labels, as_matrix
+from cpll_core.checks import UNKNOWN, as_labels, as_matrix
 from cpll_core.conformal.scores import ScoredRows
 
 GROUPS = ("head", "middle", "tail")
+GUESSING_LEVEL = 0.01
 
 
-def _count_at_least(ascending: np.ndarray, tails: np.ndarray) -> np.ndarray:
-    return len(ascending) - np.searchsorted(ascending, tails, side="left")
+def _count_at_least(ascending: np.ndarray, tail_masses: np.ndarray) -> np.ndarray:
+    return len(ascending) - np.searchsorted(ascending, tail_masses, side="left")
 
 
 class SetCurves:
     """Test rows as sorted arrays, so that each further threshold costs a binary search."""
 
     def __init__(self, scored: ScoredRows, labels: np.ndarray | None, keep_top: bool) -> None:
-        self.scored, self.labels, self.keep_top = scored, labels, keep_top
+        self.scored = scored
+        self.labels = labels
+        self.keep_top = keep_top
 
     @cached_property
-    def _tails(self) -> np.ndarray:
-        ascending, tails = self.scored.ascending, self.scored.tails
-        return np.where(ascending == ascending[:, -1:], np.inf, tails) if self.keep_top else tails
+    def _tail_masses(self) -> np.ndarray:
+        ascending = self.scored.ascending
+        tail_masses = self.scored.tails
+        return (
+            np.where(ascending == ascending[:, -1:], np.inf, tail_masses)
+            if self.keep_top
+            else tail_masses
+        )
 
     @cached_property
     def _all(self) -> np.ndarray:
-        return np.sort(self._tails, axis=None)
+        return np.sort(self._tail_masses, axis=None)
 
     @cached_property
     def _second_and_first(self) -> np.ndarray:
-        return np.sort(self._tails[:, -2:].T.copy(), axis=1)
+        return np.sort(self._tail_masses[:, -2:].T.copy(), axis=1)
 
     @cached_property
     def _true(self) -> np.ndarray:
         scored = self.scored
         if self.labels is None:
             return np.empty(0)
-        tails = scored.of(self.labels)
+        tail_masses = scored.of(self.labels)
         if self.keep_top:
             is_top = scored.probs[np.arange(scored.rows), self.labels] == scored.ascending[:, -1]
-            tails[is_top] = np.inf
-        return np.sort(tails)
+            tail_masses[is_top] = np.inf
+        return np.sort(tail_masses)
 
-    def at(self, tails: np.ndarray) -> dict[str, np.ndarray]:
+    def at(self, tail_masses: np.ndarray) -> dict[str, np.ndarray]:
         """Measures at each 1 − Q: shape (steps,), or steps × K. No labels give NaN coverage."""
-        if tails.ndim == 2:
-            steps = [_measure(self.scored.sets(t, self.keep_top), self.labels) for t in tails]
+        if tail_masses.ndim == 2:
+            steps = [_measure(self.scored.sets(t, self.keep_top), self.labels) for t in tail_masses]
             return {name: np.array([step[name] for step in steps]) for name in steps[0]}
         rows = self.scored.rows
-        two_or_more, one_or_more = (_count_at_least(c, tails) for c in self._second_and_first)
+        two_or_more, one_or_more = (_count_at_least(c, tail_masses) for c in self._second_and_first)
         return {
-            "coverage": _count_at_least(self._true, tails) / (len(self._true) or np.nan),
-            "mean_size": _count_at_least(self._all, tails) / rows,
+            "coverage": _count_at_least(self._true, tail_masses) / (len(self._true) or np.nan),
+            "mean_size": _count_at_least(self._all, tail_masses) / rows,
             "empty_rate": (rows - one_or_more) / rows,
             "singleton_rate": (one_or_more - two_or_more) / rows,
         }
@@ -70,7 +79,25 @@ class SetCurves:
         return float(_count_at_least(self._all, self._true[-covered]) / self.scored.rows)
 
 
+def _is_top(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return (values.argmax(axis=1) == labels)[labels != UNKNOWN]
+
+
+def top1(values: np.ndarray, labels: np.ndarray) -> float:
+    """Accuracy of rows × K probabilities or logits on the known labels; NaN if there are none."""
+    correct = _is_top(values, labels)
+    return float(correct.mean()) if correct.size else np.nan
+
+
+def could_be_guessing(values: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether guessing could reach `top1`, as when labels belong to other rows or columns."""
+    correct = _is_top(values, labels)
+    chance_of_as_many = bdtrc(correct.sum() - 1, correct.size, 1 / values.shape[1])
+    return correct.size > 0 and bool(chance_of_as_many > GUESSING_LEVEL)
+
+
 def hits(sets: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Whether each set of a rows × K mask holds its row's label: shape (rows,)."""
     return sets[np.arange(len(sets)), labels]
 
 
@@ -111,12 +138,14 @@ def _coverage_by(name: str, keys: np.ndarray, covered: np.ndarray) -> pd.DataFra
 
 
 def coverage_by_class(sets: ArrayLike, labels: ArrayLike) -> pd.DataFrame:
+    """`coverage` and `rows` per true class, from a rows × K mask and (rows,) labels."""
     mask = _as_sets(sets)
     checked = as_labels(labels, *mask.shape)
     return _coverage_by("class", checked, hits(mask, checked))
 
 
 def coverage_by_group(sets: ArrayLike, labels: ArrayLike, train_counts: ArrayLike) -> pd.DataFrame:
+    """`coverage` and `rows` for the head, middle and tail classes. `train_counts` has K values."""
     mask = _as_sets(sets)
     checked = as_labels(labels, *mask.shape)
     table = _coverage_by("group", class_groups(train_counts)[checked], hits(mask, checked))
@@ -124,5 +153,6 @@ def coverage_by_group(sets: ArrayLike, labels: ArrayLike, train_counts: ArrayLik
 
 
 def coverage_by_size(sets: ArrayLike, labels: ArrayLike) -> pd.DataFrame:
+    """`coverage` and `rows` per set size, from a rows × K mask and (rows,) labels."""
     mask = _as_sets(sets)
     return _coverage_by("size", mask.sum(axis=1), hits(mask, as_labels(labels, *mask.shape)))

@@ -19,7 +19,8 @@ CHUNK_CELLS = 32_768  # keeps the temporaries in the CPU's cache
 
 def _contrast(a: np.ndarray, c: np.ndarray, m: np.ndarray | int, classes: int) -> np.ndarray:
     """D(a), from the ratio of the two laws, which stays finite where both underflow."""
-    if_out, if_in = c * (m - a), a * (classes - c)
+    if_out = c * (m - a)
+    if_in = a * (classes - c)
     return (if_out - if_in) / ((1 - TUNED_MISS_RATE) * if_in + TUNED_MISS_RATE * if_out)
 
 
@@ -52,21 +53,26 @@ def miss_indicator(a: np.ndarray, c: np.ndarray, m: np.ndarray, classes: int) ->
     g = (c == 0).astype(float)
     inner = (c > 0) & (c < classes)
     if inner.any():
-        a, c, m = a[inner], c[inner], m[inner]
+        a = a[inner]
+        c = c[inner]
+        m = m[inner]
         table, place = _normaliser_table(m, classes)
         g[inner] = TUNED_MISS_RATE + _contrast(a, c, m, classes) / table[place, c - 1]
     return g
 
 
 def row_weights(m: np.ndarray, classes: int) -> np.ndarray:
+    """Weights that sum to 1, for candidate counts m < K of shape (rows,). Few candidates tell most."""
     weights = (classes - m) / m
     return weights / weights.sum()
 
 
 def estimate_miss_rate(sets: np.ndarray, candidates: np.ndarray) -> tuple[float, float]:
     """R and its standard error. Both are NaN if every row has every label as a candidate."""
-    classes, m = candidates.shape[1], np.count_nonzero(candidates, axis=1)
-    a, c = np.count_nonzero(sets & candidates, axis=1), np.count_nonzero(sets, axis=1)
+    classes = candidates.shape[1]
+    m = np.count_nonzero(candidates, axis=1)
+    a = np.count_nonzero(sets & candidates, axis=1)
+    c = np.count_nonzero(sets, axis=1)
     useful = m < classes
     if not useful.any():
         return np.nan, np.nan
@@ -77,26 +83,28 @@ def estimate_miss_rate(sets: np.ndarray, candidates: np.ndarray) -> tuple[float,
 
 
 class MissCurve:
-    """R after each of the n·K scores, from the smallest score (the largest tail) on."""
+    """R after each of the n·K scores, from the smallest score (the largest tail mass) on."""
 
     def __init__(self, scored: ScoredRows, candidates: np.ndarray) -> None:
         m = np.count_nonzero(candidates, axis=1)
         useful = m < scored.classes
         keep = slice(None) if useful.all() else useful
-        self.rows, self.classes = int(useful.sum()), scored.classes
+        self.rows = int(useful.sum())
+        self.classes = scored.classes
         self._m = m[keep]
         self._weights = (
             row_weights(self._m, self.classes)[:, None] if self.rows else np.ones((0, 1))
         )
         self._likeliest_first = likeliest_first(candidates, scored.order)[keep]
         negated = np.negative(scored.tails[keep, ::-1]).ravel()
-        self.negated_tails, self._passing_order = sort_with_order(negated)
+        self.negated_masses, self._passing_order = sort_with_order(negated)
 
     @cached_property
     def _g(self) -> np.ndarray:
         """g of each row as its set grows through the sizes 0 … K."""
         g = np.empty((self.rows, self.classes + 1))
-        g[:, 0], g[:, -1] = 1, 0
+        g[:, 0] = 1
+        g[:, -1] = 0
         table, place = _normaliser_table(self._m, self.classes)
         c = np.arange(1.0, self.classes)
         step = max(1, CHUNK_CELLS // self.classes)
@@ -110,7 +118,7 @@ class MissCurve:
     @cached_property
     def _group_ends(self) -> np.ndarray | slice:
         """Tied scores pass together, so each takes the value after the last of its group."""
-        differs = self.negated_tails[1:] != self.negated_tails[:-1]
+        differs = self.negated_masses[1:] != self.negated_masses[:-1]
         if differs.all():
             return slice(None)
         ends = np.append(np.flatnonzero(differs), len(differs))
@@ -126,17 +134,21 @@ class MissCurve:
 
     @cached_property
     def rate(self) -> np.ndarray:
+        """R after each score: shape (n·K,)."""
         return self._running_sum(self._weights, self._g)
 
     def standard_error_after(self, scores: int) -> float:
         """One point of `standard_error`, without the whole curve."""
         sizes = np.bincount(self._passing_order[:scores] // self.classes, minlength=self.rows)
-        g, weights = self._g[np.arange(self.rows), sizes], self._weights[:, 0]
+        g = self._g[np.arange(self.rows), sizes]
+        weights = self._weights[:, 0]
         return float(np.linalg.norm(weights * (g - weights @ g)))
 
     @cached_property
     def standard_error(self) -> np.ndarray:
+        """R's standard error after each score: shape (n·K,)."""
         squared = self._weights**2
-        first, second = self._running_sum(squared, self._g), self._running_sum(squared, self._g**2)
+        first = self._running_sum(squared, self._g)
+        second = self._running_sum(squared, self._g**2)
         variance = second - self.rate * (2 * first - self.rate * squared.sum())
         return np.sqrt(np.maximum(variance, 0))

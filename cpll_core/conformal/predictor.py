@@ -14,7 +14,8 @@ from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.files.storage import atomic_write
 
-FORMAT, VERSION = "cpll-predictor", 1
+FORMAT = "cpll-predictor"
+VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +48,20 @@ class Predictor:
         return scored.sets(self.tail_mass, self.keep_top)
 
     def to_json(self) -> str:
+        """The text of the predictor's file."""
         # JSON has no infinity: null stands for a threshold that keeps every label.
-        tail = np.where(np.isinf(self.tail_mass), np.array(None), self.tail_mass).tolist()
-        fields = {"format": FORMAT, "version": VERSION} | asdict(self) | {"tail_mass": tail}
+        tail_mass = np.where(np.isinf(self.tail_mass), np.array(None), self.tail_mass).tolist()
+        fields = {"format": FORMAT, "version": VERSION} | asdict(self) | {"tail_mass": tail_mass}
         return json.dumps(fields, indent=1, allow_nan=False)
 
     def save(self, path: Path | str) -> None:
+        """Write the predictor's file, atomically."""
         with atomic_write(Path(path)) as file:
             file.write(self.to_json().encode())
 
 
 def load_predictor(path: Path | str) -> Predictor:
+    """Read a file that `Predictor.save` wrote, in this release or an earlier one."""
     path = Path(path)
     limits.check_file_size(path)
     try:
@@ -73,13 +77,14 @@ def load_predictor(path: Path | str) -> Predictor:
 
 
 def _from_fields(fields: dict[str, Any]) -> Predictor:
-    classes, names = int(fields["classes"]), fields["class_names"]
-    tail = np.array(fields["tail_mass"], dtype=float)
-    tail = np.where(np.isnan(tail), -np.inf, tail)
-    if tail.shape not in ((), (classes,)) or (names and len(names) != classes):
+    classes = int(fields["classes"])
+    names = fields["class_names"]
+    tail_mass = np.array(fields["tail_mass"], dtype=float)
+    tail_mass = np.where(np.isnan(tail_mass), -np.inf, tail_mass)
+    if tail_mass.shape not in ((), (classes,)) or (names and len(names) != classes):
         raise ValueError(f"its thresholds or class names do not fit {classes} classes")
     return Predictor(
-        tail_mass=tail if tail.ndim else float(tail),
+        tail_mass=tail_mass if tail_mass.ndim else float(tail_mass),
         alpha=check_alpha(fields["alpha"]),
         score=Score(**fields["score"]),
         rule=str(fields["rule"]),

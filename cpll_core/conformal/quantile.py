@@ -22,7 +22,7 @@ def spare_rows(n: int, alphas: list[float]) -> np.ndarray:
 
 
 def quantile_tails(ascending: np.ndarray, alphas: list[float]) -> np.ndarray:
-    """1 − Q for each α, from the calibration tails sorted upwards."""
+    """1 − Q for each α, from the calibration tail masses sorted upwards."""
     spare = spare_rows(len(ascending), alphas)
     if not len(ascending):
         return np.full(len(alphas), -np.inf)

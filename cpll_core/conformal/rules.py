@@ -16,6 +16,8 @@ ROUNDING_MARGIN = 1e-9  # without it, rounding in R breaks the singleton case
 
 
 class Thresholds(Protocol):
+    """What a rule returns. Each method takes a list of α, and gives a value for each."""
+
     rows: int  # the n of Eq. 5; under class-conditional calibration, the rarest class's
 
     def tails(self, alphas: list[float]) -> np.ndarray:
@@ -28,8 +30,10 @@ class Thresholds(Protocol):
         """How many further calibration scores equal the threshold."""
 
 
-def _repeats(ascending: np.ndarray, tails: np.ndarray) -> np.ndarray:
-    equal = np.searchsorted(ascending, tails, "right") - np.searchsorted(ascending, tails, "left")
+def _repeats(ascending: np.ndarray, tail_masses: np.ndarray) -> np.ndarray:
+    equal = np.searchsorted(ascending, tail_masses, "right") - np.searchsorted(
+        ascending, tail_masses, "left"
+    )
     return np.maximum(equal - 1, 0)
 
 
@@ -41,17 +45,20 @@ def _binomial_noise(alphas: list[float], rows: int) -> np.ndarray:
 class OrderStatistic:
     """Eq. 5 on one calibration score per row."""
 
-    def __init__(self, row_tails: np.ndarray) -> None:
-        self.ascending = np.sort(row_tails)
-        self.rows = len(row_tails)
+    def __init__(self, tail_masses: np.ndarray) -> None:
+        self.ascending = np.sort(tail_masses)
+        self.rows = len(tail_masses)
 
     def tails(self, alphas: list[float]) -> np.ndarray:
+        """1 − Q: shape (alphas,)."""
         return quantile_tails(self.ascending, alphas)
 
     def noise(self, alphas: list[float]) -> np.ndarray:
+        """The binomial standard deviation: shape (alphas,)."""
         return _binomial_noise(alphas, self.rows)
 
     def ties(self, alphas: list[float]) -> np.ndarray:
+        """Further scores equal to Q: shape (alphas,)."""
         return _repeats(self.ascending, self.tails(alphas))
 
 
@@ -60,17 +67,20 @@ class PerClass:
 
     def __init__(self, scored: ScoredRows, candidates: np.ndarray) -> None:
         labels = calibration_labels(scored.probs, candidates)
-        row_tails = scored.of(labels)
-        self.classes = [OrderStatistic(row_tails[labels == k]) for k in range(scored.classes)]
+        tail_masses = scored.of(labels)
+        self.classes = [OrderStatistic(tail_masses[labels == k]) for k in range(scored.classes)]
         self.rows = min(statistic.rows for statistic in self.classes)
 
     def tails(self, alphas: list[float]) -> np.ndarray:
+        """1 − Q: alphas × K."""
         return np.stack([statistic.tails(alphas) for statistic in self.classes], axis=1)
 
     def noise(self, alphas: list[float]) -> np.ndarray:
+        """The binomial standard deviation over all classes' rows: shape (alphas,)."""
         return _binomial_noise(alphas, sum(statistic.rows for statistic in self.classes))
 
     def ties(self, alphas: list[float]) -> np.ndarray:
+        """Further scores equal to their class's Q: shape (alphas,)."""
         return np.sum([statistic.ties(alphas) for statistic in self.classes], axis=0)
 
 
@@ -82,7 +92,9 @@ class Debiased:
     """
 
     def __init__(self, curve: MissCurve, margin: float) -> None:
-        self.curve, self.margin, self.rows = curve, margin, curve.rows
+        self.curve = curve
+        self.margin = margin
+        self.rows = curve.rows
 
     @cached_property
     def _bound(self) -> np.ndarray:
@@ -94,27 +106,31 @@ class Debiased:
         return np.sort(self._bound)
 
     def tails(self, alphas: list[float]) -> np.ndarray:
+        """1 − Q: shape (alphas,)."""
         if not self.rows:
             return np.full(len(alphas), -np.inf)
         spare = spare_rows(self.rows, alphas)
-        allowed, total = spare / self.rows + ROUNDING_MARGIN, len(self._bound)
+        allowed = spare / self.rows + ROUNDING_MARGIN
+        total = len(self._bound)
         if len(alphas) == 1:  # one pass is cheaper than a sort
             too_high = np.array([np.count_nonzero(self._bound > allowed[0])])
         else:
             too_high = total - np.searchsorted(self._sorted_bound, allowed, side="right")
-        found = -self.curve.negated_tails[np.minimum(too_high, total - 1)]
+        found = -self.curve.negated_masses[np.minimum(too_high, total - 1)]
         return np.where((spare < 0) | (too_high == total), -np.inf, found)
 
     def noise(self, alphas: list[float]) -> np.ndarray:
+        """R's standard error at each threshold: shape (alphas,)."""
         if not self.rows:
             return np.zeros(len(alphas))
-        passed = np.searchsorted(self.curve.negated_tails, -self.tails(alphas), "right")
+        passed = np.searchsorted(self.curve.negated_masses, -self.tails(alphas), "right")
         if len(alphas) == 1:
             return np.array([self.curve.standard_error_after(passed[0])])
         return self.curve.standard_error[passed - 1]
 
     def ties(self, alphas: list[float]) -> np.ndarray:
-        return _repeats(self.curve.negated_tails, -self.tails(alphas))
+        """Further scores equal to Q: shape (alphas,)."""
+        return _repeats(self.curve.negated_masses, -self.tails(alphas))
 
 
 def calibration_labels(probs: np.ndarray, candidates: np.ndarray) -> np.ndarray:
@@ -144,6 +160,8 @@ def _debiased_safe(scored: ScoredRows, candidates: np.ndarray) -> Thresholds:
 
 @dataclass(frozen=True)
 class Rule:
+    """A registry entry. `fit` takes n scored rows and their n × K candidate mask."""
+
     fit: Callable[[ScoredRows, np.ndarray], Thresholds]
     summary: str
     assumes_uniform_flips: bool = False

@@ -1,11 +1,11 @@
 """Nonconformity scores S, computed as tail masses 1 − S.
 
 For a confident model S rounds to 1 while 1 − S keeps every digit, so the library only compares
-tails: a label is in the set when its tail is at least the threshold's, 1 − Q.
+tail masses: a label is in the set when its tail mass is at least the threshold's, 1 − Q.
 
 Each score function takes probabilities sorted upwards within each row (rows × K), one uniform
-number per row (rows × 1) and the settings, and returns tails in the same order. Labels with equal
-probabilities get equal tails, and a likelier label never gets a smaller one.
+number per row (rows × 1) and the settings, and returns tail masses in the same order. Labels with
+equal probabilities get equal ones, and a likelier label never gets a smaller one.
 """
 
 import copy
@@ -41,10 +41,12 @@ class Score:
 
     @property
     def weight(self) -> float:
+        """λ: the `penalty`, or this score's default."""
         return DEFAULT_PENALTY.get(self.name, 0.0) if self.penalty is None else self.penalty
 
 
 def as_score(score: str | Score) -> Score:
+    """A `Score`, from one or from its name."""
     return score if isinstance(score, Score) else Score(score)
 
 
@@ -89,7 +91,8 @@ def raps(ascending: np.ndarray, u: np.ndarray, score: Score) -> np.ndarray:
 
 def saps(ascending: np.ndarray, u: np.ndarray, score: Score) -> np.ndarray:
     """S = u·p_max at rank 1, else p_max + (rank − 2 + u)·λ (Huang et al. 2024)."""
-    ranks, top = _ranks(ascending), ascending[:, -1:]
+    ranks = _ranks(ascending)
+    top = ascending[:, -1:]
     rest = ascending[:, :-1].sum(axis=1, keepdims=True)  # 1 − p_max, with all its digits
     return rest + np.where(ranks == 1, (1 - u) * top, -(ranks - 2 + u) * score.weight)
 
@@ -106,12 +109,14 @@ SCORES: dict[str, Callable[[np.ndarray, np.ndarray, Score], np.ndarray]] = {
 class ScoredRows:
     """Checked probabilities (rows × K), scored once.
 
-    `tails` is sorted upwards within each row. Every set is a row's few likeliest labels, so
-    nearly all questions can be answered without sorting the scores back into class order.
+    `tails` holds the tail masses, sorted upwards within each row. Every set is a row's few
+    likeliest labels, so nearly all questions need no sorting back into class order.
     """
 
     def __init__(self, probs: np.ndarray, score: Score, seed: int, role: str) -> None:
-        self.probs, self.score, self.seed = probs, score, check_seed(seed)
+        self.probs = probs
+        self.score = score
+        self.seed = check_seed(seed)
         self.rows, self.classes = probs.shape
         self.ascending = np.sort(probs, axis=1)
         u = stream(seed, f"score {role}").random((self.rows, 1))
@@ -124,10 +129,10 @@ class ScoredRows:
 
     @cached_property
     def by_class(self) -> np.ndarray:
-        """The tails in class order."""
-        tails = np.empty_like(self.tails)
-        np.put_along_axis(tails, self.order, self.tails, axis=1)
-        return tails
+        """The tail masses in class order, rows × K."""
+        unsorted = np.empty_like(self.tails)
+        np.put_along_axis(unsorted, self.order, self.tails, axis=1)
+        return unsorted
 
     def subset(self, rows: np.ndarray) -> "ScoredRows":
         """Some of the rows, without scoring them again."""
@@ -138,17 +143,17 @@ class ScoredRows:
         return part
 
     def of(self, labels: np.ndarray) -> np.ndarray:
-        """The tail of one label per row."""
+        """The tail mass of one label per row. Both have shape (rows,)."""
         rows = np.arange(self.rows)
         position = np.count_nonzero(self.probs < self.probs[rows, labels][:, None], axis=1)
         return self.tails[rows, position]
 
-    def sets(self, tail: float | np.ndarray, keep_top: bool = False) -> np.ndarray:
+    def sets(self, tail_mass: float | np.ndarray, keep_top: bool = False) -> np.ndarray:
         """Eq. 6 as a rows × K mask, for one threshold or one per class."""
-        if np.ndim(tail):
-            sets = self.by_class >= tail
+        if np.ndim(tail_mass):
+            sets = self.by_class >= tail_mass
             return sets | (self.probs == self.ascending[:, -1:]) if keep_top else sets
-        sizes = np.maximum(np.count_nonzero(self.tails >= tail, axis=1), int(keep_top))
+        sizes = np.maximum(np.count_nonzero(self.tails >= tail_mass, axis=1), int(keep_top))
         least = self.ascending[np.arange(self.rows), -sizes]
         return self.probs >= np.where(sizes > 0, least, np.inf)[:, None]
 

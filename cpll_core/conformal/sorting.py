@@ -4,7 +4,7 @@ import numpy as np
 
 
 def sort_with_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sorted float64 values and their argsort, in a third of argsort's time.
+    """Sorted float64 values and their argsort, in about two thirds of argsort's time.
 
     NumPy sorts plain integers far faster than it argsorts. So each value's lowest bits give way
     to its index, and a last pass over the almost sorted result settles what those bits decide.

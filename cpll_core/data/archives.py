@@ -23,11 +23,13 @@ _DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 
 
 def read_cifar10(path: Path) -> Arrays:
+    """Read cifar-10-binary.tar.gz. Images are rows × 32 × 32 × 3."""
     train = [f"data_batch_{number}.bin" for number in range(1, 6)]
     return _read_cifar(path, {"train": train, "test": ["test_batch.bin"]}, label_bytes=1)
 
 
 def read_cifar100(path: Path) -> Arrays:
+    """Read cifar-100-binary.tar.gz, with its fine labels. Images are rows × 32 × 32 × 3."""
     return _read_cifar(path, {"train": ["train.bin"], "test": ["test.bin"]}, label_bytes=2)
 
 
@@ -46,7 +48,8 @@ def _read_cifar(path: Path, splits: dict[str, list[str]], label_bytes: int) -> A
 
 def _read_tar(path: Path, wanted: set[str]) -> dict[str, bytes]:
     limits.check_file_size(path)
-    contents, unpacked = {}, 0
+    contents = {}
+    unpacked = 0
     try:
         with tarfile.open(path) as archive:
             for member in archive:

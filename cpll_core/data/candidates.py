@@ -34,7 +34,8 @@ def instance_dependent_candidates(
     `resemblance` is rows × K, such as a model's probabilities. The false label a share x of the
     way down a row's ranking joins with probability (1 − x)^(1/ε − 1), which averages ε.
     """
-    similarity, epsilon = as_matrix(resemblance, "resemblance"), check_epsilon(epsilon)
+    similarity = as_matrix(resemblance, "resemblance")
+    epsilon = check_epsilon(epsilon)
     rows, classes = similarity.shape
     truth = singletons(as_labels(labels, rows, classes), classes)
     if epsilon == 0:

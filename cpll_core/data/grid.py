@@ -18,11 +18,14 @@ METHOD_TITLES = {
 
 
 def method_title(method: str) -> str:
+    """A method's name as its authors write it."""
     return METHOD_TITLES.get(method, method)
 
 
 @dataclass(frozen=True)
 class Cell:
+    """A data set with a flip rate ε and an imbalance ρ."""
+
     dataset: str
     epsilon: float
     rho: float = 1
@@ -53,6 +56,7 @@ class TrainingCell:
 def draw_cell(
     labels: np.ndarray, classes: int, epsilon: float, rho: float, seed: int
 ) -> TrainingCell:
+    """The seeded long tail and candidate sets, from a balanced training set's (rows,) labels."""
     indices = long_tail_indices(labels, classes, rho, seed)
     # A stream of its own, so that calibration at the same seed does not repeat these flips.
     own_seed = int(stream(seed, "training candidates").integers(2**63))

@@ -10,6 +10,8 @@ from cpll_core.data import archives
 
 @dataclass(frozen=True)
 class DatasetSpec:
+    """Where a data set comes from, how to read it, and how to recognise it."""
+
     name: str
     title: str
     class_names: tuple[str, ...]
@@ -91,8 +93,10 @@ DATASETS = {
 
 
 def dataset_spec(name: str) -> DatasetSpec:
+    """Look a built-in data set up by name."""
     return choose("data set", name, DATASETS)
 
 
 def dataset_title(name: str) -> str:
+    """A built-in data set's title. Any other name stays as it is."""
     return DATASETS[name].title if name in DATASETS else name

@@ -41,16 +41,19 @@ def canonical_order(images: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def digest(array: np.ndarray) -> str:
+    """The SHA-256 of an array's bytes."""
     return hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
 
 
 def dataset_path(name: str) -> Path:
+    """Where the user's copy of a data set is kept."""
     return data_folder() / f"{name}.npz"
 
 
 def import_dataset(name: str, source: Path | str) -> Path:
     """Check the authors' archive or an .npz against the official pixels, and keep a copy."""
-    spec, source = dataset_spec(name), Path(source).expanduser()
+    spec = dataset_spec(name)
+    source = Path(source).expanduser()
     if not source.exists():
         raise InputError(f"{source} does not exist.")
     arrays = read_npz(source, KEYS) if source.suffix.lower() == ".npz" else spec.read(source)
@@ -58,7 +61,8 @@ def import_dataset(name: str, source: Path | str) -> Path:
         raise InputError(f"{source.name} lacks {', '.join(missing)}. It needs {', '.join(KEYS)}.")
     ordered: Arrays = {}
     for split in SPLITS:
-        images, labels = arrays[f"x_{split}"], arrays[f"y_{split}"].reshape(-1)
+        images = arrays[f"x_{split}"]
+        labels = arrays[f"y_{split}"].reshape(-1)
         order = official_order(spec, split, images, labels)
         ordered[f"x_{split}"] = _channels_last(images)[order]
         ordered[f"y_{split}"] = labels[order].astype(np.int64)
@@ -79,7 +83,8 @@ def official_order(
     spec: DatasetSpec, split: str, images: np.ndarray, labels: np.ndarray
 ) -> np.ndarray:
     """The canonical order of a copy of one split, once it has proved to be the official data."""
-    images, labels = _channels_last(images), labels.reshape(-1)
+    images = _channels_last(images)
+    labels = labels.reshape(-1)
     if (
         images.dtype != np.uint8
         or images.ndim != 4
@@ -90,7 +95,8 @@ def official_order(
             f"The {split} images must be uint8, rows × height × width × channels, with a label "
             f"each. They are {images.dtype} with shape {images.shape}, with {len(labels)} labels."
         )
-    order, classes = canonical_order(images, labels), len(spec.class_names)
+    order = canonical_order(images, labels)
+    classes = len(spec.class_names)
     balanced = np.array_equal(labels[order], np.repeat(np.arange(classes), len(labels) // classes))
     if not balanced or digest(images[order]) != spec.digests[split]:
         raise InputError(

@@ -1,22 +1,23 @@
 """Measuring a calibration procedure on a model's outputs, over one split or many."""
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from cpll_core.conformal.auditing import Z_95, coverage_interval
-from cpll_core.conformal.band import claimed_band, split_noise, verdict
+from cpll_core.conformal.auditing import Z_95, Audit, coverage_interval
+from cpll_core.conformal.band import claimed_band
 from cpll_core.conformal.calibration import Calibration
-from cpll_core.conformal.metrics import GROUPS, SetCurves, class_groups, hits, set_metrics
-from cpll_core.conformal.rules import RULES, PerClass
-from cpll_core.conformal.scores import Score
+from cpll_core.conformal.flips import FlipTest
+from cpll_core.conformal.metrics import GROUPS, SetCurves, coverage_by_group, set_metrics
+from cpll_core.conformal.scores import Score, ScoredRows
 from cpll_core.data.candidates import singletons
 from cpll_core.errors import InputError
 from cpll_core.experiments.splits import Split, draw_split
+from cpll_core.experiments.verdict import split_noise, verdict
 from cpll_core.runs.outputs import Outputs
-from cpll_core.runs.run_file import Run
 
 ORACLE = "oracle"
 
@@ -35,17 +36,22 @@ class Setup:
     seed: int = 0
 
     def split(self, outputs: Outputs) -> Split:
-        size, flips = self.calibration_size, self.flips
+        """Draw this setup's split and candidates."""
+        size = self.calibration_size
+        flips = self.flips
         return draw_split(outputs, self.seed, self.epsilon, calibration_size=size, flips=flips)
 
-    def calibrate(self, split: Split) -> Calibration:
-        rule, candidates = self.rule, split.candidates
+    def calibrate(self, split: Split, scored: ScoredRows | None = None) -> Calibration:
+        """Calibrate on the split. `scored` is its calibration rows, if they are scored already."""
+        rule = self.rule
+        candidates = split.candidates
         if rule == ORACLE:
             if split.labels is None:
                 raise InputError("The oracle needs a true label for every calibration row.")
-            rule, candidates = "cp-pll", singletons(split.labels, split.outputs.classes)
+            rule = "cp-pll"
+            candidates = singletons(split.labels, split.outputs.classes)
         return Calibration(
-            split.probs,
+            scored or split.probs,
             candidates,
             self.score,
             rule,
@@ -59,15 +65,30 @@ class Trial:
     """One setup on one split. Where test rows lack true labels, coverage is the audit's."""
 
     def __init__(self, outputs: Outputs, setup: Setup) -> None:
-        self.outputs, self.setup = outputs, setup
+        self.outputs = outputs
+        self.setup = setup
         self.split = setup.split(outputs)
         self.calibration = setup.calibrate(self.split)
 
+    def with_rule(self, rule: str) -> "Trial":
+        """The same split under another rule. No row is scored again."""
+        other = copy.copy(self)
+        other.curves = self.curves
+        other.setup = replace(self.setup, rule=rule)
+        other.calibration = other.setup.calibrate(self.split, self.calibration.scored)
+        return other
+
     @cached_property
     def curves(self) -> SetCurves:
+        """The scored test rows."""
         if not len(self.split.test_rows):
             raise InputError("No test row has a label or candidates, so nothing can be measured.")
         return self.calibration.curves(self.split.test_probs, self.split.test_labels)
+
+    @cached_property
+    def flips(self) -> FlipTest:
+        """The split's flip test. Every command and page warns from this one."""
+        return self.split.check_flips()
 
     @property
     def label_accuracy(self) -> float:
@@ -76,47 +97,50 @@ class Trial:
         return np.nan if labels is None else float(np.mean(self.calibration.labels == labels))
 
     def sets(self, alpha: float) -> np.ndarray:
-        return self.curves.scored.sets(
-            self.calibration.tail_masses([alpha])[0], self.setup.keep_top
-        )
+        """The test rows' sets, as a test rows × K mask."""
+        tail_mass = self.calibration.tail_masses([alpha])[0]
+        return self.curves.scored.sets(tail_mass, self.setup.keep_top)
+
+    def audit(self, alpha: float) -> Audit:
+        """Coverage as the test rows' candidates alone estimate it."""
+        return Audit(*self._audited(alpha), self.flips)
+
+    def _audited(self, alpha: float) -> tuple[float | None, float, float]:
+        return coverage_interval(self.sets(alpha), self.split.test_candidates)
 
     def table(self, alphas: list[float]) -> pd.DataFrame:
-        """The columns of `sweep`, with the claimed band, the split's noise and a verdict."""
-        tails, calibration = self.calibration.tail_masses(alphas), self.calibration
-        measured, threshold_noise = self.curves.at(tails), calibration.thresholds.noise(alphas)
+        """A row per α: the columns of `sweep`, the claimed band, the noise and a verdict."""
+        tail_masses = self.calibration.tail_masses(alphas)
+        measured = self.curves.at(tail_masses)
+        threshold_noise = self.calibration.thresholds.noise(alphas)
         noise = split_noise(alphas, threshold_noise, len(self.split.test_rows))
         if self.split.test_labels is None:
-            candidates = self.split.test_candidates
-            audits = np.array([coverage_interval(self.sets(a), candidates) for a in alphas], float)
-            measured["coverage"] = audits[:, 0]
-            noise = np.hypot(threshold_noise, (audits[:, 2] - audits[:, 1]) / (2 * Z_95))
-        low, high = claimed_band(alphas, calibration.scored.rows, self.split.epsilon)
+            estimates, lows, highs = np.array([self._audited(a) for a in alphas], float).T
+            measured["coverage"] = estimates
+            noise = np.hypot(threshold_noise, (highs - lows) / (2 * Z_95))
+        low, high = claimed_band(alphas, self.calibration.scored.rows, self.split.epsilon)
         placed = verdict(measured["coverage"], low, high, noise)
         band = {"low": low, "high": high, "noise": noise, "verdict": placed}
-        return pd.DataFrame({"alpha": alphas, "tail_mass": list(tails), **measured, **band})
+        return pd.DataFrame({"alpha": alphas, "tail_mass": list(tail_masses), **measured, **band})
 
     def oracle_table(self, alphas: list[float]) -> pd.DataFrame | None:
-        """What calibrating on the true labels would give, where they are known."""
-        labels, scored = self.split.labels, self.calibration.scored
-        if labels is None or self.split.test_labels is None:
+        """`table` as calibrating on the true labels would give it, where they are known."""
+        if self.split.labels is None or self.split.test_labels is None:
             return None
-        fit = PerClass if self.setup.class_conditional else RULES["cp-pll"].fit
-        tails = fit(scored, singletons(labels, scored.classes)).tails(alphas)
-        return pd.DataFrame({"alpha": alphas, **self.curves.at(tails)})
+        return self.with_rule(ORACLE).table(alphas)
 
     def measures(self, alpha: float) -> dict[str, float]:
         """Every metric at one α. Those that need true labels are NaN without them."""
-        sets, labels = self.sets(alpha), self.split.test_labels
+        sets = self.sets(alpha)
+        labels = self.split.test_labels
+        judged = self.table([alpha]).iloc[0]
         measures = set_metrics(sets, labels) | dict.fromkeys(GROUPS, np.nan)
+        measures["coverage"] = float(judged["coverage"])
         measures["matched_size"] = self.curves.matched_size(alpha)
         measures["label_accuracy"] = self.label_accuracy
-        counts = self.outputs.meta.get("train_counts") if isinstance(self.outputs, Run) else None
-        if labels is None:
-            estimate = coverage_interval(sets, self.split.test_candidates)[0]
-            measures["coverage"] = np.nan if estimate is None else estimate
-        elif counts:
-            covered, groups = hits(sets, labels), class_groups(counts)[labels]
-            measures |= {GROUPS[g]: float(covered[groups == g].mean()) for g in np.unique(groups)}
+        measures["coverage_noise"] = float(judged["noise"])
+        if labels is not None and (counts := self.outputs.train_counts):
+            measures |= coverage_by_group(sets, labels, counts)["coverage"].to_dict()
         return measures
 
 
@@ -129,4 +153,5 @@ def repeat(
         raise InputError(f"splits must be at least 1, not {splits}.")
     seeds = range(setup.seed, setup.seed + splits)
     rows = [Trial(outputs, replace(setup, seed=seed)).measures(alpha) for seed in seeds]
-    return pd.DataFrame(rows, index=pd.Index(seeds, name="seed"))
+    table = pd.DataFrame(rows, index=pd.Index(seeds, name="seed"))
+    return table.assign(accuracy=outputs.accuracy)

@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from cpll_core.experiments.evaluation import Setup, Trial
-from cpll_core.runs.run_file import Run, read_logits, read_run, write_run
+from cpll_core.runs import Run, read_logits, read_run, write_run
 
 # Ten classes cost few bytes, and their set sizes react more to rounding.
-FINE_STEP, COARSE_STEP, FEW_CLASSES = 1 / 128, 1 / 32, 20
+FINE_STEP = 1 / 128
+COARSE_STEP = 1 / 32
+FEW_CLASSES = 20
 ALLOWED_SHIFT = 0.02
 CHECKED_ALPHAS = [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5]
 
@@ -23,7 +25,8 @@ def size_shift(exact: Run, packed: Run) -> float:
 
 def pack_run(source: Path, folder: Path) -> dict[str, object]:
     """Write the run with the coarsest step that keeps its set sizes."""
-    exact, logits = read_run(source), read_logits(source)
+    exact = read_run(source)
+    logits = read_logits(source)
     extras: dict[str, Any] = {name: getattr(exact, name) for name in ("candidates", "roles", "ids")}
     first_step = FINE_STEP if exact.classes <= FEW_CLASSES else COARSE_STEP
     for refinement in (1, 1.5, 2, 3, 4):

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from cpll_core.conformal.metrics import set_metrics
 from cpll_core.data.grid import Cell
 from cpll_core.experiments.evaluation import Trial
+from cpll_core.experiments.verdict import verdict
 from cpll_core.files.storage import shipped_folder
 
 FIGURE_CELLS = {
@@ -27,7 +29,17 @@ def script_sets(trial: Trial, alpha: float) -> np.ndarray:
     Test row i borrows the candidates of calibration row i, an unrelated image. Labels ranked below
     the best of those are dropped, and the top label is always kept.
     """
-    probs, candidates = trial.curves.scored.probs, trial.calibration.candidates
+    probs = trial.curves.scored.probs
+    candidates = trial.calibration.candidates
     borrowed = candidates[np.arange(len(probs)) % len(candidates)]
     best_borrowed = np.where(borrowed, probs, -1).max(axis=1, keepdims=True)
     return (trial.sets(alpha) & (probs >= best_borrowed)) | (probs == probs.max(1, keepdims=True))
+
+
+def script_table(trial: Trial, alphas: list[float]) -> pd.DataFrame:
+    """A row per α: the measures of `script_sets`, with the claimed band and their verdict."""
+    labels = trial.split.test_labels
+    cut = pd.DataFrame([set_metrics(script_sets(trial, alpha), labels) for alpha in alphas])
+    table = trial.table(alphas)[["alpha", "low", "high", "noise"]].join(cut)
+    placed = verdict(table["coverage"], table["low"], table["high"], table["noise"])
+    return table.assign(verdict=placed)

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cpll_core.checks import choose
+from cpll_core.checks import UNKNOWN, choose
 from cpll_core.conformal.flips import FlipTest, check_uniform_flips
 from cpll_core.data.candidates import instance_dependent_candidates, uniform_candidates
 from cpll_core.errors import InputError
-from cpll_core.runs.outputs import CALIBRATION, TEST, UNKNOWN, Outputs
-from cpll_core.runs.run_file import Run
+from cpll_core.runs.outputs import CALIBRATION, TEST, Outputs
 from cpll_core.seeding import stream
 
 CALIBRATION_SHARE = 0.6
+DEFAULT_EPSILON = 0.1
 FLIPS = {
     "uniform": "Every false label is equally likely to be a candidate.",
     "instance": "False labels that the model finds similar to the image are likelier candidates.",
@@ -21,18 +21,23 @@ FLIPS = {
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """The n rows that calibrate and the rows that test, as positions in `outputs`."""
+
     outputs: Outputs
     calibration_rows: np.ndarray
     test_rows: np.ndarray
     all_candidates: np.ndarray  # N × K, for every row of the outputs
     epsilon: float | None  # None where candidates are real
+    drawn_uniformly: bool = False
 
     @property
     def probs(self) -> np.ndarray:
+        """The calibration rows' probabilities, n × K."""
         return self.outputs.probs[self.calibration_rows]
 
     @property
     def candidates(self) -> np.ndarray:
+        """The calibration rows' candidate mask, n × K."""
         return self.all_candidates[self.calibration_rows]
 
     @property
@@ -42,18 +47,23 @@ class Split:
 
     @property
     def test_probs(self) -> np.ndarray:
+        """Test rows × K."""
         return self.outputs.probs[self.test_rows]
 
     @property
     def test_candidates(self) -> np.ndarray:
+        """Test rows × K."""
         return self.all_candidates[self.test_rows]
 
     @property
     def test_labels(self) -> np.ndarray | None:
+        """The test rows' true labels, if all are known."""
         return self._known(self.test_rows)
 
     def check_flips(self) -> FlipTest:
         """The uniform-flip test on the calibration and test rows together."""
+        if self.drawn_uniformly:  # any alarm would be a false one
+            return FlipTest(resemblance_p=1, pairs_p=1)
         rows = np.concatenate([self.calibration_rows, self.test_rows])
         return check_uniform_flips(self.outputs.probs[rows], self.all_candidates[rows])
 
@@ -75,6 +85,8 @@ def draw_split(
     A split that comes with the outputs is kept, and so are real candidates. Otherwise candidates
     are drawn at `epsilon`, by default the run's own. `calibration_size` uses fewer rows.
     """
+    choose("kind of flips", flips, FLIPS)
+    flips = flips.strip().lower()
     candidates, epsilon = _candidates(outputs, seed, epsilon, flips)
     shuffled = stream(seed, "split").permutation(np.flatnonzero(candidates.any(axis=1)))
     if outputs.roles is None:
@@ -85,13 +97,18 @@ def draw_split(
         raise InputError("No calibration row has a label or candidates, so nothing can calibrate.")
     if calibration_size is not None and calibration_size < 1:
         raise InputError(f"The calibration size must be at least 1, not {calibration_size}.")
-    return Split(outputs, calibration[:calibration_size], test, candidates, epsilon)
+    uniform = epsilon is not None and flips == "uniform"
+    return Split(outputs, calibration[:calibration_size], test, candidates, epsilon, uniform)
+
+
+def default_epsilon(outputs: Outputs) -> float:
+    """The ε to draw a file's candidates at, if it has none and its user names none."""
+    return DEFAULT_EPSILON if outputs.epsilon is None else outputs.epsilon
 
 
 def _candidates(
     outputs: Outputs, seed: int, epsilon: float | None, flips: str
 ) -> tuple[np.ndarray, float | None]:
-    choose("kind of flips", flips, FLIPS)
     labelled = np.flatnonzero(outputs.labels != UNKNOWN)
     labels = outputs.labels[labelled]
     if outputs.candidates is not None:
@@ -101,11 +118,11 @@ def _candidates(
     candidates = np.zeros(outputs.probs.shape, dtype=bool)
     if not len(labelled):
         return candidates, None
-    if epsilon is None and isinstance(outputs, Run):
-        epsilon = outputs.meta["epsilon"]
+    if epsilon is None:
+        epsilon = outputs.epsilon
     if epsilon is None:
         raise InputError("There are labels but no candidates. Give epsilon, to draw candidates.")
-    if flips.strip().lower() == "uniform":
+    if flips == "uniform":
         drawn = uniform_candidates(labels, outputs.classes, epsilon, seed)
     else:
         drawn = instance_dependent_candidates(labels, outputs.probs[labelled], epsilon, seed)

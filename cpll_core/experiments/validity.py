@@ -6,74 +6,56 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cpll_core.conformal.auditing import coverage_interval
-from cpll_core.conformal.flips import flip_test
-from cpll_core.conformal.metrics import hits
-from cpll_core.conformal.miss_estimate import MissCurve
-from cpll_core.conformal.rules import RULES, SAFE_MARGIN, Debiased, OrderStatistic, Thresholds
-from cpll_core.conformal.scores import Score, ScoredRows
-from cpll_core.experiments.evaluation import ORACLE
-from cpll_core.experiments.splits import Split, draw_split
-from cpll_core.runs.run_file import read_run
+from cpll_core.conformal.rules import RULES
+from cpll_core.experiments.evaluation import ORACLE, Setup, Trial
+from cpll_core.runs import read_run
 
 STUDIED_SCORES = ("aps", "lac")
 FLIP_TEST_SPLITS = 10
 CELL = ["dataset", "profile", "rho", "epsilon"]
 
 
-def _fit_all(
-    scored: ScoredRows, candidates: np.ndarray, labels: np.ndarray
-) -> dict[str, Thresholds]:
-    curve = MissCurve(scored, candidates)  # by far the dearest part, so both its rules share it
-    shared = {"debiased": Debiased(curve, 0), "debiased-safe": Debiased(curve, SAFE_MARGIN)}
-    fitted = {
-        name: shared.get(name) or rule.fit(scored, candidates) for name, rule in RULES.items()
+def _record(trial: Trial, alpha: float) -> dict[str, object]:
+    split = trial.split
+    measured = trial.table([alpha]).iloc[0]
+    true_scores = trial.calibration.scored.of(split.outputs.labels[split.calibration_rows])
+    # A predictor's true coverage is taken over all rows.
+    truth = np.average(
+        [np.mean(true_scores >= measured["tail_mass"]), measured["coverage"]],
+        weights=[len(split.calibration_rows), len(split.test_rows)],
+    ).round(9)
+    record = {
+        "score": trial.setup.score,
+        "rule": trial.setup.rule,
+        "coverage": measured["coverage"],
+        "mean_size": measured["mean_size"],
+        "reaches_target": float(truth >= 1 - alpha),
     }
-    return {ORACLE: OrderStatistic(scored.of(labels)), **fitted}
-
-
-def _study_split(scored: ScoredRows, split: Split, alpha: float) -> list[dict[str, object]]:
-    labels, records = split.outputs.labels, []
-    calibration = scored.subset(split.calibration_rows)
-    test_candidates, true_labels = split.test_candidates, labels[split.calibration_rows]
-    for rule, thresholds in _fit_all(calibration, split.candidates, true_labels).items():
-        sets = scored.by_class >= thresholds.tails([alpha])[0]
-        covered, test_sets = hits(sets, labels), sets[split.test_rows]
-        truth = covered.mean()  # a predictor's true coverage is taken over all rows
-        record = {
-            "score": scored.score.name,
-            "rule": rule,
-            "coverage": covered[split.test_rows].mean(),
-            "mean_size": np.count_nonzero(test_sets) / len(test_sets),
-            "reaches_target": float(truth >= 1 - alpha),
-        }
-        if rule == "cp-pll":
-            _, low, high = coverage_interval(test_sets, test_candidates)
-            record["audit_holds"] = float(low <= truth <= high)
-        records.append(record)
-    return records
+    if trial.setup.rule == "cp-pll":
+        audit = trial.audit(alpha)
+        record["audit_holds"] = float(audit.low <= truth <= audit.high)
+    return record
 
 
 def study_run(path: str, alpha: float, splits: int) -> pd.DataFrame:
     """Means over the splits: one row per score and rule."""
     run = read_run(path)
     first_seed = zlib.crc32(Path(path).name.encode())  # so that runs do not share their luck
-    scored = [ScoredRows(run.probs, Score(name), 0, "test") for name in STUDIED_SCORES]
-    records, flagged = [], []
+    records = []
+    flagged = []
     for number in range(splits):
-        split = draw_split(run, first_seed + number)
-        records += [record for rows in scored for record in _study_split(rows, split, alpha)]
+        for score in STUDIED_SCORES:
+            trial = Trial(run, Setup(score, seed=first_seed + number))
+            records += [_record(trial.with_rule(rule), alpha) for rule in (ORACLE, *RULES)]
         if number < FLIP_TEST_SPLITS:
-            order = scored[0].order[split.calibration_rows]
-            flagged.append(not flip_test(order, split.candidates).plausible)
-    similar = draw_split(run, first_seed, flips="instance")
-    caught = not flip_test(scored[0].order[similar.calibration_rows], similar.candidates).plausible
+            flagged.append(not trial.calibration.flips.plausible)
+    similar = Trial(run, Setup(flips="instance", seed=first_seed))
     table = pd.DataFrame(records).groupby(["score", "rule"], sort=False).mean().reset_index()
     oracle = table[table["rule"] == ORACLE].set_index("score")["mean_size"]
     return table.assign(
         size_ratio=table["mean_size"] / table["score"].map(oracle),
         uniform_flagged=np.mean(flagged),
-        instance_flagged=float(caught),
+        instance_flagged=float(not similar.calibration.flips.plausible),
         classes=run.classes,
         **{key: run.meta[key] for key in (*CELL, "method", "seed")},
     )

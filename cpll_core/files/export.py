@@ -28,6 +28,7 @@ _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 def escape_markdown(text: str) -> str:
+    """One line that Markdown shows as it is."""
     return re.sub(r"([\\`*_\[\]<>|$~:#&!])", r"\\\1", " ".join(text.split()))
 
 
@@ -50,17 +51,20 @@ def _rows(table: pd.DataFrame, escape: Callable[[str], str]) -> list[list[str]]:
 
 
 def to_text(table: pd.DataFrame) -> str:
+    """Aligned columns, for a terminal."""
     rows = _rows(table, str)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
 
 
 def to_csv(table: pd.DataFrame) -> str:
+    """CSV with every digit."""
     escaped = table.map(escape_spreadsheet).rename(columns=escape_spreadsheet)
     return escaped.to_csv(index=False, lineterminator="\n")
 
 
 def to_markdown(table: pd.DataFrame) -> str:
+    """A pipe table."""
     header, *body = _rows(table, escape_markdown)
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
 

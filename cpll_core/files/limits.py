@@ -13,6 +13,7 @@ MAX_CELLS = 50_000_000
 
 
 def check_file_size(path: Path) -> None:
+    """Refuse a missing, empty or oversized file."""
     if not path.is_file():
         raise InputError(f"{path} is not a file.")
     size = path.stat().st_size
@@ -23,6 +24,7 @@ def check_file_size(path: Path) -> None:
 
 
 def check_unpacked_size(size: int) -> None:
+    """Refuse contents that take too many bytes."""
     if size > MAX_UNPACKED_BYTES:
         raise InputError(
             f"The file unpacks to {size:,} bytes; the limit is {MAX_UNPACKED_BYTES:,}."
@@ -30,10 +32,12 @@ def check_unpacked_size(size: int) -> None:
 
 
 def check_zip(archive: zipfile.ZipFile) -> None:
+    """Refuse an archive that unpacks to too many bytes."""
     check_unpacked_size(sum(member.file_size for member in archive.infolist()))
 
 
 def check_shape(rows: int, classes: int) -> None:
+    """Refuse too many rows, classes or cells."""
     for count, limit, what in (
         (rows, MAX_ROWS, "rows"),
         (classes, MAX_CLASSES, "classes"),

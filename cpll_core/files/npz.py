@@ -46,6 +46,7 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
 
 
 def array_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    """Each array's shape by lower-case name, from the headers alone."""
     with _members(path) as members:
         return {name: _header(file)[0] for name, file, _ in members}
 

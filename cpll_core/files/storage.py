@@ -20,10 +20,12 @@ def data_folder() -> Path:
 
 
 def user_runs_folder() -> Path:
+    """The user's runs and checkpoints."""
     return _folder("CPLL_RUNS", platformdirs.user_data_path(APP_NAME) / "runs")
 
 
 def shipped_folder() -> Path:
+    """The runs, pictures and published sizes that come with the package."""
     return Path(precomputed.__file__).parent
 
 

@@ -11,8 +11,8 @@ from cpll_core.files import limits
 from cpll_core.files.npz import array_shapes, read_npz
 from cpll_core.readers.cells import text_of
 from cpll_core.readers.labels import LabelReader, check_labels_are_candidates, read_roles
+from cpll_core.runs import read_run
 from cpll_core.runs.outputs import Outputs
-from cpll_core.runs.run_file import read_run
 
 KEYS = ("probs", "logits", "candidates", "labels", "class_names", "split", "ids")
 
@@ -41,6 +41,7 @@ def _texts(arrays: dict[str, np.ndarray], key: str, count: int) -> list[str]:
 
 
 def read_array_outputs(path: Path, label_base: int | None) -> Outputs:
+    """Read an .npz of arrays, or a run file."""
     shapes = array_shapes(path)
     if {"meta", "gaps"} <= shapes.keys():
         return read_run(path)
@@ -53,7 +54,8 @@ def read_array_outputs(path: Path, label_base: int | None) -> Outputs:
         limits.check_shape(*shape)
     arrays = read_npz(path, KEYS)
     probs = _probabilities(arrays)
-    (rows, classes), named = probs.shape, "class_names" in arrays
+    (rows, classes) = probs.shape
+    named = "class_names" in arrays
     names = _texts(arrays, "class_names", classes) if named else list(map(str, range(classes)))
     mask = None
     if "candidates" in arrays and arrays["candidates"].dtype.kind not in "US":
@@ -63,7 +65,9 @@ def read_array_outputs(path: Path, label_base: int | None) -> Outputs:
     candidates = mask if mask is not None and mask.any() else listed
     if candidates is not None:
         check_labels_are_candidates(labels, candidates, row_index)
-    unused = [key for key in shapes if key not in KEYS]
+    notes = list(reader.notes)
+    if unused := [key for key in shapes if key not in KEYS]:
+        notes.append(f"Ignored arrays: {', '.join(unused)}.")
     return Outputs(
         probs=probs,
         labels=labels,
@@ -71,5 +75,5 @@ def read_array_outputs(path: Path, label_base: int | None) -> Outputs:
         candidates=candidates,
         roles=read_roles(_texts(arrays, "split", rows), row_index),
         ids=tuple(_texts(arrays, "ids", rows)) if "ids" in arrays else None,
-        notes=(*reader.notes, *[f"Ignored arrays: {', '.join(unused)}."] * bool(unused)),
+        notes=tuple(notes),
     )

@@ -28,6 +28,8 @@ LOOKAHEAD = 200  # rows that decide the separator, the header and the kinds of c
 
 @dataclass(frozen=True)
 class Table:
+    """A file's header, and its rows to be read once."""
+
     header: list[str]
     sample: list[Row]
     rows: Iterator[Row]  # the sample included
@@ -67,7 +69,8 @@ def read_table(path: Path, known_columns: frozenset[str]) -> Table:
     if not head:
         raise InputError(f"{path.name} is empty.")
     position = _header_position(head, known_columns)
-    header, sample = [text_of(cell) for cell in head[position][1]], head[position + 1 :]
+    header = [text_of(cell) for cell in head[position][1]]
+    sample = head[position + 1 :]
     if not sample:
         raise InputError(f"{path.name} has a header, but no rows under it.")
     return Table(header, sample, chain(sample, rows))
@@ -169,7 +172,8 @@ def _sheet_rows(path: Path, known_columns: frozenset[str]) -> Iterator[Row]:
 def _parquet_rows(path: Path) -> Iterator[Row]:
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
-            meta, names = file.metadata, file.schema_arrow.names
+            meta = file.metadata
+            names = file.schema_arrow.names
             limits.check_shape(meta.num_rows, max(len(names) - 5, 1))  # some columns are no class
             groups = (meta.row_group(group) for group in range(meta.num_row_groups))
             limits.check_unpacked_size(sum(group.total_byte_size for group in groups))

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cpll_core.checks import RowName, refuse_rows
+from cpll_core.checks import UNKNOWN, RowName, refuse_rows
 from cpll_core.errors import InputError
-from cpll_core.runs.outputs import CALIBRATION, PREDICT, TEST, UNKNOWN
+from cpll_core.runs.outputs import CALIBRATION, PREDICT, TEST
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "-", "?", "-1"})
 ROLES = {
@@ -57,7 +57,9 @@ class LabelReader:
             raise InputError(f"The class '{repeated[0]}' appears twice.")
         if label_base not in (None, 0, 1):
             raise InputError(f"Class numbers start at 0 or 1, not {label_base}.")
-        self.names, self.name_row, self.base = class_names, name_row, label_base
+        self.names = class_names
+        self.name_row = name_row
+        self.base = label_base
         self.exact = {name: k for k, name in enumerate(class_names)} if named else {}
         keys = Counter(map(_key, self.exact))
         self.folded = {_key(name): k for name, k in self.exact.items() if keys[_key(name)] == 1}
@@ -82,7 +84,8 @@ class LabelReader:
     def _resolve(self, first_rows: dict[str, int]) -> dict[str, int]:
         # Where classes are named by numbers, falling back to positions would mix two meanings.
         numbers_are_names = self.base is None and any(key.isdecimal() for key in self.folded)
-        index, numbers = {}, {}
+        index = {}
+        numbers = {}
         for token, row in first_rows.items():
             key = _key(token)
             if key.isdecimal() and len(key) < 10 and not numbers_are_names:
@@ -100,7 +103,9 @@ class LabelReader:
         return index | {token: number - base for token, number in numbers.items()}
 
     def _base(self, numbers: dict[str, int], first_rows: dict[str, int]) -> int:
-        low, high, classes = min(numbers.values()), max(numbers.values()), len(self.names)
+        low = min(numbers.values())
+        high = max(numbers.values())
+        classes = len(self.names)
         allowed = (0, 1) if self.base is None else (self.base,)
         fitting = [base for base in allowed if base <= low and high < classes + base]
         if len(fitting) == 2:
@@ -124,12 +129,14 @@ class LabelReader:
 def check_labels_are_candidates(
     labels: np.ndarray, candidates: np.ndarray, name_row: RowName
 ) -> None:
+    """Refuse a row whose label is not in its row of the rows × K mask."""
     both = (labels != UNKNOWN) & candidates.any(axis=1)
     outside = both & ~candidates[np.arange(len(labels)), labels]
     refuse_rows(outside, "has a label that is not among its candidates.", name_row)
 
 
 def read_roles(cells: Sequence[str], name_row: RowName) -> np.ndarray | None:
+    """CALIBRATION, TEST or PREDICT for each cell of a split column; None if all are empty."""
     keys = [cell.strip().casefold() for cell in cells]
     if MISSING.issuperset(keys):
         return None

@@ -8,11 +8,10 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from cpll_core.checks import as_candidates, as_matrix, refuse_rows, row_index
+from cpll_core.checks import UNKNOWN, as_candidates, as_matrix, refuse_rows, row_index
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.readers.labels import check_labels_are_candidates
-from cpll_core.runs.outputs import UNKNOWN
 
 CANDIDATE_KEYS = ("partial_target", "p_target", "candidates")
 
@@ -99,12 +98,14 @@ def read_mat(path: Path) -> Examples:
     key = next((key for key in CANDIDATE_KEYS if key in arrays), None)
     if key is None or "data" not in arrays:
         raise InputError(f"{path.name} needs the variables 'data' and 'partial_target'.")
-    data, partial = as_matrix(arrays["data"], "'data'"), as_matrix(arrays[key], f"'{key}'")
+    data = as_matrix(arrays["data"], "'data'")
+    partial = as_matrix(arrays[key], f"'{key}'")
     rows = max(partial.shape)  # there are more rows than classes
     if rows not in data.shape:
         raise InputError(f"'data' {data.shape} and '{key}' {partial.shape} differ in their rows.")
     limits.check_shape(rows, min(partial.shape))
-    data, mask = _rows_first(data, rows), _rows_first(partial, rows) > 0  # some copies use −1 and 1
+    data = _rows_first(data, rows)
+    mask = _rows_first(partial, rows) > 0  # some copies use −1 and 1
     refuse_rows(~np.isfinite(data).all(axis=1), "of 'data' has a missing (NaN) or infinite value.")
     candidates = np.ascontiguousarray(as_candidates(mask, mask.shape))
     labels = _labels(arrays["target"], candidates) if "target" in arrays else np.full(rows, UNKNOWN)

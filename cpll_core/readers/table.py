@@ -31,12 +31,15 @@ _PREFIX = re.compile(r"(p|prob|proba|probability)[_ :.]", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Layout:
+    """The positions of a table's named columns and classes, and the titles of the others."""
+
     named: dict[str, int]
     classes: list[int]
     ignored: list[str]
 
 
 def named_columns(header: Sequence[str], columns: dict[str, str]) -> dict[str, int]:
+    """The position of each role in the header. `columns` maps lower-case titles to roles."""
     named: dict[str, int] = {}
     for position, title in enumerate(header):
         if (role := columns.get(title.casefold())) and named.setdefault(role, position) != position:
@@ -47,7 +50,9 @@ def named_columns(header: Sequence[str], columns: dict[str, str]) -> dict[str, i
 
 
 def _layout(table: Table) -> Layout:
-    named, classes, ignored = named_columns(table.header, COLUMNS), list[int](), list[str]()
+    named = named_columns(table.header, COLUMNS)
+    classes = list[int]()
+    ignored = list[str]()
     for position, title in enumerate(table.header):
         if position in named.values():
             continue
@@ -82,6 +87,7 @@ def _careful_numbers(cells: Sequence[Any], names: Sequence[str], line: int) -> l
 
 
 def whole_row(cells: Sequence[Any], width: int, line: int) -> Sequence[Any]:
+    """A row's cells, padded to the header's width. A longer row is refused."""
     if any(map(text_of, cells[width:])):
         raise InputError(
             f"Row {line} has {len(cells)} cells, but the header has {width}. "
@@ -91,12 +97,16 @@ def whole_row(cells: Sequence[Any], width: int, line: int) -> Sequence[Any]:
 
 
 def read_table_outputs(path: Path, label_base: int | None) -> Outputs:
+    """Read a CSV, TSV, spreadsheet or Parquet file."""
     table = read_table(path, frozenset(COLUMNS))
-    layout, width = _layout(table), len(table.header)
+    layout = _layout(table)
+    width = len(table.header)
     names = [table.header[position] for position in layout.classes]
     if all(_PREFIX.match(name) for name in names):
         names = [_PREFIX.sub("", name, count=1) for name in names]
-    values, lines, pick = array("d"), list[int](), itemgetter(*layout.classes)
+    values = array("d")
+    lines = list[int]()
+    pick = itemgetter(*layout.classes)
     texts: dict[str, list[str]] = {role: [] for role in layout.named}
     for line, cells in table.rows:
         limits.check_shape(len(lines) + 1, len(names))
@@ -120,13 +130,14 @@ def read_table_outputs(path: Path, label_base: int | None) -> Outputs:
     except InputError as error:
         shown = ", ".join(names if len(names) <= 12 else [*names[:6], "…", *names[-5:]])
         raise InputError(f"{error} The columns read as classes are: {shown}.") from error
-    reader, blank = LabelReader(names, name_row, label_base), [""] * len(lines)
+    reader = LabelReader(names, name_row, label_base)
+    blank = [""] * len(lines)
     labels, candidates = reader.read(texts.get("label", blank), texts.get("candidates", blank))
     if candidates is not None:
         check_labels_are_candidates(labels, candidates, name_row)
-    ignored = [f"Ignored columns with no numbers: {', '.join(layout.ignored)}."] * bool(
-        layout.ignored
-    )
+    notes = list(reader.notes)
+    if layout.ignored:
+        notes.append(f"Ignored columns with no numbers: {', '.join(layout.ignored)}.")
     return Outputs(
         probs=probs,
         labels=labels,
@@ -134,5 +145,5 @@ def read_table_outputs(path: Path, label_base: int | None) -> Outputs:
         candidates=candidates,
         roles=read_roles(texts.get("split", blank), name_row),
         ids=tuple(texts["id"]) if "id" in texts else None,
-        notes=(*reader.notes, *ignored),
+        notes=tuple(notes),
     )

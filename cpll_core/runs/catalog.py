@@ -1,24 +1,113 @@
 """Finding runs, among the shipped ones and the user's."""
 
 import warnings
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cpll_core.data import DATASETS
+from cpll_core.data.grid import METHOD_TITLES, method_title
 from cpll_core.errors import DamagedRunWarning, InputError
 from cpll_core.files.storage import shipped_folder, user_runs_folder
-from cpll_core.runs.run_file import Meta, Run, read_meta, read_run
+from cpll_core.runs.run import Meta, Run
+from cpll_core.runs.run_file import read_meta, read_run
 
 IDENTITY = ["dataset", "profile", "method", "epsilon", "rho", "seed", "epochs", "source"]
+ACROSS_SEEDS = ["dataset", "profile", "rho", "epsilon", "method", "epochs"]
 
 
 @dataclass(frozen=True)
+class RunEntry:
+    """What the catalogue knows of one run, without loading its outputs."""
+
+    dataset: str
+    profile: str
+    method: str
+    epsilon: float | None
+    rho: float
+    seed: int
+    epochs: int
+    source: str
+    accuracy: float | None
+    path: str
+    modified: int  # so that a rewritten file is another entry
+
+    @property
+    def key(self) -> str:
+        """The method, with its profile where that is not the data's default one."""
+        is_default = self.profile in ("frozen", "vectors")
+        return self.method if is_default else f"{self.method}@{self.profile}"
+
+    @property
+    def title(self) -> str:
+        """The same, for readers."""
+        title = method_title(self.method)
+        return title if self.key == self.method else f"{title} ({self.profile})"
+
+    def load(self) -> Run:
+        """Read the run's file."""
+        return read_run(self.path)
+
+
+def _position(name: str, known: Iterable[str]) -> tuple[int, str]:
+    """Sorts known names in their own order, and all others after them."""
+    names = list(known)
+    return (names.index(name) if name in names else len(names)), name
+
+
+@dataclass(frozen=True, eq=False)
 class Catalog:
+    """Runs that can be loaded, and a message for each file that cannot."""
+
     runs: pd.DataFrame  # the identity columns, accuracy and path
-    damaged: tuple[str, ...]  # one message per skipped file
+    damaged: tuple[str, ...] = ()
+
+    @cached_property
+    def entries(self) -> list[RunEntry]:
+        """The `preferred` runs: the frozen profile first, and methods in the paper's order."""
+        entries = []
+        for row in preferred(self.runs).to_dict("records"):
+            row |= {name: None for name in ("epsilon", "accuracy") if np.isnan(row[name])}
+            with suppress(FileNotFoundError):  # deleted since the scan
+                entries.append(RunEntry(**row, modified=Path(row["path"]).stat().st_mtime_ns))
+        return sorted(
+            entries,
+            key=lambda entry: (
+                entry.profile != "frozen",
+                entry.profile,
+                _position(entry.method, METHOD_TITLES),
+                entry.epsilon or 0,
+            ),
+        )
+
+    @cached_property
+    def datasets(self) -> list[str]:
+        """The data sets with runs, the built-in ones first."""
+        names = {entry.dataset for entry in self.entries}
+        return sorted(names, key=lambda name: _position(name, DATASETS))
+
+    def where(self, **wanted: object) -> list[RunEntry]:
+        """The entries whose attributes have exactly these values."""
+        return [
+            entry
+            for entry in self.entries
+            if all(getattr(entry, name) == value for name, value in wanted.items())
+        ]
+
+    def values(self, name: str, **wanted: object) -> list[Any]:
+        """The sorted values that one numeric attribute takes among those entries."""
+        found = {getattr(entry, name) for entry in self.where(**wanted)}
+        return sorted(found, key=lambda value: value or 0)
+
+    def seeds_of(self, entry: RunEntry) -> list[RunEntry]:
+        """The entries that differ from this one in their training seed alone, itself included."""
+        return self.where(**{name: getattr(entry, name) for name in ACROSS_SEEDS})
 
 
 @lru_cache(maxsize=8192)
@@ -27,7 +116,9 @@ def _cached_meta(path: Path, modified: int, size: int) -> Meta:
 
 
 def scan_runs() -> Catalog:
-    rows, damaged = [], []
+    """Look through the shipped runs and the user's. Unchanged files are not read again."""
+    rows = []
+    damaged = []
     for source, folder in (("shipped", shipped_folder() / "runs"), ("user", user_runs_folder())):
         for path in sorted(folder.rglob("[!.]*.npz")):
             try:

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cpll_core.checks import as_matrix, as_probs, check_epsilon, check_seed
+from cpll_core.conformal.metrics import could_be_guessing
 from cpll_core.data import dataset_spec, load_dataset, official_order
 from cpll_core.data.candidates import long_tail_counts
 from cpll_core.data.grid import TrainingCell, draw_cell
 from cpll_core.errors import InputError
 from cpll_core.files.storage import user_runs_folder
-from cpll_core.runs.run_file import check_name, write_run
+from cpll_core.runs.run import check_name
+from cpll_core.runs.run_file import write_run
 
 
 def _order_of_copy(
@@ -69,7 +71,8 @@ def save_run(
     `labels` that they came from, in any. Runs are ranked only against their own `profile`.
     """
     spec = dataset_spec(dataset)
-    classes, values = len(spec.class_names), _as_logits(probs, logits)
+    classes = len(spec.class_names)
+    values = _as_logits(probs, logits)
     if values.shape != (spec.rows["test"], classes):
         raise InputError(
             f"{spec.title} needs outputs of shape {spec.rows['test'], classes}, not {values.shape}."
@@ -78,7 +81,7 @@ def save_run(
     truth = np.repeat(np.arange(classes), len(values) // classes)
     if order is not None:
         values = values[order]
-    elif np.mean(values.argmax(axis=1) == truth) < 1.5 / classes:
+    elif could_be_guessing(values, truth):
         warnings.warn(
             "These outputs are no better than chance. If their rows are in another order, such as "
             "torchvision's, pass images= and labels= too.",

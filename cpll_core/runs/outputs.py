@@ -4,12 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-UNKNOWN = -1
-CALIBRATION, TEST, PREDICT = 0, 1, 2
+from cpll_core.conformal.metrics import top1
+
+CALIBRATION = 0
+TEST = 1
+PREDICT = 2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Outputs:
+    """N rows of probabilities over K classes."""
+
     probs: np.ndarray  # N × K, float64
     labels: np.ndarray  # (N,), UNKNOWN where there is no true label
     class_names: tuple[str, ...]
@@ -20,15 +25,29 @@ class Outputs:
 
     @property
     def classes(self) -> int:
+        """K."""
         return self.probs.shape[1]
+
+    @property
+    def epsilon(self) -> float | None:
+        """The ε that the model was trained at. Only a run knows it."""
+        return None
+
+    @property
+    def train_counts(self) -> list[int] | None:
+        """The training rows of each of the K classes. Only a run knows them."""
+        return None
+
+    @property
+    def has_own_split(self) -> bool:
+        """Whether both the split and the candidates are given, so that no seed can vary them."""
+        return self.roles is not None and self.candidates is not None
 
     @property
     def accuracy(self) -> float:
         """Top-1 over the rows with a true label; NaN if there are none."""
-        known = self.labels != UNKNOWN
-        return (
-            float(np.mean((self.probs.argmax(1) == self.labels)[known])) if known.any() else np.nan
-        )
+        return top1(self.probs, self.labels)
 
     def row_id(self, row: int) -> str:
+        """A row's name in its file, or else its position."""
         return str(row) if self.ids is None else self.ids[row]

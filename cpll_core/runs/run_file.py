@@ -1,23 +1,22 @@
 """The run file: one trained model's outputs. docs/formats.md gives the layout."""
 
 import json
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from cpll_core.checks import as_candidates, as_matrix, refuse_rows
+from cpll_core.checks import UNKNOWN, as_candidates, as_matrix, refuse_rows
+from cpll_core.conformal.metrics import top1
 from cpll_core.errors import InputError
 from cpll_core.files.npz import read_npz
 from cpll_core.files.storage import atomic_write
-from cpll_core.runs.outputs import UNKNOWN, Outputs
+from cpll_core.runs.encoding import decode, encode
+from cpll_core.runs.run import Meta, Run, check_name, run_path
 
-FORMAT, VERSION = "cpll-run", 1
-Meta = dict[str, Any]
+FORMAT = "cpll-run"
+VERSION = 1
 
 _NUMBER = (int, float)
 _REQUIRED: dict[str, tuple[type, ...]] = {
@@ -31,46 +30,6 @@ _REQUIRED: dict[str, tuple[type, ...]] = {
     "accuracy": (*_NUMBER, type(None)),
     "class_names": (list,),
 }
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Run(Outputs):
-    meta: Meta
-
-
-def check_name(what: str, name: str) -> str:
-    """Names become file names and URL parameters."""
-    if not re.fullmatch(r"[a-z0-9][a-z0-9._+-]{0,63}", cleaned := name.strip().lower()):
-        raise InputError(
-            f"A {what} name has up to 64 letters, digits and . _ + -, unlike '{name}'."
-        )
-    return cleaned
-
-
-def run_path(folder: Path, meta: Meta) -> Path:
-    epsilon = "real" if meta["epsilon"] is None else f"{meta['epsilon']:.10g}"
-    cell = f"rho{meta['rho']:.10g}_eps{epsilon}"
-    name = f"{meta['profile']}_{cell}_{meta['method']}_seed{meta['seed']}_{meta['epochs']}ep.npz"
-    return folder / meta["dataset"] / name
-
-
-def _offsets(rows: int, classes: int) -> np.ndarray:
-    """A fixed shift of each value's grid, from −½ to ½ step (subtractive dither).
-
-    On one shared grid, labels with close logits would tie, and ties shrink Eq. 6's sets.
-    """
-    counter = np.arange(rows * classes, dtype=np.uint32).astype(np.uint16)
-    return (counter * np.uint16(40503)).reshape(rows, classes) / 2**16 - 0.5  # wraps at 2¹⁶
-
-
-def _compact(gaps: np.ndarray, step: float) -> np.ndarray:
-    """Whole steps of √gap, as byte planes, which compress better than interleaved bytes."""
-    codes = np.rint(np.sqrt(gaps) / step + _offsets(*gaps.shape)).clip(min=1)
-    codes[np.arange(len(gaps)), gaps.argmin(axis=1)] = 0  # only the top label, so top-1 is kept
-    if not codes.max() < 2**16:
-        raise InputError("These outputs span too wide a range for the compact encoding.")
-    planes = np.stack(np.divmod(codes.astype(np.uint16), 256)).astype(np.uint8)
-    return np.ascontiguousarray(planes.transpose(0, 2, 1))
 
 
 def write_run(
@@ -87,14 +46,12 @@ def write_run(
     """Write a run atomically: as float32 or, given `step`, in the compact encoding."""
     logits = as_matrix(logits, "Outputs")
     refuse_rows(~np.isfinite(logits.max(axis=1)), "of the outputs is NaN or infinite.")
-    gaps = logits.max(axis=1, keepdims=True) - logits
-    correct = (logits.argmax(axis=1) == labels)[labels != UNKNOWN]
-    accuracy = float(correct.mean()) if correct.size else None
+    accuracy = None if np.isnan(measured := top1(logits, labels)) else measured
     meta = meta | {"format": FORMAT, "version": VERSION, "accuracy": accuracy, "step": step}
     _check_meta(meta)
     arrays = {
         "meta": np.frombuffer(json.dumps(meta, allow_nan=False).encode(), np.uint8),
-        "gaps": gaps.astype(np.float32) if step is None else _compact(gaps, step),
+        "gaps": encode(logits, step),
         "labels": labels.astype(np.int16),
         "candidates": candidates,
         "roles": roles,
@@ -125,6 +82,7 @@ def _damaged(path: Path, error: Exception) -> InputError:
 
 
 def read_meta(path: Path) -> Meta:
+    """A run's record of its training, without its outputs."""
     try:
         meta = json.loads(read_npz(path, ["meta"])["meta"].tobytes())
         _check_meta(meta)
@@ -135,24 +93,18 @@ def read_meta(path: Path) -> Meta:
 
 def read_logits(path: Path) -> np.ndarray:
     """The stored logits, N × K, with each row's largest at 0."""
-    return _decode(read_npz(path, ["gaps"])["gaps"], read_meta(path)["step"])
-
-
-def _decode(stored: np.ndarray, step: float | None) -> np.ndarray:
-    if step is None:
-        return -stored.astype(np.float64)
-    high, low = stored
-    codes = (high * np.uint16(256) + low).T.copy()
-    return -np.square((codes - _offsets(*codes.shape)) * (codes > 0) * step)
+    return decode(read_npz(path, ["gaps"])["gaps"], read_meta(path)["step"])
 
 
 def read_run(path: Path | str) -> Run:
+    """Read a run that this release or an earlier one wrote."""
     path = Path(path)
     meta = read_meta(path)
     try:
         arrays = read_npz(path)
-        probs = softmax(_decode(arrays["gaps"], meta["step"]), axis=1)
-        labels, names = arrays["labels"].astype(np.intp), tuple(map(str, meta["class_names"]))
+        probs = softmax(decode(arrays["gaps"], meta["step"]), axis=1)
+        labels = arrays["labels"].astype(np.intp)
+        names = tuple(map(str, meta["class_names"]))
         known = (labels >= UNKNOWN) & (labels < len(names))
         if probs.shape != (len(labels), len(names)) or not known.all() or np.isnan(probs).any():
             raise InputError("its outputs, labels and class names do not fit together")

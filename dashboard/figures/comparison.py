@@ -53,7 +53,8 @@ def grouped_points(
         }
         for look, table in tables.items()
     ]
-    y, shapes = axis(y_title, rangemode="tozero"), []
+    y = axis(y_title, rangemode="tozero")
+    shapes = []
     if target is not None:
         # Grouped points would otherwise start their axis at 0, as bars do.
         lowest = min(target, *(table["mean"].fillna(1).min() for table in tables.values()))

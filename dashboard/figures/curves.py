@@ -98,7 +98,8 @@ def against_epsilon(
         bands = dict(
             sorted({e: t for by_epsilon in tables.values() for e, t in by_epsilon.items()}.items())
         )
-        low, high = by_step(bands, "low"), by_step(bands, "high")
+        low = by_step(bands, "low")
+        high = by_step(bands, "high")
         moving += zip(
             _band(list(bands), low[0], high[0]),
             (low, np.hstack([low, high[:, ::-1]])),
@@ -108,7 +109,8 @@ def against_epsilon(
         values = by_step(by_epsilon, metric)
         moving.append((method_line(look, list(by_epsilon), values[0]), values))
     if oracle:
-        look, values = oracle[0], by_step(oracle[1], metric)
+        look = oracle[0]
+        values = by_step(oracle[1], metric)
         moving.append(
             (
                 reference_line(
@@ -128,7 +130,8 @@ def against_epsilon(
     )
     # Ranges move in coarse steps, so that the axes hold still and are seldom redrawn.
     everything = np.hstack([values for _, values in moving])
-    low, high = np.fmin.reduce(everything, axis=1), np.fmax.reduce(everything, axis=1)
+    low = np.fmin.reduce(everything, axis=1)
+    high = np.fmax.reduce(everything, axis=1)
     if metric == "mean_size":
         spans = (0 * low, 2 ** np.ceil(np.log2(np.maximum(1.05 * high, 1))))
     else:

@@ -23,9 +23,9 @@ MOST_NINES = 30
 SHOWN_LABELS = 10
 
 
-def _nines(tails: np.ndarray, most: float) -> np.ndarray:
+def _nines(tail_masses: np.ndarray, most: float) -> np.ndarray:
     """−log10(1 − S): 0.9 is at 1 and 0.999 at 3, so scores near 1 stay apart."""
-    return -np.log10(np.clip(tails, 10.0**-most, 1))
+    return -np.log10(np.clip(tail_masses, 10.0**-most, 1))
 
 
 def _nines_axis(most: int) -> Json:
@@ -35,23 +35,25 @@ def _nines_axis(most: int) -> Json:
 
 
 def score_histogram(
-    look: Look, tails: Mapping[str, np.ndarray], thresholds: np.ndarray | None
+    look: Look, tail_masses: Mapping[str, np.ndarray], thresholds: np.ndarray | None
 ) -> Chart:
-    """The first of `tails` is drawn as bars, any other as an outline. `thresholds` is per α."""
-    pooled = np.concatenate(list(tails.values()))
+    """The first of `tail_masses` is drawn as bars, others as outlines. `thresholds` is per α."""
+    pooled = np.concatenate(list(tail_masses.values()))
     if stretched := pooled.min() >= 0:
         smallest = np.quantile(pooled[pooled > 0], 0.002) if pooled.any() else 1
         most = int(np.clip(np.ceil(-np.log10(smallest)), 1, MOST_NINES))
-        x, edges = _nines_axis(most), np.linspace(0, most, BINS + 1)
+        x = _nines_axis(most)
+        edges = np.linspace(0, most, BINS + 1)
     else:  # penalised scores pass 1
-        x, edges = axis("score S"), np.linspace(0, 1 - pooled.min(), BINS + 1)
+        x = axis("score S")
+        edges = np.linspace(0, 1 - pooled.min(), BINS + 1)
 
     def position(values: np.ndarray) -> np.ndarray:
         return _nines(values, edges[-1]) if stretched else np.clip(1 - values, 0, edges[-1])
 
     data: list[Json] = []
     centres = numbers((edges[1:] + edges[:-1]) / 2)
-    for name, values in tails.items():
+    for name, values in tail_masses.items():
         counts = np.histogram(position(values), edges)[0].tolist()
         bars = {
             "type": "bar",
@@ -87,7 +89,8 @@ def size_histogram(look: Look, shares: np.ndarray) -> Chart:
     sizes = list(range(shares.shape[1]))
     bars = {"type": "bar", "x": sizes, "y": numbers(shares[0]), "marker": {"color": look.colour}}
     bars["hovertemplate"] = "%{y:.1%} have %{x} labels<extra></extra>"
-    x, y = axis("labels in the set"), axis("share of test rows", tickformat=".0%")
+    x = axis("labels in the set")
+    y = axis("share of test rows", tickformat=".0%")
     chart = Chart(f"Set sizes of {look.name}", [bars], layout(x, y))
     chart.follow_alpha(["data", 0, "y"], numbers(shares))
     return chart

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dashboard.models import Model
+from dashboard.entries import Entry
 
 Json = dict[str, Any]
 
@@ -24,11 +24,15 @@ METHOD_STYLES = {
     "cwe": ("#CC79A7", "cross", "✚"),
 }
 OTHER_STYLES = (("#56B4E9", "star", "★"), ("#999933", "hexagon", "⬢"), ("#8877DD", "x", "✖"))
-GREY, GRID, BAND = "#888888", "rgba(128,128,128,0.2)", "rgba(128,128,128,0.18)"
+GREY = "#888888"
+GRID_LINE = "rgba(128,128,128,0.2)"
+BAND = "rgba(128,128,128,0.18)"
 
 
 @dataclass(frozen=True)
 class Look:
+    """How one entry is named and drawn."""
+
     name: str
     colour: str
     symbol: str
@@ -36,10 +40,11 @@ class Look:
     dash: str = "solid"
 
 
-def look_of(model: Model) -> Look:
-    other = OTHER_STYLES[zlib.crc32(model.method.encode()) % len(OTHER_STYLES)]
-    dash = "solid" if model.key == model.method else "longdash"
-    return Look(model.title, *METHOD_STYLES.get(model.method, other), dash)
+def look_of(entry: Entry) -> Look:
+    """A method keeps its colour in every profile; profiles but the default one are dashed."""
+    method, _, profile = entry.key.partition("@")
+    other = OTHER_STYLES[zlib.crc32(method.encode()) % len(OTHER_STYLES)]
+    return Look(entry.title, *METHOD_STYLES.get(method, other), "longdash" if profile else "solid")
 
 
 def plain(text: str) -> str:
@@ -75,6 +80,7 @@ class Chart:
         return Chart(self.title, **figure)
 
     def to_json(self) -> Json:
+        """The chart as the browser takes it."""
         key = [trace["meta"] for trace in self.data if "meta" in trace]
         return {
             "title": self.title,
@@ -91,11 +97,13 @@ def named(name: str, glyph: str, colour: str) -> Json:
 
 
 def axis(title: str, **more: Any) -> Json:
-    common = {"gridcolor": GRID, "zeroline": False, "fixedrange": True}
+    """An axis in the common style."""
+    common = {"gridcolor": GRID_LINE, "zeroline": False, "fixedrange": True}
     return {"title": {"text": title, "standoff": 6}, **common, **more}
 
 
 def layout(x: Json, y: Json, **more: Any) -> Json:
+    """A layout in the common style."""
     transparent = "rgba(0,0,0,0)"
     return {
         "xaxis": x,
@@ -126,6 +134,7 @@ def method_line(look: Look, x: ArrayLike, y: ArrayLike, markers: int = 0) -> Jso
 
 
 def reference_line(name: str, x: ArrayLike, y: ArrayLike, dash: str, colour: str = GREY) -> Json:
+    """A line with no markers."""
     line = {"color": colour, "width": 2, "dash": dash}
     return {
         "type": "scatter",
@@ -138,5 +147,6 @@ def reference_line(name: str, x: ArrayLike, y: ArrayLike, dash: str, colour: str
 
 
 def upright_line(x: float | None = 0) -> Json:
+    """A vertical line across the whole chart."""
     line = {"color": GREY, "width": 2}
     return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": line}

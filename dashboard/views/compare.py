@@ -1,6 +1,6 @@
 """Compare: a leaderboard, the ε × ρ grid, head to tail, and the rules side by side."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,70 +11,73 @@ from cpll_core.conformal.metrics import GROUPS
 from cpll_core.conformal.rules import RULES
 from cpll_core.experiments.evaluation import ORACLE, Setup
 from cpll_core.experiments.ranking import leaderboard
+from cpll_core.experiments.summaries import SPLITS, summarise
 from dashboard import compute, controls, markup, tables
+from dashboard.compute import outputs_of
+from dashboard.entries import Entry, provenance
 from dashboard.figures.comparison import grouped_points, heat_map
 from dashboard.figures.style import look_of
 from dashboard.live import chart_panel, show_panel
-from dashboard.models import Model, outputs_of, provenance
 from dashboard.session import Context, notice
 from dashboard.state import ALPHAS, COMPARISONS
 
 HOW_TO_READ = (
-    "Means ± the standard deviation over {splits} splits, with that over training seeds in "
-    "brackets where there are several. Data that brings its own split has only that one. "
-    "Differences within the spread are ties. A method that "
-    "undercovers gets no rank on size. Size at matched coverage moves each threshold until exactly "
-    "1 − α of the true labels are covered, which makes it the fair ranking."
+    f"Means ± the standard deviation over {SPLITS} splits, and over the training seeds where there "
+    "are several. Data that brings its own split has only that one. Differences within the spread "
+    "are ties. A method that undercovers gets no rank on size. Size at matched coverage moves each "
+    "threshold until exactly 1 − α of the true labels are covered, which makes it the fair ranking."
 )
 
 
-def _caption(context: Context, models: list[Model]) -> str:
+def _caption(context: Context, entries: Sequence[Entry]) -> str:
     view = context.view
-    return f"{provenance(models)} View: {view.link()}"
+    return f"{provenance(entries)} View: {view.link()}"
 
 
-def _measured(context: Context, setup: Setup) -> Callable[[Model], pd.DataFrame]:
-    return lambda model: compute.over_splits(model, setup, context.view.alpha)
+def _summary(entry: Entry, setup: Setup, alpha: float) -> tables.Summary:
+    return summarise([compute.over_splits(entry, setup, alpha)], alpha)
 
 
-def _spread(table: pd.DataFrame, digits: int) -> pd.DataFrame:
-    return table.agg(["mean", "std"]).T.assign(digits=digits)
+def _board(context: Context, name: str, seeds: Mapping[Entry, Sequence[Entry]]) -> None:
+    """Rank the entries, each by all its training seeds."""
+    alpha = context.view.alpha
+    rivals = {entry.key: entry for entry in seeds}
+    results = {}
+    for key, entry in rivals.items():
+        found = context.each(seeds[entry], lambda e: compute.over_splits(e, context.setup, alpha))
+        results[key] = list(found.values())
+    board = leaderboard(results, alpha)
+    ordered = [rivals[key] for key in board.index]
+    table = tables.leaderboard_table(board, ordered)
+    controls.method_table(table.shown, ordered, table.alarms)
+    controls.table_downloads(f"leaderboard-{name}", table, _caption(context, ordered))
 
 
-def _leaderboard(context: Context, models: list[Model]) -> None:
-    view = context.view
-    cell = context.shelf.where(dataset=view.dataset, rho=view.rho, epsilon=view.epsilon)
-    for profile in dict.fromkeys(model.profile for model in models):
-        rivals = {model.key: model for model in models if model.profile == profile}
-        seeds = [
-            m
-            for m in cell
-            if m.profile == profile and m.key in rivals and m.epochs == rivals[m.key].epochs
-        ]
-        results = context.each(seeds, _measured(context, view.setup))
-        per_method = {key: [t for m, t in results.items() if m.key == key] for key in rivals}
-        board = leaderboard({key: found for key, found in per_method.items() if found}, view.alpha)
-        ordered = [rivals[key] for key in board.index]
-        shown, exact = tables.leaderboard_table(board, ordered)
-        if len(rivals) < len(models):
-            controls.text(f"{provenance(ordered)} Ranks compare runs of this profile only.")
-        controls.method_table(shown, ordered)
-        controls.table_downloads(f"leaderboard-{profile}", shown, exact, _caption(context, ordered))
-    controls.text(HOW_TO_READ.format(splits=compute.SPLITS), "small")
+def _leaderboard(context: Context, entries: list[Entry]) -> None:
+    if upload := context.shown_upload:
+        _board(context, "upload", {upload: [upload]})
+    runs = [run for run in context.catalog.entries if run in entries]
+    for profile in dict.fromkeys(run.profile for run in runs):
+        rivals = [run for run in runs if run.profile == profile]
+        if len(rivals) < len(runs):
+            controls.text(f"{provenance(rivals)} Ranks compare runs of this profile only.")
+        _board(context, profile, {run: context.catalog.seeds_of(run) for run in rivals})
+    controls.text(HOW_TO_READ, "small")
 
 
-def _grid(context: Context, models: list[Model]) -> None:
+def _grid(context: Context, entries: list[Entry]) -> None:
     view = context.view
     if view.epsilon is None:
         notice("This data has no models trained at several ε or ρ.", "info")
         return
-    focus = controls.focus_control(context, models)
-    family = context.shelf.where(dataset=view.dataset, key=focus.key, seed=view.training_seed)
+    focus = controls.focus_control(context, entries)
+    family = context.catalog.where(dataset=view.dataset, key=focus.key, seed=view.training_seed)
     results = context.each(
-        family, lambda model: compute.curves(model, view.setup).table.iloc[ALPHAS.index(view.alpha)]
+        family,
+        lambda entry: compute.curves(entry, context.setup).table.iloc[ALPHAS.index(view.alpha)],
     )
     cells = pd.DataFrame(
-        [{"rho": m.rho, "epsilon": m.epsilon, **row} for m, row in results.items()]
+        [{"rho": entry.rho, "epsilon": entry.epsilon, **row} for entry, row in results.items()]
     )
     by_cell = partial(cells.pivot, index="rho", columns="epsilon")
     charts = [
@@ -93,26 +96,31 @@ def _grid(context: Context, models: list[Model]) -> None:
     exact = cells[["rho", "epsilon", "alpha", "coverage", "verdict", "mean_size"]].sort_values(
         ["rho", "epsilon"]
     )
-    controls.table_downloads("grid", exact, exact, _caption(context, list(results)))
+    controls.table_downloads("grid", tables.Table(exact, exact), _caption(context, list(results)))
 
 
-def _summary(context: Context, name: str, summaries: dict[Model, pd.DataFrame]) -> None:
-    shown, exact = tables.summary_table(summaries)
-    controls.method_table(shown, list(summaries))
-    controls.table_downloads(name, shown, exact, _caption(context, list(summaries)))
+def _points(summaries: Mapping[str, tuple[tables.Summary, str]]) -> pd.DataFrame:
+    """For each point's name, the `mean` and `std` of one metric of one summary."""
+    points = {
+        name: {"mean": summary[metric], "std": summary[f"{metric}_sd"]}
+        for name, (summary, metric) in summaries.items()
+    }
+    return pd.DataFrame(points).T
 
 
-def _groups(context: Context, models: list[Model]) -> None:
+def _groups(context: Context, entries: list[Entry]) -> None:
     view = context.view
-    results = context.each(models, _measured(context, view.setup))
-    summaries = {model: _spread(table[list(GROUPS)], 3) for model, table in results.items()}
-    if all(summary["mean"].isna().all() for summary in summaries.values()):
+    summaries = context.each(entries, lambda entry: _summary(entry, context.setup, view.alpha))
+    points = {
+        look_of(entry): _points({group: (summary, group) for group in GROUPS})
+        for entry, summary in summaries.items()
+    }
+    if all(table["mean"].isna().all() for table in points.values()):
         notice(
             "This needs true labels and the training set's class sizes, which only runs have.",
             "info",
         )
         return
-    points = {look_of(model): summary for model, summary in summaries.items()}
     show_panel(
         "groups",
         chart_panel(
@@ -129,22 +137,23 @@ def _groups(context: Context, models: list[Model]) -> None:
         f"fewest. Coverage is promised on average, not for each of them.{even}",
         "small",
     )
-    _summary(context, "groups", summaries)
+    table = tables.groups_table(summaries)
+    controls.method_table(table.shown, list(summaries))
+    controls.table_downloads("groups", table, _caption(context, list(summaries)))
 
 
-def _rules(context: Context, models: list[Model]) -> None:
-    view, focus = context.view, controls.focus_control(context, models)
+def _rules(context: Context, entries: list[Entry]) -> None:
+    view = context.view
+    focus = controls.focus_control(context, entries)
     rules = (
         [*RULES, ORACLE]
-        if compute.trial(focus, view.setup).split.labels is not None
+        if compute.trial(focus, context.setup).split.labels is not None
         else list(RULES)
     )
-    setups = {rule: replace(view.setup, rule=rule, class_conditional=False) for rule in rules}
-    results = {rule: _measured(context, setup)(focus) for rule, setup in setups.items()}
-    size, coverage = (
-        _spread(pd.DataFrame({rule: table[metric] for rule, table in results.items()}), digits)
-        for metric, digits in (("mean_size", 2), ("coverage", 3))
-    )
+    setups = {rule: replace(context.setup, rule=rule, class_conditional=False) for rule in rules}
+    summaries = {rule: _summary(focus, setup, view.alpha) for rule, setup in setups.items()}
+    size = _points({rule: (summary, "mean_size") for rule, summary in summaries.items()})
+    coverage = _points({rule: (summary, "coverage") for rule, summary in summaries.items()})
     charts = [
         grouped_points(f"Set size of {focus.title}", "labels per set", {look_of(focus): size}),
         grouped_points(
@@ -152,22 +161,23 @@ def _rules(context: Context, models: list[Model]) -> None:
         ),
     ]
     show_panel("rules", chart_panel(charts))
-    shown, exact = tables.rules_table(focus, coverage, size)
-    st.html(markup.table(shown))
-    controls.table_downloads("rules", shown, exact, _caption(context, [focus]))
+    table = tables.rules_table(focus, summaries)
+    st.html(markup.table(table.shown))
+    controls.table_downloads("rules", table, _caption(context, [focus]))
 
 
 TABS = {"leaderboard": _leaderboard, "grid": _grid, "groups": _groups, "rules": _rules}
 
 
 def draw(context: Context) -> None:
+    """Draw the page."""
     view = context.view
     controls.cell_controls(context, with_alpha=True)
     controls.sidebar(context)
-    models = list(context.each(context.models, outputs_of))
-    audited = compute.curves(models[0], view.setup).audited
+    entries = list(context.each(context.entries, outputs_of))
+    audited = compute.curves(entries[0], context.setup).audited
     estimate = " There are no true labels, so coverage is the audit's estimate." if audited else ""
-    controls.setting_notes(context, models, f"Score {view.score}, rule {view.rule}.{estimate}")
+    controls.setting_notes(context, entries, f"Score {view.score}, rule {view.rule}.{estimate}")
     controls.choice("Comparison", "compare", view.compare, COMPARISONS)
     with st.spinner("Measuring…"):
-        TABS[view.compare](context, models)
+        TABS[view.compare](context, entries)

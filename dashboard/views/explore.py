@@ -3,8 +3,8 @@
 import streamlit as st
 
 from dashboard import controls, panels, wording
+from dashboard.entries import provenance
 from dashboard.live import offline_page, show_panel
-from dashboard.models import provenance
 from dashboard.session import Context
 from dashboard.snippet import code_for
 from dashboard.state import CHARTS
@@ -18,20 +18,22 @@ INTRODUCTION = (
 
 
 def draw(context: Context) -> None:
+    """Draw the page."""
     view = context.view
     controls.text(INTRODUCTION)
     controls.cell_controls(context)
     controls.sidebar(context)
     results = panels.cell_curves(context)
-    models, sampling = list(results), wording.sampling_note(view, next(iter(results.values())))
-    controls.setting_notes(context, models, sampling)
+    entries = list(results)
+    sampling = wording.sampling_note(view, next(iter(results.values())))
+    controls.setting_notes(context, entries, sampling)
     show_panel("explore", panels.explore_panel(context))
     controls.picture_offer(view.dataset)
 
     cell = "" if view.epsilon is None else f", ε = {view.epsilon:g}, ρ = {view.rho:g}"
-    title = f"Prediction sets on {context.shelf.title(view.dataset)}{cell}"
+    title = f"Prediction sets on {context.dataset_titles[view.dataset]}{cell}"
     warning = next((curves.flip_warning for curves in results.values() if curves.flip_warning), "")
-    caption = f"{provenance(models)} {sampling} {warning}"
+    caption = f"{provenance(entries)} {sampling} {warning}"
     with st.container(horizontal=True):
         st.download_button(
             "This page as one offline HTML file",
@@ -42,8 +44,8 @@ def draw(context: Context) -> None:
             icon=":material/download:",
         )
         controls.table_downloads(
-            "sets", *explore_table(results, view.alpha), f"{title}, α = {view.alpha}. {caption}"
+            "sets", explore_table(results, view.alpha), f"{title}, α = {view.alpha}. {caption}"
         )
     code = st.expander("Get the code", key="code", on_change="rerun")
     if code.open:
-        code.code(code_for(view, models))
+        code.code(code_for(context, entries))

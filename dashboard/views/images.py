@@ -7,9 +7,9 @@ from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import Trial
 from dashboard import compute, controls, gallery, panels, wording
 from dashboard.detail import row_detail, row_summary
+from dashboard.entries import Entry
 from dashboard.figures.style import look_of
 from dashboard.live import chart_panel, show_panel
-from dashboard.models import Model
 from dashboard.session import Context, bind, change, notice
 from dashboard.state import FILTERS
 
@@ -25,10 +25,11 @@ MEANINGS = {
 
 
 @st.dialog("One example in detail", width="large", on_dismiss=lambda: change(image=None))
-def _detail(context: Context, trials: dict[Model, Trial], row: int) -> None:
+def _detail(context: Context, trials: dict[Entry, Trial], row: int) -> None:
     try:
         details = [
-            row_detail(trial, look_of(m), row, context.view.alpha) for m, trial in trials.items()
+            row_detail(trial, look_of(entry), row, context.view.alpha)
+            for entry, trial in trials.items()
         ]
     except InputError as error:
         notice(str(error))
@@ -48,10 +49,11 @@ def _detail(context: Context, trials: dict[Model, Trial], row: int) -> None:
 
 
 def draw(context: Context) -> None:
+    """Draw the page."""
     view = context.view
     controls.cell_controls(context, with_alpha=True)
     controls.sidebar(context)
-    trials = context.each(context.models, lambda model: compute.trial(model, view.setup))
+    trials = context.each(context.entries, lambda entry: compute.trial(entry, context.setup))
     controls.setting_notes(context, list(trials), f"Score {view.score}, rule {view.rule}.")
     filters = st.container(horizontal=True, vertical_alignment="bottom")
     with filters:
@@ -71,7 +73,7 @@ def draw(context: Context) -> None:
         cards = gallery.candidate_cards(trial, shown)
     else:
         cards = gallery.set_cards(trial, shown, [view.alpha])
-    has_empty = any("empty set" in card["faces"][0]["status"] for card in cards)
+    has_empty = any(card["faces"][0].get("is_empty") for card in cards)
     found = {
         "title": f"{len(positions):,} {MEANINGS[view.show]}. "
         + ("Click one." if cards else "Try another filter."),

@@ -11,9 +11,9 @@ from cpll_core.data import DATASETS
 from cpll_core.experiments.evaluation import Trial
 from dashboard import compute, controls, gallery, markup, panels, wording
 from dashboard.detail import row_detail
+from dashboard.entries import provenance
 from dashboard.figures.style import look_of
 from dashboard.live import chart_panel, show_panel
-from dashboard.models import provenance
 from dashboard.session import Context, bind, change
 from dashboard.state import ALPHAS, LESSON_STEPS, View, default_dataset, settle
 
@@ -21,7 +21,7 @@ EXAMPLES = 8
 
 
 def _trial(context: Context) -> Trial:
-    return compute.trial(context.models[0], context.view.setup)
+    return compute.trial(context.entries[0], context.setup)
 
 
 def _drawn_at(view: View) -> float:
@@ -72,7 +72,7 @@ def _score(context: Context) -> None:
         gallery.candidate_cards(trial, positions), panels.pictures_for(context)
     )
     shown = next((card for card in cards if card["row"] == context.view.image), cards[-2])
-    chart = row_detail(trial, look_of(context.models[0]), shown["row"], None).chart
+    chart = row_detail(trial, look_of(context.entries[0]), shown["row"], None).chart
     chart.title = f"The probabilities and their running sum, for the {shown['title']}"
     choices = {
         "title": "Click a picture.",
@@ -84,7 +84,7 @@ def _score(context: Context) -> None:
 
 
 def _quantile(context: Context) -> None:
-    histogram = panels.histograms(context.models[0], context.view.setup)[0]
+    histogram = panels.histograms(context.entries[0], context.setup)[0]
     show_panel("lesson", chart_panel([histogram]) | {"slider": panels.slider(context.view)})
 
 
@@ -108,6 +108,8 @@ def _failure(context: Context) -> None:
 
 @dataclass(frozen=True)
 class Step:
+    """One step of the lesson. `destination` is the view that its `invitation` opens."""
+
     name: str
     idea: str
     draw: Callable[[Context], None]
@@ -175,11 +177,12 @@ STEPS = (
 
 def _lesson_context(context: Context) -> Context:
     """One plain model with pictures, whatever was chosen on the other pages."""
-    view, shelf = context.view, context.shelf
+    view = context.view
+    catalog = context.catalog
     has_pictures = view.dataset in DATASETS and panels.pictures_for(context) is not None
     last = view.step == LESSON_STEPS
     lesson = View(
-        dataset=view.dataset if has_pictures else default_dataset(shelf),
+        dataset=view.dataset if has_pictures else default_dataset(catalog),
         methods=("proden",),
         alpha=view.alpha,
         seed=view.seed,
@@ -188,11 +191,13 @@ def _lesson_context(context: Context) -> Context:
         score="lac" if last else "aps",
         rule="debiased" if last and view.rule == "debiased" else "cp-pll",
     )
-    return Context(settle(lesson, shelf), shelf, context.skipped)
+    return Context(settle(lesson, catalog), catalog, skipped=context.skipped)
 
 
 def draw(context: Context) -> None:
-    number, lesson = context.view.step, _lesson_context(context)
+    """Draw the page."""
+    number = context.view.step
+    lesson = _lesson_context(context)
     step = STEPS[number - 1]
     controls.choice("Step", "step", number, {i: f"{i} · {s.name}" for i, s in enumerate(STEPS, 1)})
     controls.text(step.idea, "lead")
@@ -207,9 +212,7 @@ def draw(context: Context) -> None:
             )
         destination = replace(lesson.view, methods=(), image=None, **step.destination)
         st.html(markup.link(step.invitation, destination.link()), width="content")
-    model = lesson.models[0]
-    trained = "" if number == LESSON_STEPS else f", trained at ε = {model.epsilon:g}"
-    controls.text(
-        f"{model.title} on {lesson.shelf.title(model.dataset)}{trained}. {provenance([model])}",
-        "small",
-    )
+    entry = lesson.entries[0]
+    trained = "" if number == LESSON_STEPS else f", trained at ε = {lesson.view.epsilon:g}"
+    dataset = lesson.dataset_titles[lesson.view.dataset]
+    controls.text(f"{entry.title} on {dataset}{trained}. {provenance([entry])}", "small")

@@ -3,16 +3,15 @@
 import pandas as pd
 import streamlit as st
 
-from cpll_core.conformal.band import verdict
 from cpll_core.experiments.evaluation import Setup
 from cpll_core.experiments.published import FIGURE_CELLS, published_sizes
 from dashboard import compute, controls, markup, tables
+from dashboard.entries import Entry, provenance
 from dashboard.figures.curves import against_alpha
 from dashboard.figures.style import look_of
 from dashboard.live import chart_panel, show_panel
-from dashboard.models import Model, provenance
 from dashboard.session import Context, bind, notice
-from dashboard.state import ALPHAS, View
+from dashboard.state import View
 
 TABLES = {1: "CIFAR-10", 2: "CIFAR-100", 3: "CIFAR-10-LT", 4: "CIFAR-100-LT"}
 TABLE_ALPHA = (0.1,)
@@ -31,20 +30,17 @@ SCRIPT_NOTE = (
 )
 
 
-def _measured(model: Model, view: View, alphas: tuple[float, ...]) -> pd.DataFrame:
-    table = compute.curves(model, Setup(seed=view.seed)).table.iloc[
-        [ALPHAS.index(a) for a in alphas]
-    ]
-    if not view.script_cut:
-        return table
-    cut = compute.script_cut(model, view.seed, alphas)
-    coverage, size = cut["coverage"].to_numpy(), cut["mean_size"].to_numpy()
-    placed = verdict(coverage, table["low"], table["high"], table["noise"])
-    return table.assign(coverage=coverage, mean_size=size, verdict=placed)
+def _measured(entry: Entry, view: View, alphas: tuple[float, ...]) -> pd.DataFrame:
+    if view.script_cut:
+        return compute.script_cut(entry, view.seed, alphas)
+    table = compute.curves(entry, Setup(seed=view.seed)).table
+    return table[table["alpha"].isin(alphas)]
 
 
 def draw(context: Context) -> None:
-    view, figure = context.view, context.view.table + 2
+    """Draw the page."""
+    view = context.view
+    figure = context.view.table + 2
     controls.text(INTRODUCTION)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         controls.choice(
@@ -53,25 +49,28 @@ def draw(context: Context) -> None:
         st.toggle("Cut sets as the authors' script does", **bind("script_cut", view.script_cut))
     if view.script_cut:
         notice(SCRIPT_NOTE)
-    published, cell = published_sizes().query("table == @view.table"), FIGURE_CELLS[figure]
+    published = published_sizes().query("table == @view.table")
+    cell = FIGURE_CELLS[figure]
     cells = set(zip(published["rho"], published["epsilon"], strict=True))
-    models = [
-        m for m in context.shelf.where(dataset=cell.dataset, seed=0) if (m.rho, m.epsilon) in cells
+    entries = [
+        entry
+        for entry in context.catalog.where(dataset=cell.dataset, seed=0)
+        if (entry.rho, entry.epsilon) in cells
     ]
     with st.spinner("Recomputing…"):
-        rows = context.each(models, lambda model: _measured(model, view, TABLE_ALPHA).iloc[0])
+        rows = context.each(entries, lambda entry: _measured(entry, view, TABLE_ALPHA).iloc[0])
     caption = f"{provenance(rows)} One split, seed {view.seed}."
     cut = " (script cut)" if view.script_cut else ""
-    shown, exact = tables.paper_table(rows, published, f"our size{cut}")
+    table = tables.paper_table(rows, published, f"our size{cut}")
     controls.text(
         f"{caption} ▼ is below the claimed band. A dash is a value that we do not have.", "small"
     )
-    st.html(markup.table(shown))
-    controls.table_downloads(f"table-{view.table}", shown, exact, caption)
+    st.html(markup.table(table.shown, alarms=table.alarms))
+    controls.table_downloads(f"table-{view.table}", table, caption)
 
-    plotted = [model for model in rows if (model.rho, model.epsilon) == (cell.rho, cell.epsilon)]
-    curves = context.each(plotted, lambda model: _measured(model, view, FIGURE_ALPHAS))
-    lines = {look_of(model): table for model, table in curves.items()}
+    plotted = [entry for entry in rows if (entry.rho, entry.epsilon) == (cell.rho, cell.epsilon)]
+    curves = context.each(plotted, lambda entry: _measured(entry, view, FIGURE_ALPHAS))
+    lines = {look_of(entry): table for entry, table in curves.items()}
     size, coverage = (
         against_alpha(metric, lines, cursor=False) for metric in ("mean_size", "coverage")
     )

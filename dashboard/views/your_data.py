@@ -8,15 +8,17 @@ import pandas as pd
 import streamlit as st
 
 from cpll_core.errors import InputError
-from cpll_core.experiments.report import describe, evaluation_report, named_predictor, sets_table
+from cpll_core.experiments.predictions import named_predictor, sets_table
+from cpll_core.experiments.report import evaluation_report
 from cpll_core.files.export import to_csv
 from cpll_core.readers import read_outputs
+from cpll_core.readers.description import describe
 from cpll_core.readers.labels import AmbiguousLabelsError
 from dashboard import compute, controls, markup
 from dashboard.assets import web_file
-from dashboard.models import UPLOAD, Model, uploaded_model
+from dashboard.entries import Entry, Upload
 from dashboard.session import Context, change, notice
-from dashboard.state import settle
+from dashboard.state import UPLOAD, settle
 from dashboard.wording import fixed, threshold_text
 
 FORMATS = ["csv", "tsv", "txt", "xlsx", "xlsm", "ods", "parquet", "npz"]
@@ -35,26 +37,26 @@ def _read_upload(ask_again: bool) -> None:
     change(dataset=UPLOAD)
     if (file := state.get("upload_file")) is None:
         return
-    base, name = state.get("label_base"), Path(file.name).name
+    base = state.get("label_base")
+    name = Path(file.name).name
     try:
         with TemporaryDirectory() as folder:
             path = Path(folder) / name[-60:]
             path.write_bytes(file.getbuffer())
-            state["upload"] = uploaded_model(
-                name, read_outputs(path, base), f"{file.file_id} {base}"
-            )
+            state["upload"] = Upload(name, read_outputs(path, base))
     except AmbiguousLabelsError:
         state["ambiguous"] = True
     except (InputError, OSError) as error:
         state["upload_error"] = str(error)
 
 
-def _results(context: Context, model: Model) -> None:
+def _results(context: Context, entry: Entry) -> None:
     view = context.view
     controls.sidebar(context)
     controls.alpha_slider(view)
-    trial = compute.trial(model, view.setup)
-    report, predictor = evaluation_report(trial, view.alpha), named_predictor(trial, view.alpha)
+    trial = compute.trial(entry, context.setup)
+    report = evaluation_report(trial, view.alpha)
+    predictor = named_predictor(trial, view.alpha)
     if report["epsilon"] is not None:
         notice(
             f"The file has no candidates, so they are drawn at ε = {report['epsilon']:g}. "
@@ -94,6 +96,7 @@ def _results(context: Context, model: Model) -> None:
 
 
 def draw(context: Context) -> None:
+    """Draw the page."""
     state = st.session_state
     controls.text(INTRODUCTION)
     st.download_button(
@@ -115,9 +118,8 @@ def draw(context: Context) -> None:
         )
     if error := state.get("upload_error"):
         notice(error)
-    if (model := state.get("upload")) and model.upload:
-        st.html("".join(map(markup.paragraph, [f"Read {model.title}.", *describe(model.upload)])))
-        _results(
-            Context(settle(replace(context.view, dataset=UPLOAD), context.shelf), context.shelf),
-            model,
-        )
+    if upload := context.upload:
+        understood = [f"Read {upload.title}.", *describe(upload.outputs)]
+        st.html("".join(map(markup.paragraph, understood)))
+        view = settle(replace(context.view, dataset=UPLOAD), context.catalog, upload)
+        _results(Context(view, context.catalog, upload), upload)

@@ -105,14 +105,14 @@ class Panel {
   buildHeadline() {
     this.cells = [];
     if (!this.data.headline) return;
-    const { columns, rows, focus } = this.data.headline;
+    const { columns, rows, focus, verdictCell } = this.data.headline;
     const table = element("table");
     const header = table.createTHead().insertRow();
     for (const [name, title] of columns) {
       header.append(Object.assign(element("th", "", name), { scope: "col", title }));
     }
     const body = table.createTBody();
-    for (const { key, name, colour, glyph, cells } of rows) {
+    for (const { key, name, colour, glyph, cells, verdicts } of rows) {
       const row = body.insertRow();
       row.dataset.method = key;
       const swatch = element("span", "swatch", glyph);
@@ -126,7 +126,9 @@ class Panel {
       const head = Object.assign(element("th"), { scope: "row" });
       head.append(swatch, label);
       row.append(head);
-      for (const texts of cells) this.cells.push([row.insertCell(), texts]);
+      cells.forEach((texts, position) =>
+        this.cells.push([row.insertCell(), texts, position === verdictCell ? verdicts : []]),
+      );
     }
     this.parts.headline.replaceChildren(table);
   }
@@ -172,9 +174,9 @@ class Panel {
       setText(this.slider.value, `α = ${data.slider.alphas[step].toFixed(2)}`);
       setText(this.slider.caption, data.slider.captions[step]);
     }
-    for (const [cell, texts] of this.cells) {
+    for (const [cell, texts, verdicts] of this.cells) {
       setText(cell, Array.isArray(texts) ? texts[step] : texts);
-      cell.className = cell.textContent.startsWith("▼") ? "below" : "";
+      cell.className = verdicts[step] === "below" ? "below" : "";
     }
     for (const { card, node, status, text } of this.cards) {
       const face = card.faces[card.steps[step] ?? 0];

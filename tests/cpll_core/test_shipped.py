@@ -15,7 +15,7 @@ from cpll_core.cli import main
 from cpll_core.data import DATASETS, digest, load_pictures
 from cpll_core.data.grid import GRID, METHOD_TITLES
 from cpll_core.files.storage import shipped_folder
-from cpll_core.runs.run_file import read_meta
+from cpll_core.runs import read_meta
 
 
 def test_the_whole_grid_is_shipped_within_its_budget():

@@ -17,10 +17,12 @@ from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
 from cpll_core.data import DATASETS, import_dataset
 from cpll_core.files.storage import user_runs_folder
-from cpll_core.runs.run_file import write_run
-from dashboard import live, models, panels
+from cpll_core.runs import write_run
+from dashboard import live, panels
+from dashboard.caching import current_catalog
+from dashboard.entries import Upload
 from dashboard.session import Context
-from dashboard.state import CHARTS, COMPARISONS, FILTERS, PAGES, View, parse
+from dashboard.state import CHARTS, COMPARISONS, FILTERS, PAGES, UPLOAD, View, parse
 
 APP = str(Path(dashboard.__file__).with_name("app.py"))
 
@@ -29,7 +31,7 @@ APP = str(Path(dashboard.__file__).with_name("app.py"))
 def fresh_caches(monkeypatch):
     # AppTest leaves its script as __main__, which processes spawned by later tests would run.
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
-    models._scan.cache_clear()
+    current_catalog.cache_clear()
     live._component.cache_clear()  # each AppTest has a registry of its own
 
 
@@ -38,7 +40,7 @@ def shown(upload=None, **parameters):
     app = AppTest.from_file(APP, default_timeout=120)
     app.query_params.update({name: str(value) for name, value in parameters.items()})
     if upload:
-        app.session_state["upload"] = models.uploaded_model("mine.csv", upload, "1")
+        app.session_state["upload"] = Upload("mine.csv", upload)
     app.run()
     assert not app.exception, (parameters, app.exception[0].stack_trace)
     return app
@@ -67,27 +69,27 @@ def test_a_view_survives_its_url():
         True,
         image=0,
     )
-    assert parse(view.parameters(), models.stored_models()) == (view, [])
+    assert parse(view.parameters(), current_catalog()) == (view, [])
 
 
 @pytest.mark.parametrize("junk", ["", "-1", "nan", "1e999", "🙂", "9" * 5000])
 def test_junk_falls_back_with_a_notice(junk):
-    shelf = models.stored_models()
+    catalog = current_catalog()
     for name in ("alpha", "epsilon", "dataset", "seed", "page", "image", "keep_top", "unheard_of"):
-        view, notices = parse({name: junk}, shelf)
-        assert (view, len(notices)) == (parse({}, shelf)[0], 1)
+        view, notices = parse({name: junk}, catalog)
+        assert (view, len(notices)) == (parse({}, catalog)[0], 1)
 
 
 def test_it_opens_on_cifar10_once_its_pictures_are_at_hand(miniature, tmp_path):
-    assert parse({}, models.stored_models())[0].dataset == "fashion-mnist"
+    assert parse({}, current_catalog())[0].dataset == "fashion-mnist"
     np.savez(tmp_path / "c.npz", **miniature("cifar10"))
     import_dataset("cifar10", tmp_path / "c.npz")
-    assert parse({}, models.stored_models())[0].dataset == "cifar10"
+    assert parse({}, current_catalog())[0].dataset == "cifar10"
 
 
 def test_figures_are_valid_plotly():
-    shelf = models.stored_models()
-    panel = panels.explore_panel(Context(parse({}, shelf)[0], shelf), CHARTS)
+    catalog = current_catalog()
+    panel = panels.explore_panel(Context(parse({}, catalog)[0], catalog), CHARTS)
     figures = [
         go.Figure(c["data"], c["layout"])
         for tab in json.loads(json.dumps(panel))["charts"].values()
@@ -143,7 +145,7 @@ def test_any_upload_gives_a_page(simulate, seed):
     controls = random_controls(seed) | {
         "page": rng.choice(["explore", "compare", "images", "data"])
     }
-    assert "CP-PLL Explorer" in text_of(shown(upload, dataset=models.UPLOAD, **controls))
+    assert "CP-PLL Explorer" in text_of(shown(upload, dataset=UPLOAD, **controls))
 
 
 def test_a_damaged_run_is_named_and_the_others_shown():

@@ -16,7 +16,7 @@ from PIL import Image
 
 from cpll_core import draw_split, list_runs, load_run, uniform_candidates
 from cpll_core.files.storage import user_runs_folder
-from cpll_core.runs.run_file import read_run
+from cpll_core.runs import read_run
 from training import commands, jobs, slurm, workers
 from training.cli import main
 

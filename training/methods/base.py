@@ -12,6 +12,8 @@ from training.settings import Settings
 
 @dataclass(frozen=True)
 class Batch:
+    """B training rows: their positions, of shape (B,), and two views of each."""
+
     index: Tensor
     weak: Tensor
     strong: Tensor  # the weak view again, for a method that does not use it
@@ -32,7 +34,8 @@ class Method(nn.Module):
 
     def __init__(self, trunk: Trunk, candidates: Tensor, settings: Settings) -> None:
         super().__init__()
-        self.trunk, self.settings = trunk, settings
+        self.trunk = trunk
+        self.settings = settings
         self.rows, self.classes = candidates.shape
         self.head = nn.Linear(trunk.width, self.classes)
         self.register_buffer("candidates", candidates, persistent=False)
@@ -48,6 +51,7 @@ class Method(nn.Module):
         """Take over what outlives the previous stage."""
 
     def start_epoch(self, epoch: int) -> None:
+        """Move the schedules on. Epoch 0 is the warm-up."""
         self.warming_up = epoch == 0
 
     def loss(self, batch: Batch) -> Tensor:

@@ -15,6 +15,8 @@ CONFIDENCE_RATE = 0.6
 
 
 class Cwe(Method):
+    """`head` favours frequent classes, and `tail` rare ones."""
+
     trunk_passes = (4, 0)
 
     prior: Tensor
@@ -29,14 +31,17 @@ class Cwe(Method):
         self.register_buffer("gate_weight", torch.zeros(()))
 
     def start_epoch(self, epoch: int) -> None:
+        """Move the ramp and the gate's weight on."""
         super().start_epoch(epoch)
         self.ramp.move_to(epoch)
         self.gate_weight.fill_(0.5 * epoch / self.settings.epochs)
 
     def end_epoch(self, training_logits: Callable[[], Tensor]) -> None:
+        """Estimate the class prior from the confidence."""
         self.prior.copy_(self.confidence.mean(0))
 
     def tail_targets(self, head_logits: Tensor) -> Tensor:
+        """The head's belief, B × K, turned twice over towards rare classes."""
         return (head_logits.detach() - 2 * self.prior.clamp_min(1e-8).log()).softmax(1)
 
     def log_mix(self, head_logits: Tensor, tail_logits: Tensor) -> Tensor:
@@ -53,6 +58,7 @@ class Cwe(Method):
         return self.log_mix(self.head(features), self.tail(features))
 
     def gate_loss(self, head_logits: Tensor, tail_logits: Tensor, confidence: Tensor) -> Tensor:
+        """The loss that trains the gate alone. All three arguments are B × K."""
         output = self.log_mix(head_logits.detach(), tail_logits.detach()).exp().softmax(1)
         return -(confidence * torch.log(output + 1e-8)).sum(1).mean()
 
@@ -71,15 +77,16 @@ class Cwe(Method):
         return mean_over(cross_entropy(targets, layer(strong_features)) + mixed, reliable)
 
     def loss(self, batch: Batch) -> Tensor:
-        confidence, features = self.confidence[batch.index], self.trunk(batch.weak)
-        head, tail = self.head(features), self.tail(features)
+        """Both heads' losses and the gate's. The tail head then moves the confidence."""
+        confidence = self.confidence[batch.index]
+        features = self.trunk(batch.weak)
+        head = self.head(features)
+        tail = self.tail(features)
         loss = (cross_entropy(confidence, head) + cross_entropy(confidence, tail)).mean()
         loss = loss + self.gate_weight * self.gate_loss(head, tail, confidence)
         if not self.warming_up:
-            views, even = (
-                (batch.weak, self.trunk(batch.strong)),
-                torch.full_like(self.prior, 1 / self.classes),
-            )
+            views = (batch.weak, self.trunk(batch.strong))
+            even = torch.full_like(self.prior, 1 / self.classes)
             head_loss = self._reliable_loss(self.head, head, confidence, self.prior, *views)
             tail_loss = self._reliable_loss(self.tail, tail, self.tail_targets(head), even, *views)
             loss = loss + self.ramp.eta * (head_loss + tail_loss)

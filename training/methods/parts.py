@@ -20,6 +20,7 @@ def mean_over(values: Tensor, mask: Tensor) -> Tensor:
 
 
 def one_hot(labels: Tensor, classes: int) -> Tensor:
+    """B labels as a float B × K matrix."""
     # F.one_hot checks its range, which waits for the device.
     return (labels[:, None] == torch.arange(classes, device=labels.device)).float()
 
@@ -48,6 +49,7 @@ class Mixup:
         self.partner = torch.zeros_like(rows).scatter(0, rows, partners)
 
     def __call__(self, values: Tensor) -> Tensor:
+        """Blend each of B rows with its partner."""
         return torch.lerp(values[self.partner], values, self.weight)
 
 
@@ -59,11 +61,13 @@ class Ramp(nn.Module):
 
     def __init__(self, epochs: int, final_ratio: float) -> None:
         super().__init__()
-        self.epochs, self.final_ratio = epochs, final_ratio
+        self.epochs = epochs
+        self.final_ratio = final_ratio
         self.register_buffer("eta", torch.zeros(()))
         self.register_buffer("ratio", torch.zeros(()))
 
     def move_to(self, epoch: int) -> None:
+        """Set η and the ratio for this epoch."""
         progress = min(epoch / self.epochs, 1)
         self.eta.fill_(0.9 * progress)
         self.ratio.fill_(0.2 + (self.final_ratio - 0.2) * progress)
@@ -81,9 +85,11 @@ class Queue(nn.Module):
         self.register_buffer("pushed", torch.zeros((), dtype=torch.long))
 
     def is_full(self) -> Tensor:
+        """Whether every slot has been filled, as a tensor."""
         return self.pushed >= len(self.rows)
 
     def push(self, rows: Tensor) -> None:
+        """Put a batch in the place of the oldest rows."""
         rows = rows.detach()[-len(self.rows) :]
         slots = (self.pushed + torch.arange(len(rows), device=rows.device)) % len(self.rows)
         self.rows.index_copy_(0, slots, rows)

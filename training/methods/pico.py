@@ -47,7 +47,8 @@ def label_loss(
     temperature: float = TEMPERATURE,
 ) -> Tensor:
     """Supervised contrast on predicted labels, against the batch, its keys and the queue."""
-    stored, pool_labels = torch.cat([keys, queue]), torch.cat([labels, labels, queue_labels])
+    stored = torch.cat([keys, queue])
+    pool_labels = torch.cat([labels, labels, queue_labels])
     scaled = z / temperature
     itself = torch.eye(len(z), len(pool_labels), dtype=torch.bool, device=z.device)
     logits = torch.cat([scaled @ z.T, scaled @ stored.T], dim=1)
@@ -57,6 +58,8 @@ def label_loss(
 
 
 class Pico(Method):
+    """A classifier and an embedding on one trunk, with a lagging copy for the keys."""
+
     trunk_passes = (1, 1)
 
     prototypes: Tensor
@@ -64,7 +67,8 @@ class Pico(Method):
 
     def __init__(self, trunk: Trunk, candidates: Tensor, settings: Settings) -> None:
         super().__init__(trunk, candidates, settings)
-        width, size = trunk.width, min(settings.queue, self.rows)
+        width = trunk.width
+        size = min(settings.queue, self.rows)
         self.projection = nn.Sequential(
             nn.Linear(width, width), nn.ReLU(), nn.Linear(width, EMBEDDING)
         )
@@ -77,23 +81,28 @@ class Pico(Method):
         self.register_buffer("retention", torch.zeros(()))
 
     def start_epoch(self, epoch: int) -> None:
+        """Lower φ, the share of its confidence that a row keeps in a step."""
         super().start_epoch(epoch)
         self.retention.fill_(0.95 - 0.15 * (epoch - 1) / self.settings.epochs)
 
     @torch.no_grad()
     def follow_with_key_network(self) -> None:
+        """Move the key network a little towards the trained one."""
         leaders = [*self.trunk.parameters(), *self.projection.parameters()]
         for key, leader in zip(self.key_network.parameters(), leaders, strict=True):
             key.lerp_(leader, 1 - self.settings.key_momentum)
 
     def move_confidence(self, index: Tensor, similarities: Tensor) -> None:
+        """Move B rows towards their nearest candidate prototype. `similarities` is B × K."""
         nearest = among_candidates(similarities, self.candidates[index]).argmax(1)
         target = one_hot(nearest, self.classes)
         self.confidence[index] = torch.lerp(target, self.confidence[index], self.retention)
 
     def loss(self, batch: Batch) -> Tensor:
+        """Cross-entropy with the confidence, plus a contrastive loss."""
         features = self.trunk(batch.weak)
-        logits, z = self.head(features), F.normalize(self.projection(features))
+        logits = self.head(features)
+        z = F.normalize(self.projection(features))
         labels = among_candidates(logits, self.candidates[batch.index]).argmax(1)
         with torch.no_grad():
             if not self.warming_up:

@@ -7,10 +7,13 @@ from training.methods.parts import among_candidates, cross_entropy
 
 
 class Proden(Method):
+    """One head, and one view."""
+
     uses_strong_view = False
     trunk_passes = (1, 0)
 
     def loss(self, batch: Batch) -> Tensor:
+        """Cross-entropy with the confidence, which then becomes the model's own belief."""
         logits = self(batch.weak)
         loss = cross_entropy(self.confidence[batch.index], logits).mean()
         belief = among_candidates(logits, self.candidates[batch.index]).softmax(1)

@@ -16,13 +16,16 @@ def consistency_loss(logits: Tensor, confidence: Tensor, candidates: Tensor) -> 
     """KL to the confidence, plus a penalty on non-candidates. `logits` is views × B × K."""
     views = len(logits)
     logits = logits.flatten(0, 1)
-    confidence, candidates = confidence.repeat(views, 1), candidates.repeat(views, 1)
+    confidence = confidence.repeat(views, 1)
+    candidates = candidates.repeat(views, 1)
     divergence = cross_entropy(confidence, logits) + torch.xlogy(confidence, confidence).sum(1)
     outside = -torch.log(1 - logits.softmax(1) * ~candidates + TINY).sum(1)
     return views * (divergence + outside).mean()
 
 
 class Records(Method):
+    """One head, whose output for the running mean feature is taken as its bias."""
+
     mean_feature: Tensor  # F
 
     def __init__(self, trunk: Trunk, candidates: Tensor, settings: Settings) -> None:
@@ -30,13 +33,17 @@ class Records(Method):
         self.register_buffer("mean_feature", torch.zeros(trunk.width))
 
     def log_bias(self) -> Tensor:
+        """The log of the head's softmax for the mean feature: shape (K,)."""
         return torch.log(self.head(self.mean_feature).softmax(0) + TINY)
 
     def forward(self, views: Tensor) -> Tensor:
+        """The head's logits less its bias: B × K."""
         return super().forward(views) - self.log_bias()
 
     def loss(self, batch: Batch) -> Tensor:
-        confidence, candidates = self.confidence[batch.index], self.candidates[batch.index]
+        """`consistency_loss` on both views, whose unbiased belief becomes the confidence."""
+        confidence = self.confidence[batch.index]
+        candidates = self.candidates[batch.index]
         views = [batch.weak, batch.strong]
         mixing = self.settings.mixup and not self.warming_up
         if mixing:

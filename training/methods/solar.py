@@ -30,7 +30,8 @@ def sinkhorn(beliefs: Tensor, prior: Tensor) -> Tensor:
 
     Rows and columns of zeros take no part. The usual factor 1/rows cancels, and is left out.
     """
-    kernel, prior = beliefs.double() ** 3, prior.double().clamp_min(1e-8)
+    kernel = beliefs.double() ** 3
+    prior = prior.double().clamp_min(1e-8)
     u = torch.ones_like(kernel[:, 0])
     for _ in range(ITERATIONS):
         v = (prior / (u @ kernel)).nan_to_num(posinf=0.0)
@@ -44,6 +45,8 @@ def shortened_rate(rate: float, reference_epochs: float, epochs: int) -> float:
 
 
 class Solar(Method):
+    """One head, trained on pseudo-labels from optimal transport."""
+
     trunk_passes = (3, 0)
 
     prior: Tensor
@@ -59,24 +62,30 @@ class Solar(Method):
 
     @classmethod
     def stages(cls, settings: Settings) -> list[int]:
+        """A short stage that only estimates the prior, then the real one."""
         return [settings.share(settings.prior_share), settings.epochs]
 
     def continue_from(self, previous: Self) -> None:
+        """Keep the prior, and let it move more slowly."""
         self.prior.copy_(previous.prior)
         self.prior_rate = shortened_rate(FINAL_PRIOR_RATE, REFERENCE_EPOCHS, self.settings.epochs)
 
     def start_epoch(self, epoch: int) -> None:
+        """Move the ramp on."""
         super().start_epoch(epoch)
         self.ramp.move_to(epoch)
 
     def pseudo_labels(self, beliefs: Tensor, fallback: Tensor) -> Tensor:
+        """`sinkhorn` on the queue and B × K `beliefs`. A row that it cannot solve gets `fallback`."""
         stacked = torch.cat([self.queue.rows * self.queue.is_full(), beliefs])
         refined = sinkhorn(stacked, self.prior)[-len(beliefs) :].float()
         solved = (refined.sum(1, keepdim=True) - 1).abs() < 1e-3
         return torch.where(solved, refined, fallback)
 
     def loss(self, batch: Batch) -> Tensor:
-        logits, candidates = self(batch.weak), self.candidates[batch.index]
+        """Pseudo-labels train the reliable rows, and the confidence trains the others."""
+        logits = self(batch.weak)
+        candidates = self.candidates[batch.index]
         beliefs = logits.detach().double().softmax(1) * candidates
         normalised = among_candidates(logits, candidates).softmax(1)
         plain = cross_entropy(self.confidence[batch.index], logits)
@@ -98,5 +107,6 @@ class Solar(Method):
         return loss
 
     def end_epoch(self, training_logits: Callable[[], Tensor]) -> None:
+        """Move the prior towards the classes that the model now picks."""
         labels = among_candidates(training_logits(), self.candidates).argmax(1)
         self.prior.lerp_(labels.bincount(minlength=self.classes) / self.rows, self.prior_rate)

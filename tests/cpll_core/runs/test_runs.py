@@ -13,7 +13,7 @@ from cpll_core.data import canonical_order, import_dataset
 from cpll_core.errors import DamagedRunWarning
 from cpll_core.experiments.packing import pack_run
 from cpll_core.files.storage import user_runs_folder
-from cpll_core.runs.run_file import read_run, write_run
+from cpll_core.runs import read_run, write_run
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 META = {

@@ -1,0 +1,52 @@
+"""Every row's prediction set, by class name."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cpll_core.conformal.predictor import Predictor
+from cpll_core.errors import InputError
+from cpll_core.experiments.evaluation import Trial
+from cpll_core.runs.outputs import Outputs
+
+
+def named_predictor(trial: Trial, alpha: float) -> Predictor:
+    """The trial's predictor at α, with its outputs' class names."""
+    return replace(trial.calibration.predictor(alpha), class_names=trial.outputs.class_names)
+
+
+def _predict_by_name(predictor: Predictor, outputs: Outputs) -> np.ndarray:
+    """Match classes by name, since another file may list them in another order."""
+    expected = predictor.class_names
+    found = outputs.class_names
+    if expected is None or expected == found or len(expected) != len(found):
+        return predictor.predict(outputs.probs)
+    positions = {name.casefold(): k for k, name in enumerate(found)}
+    order = [positions.get(name.casefold(), -1) for name in expected]
+    if sorted(order) != list(range(len(found))):
+        raise InputError(
+            f"The predictor's classes ({', '.join(expected)[:200]}) are not the file's "
+            f"({', '.join(found)[:200]})."
+        )
+    return predictor.predict(outputs.probs[:, order])[:, np.argsort(order)]
+
+
+def sets_table(predictor: Predictor, outputs: Outputs, trial: Trial | None = None) -> pd.DataFrame:
+    """Every row's set, likeliest label first, and what the row was used for."""
+    sets = _predict_by_name(predictor, outputs)
+    names = np.array(outputs.class_names, dtype=object)
+    order = np.argsort(-outputs.probs, axis=1, kind="stable")
+    ranked = np.take_along_axis(sets, order, axis=1)
+    used_for = np.full(len(sets), "predict", dtype=object)
+    if trial:
+        used_for[trial.split.calibration_rows] = "calibration"
+        used_for[trial.split.test_rows] = "test"
+    return pd.DataFrame(
+        {
+            "id": outputs.ids or range(len(sets)),
+            "split": used_for,
+            "size": sets.sum(axis=1),
+            "set": ["|".join(names[row[kept]]) for row, kept in zip(order, ranked, strict=True)],
+        }
+    )

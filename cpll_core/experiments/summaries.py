@@ -1,0 +1,66 @@
+"""Means and spreads over splits and training seeds: the figures of every table of results."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from cpll_core.experiments.evaluation import Setup, repeat
+from cpll_core.experiments.verdict import NOISE_ALLOWANCE
+from cpll_core.runs.catalog import Catalog, RunEntry
+from cpll_core.runs.outputs import Outputs
+
+SPLITS = 10
+UNDERCOVERAGE_LEVEL = 0.01
+SPREAD_DECIMALS = 12  # the spread of equal numbers is rounding error, and should read 0
+
+
+def over_splits(outputs: Outputs, alpha: float, setup: Setup, splits: int = SPLITS) -> pd.DataFrame:
+    """`repeat`, but with one row for data that brings its own split and candidates."""
+    return repeat(outputs, alpha, setup, min(splits, 1) if outputs.has_own_split else splits)
+
+
+def summarise(per_seed: Sequence[pd.DataFrame], alpha: float) -> dict[str, float]:
+    """One method's figures, from one table of `repeat` per training seed.
+
+    Each metric has its mean and three standard deviations: `_sd` over all splits of all seeds,
+    `_split_sd` over the splits of one seed, and `_seed_sd` over the seeds' means.
+    """
+    pooled = pd.concat(per_seed)
+    means = pooled.mean()
+    spreads = {
+        "sd": pooled.std(),
+        "split_sd": pd.DataFrame([table.std() for table in per_seed]).mean(),
+        "seed_sd": pd.DataFrame([table.mean() for table in per_seed]).std(),
+    }
+    splits = len(per_seed[0])
+    if splits == 1:  # the split came with the data, and each seed has its own
+        allowance = NOISE_ALLOWANCE * means["coverage_noise"] / np.sqrt(len(per_seed))
+    else:  # the seeds share their splits, so more of them do not shrink the noise
+        error = spreads["split_sd"]["coverage"] / np.sqrt(splits)
+        allowance = stdtrit(splits - 1, 1 - UNDERCOVERAGE_LEVEL) * error
+    summary = means.to_dict()
+    for name, spread in spreads.items():
+        summary |= spread.round(SPREAD_DECIMALS).add_suffix(f"_{name}").to_dict()
+    summary["seeds"] = len(per_seed)
+    summary["undercovers"] = bool(means["coverage"] + allowance < 1 - alpha)
+    return summary
+
+
+def summary_text(summary: dict[str, float] | pd.Series, metric: str) -> str:
+    """A metric of `summarise` as "mean ± sd". It is empty where the metric is unknown."""
+    mean = summary[metric]
+    spread = summary[f"{metric}_sd"]
+    digits = 2 if metric.endswith("size") else 3
+    if np.isnan(mean):
+        return ""
+    return f"{mean:.{digits}f} ± {spread:.{digits}f}" if spread > 0 else f"{mean:.{digits}f}"
+
+
+def seed_groups(catalog: Catalog) -> Iterator[list[RunEntry]]:
+    """The catalogue's runs, cell by cell, with each method's training seeds together."""
+    by_cell = sorted(catalog.entries, key=lambda e: (e.dataset, e.profile, e.rho, e.epsilon or 0))
+    for entry in by_cell:
+        if (seeds := catalog.seeds_of(entry))[0] == entry:
+            yield seeds

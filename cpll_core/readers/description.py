@@ -1,0 +1,23 @@
+"""What a reader understood from a file."""
+
+import numpy as np
+
+from cpll_core.checks import UNKNOWN
+from cpll_core.runs.outputs import Outputs
+
+
+def describe(outputs: Outputs) -> list[str]:
+    """What was understood from a file, in plain sentences."""
+    rows = len(outputs.labels)
+    labelled = outputs.labels != UNKNOWN
+    given = np.zeros(rows, int) if outputs.candidates is None else outputs.candidates.sum(axis=1)
+    names = ", ".join(outputs.class_names[:10]) + (", …" if outputs.classes > 10 else "")
+    sizes = f" ({given[given > 0].mean():.2f} on average)" if given.any() else ""
+    lines = [
+        f"{rows:,} rows and {outputs.classes:,} classes: {names}.",
+        f"{labelled.sum():,} rows have a true label, {np.count_nonzero(given):,} have "
+        f"candidates{sizes}, and {np.sum(~labelled & (given == 0)):,} have neither.",
+    ]
+    if given.any() and (alone := np.sum(labelled & (given == 0))):
+        lines.append(f"In {alone:,} rows the label stands as the only candidate.")
+    return [*lines, *outputs.notes]

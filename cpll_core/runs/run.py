@@ -1,0 +1,45 @@
+"""A run: one trained model's outputs with a record of its training, and the name of its file."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cpll_core.errors import InputError
+from cpll_core.runs.outputs import Outputs
+
+Meta = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Run(Outputs):
+    """Outputs with `meta`, the record of their training that docs/formats.md lists."""
+
+    meta: Meta
+
+    @property
+    def epsilon(self) -> float | None:
+        """The ε that the model was trained at; None on real candidate sets."""
+        return self.meta["epsilon"]
+
+    @property
+    def train_counts(self) -> list[int] | None:
+        """The training rows of each of the K classes."""
+        return self.meta.get("train_counts")
+
+
+def check_name(what: str, name: str) -> str:
+    """Names become file names and URL parameters."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._+-]{0,63}", cleaned := name.strip().lower()):
+        raise InputError(
+            f"A {what} name has up to 64 letters, digits and . _ + -, unlike '{name}'."
+        )
+    return cleaned
+
+
+def run_path(folder: Path, meta: Meta) -> Path:
+    """Where the run with this identity belongs in a runs folder."""
+    epsilon = "real" if meta["epsilon"] is None else f"{meta['epsilon']:.10g}"
+    cell = f"rho{meta['rho']:.10g}_eps{epsilon}"
+    name = f"{meta['profile']}_{cell}_{meta['method']}_seed{meta['seed']}_{meta['epochs']}ep.npz"
+    return folder / meta["dataset"] / name
