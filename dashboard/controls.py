@@ -232,6 +232,6 @@ def picture_offer(dataset: str) -> None:
             with st.spinner("Downloading…", show_time=True):
                 download_dataset(dataset)
         except InputError as error:
-            notice(str(error))
+            notice(str(error), "error")
         else:
             st.rerun()

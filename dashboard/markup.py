@@ -11,7 +11,7 @@ Alarms = Collection[tuple[int, str]]  # the row and column of each cell that rep
 
 
 def notice(text: str, kind: str = "warning") -> str:
-    """A boxed message. `kind` is "warning" or "info"."""
+    """A boxed message. `kind` is "info", "warning" or "error"."""
     return f'<p class="cpll-note {kind}" role="status">{escape(text)}</p>'
 
 

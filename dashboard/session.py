@@ -125,5 +125,5 @@ def bind(
 
 
 def notice(text: str, kind: str = "warning") -> None:
-    """Show a boxed message. `kind` is "warning" or "info"."""
+    """Show a boxed message. `kind` is "info", "warning" or "error"."""
     st.html(markup.notice(text, kind))

@@ -23,7 +23,7 @@ def draw() -> None:
     try:
         context = open_context()
     except InputError as error:
-        notice(str(error))
+        notice(str(error), "error")
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.html('<h1 class="cpll-brand">CP-PLL Explorer</h1>', width="content")
@@ -32,6 +32,6 @@ def draw() -> None:
     try:
         DRAW[context.view.page](context)
     except InputError as error:
-        notice(str(error))
+        notice(str(error), "error")
     if context.skipped:
         top.html("".join(map(markup.notice, context.skipped)))

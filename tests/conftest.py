@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from cpll_core import Outputs
 from cpll_core.data import DATASETS, canonical_order, digest
 
 
@@ -50,3 +51,9 @@ def miniature(monkeypatch, rng):
         return arrays
 
     return shrink
+
+
+@pytest.fixture
+def outputs(simulate):
+    probs, labels = simulate(1000)
+    return Outputs(probs=probs, labels=labels, class_names=tuple("abcdef"))

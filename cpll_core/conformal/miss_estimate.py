@@ -62,7 +62,7 @@ def miss_indicator(a: np.ndarray, c: np.ndarray, m: np.ndarray, classes: int) ->
 
 
 def row_weights(m: np.ndarray, classes: int) -> np.ndarray:
-    """Weights that sum to 1, for candidate counts m < K of shape (rows,). Few candidates tell most."""
+    """Weights that sum to 1, for candidate counts m < K of shape (rows,)."""
     weights = (classes - m) / m
     return weights / weights.sum()
 

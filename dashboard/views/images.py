@@ -32,7 +32,7 @@ def _detail(context: Context, trials: dict[Entry, Trial], row: int) -> None:
             for entry, trial in trials.items()
         ]
     except InputError as error:
-        notice(str(error))
+        notice(str(error), "error")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         if (pictures := panels.pictures_for(context)) is not None:

@@ -117,7 +117,7 @@ def draw(context: Context) -> None:
             question, [0, 1], index=None, key="label_base", on_change=_read_upload, args=(False,)
         )
     if error := state.get("upload_error"):
-        notice(error)
+        notice(error, "error")
     if upload := context.upload:
         understood = [f"Read {upload.title}.", *describe(upload.outputs)]
         st.html("".join(map(markup.paragraph, understood)))

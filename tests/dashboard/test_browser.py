@@ -22,6 +22,7 @@ from cpll_core import (
     repeat,
     set_metrics,
 )
+from cpll_core.cli import main
 from cpll_core.data.grid import METHOD_TITLES
 
 SLIDER = ".cpll .slider input"
@@ -51,6 +52,7 @@ def assert_shows_the_librarys_numbers(page, epsilon, alpha, seed=0, **options):
         expect(cells.nth(0)).to_have_text(f"{expected['coverage']:.3f}")
         expect(cells.nth(2)).to_have_text(f"{expected['mean_size']:.2f}")
     split, sets = library_sets("proden", epsilon, alpha, seed, **options)
+    expect(page.locator(".card")).to_have_count(16)
     for card, kept, label in zip(
         page.locator(".card").all(), sets, split.test_labels, strict=False
     ):
@@ -155,6 +157,22 @@ def test_compare_ranks_each_profile_apart(page, dashboard):
     ):
         page.get_by_test_id("stMain").get_by_text(tab, exact=True).click()
         expect(page.locator("figure", has_text=title).locator(".main-svg").first).to_be_visible()
+
+
+def test_the_leaderboard_its_csv_and_the_command_agree_over_three_seeds(page, dashboard, capsys):
+    page.goto(f"{dashboard}/?page=compare&dataset=cifar10&epsilon=0.9&methods=solar,cwe")
+    board = pd.read_csv(downloaded(page, "CSV"), index_col="method")
+    metrics = ["accuracy", "coverage", "mean_size", "matched_size"]
+    command = "table --dataset cifar10 --rho 1 --epsilon 0.9 --method solar cwe --metric"
+    main([*command.split(), *metrics, "--format", "csv"])
+    table = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="method")
+    assert table["seeds"].tolist() == [3, 3]
+    assert len(table.filter(like="_sd").columns) == 12
+    pd.testing.assert_frame_equal(board.loc[table.index, table.columns], table, check_exact=True)
+    main([*command.split(), *metrics])
+    for line, method in zip(capsys.readouterr().out.splitlines()[1:], table.index, strict=True):
+        cells = page.get_by_role("row", name=method).get_by_role("cell").all_inner_texts()
+        assert [cell for cell in cells if "±" in cell] == re.split(" {2,}", line)[-4:]
 
 
 def test_images_filter_and_open(page, dashboard):

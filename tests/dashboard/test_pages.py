@@ -1,7 +1,9 @@
 """The URL state, the figures, and many combinations of controls, without a browser."""
 
+import html
 import json
 import random
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -9,13 +11,15 @@ from pathlib import Path
 import numpy as np
 import plotly.graph_objects as go
 import pytest
+import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 import dashboard
-from cpll_core import Outputs, uniform_candidates
+from cpll_core import InputError, Outputs, Trial, load_run, uniform_candidates
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
 from cpll_core.data import DATASETS, import_dataset
+from cpll_core.experiments.report import evaluation_report
 from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs import write_run
 from dashboard import live, panels
@@ -32,11 +36,14 @@ def fresh_caches(monkeypatch):
     # AppTest leaves its script as __main__, which processes spawned by later tests would run.
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     current_catalog.cache_clear()
-    live._component.cache_clear()  # each AppTest has a registry of its own
+    monkeypatch.setattr(live, "_component", lambda: record_panel)
+
+
+def record_panel(key, data, **callbacks):
+    st.session_state.setdefault("panels", []).append(json.loads(data["panel"]))
 
 
 def shown(upload=None, **parameters):
-    live._component.cache_clear()
     app = AppTest.from_file(APP, default_timeout=120)
     app.query_params.update({name: str(value) for name, value in parameters.items()})
     if upload:
@@ -48,6 +55,39 @@ def shown(upload=None, **parameters):
 
 def text_of(app):
     return " ".join(element.proto.body for element in app.get("html"))
+
+
+def errors_of(app):
+    return re.findall(r'cpll-note error" role="status">(.*?)</p>', html.unescape(text_of(app)))
+
+
+def assert_has_its_content(app, methods):
+    """What each page is there for, for the chosen methods."""
+    view = app.session_state["view"]
+    panel = app.session_state["panels"][0] if "panels" in app.session_state else {}
+    charts = [chart for tab in panel.get("charts", {}).values() for chart in tab]
+    rows = re.findall(r'<th scope="row">(?:<span.*?</span>)?(.*?)</th>', text_of(app))
+    tab = view.compare if view.page == "compare" else None
+    if view.page == "explore":
+        assert [row["name"] for row in panel["headline"]["rows"]] == methods
+        assert len(charts) == 2
+        assert panel["gallery"]["cards"]
+    elif view.page == "images":
+        count = int(panel["gallery"]["title"].split()[0].replace(",", ""))
+        assert bool(panel["gallery"]["cards"]) == (count > 0)
+    elif view.page == "learn":
+        assert charts or len(panel["gallery"]["cards"]) == 16
+    elif view.page == "paper":
+        assert (len(charts), rows[0]) == (2, "ε = 0.1")
+    elif view.page == "data":
+        assert app.get("file_uploader")
+        assert len(rows) == (view.dataset == UPLOAD)
+    elif view.dataset == UPLOAD and tab in ("grid", "groups"):
+        assert re.search("no models trained at several|which only runs have", text_of(app))
+    elif tab in ("leaderboard", "groups"):
+        assert sorted(rows) == sorted(methods)
+    else:
+        assert len(charts) == 2
 
 
 def test_a_view_survives_its_url():
@@ -127,13 +167,21 @@ def random_controls(seed):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_any_controls_give_a_page(seed):
-    assert "CP-PLL Explorer" in text_of(shown(**random_controls(seed), methods="proden,cwe"))
+    controls = random_controls(seed)
+    app = shown(**controls, methods="proden,cwe")
+    row = controls["image"]
+    split = app.session_state["view"].setup.split(load_run("fashion-mnist", "cwe", 0.5))
+    if controls["page"] == "images" and row not in [*split.calibration_rows, *split.test_rows]:
+        assert errors_of(app) == [f"Row {row} is in neither part of this split."]
+    else:
+        assert errors_of(app) == []
+    assert_has_its_content(app, ["PRODEN", "CWE"])
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_any_upload_gives_a_page(simulate, seed):
     rng = random.Random(-seed)
-    rows, classes = rng.choice([1, 3, 200]), rng.choice([2, 5])
+    rows, classes = rng.choice([1, 3, 200, 200]), rng.choice([2, 5])
     probs, labels = simulate(rows, classes, sharpness=rng.choice([0, 2, 100]))
     upload = Outputs(
         probs=probs,
@@ -145,7 +193,20 @@ def test_any_upload_gives_a_page(simulate, seed):
     controls = random_controls(seed) | {
         "page": rng.choice(["explore", "compare", "images", "data"])
     }
-    assert "CP-PLL Explorer" in text_of(shown(upload, dataset=UPLOAD, **controls))
+    del controls["image"]
+    app = shown(upload, dataset=UPLOAD, **controls)
+    view = app.session_state["view"]
+    try:
+        trial = Trial(upload, view.setup)
+        if view.page == "data":
+            evaluation_report(trial, view.alpha)
+        else:
+            trial.table([view.alpha])
+    except InputError as refusal:
+        assert str(refusal) in text_of(app)
+    else:
+        assert errors_of(app) == []
+        assert_has_its_content(app, ["mine.csv"])
 
 
 def test_a_damaged_run_is_named_and_the_others_shown():

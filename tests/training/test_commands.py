@@ -1,5 +1,6 @@
 """`cpll-train`, as a user runs it."""
 
+import importlib
 import os
 import pickle
 import subprocess
@@ -19,6 +20,7 @@ from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs import read_run
 from training import commands, jobs, slurm, workers
 from training.cli import main
+from training.methods import METHODS
 
 QUICK = ["--dataset", "cifar10", "--rho", "1", "--epochs", "2", "--workers", "1", "--device", "cpu"]
 
@@ -85,6 +87,27 @@ def test_workers_share_the_jobs_and_match_a_single_process(tiny_cifar, one_threa
         shared = read_run(user_runs_folder() / "cifar10" / path.name)
         np.testing.assert_allclose(shared.probs, read_run(path).probs, atol=1e-3)
     assert len(own_runs()) == 2
+
+
+FAULTY = """
+import os
+from training.methods.proden import Proden
+
+class Dies(Proden):
+    def loss(self, batch):
+        os._exit(1)
+"""
+
+
+def test_a_workers_death_fails_its_own_job_alone(tiny_cifar, tmp_path, monkeypatch, caplog):
+    (tmp_path / "faulty.py").write_text(FAULTY)
+    monkeypatch.syspath_prepend(tmp_path)
+    for name in ("dies", "dies-too"):
+        monkeypatch.setitem(METHODS, name, importlib.import_module("faulty").Dies)
+    methods = ["--method", "dies", "dies-too", "proden"]
+    assert main(["run", *QUICK, "--epsilon", "0.1", *methods, "--workers", "2"]) == 1
+    assert own_runs()["method"].tolist() == ["proden"]
+    assert caplog.text.count("FAILED: BrokenProcessPool") == 2
 
 
 @pytest.mark.parametrize(

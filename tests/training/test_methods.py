@@ -266,6 +266,21 @@ class TestCwe:
         close(method.loss(Batch(FIRST, P.log(), P.log())), 2 * 0.94856)
         close(method.confidence, [[0.575, 0.425, 0]])
 
+    def test_main_loss_of_one_row(self):
+        """With one row, it is selected and is its own mixup partner."""
+        method = transparent("cwe", Y, epochs=16)
+        method.start_epoch(1)  # η = 0.9, and the gate's weight is 1/32
+        method.prior.copy_(tensor([0.5, 0.25, 0.25]))
+        nn.init.zeros_(method.gate.weight)
+        nn.init.zeros_(method.gate.bias)
+        strong = tensor([[0.25, 0.5, 0.25]])
+        plain = 0.94856  # CE(w, p), with w = (.5, .5, 0)
+        head = 1.03972 + plain  # CE(w, strong) + CE(w, p)
+        tail = 1.05358 + 1.23156  # the same, with targets N(p / π²) = (.2, .48, .32)
+        gate = 1.03357  # CE(w, softmax(m)), with m = ((1/3, .4, 4/15) + p) / √2
+        expected = 2 * plain + 0.9 * (head + tail) + gate / 32
+        close(method.loss(Batch(FIRST, P.log(), strong.log())), expected, 1e-4)
+
     def test_gate_loss_trains_the_gate_alone(self):
         method, features = transparent("cwe", Y), P.clone().requires_grad_()
         method.gate_loss(method.head(features), method.tail(features), method.confidence).backward()

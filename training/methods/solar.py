@@ -76,7 +76,7 @@ class Solar(Method):
         self.ramp.move_to(epoch)
 
     def pseudo_labels(self, beliefs: Tensor, fallback: Tensor) -> Tensor:
-        """`sinkhorn` on the queue and B × K `beliefs`. A row that it cannot solve gets `fallback`."""
+        """`sinkhorn` on the queue and B × K `beliefs`. An unsolved row gets its `fallback`."""
         stacked = torch.cat([self.queue.rows * self.queue.is_full(), beliefs])
         refined = sinkhorn(stacked, self.prior)[-len(beliefs) :].float()
         solved = (refined.sum(1, keepdim=True) - 1).abs() < 1e-3

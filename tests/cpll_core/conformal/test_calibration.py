@@ -210,22 +210,24 @@ def test_bad_options_are_named(options):
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("options", "rounds_to_1", "shares_kept"),
     [
-        {},
-        {"score": "raps", "seed": 5, "keep_top": True},
-        {"class_conditional": True},
-        {"alpha": 0.001},
+        ({}, True, (0.01, 0.5)),
+        ({"score": "raps", "seed": 5, "keep_top": True}, False, (0.16, 0.2)),
+        ({"class_conditional": True}, True, (0.01, 0.5)),
+        ({"alpha": 0.001}, False, (1, 1)),
     ],
 )
 def test_a_saved_predictor_gives_the_same_sets_even_where_q_rounds_to_1(
-    simulate, tmp_path, options
+    simulate, tmp_path, options, rounds_to_1, shares_kept
 ):
     probs, labels = simulate(sharpness=60)
     predictor = calibrate(probs, singletons(labels, 6), **options)
     predictor.save(tmp_path / "p.json")
-    assert options or (predictor.threshold == 1 and 0 < predictor.predict(probs).mean() < 0.5)
-    assert_array_equal(load_predictor(tmp_path / "p.json").predict(probs), predictor.predict(probs))
+    sets = predictor.predict(probs)
+    assert np.all(predictor.threshold == 1) == rounds_to_1
+    assert shares_kept[0] <= sets.mean() <= shares_kept[1]
+    assert_array_equal(load_predictor(tmp_path / "p.json").predict(probs), sets)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from cpll_core import (
     tail_masses,
     uniform_candidates,
 )
+from cpll_core.conformal.flips import remainder_products
 from cpll_core.conformal.miss_estimate import estimate_miss_rate, miss_indicator
 from cpll_core.conformal.quantile import conformal_rank
 from cpll_core.conformal.sorting import sort_with_order
@@ -156,3 +157,12 @@ def test_labels_that_come_in_pairs_are_flagged_whatever_the_model(simulate, rng)
     result = check_uniform_flips(probs, uniform_candidates(labels, 10, 0.1) | partners)
     assert not result.plausible
     assert "occur together" in result.message
+
+
+def test_the_pair_algebra_equals_least_squares(rng):
+    candidates = rng.random((12, 6)) < 0.5
+    first, second = np.nonzero(~np.eye(6, dtype=bool))
+    tables = (candidates[:, first] & candidates[:, second]).T.astype(float)
+    design = np.eye(6)[first] + np.eye(6)[second]
+    remainders = tables - design @ np.linalg.lstsq(design, tables)[0]
+    assert_allclose(remainder_products(candidates), remainders.T @ remainders, atol=1e-4)
