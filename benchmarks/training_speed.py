@@ -6,8 +6,6 @@ usual: the same method fed by a torchvision DataLoader with PIL augmentation, in
 
 import argparse
 import os
-import statistics
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, repeat
@@ -24,6 +22,7 @@ from training.methods import METHODS, Batch, Method
 from training.networks import CifarResNet
 from training.problems import Problem, cell_problem, source_for
 from training.settings import settings_for
+from training.speed import bare_step, our_step, rates
 
 
 class PilViews(Dataset):
@@ -72,50 +71,9 @@ def usual_step(problem: Problem, like: Method, device: torch.device) -> Callable
             Batch(*(part.to(device, non_blocking=True) for part in next(batches)))
         ).backward()
         optimiser.step()
+        method.end_step()
 
     return step
-
-
-def our_step(learner: Learner) -> None:
-    """A new batch each time: on a repeated one, the model would saturate."""
-    method = learner.method
-    shape = (method.settings.batch_size,)
-    device = method.candidates.device
-    learner.step(torch.randint(method.rows, shape, device=device))
-
-
-def bare_step(learner: Learner, index: torch.Tensor, compiled: bool) -> Callable[[], None]:
-    trunk = learner.source.trunk(learner.method.settings).to(index.device)
-    forward = torch.compile(trunk) if compiled else trunk
-    views = learner.source.weak(index)
-    with_gradient, without = learner.method.trunk_passes
-
-    def step() -> None:
-        trunk.zero_grad()
-        sum(forward(views).mean() for _ in range(with_gradient)).backward()
-        with torch.no_grad():
-            for _ in range(without):
-                forward(views)
-
-    return step
-
-
-def rates(
-    steps: dict[str, Callable[[], object]], images: int, rounds: int, device: torch.device
-) -> dict[str, float]:
-    """The contenders take turns, so that a busy moment hits them alike. Round 0 warms up."""
-    times: dict[str, list[float]] = {name: [] for name in steps}
-    for _ in range(rounds + 1):
-        for name, step in steps.items():
-            started = time.perf_counter()
-            count = 0
-            while time.perf_counter() - started < 0.3:
-                step()
-                count += 1
-            if device.type == "cuda":
-                torch.cuda.synchronize()
-            times[name].append((time.perf_counter() - started) / count)
-    return {name: images / statistics.median(found[1:]) for name, found in times.items()}
 
 
 def main() -> None:

@@ -60,7 +60,7 @@ class Checkpointer:
         if not self.path.exists():
             return None
         try:
-            arrays = read_npz(self.path)
+            arrays = read_npz(self.path, keep_case=True)
         except InputError as error:
             log.warning("Starting again, because the checkpoint is damaged: %s", error)
             return None

@@ -9,6 +9,8 @@ from cpll_core.cli.command_line import run_command
 from cpll_core.errors import InputError
 from cpll_core.runs.profiles import PROFILES
 
+RAMP_HELP = "the share of the epochs over which SoLar and CWE harden their labels"
+
 
 def _command(name: str) -> Callable[[argparse.Namespace], int]:
     def handler(arguments: argparse.Namespace) -> int:
@@ -39,6 +41,8 @@ def _training() -> argparse.ArgumentParser:
     add("--seed", "--seeds", nargs="+", type=int, default=[0])
     add("--epochs", type=int)
     add("--learning-rate", type=float)
+    add("--weight-decay", type=float)
+    add("--ramp", type=float, dest="ramp_share", metavar="SHARE", help=RAMP_HELP)
     add("--batch-size", type=int)
     add("--mixup", action="store_true", default=None, help="RECORDS' optional mixup")
     add("--subset", type=int, metavar="N", help="train on N images only, as a smoke test")
@@ -83,11 +87,18 @@ def build_parser() -> argparse.ArgumentParser:
     add("--epsilon", nargs="+", type=float, default=[])
     add("--rho", nargs="+", type=float, default=[])
 
-    add = command("tune", "Try learning rates on held-out training images.", _common())
+    add = command("tune", "Try every mix of some settings on held-out training images.", _common())
     add("--dataset", required=True)
     add("--epsilon", type=float, required=True)
     add("--rho", type=float, default=1)
-    add("--learning-rate", nargs="+", type=float, help="default: the three of the tuning budget")
+    add("--learning-rate", nargs="+", type=float, help="with no list at all: 0.05 0.15 0.4")
+    add("--epochs", nargs="+", type=int)
+    add("--weight-decay", nargs="+", type=float)
+    add("--ramp", nargs="+", type=float, dest="ramp_share", metavar="SHARE", help=RAMP_HELP)
+
+    add = command("check", "Test whether this machine trains rightly, and how fast.", _common())
+    add("--compile", action=argparse.BooleanOptionalAction, help="default: where it works")
+    add("--report", type=Path, metavar="JSON", help="write the report here, and do not print it")
     return parser
 
 

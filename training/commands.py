@@ -1,8 +1,9 @@
 """What each `cpll-train` command does."""
 
+import json
 import logging
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -11,18 +12,28 @@ import torch
 from cpll_core.checks import check_epsilon, check_seed, choose
 from cpll_core.data.grid import Cell
 from cpll_core.errors import InputError
-from cpll_core.files.storage import user_runs_folder
+from cpll_core.files.storage import atomic_write, user_runs_folder
 from training import tuning
-from training.devices import choose_device
+from training.check import check_machine, report_text
+from training.devices import choose_device, device_line
 from training.jobs import Execution, Job, cell_job
 from training.methods import METHODS
-from training.planning import choose_cells, plan
+from training.planning import choose_cells, plan, training_rows
 from training.problems import cache_features
 from training.settings import Overrides
 from training.slurm import Resources, run_on_slurm
+from training.speed import duration_text, estimated_seconds
 from training.workers import run_locally
 
 MAX_CPU_WORKERS = 4  # each holds up to 2 GB
+SETTINGS_WITH_FLAGS = (
+    "epochs",
+    "learning_rate",
+    "weight_decay",
+    "ramp_share",
+    "batch_size",
+    "mixup",
+)
 log = logging.getLogger(__name__)
 
 
@@ -44,11 +55,34 @@ def grid(arguments: Namespace) -> int:
 def tune(arguments: Namespace) -> int:
     """Print each trial of one cell."""
     cell = Cell(arguments.dataset, arguments.epsilon, arguments.rho)
+    choices = _overrides(arguments) or {"learning_rate": tuning.LEARNING_RATES}
     device = choose_device(arguments.device[0])
-    rates = arguments.learning_rate or tuning.LEARNING_RATES
-    for method, rate, accuracy in tuning.trials(cell, _methods(arguments), device, rates):
-        print(f"{method:8} learning rate {rate:<5g} held-out top-1 {accuracy:.4f}", flush=True)
+    print(device_line(arguments.device, [device]), flush=True)
+    for attempt in tuning.attempts(cell, _methods(arguments), device, choices):
+        settings = attempt.settings
+        print(
+            f"{attempt.method:8} learning rate {settings.learning_rate:<5g} "
+            f"held-out top-1 {attempt.accuracy:.4f}  ECE {attempt.ece:.3f}  NLL {attempt.nll:.3f}  "
+            f"({settings.epochs} epochs, decay {settings.weight_decay:g}, "
+            f"ramp {settings.ramp_share:g})",
+            flush=True,
+        )
     return 0
+
+
+def check(arguments: Namespace) -> int:
+    """Test training on this machine. The exit status is 1 if anything failed."""
+    device = choose_device(arguments.device[0])
+    print(device_line(arguments.device, [device]), flush=True)
+    report = check_machine(_methods(arguments), device, arguments.compile)
+    print(report_text(report))
+    text = json.dumps(report, indent=1)
+    if arguments.report:
+        with atomic_write(arguments.report) as file:
+            file.write(text.encode())
+    else:
+        print(text)
+    return 0 if report["passed"] else 1
 
 
 def _methods(arguments: Namespace) -> list[str]:
@@ -58,10 +92,7 @@ def _methods(arguments: Namespace) -> list[str]:
 
 
 def _overrides(arguments: Namespace) -> Overrides:
-    given = {
-        name: getattr(arguments, name)
-        for name in ("epochs", "learning_rate", "batch_size", "mixup")
-    }
+    given = {name: getattr(arguments, name, None) for name in SETTINGS_WITH_FLAGS}
     return {name: value for name, value in given.items() if value is not None}
 
 
@@ -81,7 +112,21 @@ def _still_to_do(jobs: Sequence[Job], execution: Execution, dry_run: bool) -> li
         f"{len(missing)} to train, {len(jobs) - len(missing)} finished, in {execution.folder}",
         flush=True,
     )
-    return [] if dry_run else missing
+    return missing
+
+
+def _announce(names: Sequence[str], devices: Sequence[str], rows: Mapping[Job, int]) -> None:
+    """Name the devices, and warn of a long wait. `rows` has each job's training rows."""
+    print(device_line(names, list(map(torch.device, devices))), flush=True)
+    slow = {job: count for job, count in rows.items() if job.profile == "paper"}
+    if slow and set(devices) == {"cpu"}:
+        seconds = estimated_seconds(slow, torch.device("cpu"))
+        print(
+            f"The paper profile is meant for a GPU. On this CPU, a run takes about "
+            f"{duration_text(seconds / len(slow))}, and all {len(slow)} take "
+            f"{duration_text(seconds)}. --profile frozen takes minutes.",
+            flush=True,
+        )
 
 
 def _exit_status(failed: Sequence[Job]) -> int:
@@ -94,7 +139,9 @@ def worker_devices(names: Sequence[str], workers: int | None, profile: str) -> l
     """One entry per worker."""
     devices = [str(choose_device(name)) for name in names]
     if devices == ["cuda:0"] and names[0].lower() in ("auto", "cuda"):
-        devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        devices = [
+            str(choose_device(f"cuda:{index}")) for index in range(torch.cuda.device_count())
+        ]
     if workers is None:
         # The MLP is too small to share among threads, so a CPU is faster with a run per core.
         small_on_cpu = devices == ["cpu"] and profile == "frozen"
@@ -115,7 +162,9 @@ def _run_cells(cells: Sequence[Cell], arguments: Namespace) -> int:
         [] if arguments.slurm else worker_devices(arguments.device, arguments.workers, profile)
     )
     jobs = _still_to_do(planned, execution, arguments.dry_run)
-    if not jobs:
+    if devices:
+        _announce(arguments.device, devices, {job: training_rows(job) for job in jobs})
+    if arguments.dry_run or not jobs:
         return 0
     if arguments.slurm:
         resources = Resources(
@@ -147,5 +196,8 @@ def _run_own_data(arguments: Namespace) -> int:
         for method in _methods(arguments)
     ]
     jobs = _still_to_do(planned, execution, arguments.dry_run)
+    _announce(arguments.device, [str(device)], dict.fromkeys(jobs, data.training_rows))
+    if arguments.dry_run:
+        return 0
     failed = run_locally(jobs, execution, [str(device)], lambda job: data.problem(job.seed))
     return _exit_status(failed)

@@ -1,8 +1,60 @@
-"""Choosing a device, and the precision that is fast on it."""
+"""Choosing a device, and what it can do: bf16, and compiled steps."""
+
+import functools
+import logging
+from collections.abc import Sequence
 
 import torch
 
 from cpll_core.errors import InputError
+
+WHEELS = "https://download.pytorch.org/whl"
+# The oldest and the newest compute capability that each of PyTorch's CUDA builds supports
+CUDA_BUILDS = {"cu130": (75, 121), "cu126": (50, 90)}
+log = logging.getLogger(__name__)
+
+
+def why_no_cuda() -> str:
+    """Why PyTorch finds no CUDA device here."""
+    if torch.backends.mps.is_available():
+        return "a Mac's GPU is not supported"
+    if not torch.backends.cuda.is_built():
+        return f"PyTorch {torch.__version__} is a CPU-only build"
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:  # its first sentence names a missing or an old driver
+        return str(error).split(". ")[0].strip()
+    return "no GPU is visible"
+
+
+def _has_kernels(capability: int) -> bool:
+    """Machine code (sm) runs on later GPUs of its generation, and PTX (compute) on all later."""
+    for architecture in torch.cuda.get_arch_list():
+        kind, _, version = architecture.partition("_")
+        if not version:  # an AMD build
+            return True
+        built = int(version.rstrip("af"))
+        if built <= capability and (kind == "compute" or built // 10 == capability // 10):
+            return True
+    return False
+
+
+def _check_kernels(device: torch.device) -> None:
+    major, minor = torch.cuda.get_device_capability(device)
+    capability = 10 * major + minor
+    if _has_kernels(capability):
+        return
+    builds = [name for name, (low, high) in CUDA_BUILDS.items() if low <= capability <= high]
+    advice = "See https://pytorch.org/get-started/locally/ for a build that has."
+    if builds:
+        advice = (
+            f"Install the {builds[0]} wheel: pip install --force-reinstall torch torchvision "
+            f"--index-url {WHEELS}/{builds[0]}"
+        )
+    raise InputError(
+        f"PyTorch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(device)} "
+        f"(compute capability {major}.{minor}). {advice}"
+    )
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -15,12 +67,16 @@ def choose_device(name: str = "auto") -> torch.device:
         raise InputError(f"Unknown device '{name}'. Choose from: auto, cpu, cuda, cuda:N.")
     if kind == "cpu":
         return torch.device("cpu")
-    if int(index or 0) >= torch.cuda.device_count():
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if int(index or 0) >= count:
+        cause = "" if count else f": {why_no_cuda()}"
         raise InputError(
-            f"Device '{name}' was asked for, but PyTorch {torch.__version__} finds "
-            f"{torch.cuda.device_count()} CUDA devices here. Use --device cpu, or check the driver."
+            f"Device '{name}' was asked for, but PyTorch finds {count} CUDA devices here{cause}. "
+            "Choose another with --device."
         )
-    return torch.device("cuda", int(index or 0))
+    device = torch.device("cuda", int(index or 0))
+    _check_kernels(device)
+    return device
 
 
 def activate(device: torch.device) -> None:
@@ -47,3 +103,41 @@ def autocast(device: torch.device) -> torch.autocast:
 def describe(device: torch.device) -> str:
     """The device, as a run records it."""
     return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else "cpu"
+
+
+def device_line(names: Sequence[str], devices: Sequence[torch.device]) -> str:
+    """Says which devices the asked `names` came to, in what precision, and why not a GPU."""
+    parts = []
+    for device in dict.fromkeys(devices):
+        precision = "bf16" if has_bfloat16(device) else "float32"
+        name = torch.cuda.get_device_name(device) if device.type == "cuda" else "no GPU"
+        parts.append(f"{device} ({name}, {precision})")
+    fell_back = "auto" in map(str.lower, names) and not torch.cuda.is_available()
+    cause = f" CUDA is not available: {why_no_cuda()}." if fell_back else ""
+    return f"Device: {', '.join(parts)}.{cause}"
+
+
+@functools.cache
+def why_not_compile(device: torch.device) -> str | None:
+    """What stops `torch.compile` on this device, or None. Only trying it tells for certain.
+
+    On a GPU it needs Triton, a card that Triton supports and a C compiler; on a CPU, a C++ one.
+    """
+    try:
+        torch.compile(lambda values: values.sin() + 1)(torch.ones(8, device=device))
+    except Exception as error:  # each missing piece has an error type of its own
+        return str(error).strip().splitlines()[0]
+    return None
+
+
+def should_compile(asked: bool | None, profile: str, device: torch.device) -> bool:
+    """Whether to compile a run's step: as `asked`, or else for the paper profile on a GPU."""
+    wanted = (device.type == "cuda" and profile == "paper") if asked is None else asked
+    if not wanted:
+        return False
+    if (obstacle := why_not_compile(device)) is None:
+        return True
+    if asked:
+        raise InputError(f"--compile does not work on this machine: {obstacle}")
+    log.warning("Training without torch.compile, which does not work here: %s", obstacle)
+    return False

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -15,11 +15,11 @@ from cpll_core.runs import Meta, read_meta, run_path, write_run
 from cpll_core.runs.provenance import current_commit
 from training import features
 from training.checkpoints import Checkpointer
-from training.devices import activate, choose_device, describe
+from training.devices import activate, choose_device, describe, should_compile
 from training.loop import train
 from training.methods import METHODS
 from training.problems import Problem, cell_problem, source_for
-from training.settings import Overrides, Settings, settings_for
+from training.settings import Overrides, Settings, recorded, settings_for
 
 UNSTABLE_LOSS = 100  # every method starts below 30, even with 100 classes
 log = logging.getLogger(__name__)
@@ -47,7 +47,10 @@ class Job:
     @property
     def meta(self) -> Meta:
         """The job, as its run file records it."""
-        meta = asdict(self) | {"epochs": self.settings.epochs}
+        meta = recorded(self) | {
+            "settings": recorded(self.settings),
+            "epochs": self.settings.epochs,
+        }
         if self.profile == "frozen":
             meta["features"] = f"timm/{features.BACKBONE} {features.RECIPE}"
         if self.subset:  # never to be ranked beside runs on the whole training set
@@ -116,7 +119,6 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
         problem = cell_problem(job.dataset, job.epsilon, job.rho, job.seed, subset=job.subset)
     checkpoint_path = path.with_suffix(f".{job.fingerprint}.checkpoint")
     checkpointer = Checkpointer(checkpoint_path, execution.checkpoint_seconds)
-    compile_by_default = device.type == "cuda" and job.profile == "paper"
     trained = train(
         METHODS[job.method],
         source_for(problem, job.profile, job.settings, device),
@@ -124,7 +126,7 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
         job.settings,
         job.seed,
         checkpointer=checkpointer,
-        compiled=compile_by_default if execution.compile is None else execution.compile,
+        compiled=should_compile(execution.compile, job.profile, device),
     )
     if (worst := max(trained.losses)) > UNSTABLE_LOSS:
         log.warning("%s: the loss reached %.0f. A lower --learning-rate should help.", job, worst)

@@ -61,15 +61,20 @@ class Learner:
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()
+        self.method.end_step()
         return loss.detach()
+
+    def start_epoch(self, epoch: int) -> None:
+        """Move the learning rate and the method's schedules to this epoch."""
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.method.settings.rate_at(epoch)
+        self.method.train().start_epoch(epoch)
 
     def run_epoch(self, epoch: int) -> float:
         """One pass over the training rows in full batches. Returns the mean loss."""
         method = self.method
         train = self.source.train
-        for group in self.optimiser.param_groups:
-            group["lr"] = method.settings.rate_at(epoch)
-        method.train().start_epoch(epoch)
+        self.start_epoch(epoch)
         size = min(method.settings.batch_size, len(train))
         order = torch.randperm(len(train), device=train.device)
         batches = order[: len(train) // size * size].view(-1, size)

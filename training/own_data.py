@@ -58,6 +58,11 @@ class OwnData:
             raise InputError(f"Training needs {MIN_ROWS} rows or more; {path.name} has fewer.")
         return cls(name, profile, examples, Pool(examples.values))
 
+    @property
+    def training_rows(self) -> int:
+        """How many rows each seed trains on."""
+        return -(-len(self.examples.labels) // 2)
+
     def job(self, method: str, seed: int, overrides: Overrides) -> Job:
         """The job for one method on this data."""
         examples = self.examples

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import product
 
 from cpll_core.data import dataset_spec
+from cpll_core.data.candidates import long_tail_counts
 from cpll_core.data.grid import GRID, Cell
 from cpll_core.errors import InputError
 from training.jobs import Job
@@ -37,3 +38,11 @@ def plan(
     combinations = product(seeds, cells, methods or METHODS)
     jobs = (make_job(c.dataset, method, c.epsilon, c.rho, seed) for seed, c, method in combinations)
     return list(dict.fromkeys(jobs))
+
+
+def training_rows(job: Job) -> int:
+    """How many images a job on a built-in data set trains on."""
+    spec = dataset_spec(job.dataset)
+    classes = len(spec.class_names)
+    pool = min(job.subset or spec.rows["train"], spec.rows["train"])
+    return sum(long_tail_counts(max(pool // classes, 1), classes, job.rho))

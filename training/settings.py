@@ -1,12 +1,29 @@
 """One table of settings for every method and profile. docs/training.md explains the choices."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from cpll_core.checks import choose
 from cpll_core.errors import InputError
 from cpll_core.runs.profiles import PROFILES
+
+
+def added(default: Any) -> Any:
+    """A field that earlier releases lacked. `default` must do what they did."""
+    return field(default=default, metadata={"added": True})
+
+
+def recorded(instance: Any) -> dict[str, Any]:
+    """A dataclass's fields, less the `added` ones at their default.
+
+    A run's record, and so its checkpoint's name, then stays the same when a field is added.
+    """
+    return {
+        entry.name: getattr(instance, entry.name)
+        for entry in fields(instance)
+        if not (entry.metadata.get("added") and getattr(instance, entry.name) == entry.default)
+    }
 
 
 @dataclass(frozen=True)
@@ -34,11 +51,18 @@ class Settings:
     prior_rate: float = 0.1
     # RECORDS
     mixup: bool = False
+    # The ResNet of the paper profile
+    widths: tuple[int, ...] = added((64, 128, 256, 512))
+    blocks: int = added(2)
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "learning_rate", "hidden", "queue"):
+        for name in ("epochs", "batch_size", "learning_rate", "hidden", "queue", "blocks"):
             if not 0 < getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be above 0, not {getattr(self, name)}.")
+        if not 0 <= self.weight_decay < math.inf:
+            raise InputError(f"weight_decay must be 0 or more, not {self.weight_decay}.")
+        if not 0 <= self.ramp_share <= 1:
+            raise InputError(f"The ramp is a share of the epochs, 0 to 1, not {self.ramp_share}.")
 
     def share(self, fraction: float) -> int:
         """A fraction of the schedule in whole epochs, at least one."""
@@ -142,5 +166,5 @@ def settings_for(
         tuned = TUNED[_tuning_group(profile, classes, rho, dataset)]
         values |= tuned["all"] | tuned.get(method, {})
     for name in overrides or {}:
-        choose("setting", name, {field.name: field for field in fields(Settings)})
+        choose("setting", name, {entry.name: entry for entry in fields(Settings)})
     return replace(Settings(**values), **(overrides or {}))

@@ -74,7 +74,7 @@ class Images(Source):
 
     def trunk(self, settings: Settings) -> Trunk:
         """A new ResNet."""
-        return CifarResNet(has_bfloat16(self.train.device))
+        return CifarResNet(has_bfloat16(self.train.device), settings.widths, settings.blocks)
 
 
 class CachedViews(Source):

@@ -19,14 +19,14 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, T
 
 @contextmanager
 def _members(path: Path) -> Iterator[Iterator[tuple[str, IO[bytes], int]]]:
-    """Each array's lower-case name, open file and size in bytes."""
+    """Each array's name, open file and size in bytes."""
     limits.check_file_size(path)
     try:
         with zipfile.ZipFile(path) as archive:
             limits.check_zip(archive)
             yield (
                 (
-                    member.filename.removesuffix(".npy").lower(),
+                    member.filename.removesuffix(".npy"),
                     archive.open(member),
                     member.file_size,
                 )
@@ -48,17 +48,20 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
 def array_shapes(path: Path) -> dict[str, tuple[int, ...]]:
     """Each array's shape by lower-case name, from the headers alone."""
     with _members(path) as members:
-        return {name: _header(file)[0] for name, file, _ in members}
+        return {name.lower(): _header(file)[0] for name, file, _ in members}
 
 
-def read_npz(path: Path, keys: Collection[str] | None = None) -> dict[str, np.ndarray]:
-    """Return the file's arrays by lower-case name; only `keys`, if given."""
+def read_npz(
+    path: Path, keys: Collection[str] | None = None, *, keep_case: bool = False
+) -> dict[str, np.ndarray]:
+    """Return the file's arrays by name, in lower case unless `keep_case`; only `keys`, if given."""
+    arrays = {}
     with _members(path) as members:
-        return {
-            name: _read(name, file, size)
-            for name, file, size in members
-            if keys is None or name in keys
-        }
+        for name, file, size in members:
+            key = name if keep_case else name.lower()
+            if keys is None or key in keys:
+                arrays[key] = _read(key, file, size)
+    return arrays
 
 
 def _read(name: str, file: IO[bytes], size: int) -> np.ndarray:

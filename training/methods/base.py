@@ -58,6 +58,12 @@ class Method(nn.Module):
         """The loss of one step. Also updates the method's own state."""
         raise NotImplementedError
 
+    def end_step(self) -> None:
+        """Called after the backward pass. Change here any buffer that the gradient depends on.
+
+        A copy of it made in `loss` is no protection: the compiler may drop the copy.
+        """
+
     def end_epoch(self, training_logits: Callable[[], Tensor]) -> None:
         """`training_logits()` evaluates the plain view of every training row."""
 

@@ -12,15 +12,21 @@ from training.networks import Trunk
 from training.settings import Settings
 
 CONFIDENCE_RATE = 0.6
+SCARCE_SHARE = 0.1  # of the commonest class's candidate count; every class of the grid has more
 
 
 class Cwe(Method):
-    """`head` favours frequent classes, and `tail` rare ones."""
+    """`head` favours frequent classes, and `tail` rare ones.
+
+    Dividing by the prior would hand every row to a class that is hardly ever a candidate. So such
+    a `scarce` class is a target only where it is a candidate, and the output boosts it less.
+    """
 
     trunk_passes = (4, 0)
 
     prior: Tensor
     gate_weight: Tensor
+    scarce: Tensor
 
     def __init__(self, trunk: Trunk, candidates: Tensor, settings: Settings) -> None:
         super().__init__(trunk, candidates, settings)
@@ -29,6 +35,8 @@ class Cwe(Method):
         self.ramp = Ramp(settings.share(settings.ramp_share), settings.final_selection)
         self.register_buffer("prior", self.confidence.mean(0))
         self.register_buffer("gate_weight", torch.zeros(()))
+        counts = candidates.sum(0)
+        self.register_buffer("scarce", counts < SCARCE_SHARE * counts.max(), persistent=False)
 
     def start_epoch(self, epoch: int) -> None:
         """Move the ramp and the gate's weight on."""
@@ -40,13 +48,17 @@ class Cwe(Method):
         """Estimate the class prior from the confidence."""
         self.prior.copy_(self.confidence.mean(0))
 
-    def tail_targets(self, head_logits: Tensor) -> Tensor:
+    def tail_targets(self, head_logits: Tensor, candidates: Tensor | None = None) -> Tensor:
         """The head's belief, B × K, turned twice over towards rare classes."""
-        return (head_logits.detach() - 2 * self.prior.clamp_min(1e-8).log()).softmax(1)
+        turned = head_logits.detach() - 2 * self.prior.clamp_min(1e-8).log()
+        if candidates is not None:
+            turned = turned.masked_fill(self.scarce & ~candidates, -torch.inf)
+        return turned.softmax(1)
 
     def log_mix(self, head_logits: Tensor, tail_logits: Tensor) -> Tensor:
         """log m, in logs throughout so that tiny probabilities survive."""
-        head = (head_logits - torch.log(self.prior + 1e-5)).log_softmax(1)
+        prior = self.prior.maximum(self.scarce * SCARCE_SHARE * self.prior.max())
+        head = (head_logits - torch.log(prior + 1e-5)).log_softmax(1)
         tail = tail_logits.log_softmax(1)
         gate = F.leaky_relu(self.gate(torch.cat([head, tail], dim=1).exp()))
         weights = F.normalize(gate.softmax(1)).log()
@@ -79,6 +91,7 @@ class Cwe(Method):
     def loss(self, batch: Batch) -> Tensor:
         """Both heads' losses and the gate's. The tail head then moves the confidence."""
         confidence = self.confidence[batch.index]
+        candidates = self.candidates[batch.index]
         features = self.trunk(batch.weak)
         head = self.head(features)
         tail = self.tail(features)
@@ -88,8 +101,9 @@ class Cwe(Method):
             views = (batch.weak, self.trunk(batch.strong))
             even = torch.full_like(self.prior, 1 / self.classes)
             head_loss = self._reliable_loss(self.head, head, confidence, self.prior, *views)
-            tail_loss = self._reliable_loss(self.tail, tail, self.tail_targets(head), even, *views)
+            targets = self.tail_targets(head, candidates)
+            tail_loss = self._reliable_loss(self.tail, tail, targets, even, *views)
             loss = loss + self.ramp.eta * (head_loss + tail_loss)
-        belief = among_candidates(tail, self.candidates[batch.index]).softmax(1)
+        belief = among_candidates(tail, candidates).softmax(1)
         self.confidence[batch.index] = torch.lerp(confidence, belief, CONFIDENCE_RATE)
         return loss

@@ -110,18 +110,20 @@ class Pico(Method):
             self.prototypes.copy_(moved_prototypes(self.prototypes, z, labels))
             self.follow_with_key_network()
             keys = F.normalize(self.key_network(batch.strong))
-        queue = (
-            self.keys.rows.clone(),
-            self.key_labels.rows.clone(),
-        )  # the push comes before backward
+        queue = (self.keys.rows, self.key_labels.rows)
         contrast = (
             instance_loss(z, keys, *queue)
             if self.warming_up
             else label_loss(z, keys, labels, *queue)
         )
-        self.keys.push(keys)
-        self.key_labels.push(labels)
+        self._newest = (keys, labels)
         return (
             cross_entropy(self.confidence[batch.index], logits).mean()
             + CONTRASTIVE_WEIGHT * contrast
         )
+
+    def end_step(self) -> None:
+        """Push the step's keys, now that the backward pass has read the queue."""
+        keys, labels = self._newest
+        self.keys.push(keys)
+        self.key_labels.push(labels)

@@ -1,0 +1,196 @@
+"""Running every check for every method, and saying what came out."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from cpll_core.data.grid import GRID, method_title
+from cpll_core.files.export import to_text
+from training.check.gradients import gradient_error
+from training.check.pictures import CLASSES, Pictures, resume_error
+from training.devices import activate, describe, has_bfloat16, should_compile, why_not_compile
+from training.jobs import cell_job
+from training.loop import Learner
+from training.methods import METHODS
+from training.planning import plan, training_rows
+from training.settings import Overrides, settings_for
+from training.sources import CachedViews
+from training.speed import bare_step, duration_text, images_seen, our_step, rates
+
+Json = dict[str, Any]
+
+GRADIENT_TOLERANCE = 1e-4
+RESUME_TOLERANCE = 0.05  # a GPU's sums are not repeatable; lost momentum gives far more
+LEAST_ACCURACY = 0.4  # chance is 0.1
+BUDGET_SECONDS = 9 * 60
+SPEED_ROUNDS = 2
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Size:
+    """How much a check trains. Both sets of overrides are on the paper profile."""
+
+    rows: int
+    learning: Overrides
+    timing: Overrides
+
+
+SHORT_RUN: Overrides = {"milestones": (), "key_momentum": 0.9, "ramp_share": 1}
+ON_GPU: Overrides = SHORT_RUN | {"epochs": 8, "learning_rate": 0.02}
+ON_CPU: Overrides = SHORT_RUN | {
+    "epochs": 7,
+    "learning_rate": 0.05,
+    "batch_size": 32,
+    "queue": 256,
+    "widths": (8, 16, 32),
+    "blocks": 1,
+}
+SIZES = {"cuda": Size(9000, ON_GPU, ON_GPU), "cpu": Size(1500, ON_CPU, {"batch_size": 16})}
+
+
+def _speeds(learner: Learner, compiled: bool) -> dict[str, float]:
+    device = learner.source.train.device
+    batch_size = learner.method.settings.batch_size
+    learner.start_epoch(1)
+    steps: dict[str, Callable[[], object]] = {
+        "ours": partial(our_step, learner),
+        "bare": bare_step(learner, torch.arange(batch_size, device=device), compiled),
+    }
+    return rates(steps, batch_size, SPEED_ROUNDS, device)
+
+
+def _frozen_learner(name: str, pictures: Pictures) -> Learner:
+    """The frozen profile's step on random features, which is good for timing alone."""
+    settings = settings_for(name, "frozen", CLASSES)
+    device = pictures.train.device
+    views = torch.randn(2, len(pictures.train), settings.components, device=device)
+    source = CachedViews(views[0], views[0], views, views)
+    method = METHODS[name](source.trunk(settings), pictures.candidates, settings)
+    return Learner(method.to(device), source)
+
+
+def _measure(result: Json, pictures: Pictures, can_compile: bool) -> None:
+    """Fill `result` in step by step, so that an error keeps what came before it."""
+    name = result["method"]
+    device = pictures.train.device
+    size = SIZES[device.type]
+    if can_compile:
+        result["gradient_error"] = gradient_error(METHODS[name], device)
+    settings = settings_for(name, "paper", CLASSES, overrides=size.learning)
+    learner = pictures.learner(METHODS[name], settings, result["compiled"])
+    result["accuracy_before"] = pictures.accuracy(learner)
+    for epoch in range(1, settings.epochs):
+        learner.run_epoch(epoch)
+    result["accuracy_after"] = pictures.accuracy(learner)
+    result["resume_error"] = resume_error(learner, pictures)
+    if size.timing != size.learning:
+        settings = settings_for(name, "paper", CLASSES, overrides=size.timing)
+        learner = pictures.learner(METHODS[name], settings, result["compiled"])
+    result["paper"] = _speeds(learner, result["compiled"])
+    result["frozen"] = _speeds(_frozen_learner(name, pictures), compiled=False)
+
+
+def _faults(result: Json) -> list[str]:
+    """Each comparison is written so that a NaN fails it."""
+    faults = []
+    if not result.get("gradient_error", 0) <= GRADIENT_TOLERANCE:
+        faults.append("the compiled gradient is wrong, so train with --no-compile")
+    if not result.get("accuracy_after", 1) >= LEAST_ACCURACY:
+        faults.append(f"top-1 stayed under {LEAST_ACCURACY}")
+    if not result.get("resume_error", 0) <= RESUME_TOLERANCE:
+        faults.append("a resumed step differs from an unbroken one")
+    return faults
+
+
+def _check_method(name: str, pictures: Pictures, can_compile: bool, compiled: bool) -> Json:
+    log.info("Checking %s", method_title(name))
+    result: Json = {"method": name, "compiled": compiled}
+    started = time.monotonic()
+    errors = []
+    try:
+        _measure(result, pictures, can_compile)
+    except Exception as error:  # whatever goes wrong is a finding
+        errors.append(f"{type(error).__name__}: {' '.join(str(error).split())}")
+    result |= {"faults": _faults(result) + errors, "seconds": round(time.monotonic() - started, 1)}
+    return {  # JSON has no NaN
+        key: None if isinstance(value, float) and not np.isfinite(value) else value
+        for key, value in result.items()
+    }
+
+
+def _grid_seconds(results: Sequence[Json], profile: str) -> float | None:
+    if not all(profile in result for result in results):
+        return None
+    speeds = {result["method"]: result[profile]["ours"] for result in results}
+    jobs = plan(GRID, list(speeds), [0], partial(cell_job, profile=profile))
+    return sum(images_seen(job, training_rows(job)) / speeds[job.method] for job in jobs)
+
+
+def check_machine(methods: Sequence[str], device: torch.device, compile: bool | None) -> Json:
+    """Check each method, and return the report. `compile` is the flag of `cpll-train run`."""
+    started = time.monotonic()
+    activate(device)
+    pictures = Pictures.load(SIZES[device.type].rows, device)
+    obstacle = "--no-compile was given" if compile is False else why_not_compile(device)
+    compiled = should_compile(compile, "paper", device)
+    results: list[Json] = []
+    for name in methods:
+        # Compiling the ResNet's step is most of the time, so that is what gives way.
+        slowest = max((result["seconds"] for result in results), default=0)
+        has_time = time.monotonic() - started + 2 * slowest < BUDGET_SECONDS
+        results.append(_check_method(name, pictures, obstacle is None, compiled and has_time))
+    return {
+        "passed": not any(result["faults"] for result in results),
+        "device": describe(device),
+        "precision": "bf16" if has_bfloat16(device) else "float32",
+        "torch": str(torch.__version__),
+        "gradients_skipped": obstacle,
+        "methods": results,
+        "grid_seconds": {
+            profile: _grid_seconds(results, profile) for profile in ("frozen", "paper")
+        },
+        "seconds": round(time.monotonic() - started, 1),
+    }
+
+
+def _row(result: Json) -> dict[str, str]:
+    def shown(key: str, form: str) -> str:
+        return "-" if result.get(key) is None else format(result[key], form)
+
+    speed = "-"
+    if paper := result.get("paper"):
+        step = "compiled" if result["compiled"] else "eager"
+        speed = f"{paper['ours']:,.0f} ({paper['ours'] / paper['bare']:.0%} of bare, {step})"
+    return {
+        "method": method_title(result["method"]),
+        "gradient error": shown("gradient_error", ".0e"),
+        "top-1": f"{shown('accuracy_before', '.2f')} to {shown('accuracy_after', '.2f')}",
+        "resume error": shown("resume_error", ".0e"),
+        "paper images/s": speed,
+        "result": "FAILED" if result["faults"] else "ok",
+    }
+
+
+def report_text(report: Json) -> str:
+    """The report as a table, with any faults and the grid's estimated time under it."""
+    lines = [to_text(pd.DataFrame(map(_row, report["methods"])))]
+    for result in report["methods"]:
+        lines += [f"{method_title(result['method'])}: {fault}." for fault in result["faults"]]
+    if report["gradients_skipped"]:
+        lines.append(f"Gradients were not compared: {report['gradients_skipped']}.")
+    for profile, seconds in report["grid_seconds"].items():
+        if seconds is not None:
+            lines.append(
+                f"One seed of the {profile} grid, for these methods, takes about "
+                f"{duration_text(seconds)} on one worker."
+            )
+    lines.append("Passed." if report["passed"] else "FAILED.")
+    return "\n".join(lines)

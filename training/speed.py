@@ -1,0 +1,93 @@
+"""How fast steps are on this machine, and how long jobs will take."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import Tensor, nn
+
+from training.devices import has_bfloat16
+from training.jobs import Job
+from training.loop import Learner
+from training.methods import METHODS
+from training.networks import CifarResNet
+
+ROUND_SECONDS = 0.3
+PROBE_IMAGES = 8
+FORWARD_SHARE = 1 / 3  # of a pass with its gradient
+UNITS = {"days": 86_400, "hours": 3600, "minutes": 60}
+
+
+def our_step(learner: Learner) -> None:
+    """One training step. A new batch each time: on a repeated one, the model would saturate."""
+    method = learner.method
+    shape = (method.settings.batch_size,)
+    learner.step(torch.randint(method.rows, shape, device=method.candidates.device))
+
+
+def _passes(trunk: nn.Module, views: Tensor, counts: tuple[int, int]) -> Callable[[], None]:
+    with_gradient, without = counts
+
+    def step() -> None:
+        trunk.zero_grad()
+        torch.stack([trunk(views).mean() for _ in range(with_gradient)]).sum().backward()
+        with torch.no_grad():
+            for _ in range(without):
+                trunk(views)
+
+    return step
+
+
+def bare_step(learner: Learner, index: Tensor, compiled: bool) -> Callable[[], None]:
+    """As many passes through a trunk as the learner's step, with nothing else around them."""
+    trunk = learner.source.trunk(learner.method.settings).to(index.device)
+    if compiled:
+        trunk.compile()
+    return _passes(trunk, learner.source.weak(index), learner.method.trunk_passes)
+
+
+def rates(
+    steps: Mapping[str, Callable[[], object]], images: int, rounds: int, device: torch.device
+) -> dict[str, float]:
+    """Images per second of each step, which handles `images` at a time.
+
+    The steps take turns, so that a busy moment hits them alike. An extra first round warms up.
+    """
+    times: dict[str, list[float]] = {name: [] for name in steps}
+    for _ in range(rounds + 1):
+        for name, step in steps.items():
+            started = time.perf_counter()
+            count = 0
+            while time.perf_counter() - started < ROUND_SECONDS:
+                step()
+                count += 1
+            if device.type == "cuda":
+                torch.cuda.synchronize(device)
+            times[name].append((time.perf_counter() - started) / count)
+    return {name: images / statistics.median(found[1:]) for name, found in times.items()}
+
+
+def images_seen(job: Job, rows: int) -> int:
+    """How many training images pass through a job with `rows` of them, over all its epochs."""
+    return rows * sum(METHODS[job.method].stages(job.settings))
+
+
+def estimated_seconds(rows: Mapping[Job, int], device: torch.device) -> float:
+    """A quick guess at the total time of paper-profile jobs, given each one's training rows."""
+    trunk = CifarResNet(has_bfloat16(device)).to(device)
+    views = torch.rand(PROBE_IMAGES, 3, 32, 32, device=device)
+    rate = rates({"one pass": _passes(trunk, views, (1, 0))}, PROBE_IMAGES, 1, device)["one pass"]
+    passes = 0.0
+    for job, count in rows.items():
+        with_gradient, without = METHODS[job.method].trunk_passes
+        passes += images_seen(job, count) * (with_gradient + FORWARD_SHARE * without)
+    return passes / rate
+
+
+def duration_text(seconds: float) -> str:
+    """A rough length of time, such as "13 days"."""
+    for unit, length in UNITS.items():
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} seconds"
