@@ -3,9 +3,11 @@
 import importlib
 import os
 import pickle
+import re
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,9 +18,9 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from cpll_core import draw_split, list_runs, load_run, uniform_candidates
-from cpll_core.files.storage import user_runs_folder
+from cpll_core.files.storage import shipped_folder, user_runs_folder
 from cpll_core.runs import read_run
-from training import commands, jobs, slurm, workers
+from training import commands, jobs, problems, slurm, workers
 from training.cli import main
 from training.methods import METHODS
 
@@ -55,6 +57,29 @@ def test_finished_runs_are_skipped_unless_settings_differ(tiny_cifar, capsys):
         2,
     )
     assert len(own_runs()) == len(list(user_runs_folder().rglob("*.replaced"))) == 1
+
+
+def test_shipped_runs_are_what_todays_settings_train():
+    """Most were written before some of today's settings existed, and still count as finished."""
+    for run in list_runs().query("epsilon > 0").itertuples():
+        job = jobs.cell_job(run.dataset, run.method, run.epsilon, run.rho, run.seed)
+        assert job.is_finished(shipped_folder() / "runs"), job
+
+
+def test_an_added_setting_renames_no_checkpoint_until_it_is_used():
+    assert jobs.cell_job("cifar10", "pico", 0.1, profile="paper").fingerprint == "eb6918ad0f94"
+    narrow = jobs.cell_job("cifar10", "pico", 0.1, profile="paper", overrides={"blocks": 1})
+    assert narrow.meta["settings"]["blocks"] == 1
+
+
+def test_tune_tries_every_mix_on_held_out_images_and_stores_nothing(tiny_cifar, capsys):
+    cell = "--dataset cifar10 --epsilon 0.1 --method proden --device cpu"
+    assert main(f"tune {cell} --epochs 1 60 --learning-rate 0.15 1e-9".split()) == 0
+    found = re.findall(r"rate (\S+) +held-out top-1 (\S+).*\((\d+) epochs", capsys.readouterr().out)
+    accuracy = {(rate, epochs): float(top1) for rate, top1, epochs in found}
+    assert list(accuracy) == [("0.15", "1"), ("1e-09", "1"), ("0.15", "60"), ("1e-09", "60")]
+    assert accuracy["0.15", "60"] >= 0.9 > 0.5 > accuracy["1e-09", "60"]
+    assert not user_runs_folder().exists()
 
 
 def test_one_failure_does_not_stop_the_rest(tiny_cifar, monkeypatch, caplog):
@@ -96,14 +121,39 @@ from training.methods.proden import Proden
 class Dies(Proden):
     def loss(self, batch):
         os._exit(1)
+
+class Spoils(Proden):
+    def loss(self, batch):
+        Proden.loss = Spoils.loss  # as after a CUDA error, nothing in this process works again
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
 """
 
 
-def test_a_workers_death_fails_its_own_job_alone(tiny_cifar, tmp_path, monkeypatch, caplog):
+@pytest.fixture
+def faulty(tmp_path, monkeypatch):
     (tmp_path / "faulty.py").write_text(FAULTY)
     monkeypatch.syspath_prepend(tmp_path)
+    return importlib.import_module("faulty")
+
+
+def test_a_fatal_error_on_the_only_gpu_spares_later_jobs(tiny_cifar, faulty, monkeypatch):
+    class OnTheCpu(workers.Worker):
+        def run(self, job, problem):
+            self.execution = replace(self.execution, device="cpu")
+            return super().run(job, problem)
+
+    monkeypatch.setattr(workers, "Worker", OnTheCpu)
+    monkeypatch.setitem(METHODS, "spoils", faulty.Spoils)
+    problems.cache_features("cifar10", torch.device("cpu"))
+    planned = [jobs.cell_job("cifar10", name, 0.1) for name in ("spoils", "proden")]
+    failed = workers.run_locally(planned, jobs.Execution(user_runs_folder()), ["cuda:0"])
+    assert failed == planned[:1]
+    assert own_runs()["method"].tolist() == ["proden"]
+
+
+def test_a_workers_death_fails_its_own_job_alone(tiny_cifar, faulty, monkeypatch, caplog):
     for name in ("dies", "dies-too"):
-        monkeypatch.setitem(METHODS, name, importlib.import_module("faulty").Dies)
+        monkeypatch.setitem(METHODS, name, faulty.Dies)
     methods = ["--method", "dies", "dies-too", "proden"]
     assert main(["run", *QUICK, "--epsilon", "0.1", *methods, "--workers", "2"]) == 1
     assert own_runs()["method"].tolist() == ["proden"]
@@ -125,9 +175,8 @@ def test_bad_arguments(capsys, arguments, cause):
     assert cause in capsys.readouterr().err
 
 
-def test_runs_spread_over_every_gpu(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+def test_runs_spread_over_every_gpu(gpus):
+    gpus(3)
     assert commands.worker_devices(["auto"], None, "paper") == ["cuda:0", "cuda:1", "cuda:2"]
     assert commands.worker_devices(["cuda:2", "cuda:0"], 3, "paper") == [
         "cuda:2",

@@ -83,6 +83,39 @@ def test_a_run_resumed_after_every_epoch_equals_an_unbroken_one(name, tmp_path):
     assert_array_equal(resumed.logits, unbroken.logits)
 
 
+class Capitals(METHODS["proden"]):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.register_buffer("F", torch.zeros(()))
+        self.register_buffer("f", torch.zeros(()))
+
+    def loss(self, batch):
+        self.F += 1
+        return super().loss(batch) + self.F - self.f
+
+
+def test_buffers_resume_whatever_the_case_of_their_names(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        train(Capitals, *vectors(), SMALL, checkpointer=Dying(tmp_path / "c", 0))
+    resumed = train(Capitals, *vectors(), SMALL, checkpointer=Checkpointer(tmp_path / "c", 60))
+    assert resumed.losses == train(Capitals, *vectors(), SMALL).losses
+
+
+@EVERY_METHOD
+@pytest.mark.parametrize(("offered", "is_true"), [(0, False), (1, False), (4, False), (2, True)])
+def test_a_class_that_is_hardly_ever_a_candidate_does_no_harm(name, offered, is_true):
+    """Three classes lie far apart. A fourth is a candidate in `offered` of 192 training rows."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(500) % 3
+    candidates = np.c_[uniform_candidates(labels, 3, 0.3), np.arange(500) < offered]
+    if is_true:
+        labels[:offered] = 3
+    rows = torch.tensor(5 * np.eye(4, 8)[labels] + rng.normal(size=(500, 8))).float()
+    settings = settings_for(name, "vectors", 4, overrides={"epochs": 25})
+    trained = train(METHODS[name], Vectors(rows[:192], rows[192:]), candidates[:192], settings)
+    assert np.mean(trained.logits.argmax(1) == labels[192:]) >= 0.95
+
+
 def test_stored_checkpoints_keep_opening(tmp_path):
     shutil.copy(Path(__file__).parents[1] / "fixtures" / "checkpoint-v1.npz", tmp_path / "c")
     checkpointer = Checkpointer(tmp_path / "c", 60)

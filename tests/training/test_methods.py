@@ -7,6 +7,7 @@ import torch
 from torch import nn, tensor
 from torch.nn import functional as F
 from torch.testing import assert_close
+from torchvision.models import resnet18
 
 from training.methods import METHODS, Batch, pico, records, solar
 from training.methods.parts import Mixup, Queue, cross_entropy, select
@@ -43,6 +44,15 @@ def close(actual, expected, tolerance=1e-5):
 
 def test_resnet_has_the_published_size():
     assert sum(p.numel() for p in CifarResNet().parameters()) == 11_168_832
+
+
+def test_resnet_computes_as_torchvisions_does_under_the_same_names():
+    ours, theirs = CifarResNet().net, resnet18()
+    theirs.conv1 = nn.Conv2d(3, 64, 3, padding=1, bias=False)
+    theirs.maxpool = theirs.fc = nn.Identity()
+    ours.load_state_dict(theirs.state_dict())
+    images = torch.randn(2, 3, 32, 32)
+    close(ours(images), theirs(images).detach(), 1e-4)
 
 
 def test_schedules():
@@ -138,6 +148,13 @@ class TestPico:
         for key in method.key_network.parameters():
             assert key.grad is None
             close(key, torch.full_like(key, 0.001))
+
+    def test_the_queue_moves_only_after_the_backward_pass(self):
+        method = transparent("pico", Y)
+        method.loss(Batch(FIRST, P, P)).backward()
+        assert method.key_labels.rows.tolist() == [pico.UNFILLED]
+        method.end_step()
+        assert method.key_labels.rows.tolist() == [0]
 
     def test_confidence_waits_for_the_warm_up(self):
         method = transparent("pico", Y)

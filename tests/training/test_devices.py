@@ -1,0 +1,95 @@
+"""What users are told about their machine. GPUs are played by torch's own queries, patched."""
+
+import pytest
+import torch
+
+from cpll_core import InputError
+from training import devices
+from training.cli import main
+
+DEFAULT_WHEEL = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]
+OLDER_WHEEL = ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"]
+
+
+@pytest.fixture
+def no_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+
+
+def old_driver():
+    raise RuntimeError("The NVIDIA driver on your system is too old (found version 11040). Please")
+
+
+@pytest.mark.parametrize(
+    ("is_mac", "has_cuda", "cause"),
+    [
+        (True, False, "a Mac's GPU is not supported"),
+        (False, False, "is a CPU-only build"),
+        (False, True, "driver on your system is too old (found version 11040)."),
+    ],
+)
+def test_falling_back_to_the_cpu_says_why(no_gpu, monkeypatch, capsys, is_mac, has_cuda, cause):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: is_mac)
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: has_cuda)
+    monkeypatch.setattr(torch.cuda, "init", old_driver)
+    assert main(["grid", "--dry-run"]) == 0
+    assert cause in capsys.readouterr().out.partition("Device: cpu")[2]
+    assert main(["grid", "--dry-run", "--device", "cpu"]) == 0
+    assert cause not in capsys.readouterr().out
+
+
+def test_the_paper_profile_on_a_cpu_comes_with_an_estimate(no_gpu, monkeypatch, capsys):
+    """800 epochs of 50,000 images, at 36 a second."""
+    monkeypatch.setattr("training.speed.rates", lambda *arguments: {"one pass": 36})
+    main(
+        [
+            "run",
+            "--dataset",
+            "cifar10",
+            "--epsilon",
+            "0.1",
+            "--method",
+            "proden",
+            "--profile",
+            "paper",
+            "--dry-run",
+        ]
+    )
+    assert "a run takes about 13 days" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("capability", "built", "wheel"),
+    [
+        ((7, 0), DEFAULT_WHEEL, "cu126"),
+        ((12, 0), OLDER_WHEEL, "cu130"),
+        ((7, 5), DEFAULT_WHEEL, None),
+        ((8, 9), DEFAULT_WHEEL, None),
+        ((12, 0), ["sm_90a", "compute_90"], None),
+    ],
+)
+def test_a_gpu_without_kernels_is_told_its_wheel(gpus, capability, built, wheel):
+    gpus(1, capability, built)
+    if wheel:
+        with pytest.raises(InputError, match=f"no kernels for the Card.*whl/{wheel}$"):
+            devices.choose_device()
+    else:
+        precision = "float32" if capability == (7, 5) else "bf16"
+        line = devices.device_line(["auto"], [devices.choose_device()])
+        assert line == f"Device: cuda:0 (Card, {precision})."
+
+
+def test_compiling_is_left_out_where_it_does_not_work(monkeypatch, caplog):
+    def no_triton(function):
+        raise RuntimeError("Cannot find a working triton installation.\nMore")
+
+    gpu = torch.device("cuda", 0)
+    monkeypatch.setattr(torch, "compile", no_triton)
+    monkeypatch.setattr(devices, "why_not_compile", devices.why_not_compile.__wrapped__)
+    assert not devices.should_compile(None, "paper", gpu)
+    assert "working triton" in caplog.text
+    with pytest.raises(InputError, match="working triton"):
+        devices.should_compile(True, "paper", gpu)
+    monkeypatch.setattr(devices, "why_not_compile", lambda device: None)
+    assert devices.should_compile(None, "paper", gpu)
+    assert not devices.should_compile(None, "frozen", gpu)
