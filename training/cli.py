@@ -94,6 +94,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--learning-rate", nargs="+", type=float, help="with no list at all: 0.05 0.15 0.4")
     add("--epochs", nargs="+", type=int)
     add("--weight-decay", nargs="+", type=float)
+    add("--batch-size", nargs="+", type=int)
     add("--ramp", nargs="+", type=float, dest="ramp_share", metavar="SHARE", help=RAMP_HELP)
 
     add = command("check", "Test whether this machine trains rightly, and how fast.", _common())
