@@ -174,6 +174,14 @@ def main() -> None:
         further = median_ms(lambda: curves.at(calibration.tail_masses([0.123])), 99)  # noqa: B023
         alone = median_ms(partial(calibrate, p.probs, p.candidates, rule=rule))
         print(f"{rule}: a further α {further:.3f} ms; calibrate alone {alone:.1f} ms")
+    known = np.where(np.arange(10_000) < 100, np.r_[p.labels, p.test_labels], -1)
+    whole = (
+        np.vstack([p.probs, p.test_probs]),
+        uniform_candidates(np.r_[p.labels, p.test_labels], 100, 0.1),
+    )
+    for rule in ("debiased", "verified", "assisted"):
+        alone = median_ms(partial(calibrate, *whole, rule=rule, labels=known))
+        print(f"{rule}: calibrate on 10,000 × 100, with 100 labels, {alone:.1f} ms")
     for name, (module, run) in PEERS.items():
         if importlib.util.find_spec(module):
             report(name, run, p, repeats=1 if module == "crepes" else 3)

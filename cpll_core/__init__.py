@@ -5,6 +5,7 @@ import sys
 from cpll_core.conformal.auditing import Audit, audit
 from cpll_core.conformal.band import claimed_band
 from cpll_core.conformal.calibration import Calibration, calibrate, sweep
+from cpll_core.conformal.classifier import SetClassifier
 from cpll_core.conformal.flips import check_uniform_flips
 from cpll_core.conformal.metrics import (
     coverage_by_class,
@@ -13,6 +14,7 @@ from cpll_core.conformal.metrics import (
     set_metrics,
 )
 from cpll_core.conformal.predictor import Predictor, load_predictor
+from cpll_core.conformal.sampling import coverage_range, labels_needed
 from cpll_core.conformal.scores import Score, tail_masses
 from cpll_core.data.candidates import instance_dependent_candidates, singletons, uniform_candidates
 from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
@@ -35,6 +37,7 @@ __all__ = [
     "Predictor",
     "Run",
     "Score",
+    "SetClassifier",
     "Setup",
     "Split",
     "Trial",
@@ -45,8 +48,10 @@ __all__ = [
     "coverage_by_class",
     "coverage_by_group",
     "coverage_by_size",
+    "coverage_range",
     "draw_split",
     "instance_dependent_candidates",
+    "labels_needed",
     "list_runs",
     "load_predictor",
     "load_run",

@@ -1,7 +1,7 @@
 """Validation at the library's edge. Rows are counted from 0, as NumPy counts them."""
 
-from collections.abc import Callable, Mapping
-from typing import TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,11 +43,27 @@ def check_epsilon(epsilon: float) -> float:
     return float(epsilon)
 
 
+def check_confidence(confidence: float | None) -> float | None:
+    """The confidence as a float, once it is None or strictly between 0 and 1."""
+    if confidence is None:
+        return None
+    if not isinstance(confidence, float | int | np.floating) or not 0 < confidence < 1:
+        raise InputError(f"confidence is strictly between 0 and 1, like 0.95, not {confidence!r}.")
+    return float(confidence)
+
+
 def check_seed(seed: int) -> int:
     """The seed as an int, once it is whole and not negative."""
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed is a whole number, 0 or more, not {seed!r}.")
     return int(seed)
+
+
+def is_one_row(values: Any) -> bool:
+    """Whether these are the K numbers of a single row, and not rows of numbers."""
+    if hasattr(values, "ndim"):
+        return bool(values.ndim == 1)
+    return isinstance(values, Sequence) and all(map(np.isscalar, values))
 
 
 def as_matrix(values: ArrayLike, what: str) -> np.ndarray:
@@ -106,21 +122,27 @@ def as_candidates(
 ) -> np.ndarray:
     """Return a boolean mask of the given shape, with a candidate in every row."""
     mask = as_mask(values, shape)
-    refuse_rows(~mask.any(axis=1), "has no candidate; the true label is always one.", name_row)
+    refuse_rows(~mask.any(axis=1), "has no candidate; every row needs one.", name_row)
     return mask
 
 
-def as_labels(values: ArrayLike, rows: int, classes: int) -> np.ndarray:
-    """Return one class index, 0 to K − 1, per row."""
+def as_labels(values: ArrayLike, rows: int, classes: int, partial: bool = False) -> np.ndarray:
+    """Return one class index, 0 to K − 1, per row. With `partial`, −1 stands for unknown."""
     labels = np.asarray(values)
     if labels.shape != (rows,) or labels.dtype.kind not in "iuf":
         raise InputError(
             f"Labels must be {rows} class numbers, one per row; "
             f"found {labels.dtype} with shape {labels.shape}."
         )
-    outside = ~np.isin(labels, np.arange(classes))
-    refuse_rows(outside, f"has label {labels[outside.argmax()]}, outside 0 to {classes - 1}.")
+    outside = ~np.isin(labels, np.arange(UNKNOWN if partial else 0, classes))
+    allowed = f"0 to {classes - 1}, or -1 for unknown" if partial else f"0 to {classes - 1}"
+    refuse_rows(outside, f"has label {labels[outside.argmax()]}, outside {allowed}.")
     return labels.astype(np.intp)
+
+
+def as_partial_labels(values: ArrayLike | None, rows: int, classes: int) -> np.ndarray:
+    """`as_labels` with −1 for an unknown label. None stands for no known label at all."""
+    return np.full(rows, UNKNOWN) if values is None else as_labels(values, rows, classes, True)
 
 
 def refuse_rows(bad: ArrayLike, problem: str, name_row: RowName = row_index) -> None:

@@ -6,10 +6,12 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from cpll_core.conformal.metrics import labels_outside
 from cpll_core.data import load_pictures, pictures_path
-from cpll_core.experiments import summaries
+from cpll_core.experiments import summaries, verification
 from cpll_core.experiments.evaluation import Setup, Trial
 from cpll_core.experiments.published import script_table
+from cpll_core.experiments.report import assumption_warning, label_warnings
 from cpll_core.runs.outputs import Outputs
 from dashboard.caching import per_entry
 from dashboard.entries import Entry
@@ -35,12 +37,15 @@ class Curves:
     table: pd.DataFrame
     oracle: pd.DataFrame | None
     cautions: list[list[str]]
-    flip_warning: str | None
     label_accuracy: float
     epsilon: float | None
     calibration_rows: int
+    verified_rows: int
     test_rows: int
-    audited: bool  # there are no true labels, so coverage is the audit's estimate
+    labelled_test_rows: int
+    coverage_source: str | None
+    bounds: np.ndarray | None  # steps × 2, where coverage cannot be known
+    looks_uniform: bool  # as far as anything shows, the debiased rules' conditions hold
 
 
 @per_entry(600)
@@ -48,24 +53,35 @@ def curves(entry: Entry, setup: Setup) -> Curves:
     """The entry's figures at every step of α."""
     measured = trial(entry, setup)
     split = measured.split
+    outside, _ = labels_outside(split.all_candidates, split.outputs.labels)
     return Curves(
         table=measured.table(ALPHAS),
         oracle=measured.oracle_table(ALPHAS),
         cautions=measured.calibration.cautions(ALPHAS),
-        flip_warning=flip_warning(entry, setup),
         label_accuracy=measured.label_accuracy,
         epsilon=split.epsilon,
         calibration_rows=len(split.calibration_rows),
+        verified_rows=measured.calibration.verified_rows,
         test_rows=len(split.test_rows),
-        audited=split.test_labels is None,
+        labelled_test_rows=split.labelled_test_rows,
+        coverage_source=measured.coverage_source,
+        bounds=None if measured.coverage_source else measured.bounds(ALPHAS),
+        looks_uniform=measured.flips.plausible and not outside,
     )
 
 
 @per_entry(600)
-def flip_warning(entry: Entry, setup: Setup) -> str | None:
-    """The flip test's message, if it rejects."""
-    flips = trial(entry, setup).flips
-    return None if flips.plausible else flips.message
+def data_warnings(entry: Entry, setup: Setup) -> list[str]:
+    """What the labels and candidates give cause to doubt, whatever α is."""
+    measured = trial(entry, setup)
+    found = [*label_warnings(measured), assumption_warning(measured)]
+    return [message for message in found if message]
+
+
+@per_entry(300)
+def over_draws(entry: Entry, setup: Setup, verified: int) -> pd.DataFrame | None:
+    """Coverage over other draws of that many verified rows, with a row per step of α."""
+    return verification.over_draws(trial(entry, setup), verified, ALPHAS)
 
 
 @per_entry(1000)

@@ -8,20 +8,30 @@ import streamlit as st
 
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
-from cpll_core.data import DATASETS, dataset_title, download_dataset, pictures_path
-from cpll_core.errors import InputError
+from cpll_core.data.human import HUMAN_DATASET
+from cpll_core.experiments.evaluation import Setup
 from cpll_core.experiments.splits import FLIPS
 from cpll_core.files.export import to_csv, to_latex
-from dashboard import compute, markup
-from dashboard.entries import Entry, provenance
+from cpll_core.runs.run import CANDIDATE_KINDS
+from dashboard import markup
+from dashboard.entries import Entry
 from dashboard.figures.style import look_of
 from dashboard.markup import Alarms
-from dashboard.session import Context, bind, change, notice
-from dashboard.state import ALPHAS, MAX_CALIBRATION, MAX_SEED, View
+from dashboard.session import Context, bind, change
+from dashboard.state import (
+    ALPHAS,
+    CONFIDENCE,
+    MAX_CALIBRATION,
+    MAX_SEED,
+    PEOPLE,
+    VERIFIED_COUNTS,
+    View,
+    candidate_kinds,
+)
 from dashboard.tables import Table
 
 EPSILON_LABEL = "ε, the chance that a false label is a candidate"
-RULE_HELP = "\n\n".join(f"**{name}**: {rule.summary}" for name, rule in RULES.items())
+RULE_HELP = "\n\n".join(f"**{name}**: {rule.description}" for name, rule in RULES.items())
 SCORE_HELP = (
     "How poorly a label fits an image. **aps**, the paper's, adds up the probabilities down to "
     "that label. **lac** is 1 − its probability. The others are randomized kinds of aps."
@@ -41,8 +51,8 @@ def cell_controls(context: Context, with_alpha: bool = False) -> None:
     """The row of controls that choose a cell and a split."""
     view = context.view
     catalog = context.catalog
-    rhos = catalog.values("rho", dataset=view.dataset)
-    epsilons = catalog.values("epsilon", dataset=view.dataset, rho=view.rho)
+    rhos = catalog.values("rho", **view.family)
+    epsilons = catalog.values("epsilon", **view.family, rho=view.rho)
     titles = context.dataset_titles
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         st.selectbox(
@@ -52,6 +62,14 @@ def cell_controls(context: Context, with_alpha: bool = False) -> None:
             width=170,
             **bind("dataset", view.dataset),
         )
+        if len(kinds := candidate_kinds(view.dataset, catalog)) > 1:
+            st.selectbox(
+                "Trained on",
+                kinds,
+                format_func=CANDIDATE_KINDS.__getitem__,
+                width=170,
+                **bind("candidates", view.candidates),
+            )
         if len(rhos) > 1:
             st.selectbox(
                 "ρ, imbalance",
@@ -69,11 +87,54 @@ def cell_controls(context: Context, with_alpha: bool = False) -> None:
                 width=320,
                 **bind("epsilon", view.epsilon, key=f"widget_epsilon_{epsilons}"),
             )
+        if context.setup.flips == "human":
+            _people_slider(view)
+        is_uniform = view.epsilon is not None and context.setup.flips == "uniform"
+        if not context.shown_upload and (context.setup.uses_labels or not is_uniform):
+            _verified_slider(context.setup)
         if with_alpha:
             alpha_slider(view)
         st.button(
             "New split", on_click=_new_split, help="Draw other calibration rows and candidates."
         )
+
+
+def _people_slider(view: View) -> None:
+    counts = [*sorted({*PEOPLE, view.people or PEOPLE[0]}), "all"]
+    st.select_slider(
+        "People asked",
+        counts,
+        width=200,
+        help="Every label that one of them gave is a candidate. About 50 saw each image.",
+        **bind(
+            "people",
+            view.people or "all",
+            lambda count: None if count == "all" else count,
+            key=f"widget_people_{counts}",
+        ),
+    )
+
+
+def _verified_slider(setup: Setup) -> None:
+    """No labels stands for a label-free rule, so this also changes the rule."""
+    counts = sorted({0, *VERIFIED_COUNTS, setup.verified or 0})
+    key = f"widget_verified_{counts}"
+    st.session_state[key] = setup.verified if setup.uses_labels else 0
+
+    def choose() -> None:
+        if count := st.session_state[key]:
+            change(verified=count, rule=setup.rule if setup.uses_labels else "assisted")
+        else:
+            change(verified=None, rule=View.rule)
+
+    st.select_slider(
+        "Verified labels",
+        counts,
+        width=200,
+        help="Let the rule see the true labels of this many random calibration rows.",
+        key=key,
+        on_change=choose,
+    )
 
 
 def alpha_slider(view: View) -> None:
@@ -109,10 +170,42 @@ def sidebar(context: Context) -> None:
             )
         st.selectbox("Score", list(SCORES), help=SCORE_HELP, **bind("score", view.score))
         st.selectbox("Calibration rule", list(RULES), help=RULE_HELP, **bind("rule", view.rule))
+        text(RULES[view.rule].description, "small")
+        if RULES[view.rule].takes_confidence:
+            sure = bind("confidence", bool(view.confidence), lambda on: CONFIDENCE if on else None)
+            st.toggle(f"Be {view.confidence or CONFIDENCE:.0%} sure to reach 1 − α", **sure)
         more = st.expander("More settings", key="more_settings", on_change="rerun")
         if more.open:
             with more:
                 _secondary_controls(context)
+
+
+def _candidate_controls(context: Context) -> None:
+    view = context.view
+    kinds = {"uniform": "Uniform flips", "instance": "Resemble the image"}
+    if view.dataset == HUMAN_DATASET:
+        kinds["human"] = "People's votes"
+    st.radio(
+        "Calibration candidates",
+        list(kinds),
+        format_func=kinds.__getitem__,
+        help="\n\n".join(f"**{title}**: {FLIPS[kind]}" for kind, title in kinds.items()),
+        **bind("flips", view.flips),
+    )
+    if view.flips == "human":
+        return
+    drawn_at = view.epsilon if context.setup.epsilon is None else context.setup.epsilon
+    epsilon = bind(
+        "calibration_epsilon", float(drawn_at or 0), lambda e: None if e == view.epsilon else e
+    )
+    st.slider(
+        "Calibration ε",
+        0.0,
+        1.0,
+        step=0.01,
+        help="Changes the calibration candidates, not the model.",
+        **epsilon,
+    )
 
 
 def _secondary_controls(context: Context) -> None:
@@ -126,31 +219,12 @@ def _secondary_controls(context: Context) -> None:
         "Calibration rows, at most", 1, MAX_CALIBRATION, help=f"{MAX_CALIBRATION} uses all.", **size
     )
     st.number_input("Seed", 0, MAX_SEED, **bind("seed", view.seed))
-    seeds = context.catalog.values("seed", dataset=view.dataset, rho=view.rho, epsilon=view.epsilon)
+    seeds = context.catalog.values("seed", **view.family, rho=view.rho, epsilon=view.epsilon)
     if len(seeds) > 1:
         st.selectbox("Training seed", seeds, **bind("training_seed", view.training_seed))
     upload = context.shown_upload
     if view.epsilon is not None or (upload and upload.outputs.candidates is None):
-        drawn_at = view.epsilon if context.setup.epsilon is None else context.setup.epsilon
-        epsilon = bind(
-            "calibration_epsilon", float(drawn_at or 0), lambda e: None if e == view.epsilon else e
-        )
-        st.slider(
-            "Calibration ε",
-            0.0,
-            1.0,
-            step=0.01,
-            help="Changes the calibration candidates, not the model.",
-            **epsilon,
-        )
-        kinds = {"uniform": "Uniform", "instance": "Resemble the image"}
-        st.radio(
-            "False candidates",
-            list(FLIPS),
-            format_func=kinds.__getitem__,
-            help=FLIPS["instance"],
-            **bind("flips", view.flips),
-        )
+        _candidate_controls(context)
     st.toggle("Always keep the top label", **bind("keep_top", view.keep_top))
     st.toggle(
         "One threshold per class",
@@ -158,21 +232,6 @@ def _secondary_controls(context: Context) -> None:
         help="For long tails, with the rule cp-pll.",
         **bind("class_conditional", view.class_conditional),
     )
-
-
-def setting_notes(context: Context, entries: list[Entry], more: str = "") -> None:
-    """The profile and epochs, and anything unusual about the calibration candidates."""
-    view = context.view
-    parts = [markup.paragraph(f"{provenance(entries)} {more}", "small")]
-    if view.epsilon is not None and view.calibration_epsilon not in (None, view.epsilon):
-        differs = (
-            f"Calibration ε = {view.calibration_epsilon:g} differs from the training ε = "
-            f"{view.epsilon:g}. The band uses the calibration ε."
-        )
-        parts.append(markup.notice(differs, "info"))
-    warnings = context.each(entries, lambda entry: compute.flip_warning(entry, context.setup))
-    parts += [markup.notice(warning) for warning in warnings.values() if warning][:1]
-    st.html("".join(parts))
 
 
 def focus_control(context: Context, entries: list[Entry]) -> Entry:
@@ -219,19 +278,3 @@ def table_downloads(name: str, table: Table, caption: str) -> None:
 def method_table(frame: pd.DataFrame, entries: Sequence[Entry], alarms: Alarms = ()) -> None:
     """A table with one row per entry, headed by its method's mark."""
     st.html(markup.table(frame, [look_of(entry) for entry in entries], alarms))
-
-
-def picture_offer(dataset: str) -> None:
-    """A button that fetches missing pictures. Nothing is fetched unasked."""
-    if dataset not in DATASETS or pictures_path(dataset):
-        return
-    if st.button(
-        f"Download the {dataset_title(dataset)} pictures from their authors (about 170 MB)"
-    ):
-        try:
-            with st.spinner("Downloading…", show_time=True):
-                download_dataset(dataset)
-        except InputError as error:
-            notice(str(error), "error")
-        else:
-            st.rerun()

@@ -28,7 +28,7 @@ def row_detail(trial: Trial, look: Look, row: int, alpha: float | None) -> RowDe
     if row not in rows:
         raise InputError(f"Row {row} is in neither part of this split.")
     position = np.flatnonzero(rows == row)
-    scored = (trial.calibration.scored if calibrates else trial.curves.scored).subset(position)
+    scored = trial.score_row(row)
     order = scored.order[0, ::-1]
     tail_masses = scored.by_class[0]
     names = trial.outputs.class_names

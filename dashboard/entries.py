@@ -2,26 +2,41 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from cpll_core.readers.annotations import with_annotations
+from cpll_core.readers.by_id import TextTable
+from cpll_core.readers.sheet import with_verified
 from cpll_core.runs.catalog import RunEntry
 from cpll_core.runs.outputs import Outputs
 from cpll_core.runs.profiles import PROFILES
 
-IDENTITY_COLUMNS = ("dataset", "profile", "epochs", "rho", "epsilon")
+IDENTITY_COLUMNS = ("dataset", "profile", "epochs", "rho", "epsilon", "candidates")
 
 
 @dataclass(frozen=True, eq=False)
 class Upload:
-    """A file that one visitor uploaded. Its results are cached in `results`, and end with it."""
+    """One visitor's files. Their results are cached in `results`, and end with them."""
 
     title: str
-    outputs: Outputs
-    results: dict[object, Any] = field(default_factory=dict, repr=False)
+    as_read: Outputs
+    annotations: TextTable | None = None
+    min_votes: int = 1
+    sheet: TextTable | None = None
+    results: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     key = "yours"
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        """The file's outputs, with the annotations as candidates and the sheet's labels."""
+        outputs = self.as_read
+        if self.annotations:
+            outputs = with_annotations(outputs, self.annotations, self.min_votes)
+        return with_verified(outputs, self.sheet) if self.sheet else outputs
 
     @property
     def accuracy(self) -> float | None:
@@ -44,14 +59,18 @@ def identity(entry: Entry) -> dict[str, Any]:
 def provenance(entries: Iterable[Entry]) -> str:
     """The profile and epochs behind a page's numbers."""
     epochs: dict[str, set[int]] = {}
+    is_human = False
     for entry in entries:
         if isinstance(entry, Upload):
             return "Your uploaded outputs."
         epochs.setdefault(entry.profile, set()).add(entry.epochs)
+        is_human |= entry.candidates == "human"
     parts = []
     for profile, counts in epochs.items():
         note = f" ({PROFILES[profile]})" if profile in PROFILES else ""
         length = " or ".join(str(count) for count in sorted(counts) if count)
         length = f"{length} epochs" if length else "epochs not given"
         parts.append(f"Profile “{profile}”{note}, {length}.")
+    if is_human:
+        parts.append("Trained on three people's labels per image (CIFAR-10N, Wei et al. 2022).")
     return " ".join(parts)

@@ -20,6 +20,11 @@ def paragraph(text: str, kind: str = "") -> str:
     return f'<p class="cpll-text {kind}">{escape(text)}</p>'
 
 
+def heading(text: str) -> str:
+    """A section's title."""
+    return f'<h2 class="cpll-heading">{escape(text)}</h2>'
+
+
 def link(text: str, address: str) -> str:
     """A link that opens in the same tab."""
     return f'<a class="cpll-link" href="{escape(address)}" target="_self">{escape(text)} →</a>'

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
+import pandas as pd
 
 from cpll_core.conformal.rules import OrderStatistic
 from cpll_core.errors import InputError
@@ -11,11 +12,11 @@ from dashboard import compute, gallery, wording
 from dashboard.caching import per_entry
 from dashboard.compute import Curves
 from dashboard.entries import Entry
-from dashboard.figures.curves import against_alpha, against_epsilon
+from dashboard.figures.curves import against_alpha, against_epsilon, against_verified, shade
 from dashboard.figures.scores import score_histogram, size_histogram
 from dashboard.figures.style import Chart, Json, look_of
 from dashboard.session import Context
-from dashboard.state import ALPHAS, CHARTS, View
+from dashboard.state import ALPHAS, CHARTS, VERIFIED_COUNTS, View
 
 METRICS = ("mean_size", "coverage")
 
@@ -35,14 +36,33 @@ def alpha_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Char
     focus = context.focus(results)
     tables = {look_of(entry): c.table for entry, c in results.items()}
     oracle = None if (table := results[focus].oracle) is None else (look_of(focus), table)
-    return [against_alpha(metric, tables, oracle) for metric in METRICS]
+    size, coverage = (against_alpha(metric, tables, oracle) for metric in METRICS)
+    if (bounds := results[focus].bounds) is not None:
+        shade(coverage, "what the candidates allow", look_of(focus), *bounds.T)
+    if (draws := _draws(context, focus, results[focus].verified_rows)) is not None:
+        ends = draws[["low", "high"]].to_numpy().T
+        shade(coverage, f"{focus.title}, 95% of draws", look_of(focus), *ends)
+    return [size, coverage]
+
+
+def _draws(context: Context, entry: Entry, verified: int) -> pd.DataFrame | None:
+    return compute.over_draws(entry, context.setup, verified) if verified else None
+
+
+def verified_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
+    """Set size and coverage against the number of verified labels."""
+    focus = context.focus(results)
+    counts = sorted({*VERIFIED_COUNTS, results[focus].verified_rows})
+    found = {count: _draws(context, focus, count) for count in counts}
+    tables = {count: table for count, table in found.items() if table is not None}
+    return [against_verified(metric, look_of(focus), tables) for metric in METRICS]
 
 
 def epsilon_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
     """Set size and coverage against the training ε."""
     view = context.view
     keys = {entry.key for entry in results}
-    row = context.catalog.where(dataset=view.dataset, rho=view.rho, seed=view.training_seed)
+    row = context.catalog.where(**view.family, rho=view.rho, seed=view.training_seed)
     found = context.each(
         (entry for entry in row if entry.key in keys),
         lambda entry: compute.curves(entry, context.setup),
@@ -69,7 +89,8 @@ def histograms(entry: Entry, setup: Setup) -> list[Chart]:
     tail_masses = trial.calibration.tail_masses(ALPHAS)
     scores = {"likeliest candidate ŷ": calibration.scored.of(calibration.labels)}
     if setup.rule != "cp-pll" and isinstance(calibration.thresholds, OrderStatistic):
-        scores = {f"{setup.rule} of the candidates": calibration.thresholds.ascending}
+        scored = "verified labels" if setup.uses_labels else f"{setup.rule} of the candidates"
+        scores = {scored: calibration.thresholds.ascending}
     if trial.split.labels is not None:
         scores["true label"] = calibration.scored.of(trial.split.labels)
     test = trial.curves.scored
@@ -86,6 +107,7 @@ def histograms(entry: Entry, setup: Setup) -> list[Chart]:
 BUILDERS: dict[str, Callable[[Context, Mapping[Entry, Curves]], list[Chart]]] = {
     "alpha": alpha_charts,
     "epsilon": epsilon_charts,
+    "verified": verified_charts,
     "scores": lambda context, results: histograms(context.focus(results), context.setup),
 }
 
@@ -116,9 +138,17 @@ def explore_panel(context: Context, tabs: Collection[str] = ()) -> Json:
     """Charts are built for the open tab only, and for any in `tabs`."""
     view = context.view
     results = cell_curves(context)
-    offered = {
-        key: title for key, title in CHARTS.items() if key != "epsilon" or view.epsilon is not None
-    }
+    focus = context.focus(results)
+    notes = wording.notes(view, results)
+    offered = dict(CHARTS)
+    if view.epsilon is None:
+        del offered["epsilon"]
+    verified = results[focus].verified_rows
+    if (draws := _draws(context, focus, verified)) is None:
+        del offered["verified"]
+    else:
+        for step, note in zip(notes, wording.draws_notes(focus, verified, draws), strict=True):
+            step.append(note)
     tab = view.chart if view.chart in offered else "alpha"
     built = [key for key in offered if key == tab or key in tabs]
     return {
@@ -126,7 +156,7 @@ def explore_panel(context: Context, tabs: Collection[str] = ()) -> Json:
         "tabs": offered,
         "tab": tab,
         "charts": {key: [c.to_json() for c in BUILDERS[key](context, results)] for key in built},
-        "headline": wording.headline(results) | {"focus": context.focus(results).key},
-        "notes": wording.notes(view, results),
+        "headline": wording.headline(results) | {"focus": focus.key},
+        "notes": notes,
         "gallery": preview(context, results),
     }

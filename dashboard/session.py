@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from cpll_core.data import dataset_title
+from cpll_core.data.human import VOTES, human_path
 from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import Setup
-from cpll_core.experiments.splits import default_epsilon
+from cpll_core.experiments.splits import DEFAULT_EPSILON, default_epsilon
+from cpll_core.experiments.verification import USUAL_LABELS
 from cpll_core.runs.catalog import Catalog
 from dashboard import markup
 from dashboard.caching import current_catalog
@@ -23,6 +25,7 @@ E = TypeVar("E", bound=Entry)
 # Choices that point into one data set, or into one list of pictures
 _RESETS: dict[str, dict[str, Any]] = {
     "dataset": {"label": None, "image": None, "sheet": 1, "methods": ()},
+    "candidates": {"epsilon": View.epsilon, "flips": View.flips, "image": None},
     "show": {"sheet": 1},
     "label": {"sheet": 1},
     "page": {"image": None},
@@ -54,13 +57,23 @@ class Context:
         """The visitor's upload, while the view shows it."""
         return self.upload if self.view.dataset == UPLOAD else None
 
+    @property
+    def lacks_votes(self) -> bool:
+        """Whether the view asks for people's votes, and this machine does not have them."""
+        return self.view.flips == "human" and not human_path(VOTES).exists()
+
     @cached_property
     def setup(self) -> Setup:
-        """The view's setup. An upload with no candidates gets them at its default ε."""
+        """The view's setup, with what depends on the data filled in."""
         setup = self.view.setup
-        if self.shown_upload and setup.epsilon is None:
-            return replace(setup, epsilon=default_epsilon(self.shown_upload.outputs))
-        return setup
+        if upload := self.shown_upload:
+            epsilon = default_epsilon(upload.outputs) if setup.epsilon is None else setup.epsilon
+            return replace(setup, epsilon=epsilon)
+        if self.lacks_votes:
+            setup = replace(setup, flips="uniform", people=None)
+            if self.view.epsilon is None:
+                setup = replace(setup, epsilon=DEFAULT_EPSILON)
+        return replace(setup, verified=setup.verified or USUAL_LABELS)
 
     @cached_property
     def dataset_titles(self) -> dict[str, str]:

@@ -8,7 +8,12 @@ from dashboard.session import Context
 
 def _load(entry: Entry) -> str:
     if isinstance(entry, Upload):
-        return f"read_outputs({entry.title!r})"
+        arguments = [repr(entry.title)]
+        if entry.annotations:
+            arguments.append(f"annotations={entry.annotations.name!r}, min_votes={entry.min_votes}")
+        if entry.sheet:
+            arguments.append(f"verified={entry.sheet.name!r}")
+        return f"read_outputs({', '.join(arguments)})"
     return (
         f"load_run({entry.dataset!r}, {entry.method!r}, epsilon={entry.epsilon}, "
         f"rho={entry.rho:g}, profile={entry.profile!r}, seed={entry.seed})"
@@ -21,6 +26,9 @@ def code_for(context: Context, entries: Sequence[Entry]) -> str:
     setup = context.setup
     runs = "".join(f"    {entry.title!r}: {_load(entry)},\n" for entry in entries)
     loader = "read_outputs" if context.shown_upload else "load_run"
+    labels = ""
+    if setup.uses_labels:
+        labels = f"labels=split.verified_labels({setup.verified}), confidence={setup.confidence}, "
     return f"""from cpll_core import audit, calibrate, draw_split, {loader}, set_metrics
 
 runs = {{
@@ -28,14 +36,15 @@ runs = {{
 for name, run in runs.items():
     split = draw_split(
         run, seed={setup.seed}, epsilon={setup.epsilon},
-        calibration_size={setup.calibration_size}, flips={setup.flips!r}
+        calibration_size={setup.calibration_size}, flips={setup.flips!r}, people={setup.people}
     )
     predictor = calibrate(
         split.probs, split.candidates, alpha={view.alpha}, score={view.score!r}, rule={view.rule!r},
         keep_top={setup.keep_top}, class_conditional={setup.class_conditional}, seed={setup.seed},
+        {labels}ids=split.ids,
     )
-    sets = predictor.predict(split.test_probs)
-    print(name, set_metrics(sets, split.test_labels))
-    if split.test_labels is None:
+    sets = predictor.predict(split.test_probs, split.test_ids)
+    print(name, set_metrics(sets, split.partial_test_labels))
+    if not split.labelled_test_rows:
         print(audit(predictor, split.test_probs, split.test_candidates))
 """

@@ -8,9 +8,11 @@ from urllib.parse import urlencode
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
 from cpll_core.data import pictures_path
+from cpll_core.data.human import HUMAN_DATASET
 from cpll_core.experiments.evaluation import Setup
 from cpll_core.experiments.splits import FLIPS
 from cpll_core.runs.catalog import Catalog
+from cpll_core.runs.run import CANDIDATE_KINDS
 from dashboard.entries import Entry, Upload
 
 UPLOAD = "~upload"  # the `dataset` that stands for a visitor's upload; no run can have this name
@@ -25,7 +27,12 @@ PAGES = {
     "paper": "Paper",
     "data": "Your data",
 }
-CHARTS = {"alpha": "Against α", "epsilon": "Against ε", "scores": "Scores and sizes"}
+CHARTS = {
+    "alpha": "Against α",
+    "epsilon": "Against ε",
+    "scores": "Scores and sizes",
+    "verified": "Against verified labels",
+}
 COMPARISONS = {
     "leaderboard": "Leaderboard",
     "grid": "ε × ρ",
@@ -41,6 +48,9 @@ FILTERS = {
     "calibration": "Calibration",
 }
 LESSON_STEPS = 6
+VERIFIED_COUNTS = (20, 50, 100, 200, 500)
+PEOPLE = (1, 2, 3, 5, 10, 20)
+CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,15 @@ class View:
     step: int = 1
     table: int = 1
     script_cut: bool = False
+    candidates: str = "uniform"  # the kind that the runs were trained on
+    people: int | None = None
+    verified: int | None = None  # by default 100 for a run, and all that an upload has
+    confidence: float | None = None
+
+    @property
+    def family(self) -> dict[str, str]:
+        """What the cells have in common that differ from this one in ε or ρ alone."""
+        return {"dataset": self.dataset, "candidates": self.candidates}
 
     @property
     def setup(self) -> Setup:
@@ -85,6 +104,9 @@ class View:
             calibration_size=self.calibration_size,
             flips=self.flips,
             seed=self.seed,
+            people=self.people,
+            verified=self.verified,
+            confidence=self.confidence,
         )
 
     def parameters(self) -> dict[str, str]:
@@ -147,6 +169,10 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "step": _between(int, 1, LESSON_STEPS),
     "table": _between(int, 1, 4),
     "script_cut": _flag,
+    "candidates": _one_of(CANDIDATE_KINDS),
+    "people": _between(int, 1, 100),
+    "verified": _between(int, 1, MAX_CALIBRATION),
+    "confidence": _between(float, 0.5, 0.999),
 }
 
 
@@ -189,27 +215,40 @@ def cell_entries(view: View, catalog: Catalog, upload: Upload | None) -> Sequenc
     """Everything that the view's cell offers, whichever methods are chosen."""
     if upload and view.dataset == UPLOAD:
         return [upload]
-    return catalog.where(
-        dataset=view.dataset, rho=view.rho, epsilon=view.epsilon, seed=view.training_seed
-    )
+    return catalog.where(**view.family, rho=view.rho, epsilon=view.epsilon, seed=view.training_seed)
+
+
+def candidate_kinds(dataset: str, catalog: Catalog) -> list[str]:
+    """The kinds of candidates that a data set has runs for."""
+    return [kind for kind in CANDIDATE_KINDS if catalog.where(dataset=dataset, candidates=kind)]
 
 
 def _nearest_cell(view: View, catalog: Catalog) -> View:
     dataset = view.dataset if view.dataset in catalog.datasets else default_dataset(catalog)
-    rho = _nearest(view.rho, catalog.values("rho", dataset=dataset))
-    epsilon = _nearest(view.epsilon, catalog.values("epsilon", dataset=dataset, rho=rho))
-    seeds = catalog.values("seed", dataset=dataset, rho=rho, epsilon=epsilon)
+    kinds = candidate_kinds(dataset, catalog)
+    kind = view.candidates if view.candidates in kinds else kinds[0]
+    view = replace(view, dataset=dataset, candidates=kind)
+    rho = _nearest(view.rho, catalog.values("rho", **view.family))
+    epsilon = _nearest(view.epsilon, catalog.values("epsilon", **view.family, rho=rho))
+    seeds = catalog.values("seed", **view.family, rho=rho, epsilon=epsilon)
     seed = _nearest(view.training_seed, seeds)
-    return replace(view, dataset=dataset, rho=rho, epsilon=epsilon, training_seed=seed)
+    return replace(view, rho=rho, epsilon=epsilon, training_seed=seed)
+
+
+def _possible_candidates(view: View) -> View:
+    """Runs on people's labels calibrate on people's votes, which only CIFAR-10 has."""
+    if view.candidates == "human" or (view.flips == "human" and view.dataset == HUMAN_DATASET):
+        return replace(view, flips="human", calibration_epsilon=None)
+    return replace(view, flips="uniform" if view.flips == "human" else view.flips, people=None)
 
 
 def settle(view: View, catalog: Catalog, upload: Upload | None = None) -> View:
     """Move each choice to the nearest one that exists."""
     if upload and view.dataset == UPLOAD:
-        view = replace(view, rho=1, epsilon=None, training_seed=0)
+        view = replace(view, rho=1, epsilon=None, training_seed=0, candidates=View.candidates)
     else:
         view = _nearest_cell(view, catalog)
-    view = replace(view, alpha=_nearest(view.alpha, ALPHAS))
+    view = replace(_possible_candidates(view), alpha=_nearest(view.alpha, ALPHAS))
     keys = [entry.key for entry in cell_entries(view, catalog, upload)]
     methods = tuple(key for key in view.methods if key in keys)
     return replace(
@@ -217,6 +256,7 @@ def settle(view: View, catalog: Catalog, upload: Upload | None = None) -> View:
         methods=methods,
         focus=view.focus if view.focus in (methods or keys) else "",
         class_conditional=view.class_conditional and view.rule == "cp-pll",
+        confidence=view.confidence if RULES[view.rule].takes_confidence else None,
     )
 
 

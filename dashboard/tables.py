@@ -67,7 +67,11 @@ def leaderboard_table(board: pd.DataFrame, entries: Sequence[Entry]) -> Table:
             "Top-1": _text(row, "accuracy"),
             "Coverage": _text(row, "coverage"),
             "Set size": _text(row, "mean_size"),
-            "Rank": _rank_text(row["size_rank"], row["size_rank_worst"], "▼ undercovers"),
+            "Rank": _rank_text(
+                row["size_rank"],
+                row["size_rank_worst"],
+                "▼ undercovers" if row["undercovers"] else "coverage unknown",
+            ),
             "Size at matched coverage": _text(row, "matched_size"),
             "Matched rank": _rank_text(row["matched_rank"], row["matched_rank_worst"], "–"),
         }

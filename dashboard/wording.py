@@ -1,11 +1,14 @@
 """The headline numbers and plain-language notes, for every step of α."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
+from cpll_core.conformal.auditing import NEXT_STEP, bounds_text
 from cpll_core.conformal.rules import RULES
+from cpll_core.experiments.evaluation import Setup
+from cpll_core.experiments.verification import DRAWS
 from dashboard.compute import Curves
 from dashboard.entries import Entry
 from dashboard.figures.style import Json, look_of
@@ -17,6 +20,7 @@ BAND_NOTE = (
     "here is outside it by more than the noise of one split. A larger ε, or the score lac, is a "
     "harder test."
 )
+TARGET_NOTE = "Nothing here is under 1 − α by more than the noise of one split."
 NOTABLE_EMPTY_RATE = 0.005
 
 
@@ -79,7 +83,7 @@ def headline(results: Mapping[Entry, Curves]) -> Json:
     columns = {
         "Method": "The partial-label learning method that trained the model.",
         "Coverage (audit)"
-        if first.audited
+        if first.coverage_source == "audit"
         else "Coverage": "The share of test sets that hold the true label.",
         "Band": "Coverage against the claimed band, allowing for the noise of one split.",
         "Set size": "The mean number of labels in a set.",
@@ -96,30 +100,56 @@ def _names(entries: Iterable[Entry]) -> str:
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
-def _below_note(view: View, below: Mapping[Entry, Curves]) -> Json:
-    start = f"Below the band for {_names(below)}: "
-    if RULES[view.rule].assumes_uniform_flips:
-        uneven = any(curves.flip_warning for curves in below.values())
-        cause = (
-            "its estimate needs uniform false candidates."
-            if uneven
-            else "its estimate is noisy; try a new split."
-        )
-        return {
-            "kind": "warning",
-            "text": start + "this rule estimates the miss rate, and " + cause,
-        }
-    wrong = 1 - np.array([curves.label_accuracy for curves in below.values()])
+def _shortfall_cause(rule: str, below: Collection[Curves]) -> str:
+    looks_uniform = all(curves.looks_uniform for curves in below)
+    if RULES[rule].uses_labels:
+        return "the verified rows may be an unlucky draw. More of them would steady it."
+    if RULES[rule].assumes_uniform_flips and looks_uniform:
+        return "this rule estimates the miss rate, and its estimate is noisy; try a new split."
+    if RULES[rule].assumes_uniform_flips:
+        return "this rule needs the truth among the candidates, and uniform false ones."
+    if rule == "mean":
+        return "the candidates' mean score can be lower than the true label's."
+    if rule != "cp-pll":
+        return "this split is unlucky, or the truth is not always a candidate."
+    wrong = 1 - np.array([curves.label_accuracy for curves in below])
     shares = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (wrong.min(), wrong.max())))
     often = "often" if np.isnan(wrong).any() else f"in {shares} of rows"
-    causes = {
-        "cp-pll": f"calibration trusts the likeliest candidate, and {often} that is a false label "
-        "that scores better than the true one, so the threshold comes out too low.",
-        "mean": "the candidates' mean score can be lower than the true label's.",
-    }
-    text = start + causes.get(view.rule, "this split is unlucky; try a new one.")
-    action = {"label": "Use the debiased rule", "change": {"rule": "debiased"}}
-    return {"kind": "warning", "text": text, "action": action}
+    return (
+        f"calibration trusts the likeliest candidate, and {often} that is a false label, which "
+        "mostly scores better than the true one, so the threshold comes out too low."
+    )
+
+
+def _below_note(rule: str, below: Mapping[Entry, Curves]) -> Json:
+    """The shortfall's cause, and a better rule where there is one."""
+    first = next(iter(below.values()))
+    where = "Below 1 − α" if first.epsilon is None else "Below the band"
+    text = f"{where} for {_names(below)}: {_shortfall_cause(rule, below.values())}"
+    note: Json = {"kind": "warning", "text": text}
+    if RULES[rule].uses_labels:
+        return note
+    if all(curves.looks_uniform for curves in below.values()):
+        if not RULES[rule].assumes_uniform_flips:
+            note["action"] = {"label": "Use the debiased rule", "change": {"rule": "debiased"}}
+    elif np.isnan(first.label_accuracy):  # no calibration row has a label
+        note["text"] = f"{text} {NEXT_STEP}"
+    else:
+        note["action"] = {"label": "Use verified labels", "change": {"rule": "assisted"}}
+    return note
+
+
+def draws_notes(entry: Entry, verified: int, draws: pd.DataFrame) -> list[Json]:
+    """For each step of α, what `over_draws` found."""
+    return [
+        {
+            "kind": "info",
+            "text": f"Over {DRAWS} draws of the {verified:,} verified rows, {entry.title} covers "
+            f"{row.coverage:.3f} on average, and 95% of the draws are between {row.low:.3f} and "
+            f"{row.high:.3f}.",
+        }
+        for row in draws.itertuples()
+    ]
 
 
 def empty_set_reason(score: str) -> str:
@@ -135,16 +165,20 @@ def empty_set_reason(score: str) -> str:
 def notes(view: View, results: Mapping[Entry, Curves]) -> list[list[Json]]:
     """For each step of α, the notes under the table."""
     verdicts = {entry: curves.table["verdict"].tolist() for entry, curves in results.items()}
+    first = next(iter(results.values()))
     steps = []
     for step in range(len(ALPHAS)):
         found = []
         if below := {entry: c for entry, c in results.items() if verdicts[entry][step] == "below"}:
-            found.append(_below_note(view, below))
+            found.append(_below_note(view.rule, below))
         if above := [entry for entry in results if verdicts[entry][step] == "above"]:
             text = f"Above the band for {_names(above)}: sets are larger than α calls for."
             found.append({"kind": "info", "text": text})
-        if not found:
-            found.append({"kind": "info", "text": BAND_NOTE})
+        if first.bounds is not None:
+            found.append({"kind": "info", "text": bounds_text(*first.bounds[step])})
+        if all(verdicts[entry][step] == "inside" for entry in results):
+            text = TARGET_NOTE if first.epsilon is None else BAND_NOTE
+            found.append({"kind": "info", "text": text})
         if cautioned := [entry for entry, curves in results.items() if curves.cautions[step]]:
             text = " ".join(results[cautioned[0]].cautions[step])
             found.append({"kind": "warning", "text": f"{cautioned[0].title}: {text}"})
@@ -158,13 +192,29 @@ def empty_set_notes(view: View, curves: Curves) -> list[str]:
     return [reason if rate >= NOTABLE_EMPTY_RATE else "" for rate in curves.table["empty_rate"]]
 
 
-def sampling_note(view: View, curves: Curves) -> str:
-    """The procedure, and how many rows calibrate and test."""
-    candidates = "the data's own candidates"
-    if curves.epsilon is not None:
-        kind = "uniform" if view.flips == "uniform" else "instance-dependent"
-        candidates = f"{kind} candidates drawn at ε = {curves.epsilon:g}"
-    return (
-        f"Score {view.score}, rule {view.rule}, seed {view.seed}: {curves.calibration_rows:,} rows "
-        f"calibrate, with {candidates}, and {curves.test_rows:,} test."
+def _candidates_text(setup: Setup, epsilon: float | None) -> str:
+    if setup.flips == "human":
+        voters = {None: "about 50 people", 1: "1 person"}.get(
+            setup.people, f"{setup.people} people"
+        )
+        return f"the labels that {voters} gave (CIFAR-10H, Peterson et al. 2019)"
+    if epsilon is None:
+        return "the data's own candidates"
+    kind = "uniform" if setup.flips == "uniform" else "instance-dependent"
+    return f"{kind} candidates drawn at ε = {epsilon:g}"
+
+
+def sampling_note(setup: Setup, curves: Curves) -> str:
+    """The procedure, how many rows calibrate and test, and where coverage comes from."""
+    sure = f" at confidence {setup.confidence:g}" if setup.confidence else ""
+    verified = f" and {curves.verified_rows:,} verified labels" if curves.verified_rows else ""
+    note = (
+        f"Score {setup.score}, rule {setup.rule}{sure}, seed {setup.seed}: "
+        f"{curves.calibration_rows:,} rows calibrate, with "
+        f"{_candidates_text(setup, curves.epsilon)}{verified}, and {curves.test_rows:,} test."
     )
+    if curves.coverage_source == "audit":
+        return f"{note} No test row has a true label, so coverage is the audit's estimate."
+    if 0 < curves.labelled_test_rows < curves.test_rows:
+        return f"{note} Coverage is over the {curves.labelled_test_rows:,} that have a true label."
+    return note

@@ -1,3 +1,4 @@
+import hashlib
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +6,8 @@ import pytest
 
 from cpll_core import Outputs
 from cpll_core.data import DATASETS, canonical_order, digest
+from cpll_core.data.human import HUMAN_LABELS, VOTES
+from cpll_core.files.storage import shipped_folder
 
 
 @pytest.fixture(autouse=True)
@@ -57,3 +60,16 @@ def miniature(monkeypatch, rng):
 def outputs(simulate):
     probs, labels = simulate(1000)
     return Outputs(probs=probs, labels=labels, class_names=tuple("abcdef"))
+
+
+@pytest.fixture
+def made_up_votes(monkeypatch, tmp_path):
+    """A file that passes for CIFAR-10H: 45 votes for the truth, and 5 for its neighbour."""
+    labels = np.load(shipped_folder() / "cifar10-official-order.npz")["test"] // 1000
+    np.save(
+        path := tmp_path / "votes.npy",
+        45 * np.eye(10, dtype=int)[labels] + 5 * np.eye(10, dtype=int)[labels ^ 1],
+    )
+    checksum = hashlib.sha256(path.read_bytes()).hexdigest()
+    monkeypatch.setitem(HUMAN_LABELS, VOTES, replace(HUMAN_LABELS[VOTES], sha256=checksum))
+    return path

@@ -76,6 +76,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--dataset", help="cifar10, cifar100 or fashion-mnist; with --data, a name for your data")
     add("--epsilon", type=float, help="the chance that a false label is a candidate")
+    add("--candidates", choices=["uniform", "human"], help="human: CIFAR-10N, with no --epsilon")
     add("--rho", type=float, default=1, help="largest class over smallest (default 1)")
     add(
         "--data", type=Path, metavar="FILE", help="a .mat file, or a table of images and candidates"

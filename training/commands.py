@@ -10,6 +10,7 @@ from functools import partial
 import torch
 
 from cpll_core.checks import check_epsilon, check_seed, choose
+from cpll_core.conformal.metrics import labels_outside
 from cpll_core.data.grid import Cell
 from cpll_core.errors import InputError
 from cpll_core.files.storage import atomic_write, user_runs_folder
@@ -41,9 +42,14 @@ def run(arguments: Namespace) -> int:
     """Train one cell, or the user's own data."""
     if arguments.data:
         return _run_own_data(arguments)
-    if not arguments.dataset or arguments.epsilon is None:
-        raise InputError("Give --dataset and --epsilon, or --data FILE for your own data.")
-    cell = Cell(arguments.dataset, check_epsilon(arguments.epsilon), arguments.rho)
+    is_human = arguments.candidates == "human"
+    if not arguments.dataset or (arguments.epsilon is None) != is_human:
+        raise InputError(
+            "Give --dataset and --epsilon, or --dataset cifar10 and --candidates human, "
+            "or --data FILE for your own data."
+        )
+    epsilon = None if is_human else check_epsilon(arguments.epsilon)
+    cell = Cell(arguments.dataset, epsilon, arguments.rho)
     return _run_cells([cell], arguments)
 
 
@@ -185,11 +191,17 @@ def _run_cells(cells: Sequence[Cell], arguments: Namespace) -> int:
 def _run_own_data(arguments: Namespace) -> int:
     from training.own_data import OwnData  # its readers need packages that GPU nodes may lack
 
-    if arguments.epsilon is not None or arguments.rho != 1 or arguments.subset or arguments.slurm:
-        raise InputError("--epsilon, --rho, --subset and --slurm are for the built-in data sets.")
+    names_a_cell = arguments.epsilon is not None or arguments.rho != 1 or arguments.candidates
+    if names_a_cell or arguments.subset or arguments.slurm:
+        raise InputError(
+            "--epsilon, --rho, --candidates, --subset and --slurm are for the built-in data sets."
+        )
     execution = _execution(arguments)
     device = choose_device(execution.device)
     data = OwnData.read(arguments.data, arguments.images, arguments.dataset, arguments.profile)
+    outside, checked = labels_outside(data.examples.candidates, data.examples.labels)
+    if outside:
+        print(f"In {outside:,} of {checked:,} rows, the label is not a candidate.")
     planned = [
         data.job(method, check_seed(seed), _overrides(arguments))
         for seed in arguments.seed

@@ -10,6 +10,7 @@ import torch
 
 from cpll_core.checks import choose
 from cpll_core.data import dataset_spec
+from cpll_core.data.human import HUMAN_DATASET
 from cpll_core.errors import InputError
 from cpll_core.runs import Meta, read_meta, run_path, write_run
 from cpll_core.runs.provenance import current_commit
@@ -19,7 +20,7 @@ from training.devices import activate, choose_device, describe, should_compile
 from training.loop import train
 from training.methods import METHODS
 from training.problems import Problem, cell_problem, source_for
-from training.settings import Overrides, Settings, recorded, settings_for
+from training.settings import Overrides, Settings, added, recorded, settings_for
 
 UNSTABLE_LOSS = 100  # every method starts below 30, even with 100 classes
 log = logging.getLogger(__name__)
@@ -38,9 +39,12 @@ class Job:
     settings: Settings
     subset: int | None = None
     data_digest: str | None = None  # of the user's own data
+    candidates: str | None = added(None)  # "human", for people's labels
 
     def __str__(self) -> str:
-        cell = "" if self.epsilon is None else f" ε={self.epsilon:g} ρ={self.rho:g}"
+        cell = f" {self.candidates}" if self.candidates else ""
+        if self.epsilon is not None:
+            cell = f" ε={self.epsilon:g} ρ={self.rho:g}"
         recipe = f"{self.profile}, {self.settings.epochs} epochs"
         return f"{self.dataset} {self.method}{cell} seed={self.seed} ({recipe})"
 
@@ -89,14 +93,17 @@ class Execution:
 def cell_job(
     dataset: str,
     method: str,
-    epsilon: float,
+    epsilon: float | None,
     rho: float = 1,
     seed: int = 0,
     profile: str = "frozen",
     overrides: Overrides | None = None,
     subset: int | None = None,
 ) -> Job:
-    """The job for one method in one cell. `overrides` replaces any of its settings."""
+    """The job for one method in one cell. `overrides` replaces any of its settings.
+
+    With no `epsilon`, CIFAR-10's candidates are people's labels.
+    """
     choose("method", method, METHODS)
     spec = dataset_spec(dataset)
     method = method.strip().lower()
@@ -104,7 +111,10 @@ def cell_job(
         raise InputError(f"{spec.title} holds images, so its profile is frozen or paper.")
     classes = len(spec.class_names)
     settings = settings_for(method, profile, classes, rho, overrides, dataset=spec.name)
-    return Job(spec.name, method, epsilon, rho, seed, profile, settings, subset)
+    if epsilon is None and spec.name != HUMAN_DATASET:
+        raise InputError(f"People's labels exist for CIFAR-10 only, not for {spec.title}.")
+    kind = "human" if epsilon is None else None
+    return Job(spec.name, method, epsilon, rho, seed, profile, settings, subset, candidates=kind)
 
 
 def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> Path:
@@ -114,7 +124,7 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
     path = job.path(execution.folder)
     activate(device)
     if problem is None:
-        if job.epsilon is None:
+        if job.epsilon is None and job.candidates is None:
             raise InputError(f"A run on {job.dataset} needs an epsilon.")
         problem = cell_problem(job.dataset, job.epsilon, job.rho, job.seed, subset=job.subset)
     checkpoint_path = path.with_suffix(f".{job.fingerprint}.checkpoint")

@@ -11,6 +11,7 @@ from cpll_core.data.grid import draw_cell
 from cpll_core.errors import InputError
 from cpll_core.seeding import stream
 from training import features
+from training.human import human_candidates
 from training.settings import Settings
 from training.sources import CachedViews, Images, Source, Vectors, scaled_views
 
@@ -85,14 +86,14 @@ def _per_class(labels: np.ndarray, count: int, purpose: str) -> np.ndarray:
 
 def cell_problem(
     dataset: str,
-    epsilon: float,
+    epsilon: float | None,
     rho: float,
     seed: int,
     *,
     subset: int | None = None,
     hold_out: bool = False,
 ) -> Problem:
-    """One cell of a built-in data set.
+    """One cell of a built-in data set. With no `epsilon`, candidates are people's labels.
 
     `subset` trains on about that many images. `hold_out` is for tuning: it evaluates on a tenth of
     the training set, which is then not trained on, and never touches the test images.
@@ -114,11 +115,12 @@ def cell_problem(
                 f"A subset needs an image per class: at least {classes}, not {subset}."
             )
         usable = usable[_per_class(data.y_train[usable], subset // classes, "subset")]
-    cell = draw_cell(data.y_train[usable], classes, epsilon, rho, seed)
+    cell = draw_cell(data.y_train[usable], classes, epsilon or 0, rho, seed)
     counts = np.bincount(cell.labels, minlength=classes)
     train = Rows(train_pool, usable[cell.indices])
+    candidates = human_candidates()[train.index] if epsilon is None else cell.candidates
     return Problem(
-        train, cell.candidates, counts, test, test_labels, spec.class_names, spec.mean, spec.std
+        train, candidates, counts, test, test_labels, spec.class_names, spec.mean, spec.std
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from cpll_core.cli.options import add_command
 from cpll_core.data import DATASETS, dataset_path, download_dataset, import_dataset
+from cpll_core.data.human import HUMAN_LABELS, download_human, human_path, import_human
 
 
 def add_commands(commands: Any) -> None:
@@ -16,22 +17,26 @@ def add_commands(commands: Any) -> None:
     download = add_command(data, "download", _download, "Download a data set from its authors.")
     local = add_command(data, "import", _import, "Take a data set from a file, with no network.")
     for parser in (download, local):
-        parser.add_argument("name", type=str.lower, choices=list(DATASETS))
+        parser.add_argument("name", type=str.lower, choices=[*DATASETS, *HUMAN_LABELS])
     local.add_argument(
-        "file", type=Path, help="the official archive (or folder of them), or an .npz"
+        "file",
+        type=Path,
+        help="the official archive (or folder of them), an .npz, or the file of people's labels",
     )
 
 
 def _list(arguments: Namespace) -> None:
-    for name in DATASETS:
-        print(
-            f"{name:14} {dataset_path(name) if dataset_path(name).exists() else 'not downloaded'}"
-        )
+    paths = {name: dataset_path(name) for name in DATASETS}
+    paths |= {name: human_path(name) for name in HUMAN_LABELS}
+    for name, path in paths.items():
+        print(f"{name:14} {path if path.exists() else 'not downloaded'}")
 
 
 def _download(arguments: Namespace) -> None:
-    print(download_dataset(arguments.name))
+    download = download_human if arguments.name in HUMAN_LABELS else download_dataset
+    print(download(arguments.name))
 
 
 def _import(arguments: Namespace) -> None:
-    print(import_dataset(arguments.name, arguments.file))
+    keep = import_human if arguments.name in HUMAN_LABELS else import_dataset
+    print(keep(arguments.name, arguments.file))

@@ -1,12 +1,25 @@
 """Options that several commands share."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES, Score
+from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import ORACLE, Setup
+from cpll_core.files.export import to_csv
+from cpll_core.files.storage import atomic_write
+from cpll_core.readers import read_outputs
+from cpll_core.runs.outputs import Outputs
+
+RULE_HELP = (
+    "default: cp-pll, or assisted with --verified. All but verified and assisted need the truth "
+    "among the candidates"
+)
 
 
 def add_command(
@@ -23,7 +36,8 @@ def add_procedure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--alpha", type=float, default=0.1, help="the error rate (default 0.1)")
     add("--score", type=str.lower, choices=list(SCORES), default="aps")
-    add("--rule", type=str.lower, choices=[*RULES, ORACLE], default="cp-pll")
+    add("--rule", type=str.lower, choices=[*RULES, ORACLE], help=RULE_HELP)
+    add("--confidence", type=float, help="with --rule verified: reach 1 - alpha this surely")
     add("--penalty", type=float, help="λ of raps (default 0.01) and saps (0.2)")
     add("--free-ranks", type=int, default=1, help="k_reg of raps")
     add("--keep-top", action="store_true", help="put the likeliest label in every set")
@@ -31,14 +45,55 @@ def add_procedure(parser: ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="fixes the split and every random draw")
 
 
-def setup_from(arguments: Namespace, **more: Any) -> Setup:
+def setup_from(arguments: Namespace, default_rule: str = "cp-pll", **more: Any) -> Setup:
     """The setup that the flags of `add_procedure` describe, with `more` of its fields."""
     score = Score(arguments.score, arguments.penalty, arguments.free_ranks)
     return Setup(
         score,
-        arguments.rule,
+        arguments.rule or default_rule,
         arguments.keep_top,
         arguments.class_conditional,
         seed=arguments.seed,
+        confidence=arguments.confidence,
         **more,
     )
+
+
+def add_file(parser: ArgumentParser) -> None:
+    """Add a file of outputs, and the flags that `outputs_from` reads."""
+    add = parser.add_argument
+    add("file", type=Path, help="a table (CSV, TSV, xlsx, Parquet) or an .npz")
+    add("--label-base", type=int, choices=[0, 1], help="the number of the first class")
+    add("--annotations", type=Path, metavar="TABLE", help="votes: id, annotator and label")
+    add("--min-votes", type=int, default=1, help="the votes that make a label a candidate")
+
+
+def outputs_from(arguments: Namespace, verified: Path | None = None) -> Outputs:
+    """Read the file of `add_file`, with the labels of the sheet `verified`."""
+    return read_outputs(
+        arguments.file,
+        arguments.label_base,
+        annotations=arguments.annotations,
+        min_votes=arguments.min_votes,
+        verified=verified,
+    )
+
+
+def refuse_overwriting(targets: Sequence[Path | None], sources: Sequence[Path | None]) -> None:
+    """Refuse to write over a file that is read, or to write two things to one file."""
+    taken = {path.resolve() for path in sources if path}
+    for target in filter(None, targets):
+        if target.resolve() in taken:
+            raise InputError(f"This command already uses {target}. Write to another name.")
+        taken.add(target.resolve())
+
+
+def write_table(table: pd.DataFrame, path: Path | None) -> None:
+    """Write CSV to a file, or else print it."""
+    if path is None:
+        print(to_csv(table), end="")
+        return
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".npz"):
+        raise InputError(f"The table is written as CSV, so name it {path.with_suffix('.csv')}.")
+    with atomic_write(path) as file:
+        file.write(to_csv(table).encode())

@@ -6,16 +6,21 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from cpll_core.cli.options import add_command, add_procedure, setup_from
+from cpll_core.cli.options import (
+    add_command,
+    add_file,
+    add_procedure,
+    outputs_from,
+    refuse_overwriting,
+    setup_from,
+    write_table,
+)
 from cpll_core.conformal.predictor import load_predictor
 from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import Trial
 from cpll_core.experiments.predictions import named_predictor, sets_table
-from cpll_core.experiments.report import evaluation_report, trial_warnings
+from cpll_core.experiments.report import evaluation_report, trial_warnings, unknown_coverage
 from cpll_core.experiments.splits import DEFAULT_EPSILON, default_epsilon
-from cpll_core.files.export import to_csv
-from cpll_core.files.storage import atomic_write
-from cpll_core.readers import read_outputs
 from cpll_core.readers.description import describe
 
 
@@ -27,10 +32,10 @@ def add_commands(commands: Any) -> None:
     predict = add_command(commands, "predict", _predict, "Write each row's prediction set as CSV.")
     for parser in (evaluate, predict):
         add = parser.add_argument
-        add("file", type=Path, help="a table (CSV, TSV, xlsx, Parquet) or an .npz")
+        add_file(parser)
         add_procedure(parser)
         add("--epsilon", type=float, help=f"draws candidates if there are none ({DEFAULT_EPSILON})")
-        add("--label-base", type=int, choices=[0, 1], help="the number of the first class")
+        add("--verified", type=Path, metavar="SHEET", help="a filled sheet from `cpll verify`")
         add("--save", type=Path, metavar="JSON", help="save the predictor")
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")
     predict.add_argument(
@@ -44,20 +49,24 @@ def _warn(messages: list[str]) -> None:
         print(f"warning: {message}", file=sys.stderr)
 
 
-def _refuse_overwriting_input(arguments: Namespace) -> None:
-    for target in (arguments.save, getattr(arguments, "out", None)):
-        if target and target.resolve() == arguments.file.resolve():
-            raise InputError(f"{target} is the input file. Choose another name to write to.")
+def _inputs(arguments: Namespace) -> list[Path | None]:
+    return [arguments.file, arguments.annotations, arguments.verified]
+
+
+def _default_rule(arguments: Namespace) -> str:
+    if not arguments.verified:
+        return "cp-pll"
+    return "assisted" if arguments.confidence is None else "verified"
 
 
 def _calibrated(arguments: Namespace) -> Trial:
-    outputs = read_outputs(arguments.file, arguments.label_base)
+    outputs = outputs_from(arguments, arguments.verified)
     epsilon = arguments.epsilon
     if outputs.candidates is not None and epsilon is not None:
         _warn(["--epsilon is unused, because the file has candidates."])
     if epsilon is None:
         epsilon = default_epsilon(outputs)
-    trial = Trial(outputs, setup_from(arguments, epsilon=epsilon))
+    trial = Trial(outputs, setup_from(arguments, _default_rule(arguments), epsilon=epsilon))
     if arguments.save:
         named_predictor(trial, arguments.alpha).save(arguments.save)
     return trial
@@ -72,13 +81,16 @@ def _threshold(report: dict[str, Any]) -> str:
 
 
 def _evaluate(arguments: Namespace) -> None:
-    _refuse_overwriting_input(arguments)
+    refuse_overwriting([arguments.save], _inputs(arguments))
     trial = _calibrated(arguments)
     report = evaluation_report(trial, arguments.alpha)
-    _warn(report["warnings"])
     if arguments.json:
+        _warn(report["warnings"])
         print(json.dumps(report, indent=1))
         return
+    if lead := unknown_coverage(trial, arguments.alpha):
+        print(lead, end="\n\n", flush=True)
+    _warn([message for message in report["warnings"] if message != lead])
     drawn = (
         "from the file" if report["epsilon"] is None else f"drawn at epsilon {report['epsilon']:g}"
     )
@@ -87,46 +99,62 @@ def _evaluate(arguments: Namespace) -> None:
         "rows": "{calibration_rows:,} to calibrate, {test_rows:,} to test".format(**report),
         "candidates": drawn,
         "threshold": _threshold(report),
-        **_measured_lines(report),
     }
+    if expected := report["expected_coverage"]:
+        lines["verified"] = (
+            f"{report['verified_rows']:,} calibration rows: expect a true coverage of "
+            f"{expected[0]:.3f} to {expected[1]:.3f} in about 95% of draws"
+        )
+    lines |= _measured_lines(report)
     print(*describe(trial.outputs), "", *(f"{k:11} {v}" for k, v in lines.items()), sep="\n")
 
 
+def _interval_text(audit: dict[str, Any]) -> str:
+    return "{estimate:.4f}, 95% interval {low:.4f} to {high:.4f}".format(**audit)
+
+
+def _audit_line(report: dict[str, Any]) -> str:
+    audit = report["audit"]
+    if report["verified_audit"]:
+        return f"{_interval_text(report['verified_audit'])}, with those labels, for any candidates"
+    if not audit["uniform_flips_plausible"]:
+        return "no estimate: uniform flips are NOT plausible"
+    if audit["estimate"] is None:
+        return "no estimate: every label is always a candidate"
+    return f"{_interval_text(audit)}, if the truth is always a candidate; flips look uniform"
+
+
 def _measured_lines(report: dict[str, Any]) -> dict[str, str]:
-    if (audit := report["audit"]) is None:
+    if report["audit"] is None:
         return {"coverage": "unknown: no test row has a label or candidates"}
-    source = "true labels" if report["coverage_source"] == "labels" else "the audit"
-    flips = (
-        "plausible" if audit["uniform_flips_plausible"] else "NOT plausible, so do not rely on it"
-    )
-    interval = "no estimate: every label is always a candidate"
-    if audit["estimate"] is not None:
-        interval = "{estimate:.4f}, 95% interval {low:.4f} to {high:.4f}".format(**audit)
+    coverage = "unknown"
+    if report["coverage"] is not None:
+        labels = f"the true labels of {report['labelled_test_rows']:,} rows"
+        source = labels if report["coverage_source"] == "labels" else "the audit"
+        coverage = f"{report['coverage']:.4f} (from {source})"
     return {
-        "coverage": "unknown"
-        if report["coverage"] is None
-        else f"{report['coverage']:.4f} (from {source})",
+        "coverage": coverage,
         "mean_size": f"{report['mean_size']:.4f}",
         "empty_rate": f"{report['empty_rate']:.4f}",
-        "audit": f"{interval}; uniform flips are {flips}",
+        "audit": _audit_line(report),
     }
 
 
 def _predict(arguments: Namespace) -> None:
-    _refuse_overwriting_input(arguments)
+    refuse_overwriting([arguments.save, arguments.out], [*_inputs(arguments), arguments.predictor])
     if arguments.predictor:
+        if arguments.verified:
+            raise InputError("A saved predictor is calibrated already, so leave out --verified.")
         predictor = load_predictor(arguments.predictor)
-        table = sets_table(predictor, read_outputs(arguments.file, arguments.label_base))
-        print(
-            f"Using the saved {predictor.score.name}, {predictor.rule}, alpha {predictor.alpha:g}.",
-            file=sys.stderr,
-        )
+        table = sets_table(predictor, outputs_from(arguments))
+        source = "the saved"
     else:
         trial = _calibrated(arguments)
         _warn(trial_warnings(trial, arguments.alpha))
-        table = sets_table(named_predictor(trial, arguments.alpha), trial.outputs, trial)
-    if arguments.out:
-        with atomic_write(arguments.out) as file:
-            file.write(to_csv(table).encode())
-    else:
-        print(to_csv(table), end="")
+        predictor = named_predictor(trial, arguments.alpha)
+        table = sets_table(predictor, trial.outputs, trial)
+        print(*describe(trial.outputs), sep="\n", file=sys.stderr)
+        source = "a new"
+    procedure = f"{predictor.score.name}, {predictor.rule}, alpha {predictor.alpha:g}"
+    print(f"Using {source} predictor: {procedure}.", file=sys.stderr)
+    write_table(table, arguments.out)

@@ -25,6 +25,7 @@ from cpll_core.experiments.summaries import (
     summary_text,
 )
 from cpll_core.experiments.validity import promise_summary, rule_summary, study_run
+from cpll_core.experiments.verification import USUAL_LABELS
 from cpll_core.files.export import FORMATS, to_csv, to_text
 from cpll_core.runs.catalog import ACROSS_SEEDS, Catalog, list_runs, narrow
 
@@ -39,7 +40,14 @@ METRICS = (
     "label_accuracy",
     *GROUPS,
 )
-FILTERS = {"dataset": str, "method": str, "profile": str, "epsilon": float, "rho": float}
+FILTERS = {
+    "dataset": str,
+    "method": str,
+    "profile": str,
+    "epsilon": float,
+    "rho": float,
+    "candidates": str,
+}
 
 
 def _add_slice(parser: ArgumentParser) -> None:
@@ -59,8 +67,14 @@ def add_commands(commands: Any) -> None:
     table.add_argument("--metric", nargs="+", choices=METRICS, default=list(METRICS[:3]))
     table.add_argument("--splits", type=int, default=SPLITS)
     table.add_argument("--flips", choices=list(FLIPS), default="uniform")
+    table.add_argument("--people", type=int, help="whose votes are the candidates (default: all)")
+    table.add_argument(
+        "--verified-rows", type=int, default=USUAL_LABELS, help="for verified and assisted (100)"
+    )
 
-    validity = add_command(commands, "validity", _validity, "Test every rule on every shipped run.")
+    validity = add_command(
+        commands, "validity", _validity, "Test the label-free rules on shipped runs."
+    )
     _add_slice(validity)
     validity.add_argument("--alpha", type=float, default=0.1)
     validity.add_argument("--splits", type=int, default=50)
@@ -84,18 +98,23 @@ def _runs(arguments: Namespace) -> None:
 
 
 def _table(arguments: Namespace) -> None:
-    setup = setup_from(arguments, flips=arguments.flips)
+    setup = setup_from(
+        arguments, flips=arguments.flips, people=arguments.people, verified=arguments.verified_rows
+    )
+    runs = _slice(arguments)
+    if not arguments.candidates and arguments.flips != "human":
+        runs = runs[runs["candidates"] != "human"]  # they need a download, so only when asked for
     rows = []
-    for seeds in tqdm(list(seed_groups(Catalog(_slice(arguments)))), disable=None, leave=False):
+    for seeds in tqdm(list(seed_groups(Catalog(runs))), disable=None, leave=False):
         tables = [over_splits(e.load(), arguments.alpha, setup, arguments.splits) for e in seeds]
         summary = summarise(tables, arguments.alpha)
-        row = {name: getattr(seeds[0], name) for name in ACROSS_SEEDS}
+        row = {name: getattr(seeds[0], name) for name in ACROSS_SEEDS if name != "candidates"}
         row |= {"method": method_title(seeds[0].method), "seeds": len(seeds)}
         if arguments.format == "csv":
             row |= {column: summary[column] for column in _csv_columns(arguments.metric)}
         else:
             row |= {metric: summary_text(summary, metric) for metric in arguments.metric}
-        rows.append(row)
+        rows.append(row | {"candidates": seeds[0].candidates})
     print(FORMATS[arguments.format](pd.DataFrame(rows)), end="")
 
 
@@ -107,7 +126,7 @@ def _csv_columns(metrics: list[str]) -> list[str]:
 
 def _validity(arguments: Namespace) -> None:
     alpha = check_alpha(arguments.alpha)
-    paths = _slice(arguments, "shipped")["path"]
+    paths = narrow(_slice(arguments, "shipped"), candidates="uniform")["path"]
     if min(arguments.splits, arguments.workers) < 1:
         raise InputError("--splits and --workers must be at least 1.")
     with ProcessPoolExecutor(arguments.workers, get_context("spawn")) as pool:

@@ -1,17 +1,28 @@
-"""True-label coverage of any predictor, estimated from candidate sets alone."""
+"""True-label coverage of any predictor, from candidate sets and any verified labels."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpll_core.checks import as_candidates, as_probs
+from cpll_core.checks import UNKNOWN, as_candidates, as_partial_labels, as_probs
+from cpll_core.conformal.assisted import assisted_coverage, beliefs
+from cpll_core.conformal.columns import column_names, in_class_order
 from cpll_core.conformal.flips import FlipTest, flip_test
-from cpll_core.conformal.miss_estimate import estimate_miss_rate
-from cpll_core.errors import InputError
+from cpll_core.conformal.metrics import hits
+from cpll_core.conformal.miss_estimate import estimate_miss_rate, miss_rate_interval
+from cpll_core.conformal.sampling import exact_interval, sample_warning
+from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
 
 Z_95 = 1.96
+FEWEST_TO_ASSIST = 50  # with fewer verified rows, the normal interval is not to be trusted
+CANNOT_BE_KNOWN = "Coverage cannot be known from these candidates."
+NEXT_STEP = (
+    "Verify about 100 random rows, and calibrate with the rule 'assisted'. "
+    "`cpll verify` and the page Your data pick the rows."
+)
 
 
 class SetPredictor(Protocol):
@@ -23,43 +34,106 @@ class SetPredictor(Protocol):
 
 @dataclass(frozen=True)
 class Audit:
-    """Coverage and its 95% interval. There is no estimate if every label is always a candidate."""
+    """Coverage and its 95% interval.
+
+    With `verified_rows`, they hold for any candidates, and `exact` is Clopper and Pearson's wider
+    interval from those rows alone. With none they need the truth among the candidates and uniform
+    false ones, and there is no estimate if every label is always a candidate. `bounds` needs only
+    the first of those: it is how often a set holds all the candidates, and how often any.
+    """
 
     estimate: float | None
     low: float
     high: float
     flips: FlipTest
+    bounds: tuple[float, float] = (0.0, 1.0)
+    verified_rows: int = 0
+    exact: tuple[float, float] | None = None
 
     @property
     def uniform_flips_plausible(self) -> bool:
         """Whether the flip test passed. Passing is no proof."""
         return self.flips.plausible
 
+    @property
+    def unknowable(self) -> str | None:
+        """What can still be said, where nothing is verified and the flip test rejects."""
+        if self.verified_rows or self.flips.plausible:
+            return None
+        return f"{CANNOT_BE_KNOWN} {bounds_text(*self.bounds)} {NEXT_STEP}"
+
 
 def coverage_interval(
     sets: np.ndarray, candidates: np.ndarray
 ) -> tuple[float | None, float, float]:
-    """Estimate, low and high, from two boolean masks of one shape."""
-    rate, error = estimate_miss_rate(sets, candidates)
+    """Estimate, low and high without any true label, from two boolean masks of one shape."""
+    rate = estimate_miss_rate(sets, candidates)[0]
     if np.isnan(rate):
         return None, 0.0, 1.0
-    estimate, low, high = np.clip(1 - rate + Z_95 * error * np.array([0, -1, 1]), 0, 1).tolist()
-    return estimate, low, high
+    fewest_misses, most_misses = miss_rate_interval(sets, candidates, Z_95)
+    return float(np.clip(1 - rate, 0, 1)), 1 - most_misses, 1 - fewest_misses
 
 
-def audit(predictor: SetPredictor, probs: ArrayLike, candidates: ArrayLike) -> Audit:
+def bounds_text(low: float, high: float) -> str:
+    """A sentence on `coverage_bounds`."""
+    return (
+        f"If the truth is always a candidate, these rows' coverage is between {low:.3f} and "
+        f"{high:.3f}."
+    )
+
+
+def coverage_bounds(sets: np.ndarray, candidates: np.ndarray) -> tuple[float, float]:
+    """The shares of rows whose set holds all their candidates, and any. Both are rows × K."""
+    holds_all = ~(candidates & ~sets).any(axis=1)
+    return float(holds_all.mean()), float((candidates & sets).any(axis=1).mean())
+
+
+def audit_sets(
+    sets: np.ndarray, probs: np.ndarray, candidates: np.ndarray, labels: np.ndarray, flips: FlipTest
+) -> Audit:
+    """`audit` on checked arrays: three of rows × K, and a label or −1 for each row."""
+    result = Audit(*coverage_interval(sets, candidates), flips, coverage_bounds(sets, candidates))
+    covered = hits(sets, labels)[labels != UNKNOWN]
+    if not len(covered):
+        return result
+    estimate = float(covered.mean())
+    low, high = exact = exact_interval(int(covered.sum()), len(covered))
+    if FEWEST_TO_ASSIST <= len(covered) < len(labels):
+        estimate, error = assisted_coverage(sets, beliefs(probs, candidates, labels), labels)
+        low = max(estimate - Z_95 * error, 0)
+        high = min(estimate + Z_95 * error, 1)
+    verified = replace(result, verified_rows=len(covered), exact=exact)
+    return replace(verified, estimate=estimate, low=low, high=high)
+
+
+def audit(
+    predictor: SetPredictor,
+    probs: ArrayLike,
+    candidates: ArrayLike,
+    labels: ArrayLike | None = None,
+) -> Audit:
     """Estimate how often `predictor.predict(probs)` holds the true label.
 
-    `probs` and `candidates` are rows × K. Use rows that the predictor was not calibrated on, and
-    a predictor that does not look at their candidates.
+    `probs` and `candidates` are rows × K. `labels` has a class index for a random sample of the
+    rows, and −1 for the others. Use rows that the predictor was not calibrated on, and a predictor
+    that does not look at their candidates.
     """
-    checked = as_probs(probs)
-    mask = as_candidates(candidates, checked.shape)
+    names = getattr(predictor, "class_names", None)
+    # Our own predictor answers in the order of its classes; any other, in that of the columns.
+    ordered = in_class_order(probs, names) if hasattr(predictor, "class_names") else probs
+    names = column_names(ordered) or names
+    checked = as_probs(ordered)
+    mask = as_candidates(in_class_order(candidates, names), checked.shape)
+    known = as_partial_labels(labels, *checked.shape)
     sets = np.asarray(predictor.predict(probs))
     if sets.shape != mask.shape or (sets.dtype != bool and not np.isin(sets, (0, 1)).all()):
         raise InputError(
             f"predict must return a 0/1 mask of shape {mask.shape}, not {sets.dtype} {sets.shape}."
         )
     flips = flip_test(np.argsort(checked, axis=1), mask)
-    flips.warn()
-    return Audit(*coverage_interval(sets.astype(bool), mask), flips)
+    result = audit_sets(sets.astype(bool), checked, mask, known, flips)
+    if result.unknowable:
+        warnings.warn(f"{result.unknowable} {flips.message}", AssumptionWarning, stacklevel=2)
+    if message := sample_warning(checked, mask, known):
+        warnings.warn(message, CalibrationWarning, stacklevel=2)
+    return result

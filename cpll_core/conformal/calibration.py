@@ -8,12 +8,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cpll_core.checks import as_candidates, as_labels, as_probs, check_alpha, choose
+from cpll_core.checks import (
+    UNKNOWN,
+    as_candidates,
+    as_partial_labels,
+    as_probs,
+    check_alpha,
+    check_confidence,
+    choose,
+)
+from cpll_core.conformal.auditing import NEXT_STEP
+from cpll_core.conformal.columns import column_names, in_class_order
+from cpll_core.conformal.draws import Ids
 from cpll_core.conformal.flips import FlipTest, flip_test
 from cpll_core.conformal.metrics import SetCurves
 from cpll_core.conformal.predictor import Predictor
 from cpll_core.conformal.quantile import rows_needed
 from cpll_core.conformal.rules import RULES, PerClass, Thresholds, calibration_labels
+from cpll_core.conformal.sampling import sample_warning
 from cpll_core.conformal.scores import Score, ScoredRows, as_score
 from cpll_core.errors import CalibrationWarning, InputError
 
@@ -37,6 +49,9 @@ class Calibration:
         keep_top: bool = False,
         class_conditional: bool = False,
         seed: int = 0,
+        labels: ArrayLike | None = None,
+        confidence: float | None = None,
+        ids: Ids = None,
     ) -> None:
         self._rule = choose("rule", rule, RULES)
         self.rule = rule.strip().lower()
@@ -47,12 +62,32 @@ class Calibration:
                 f"Class-conditional calibration needs one label per row, which only the rule "
                 f"'cp-pll' picks; '{self.rule}' does not."
             )
+        self.confidence = check_confidence(confidence)
+        self.class_names = column_names(probs)
         if not isinstance(probs, ScoredRows):
-            probs = ScoredRows(as_probs(probs), as_score(score), seed, "calibration")
+            probs = ScoredRows(as_probs(probs), as_score(score), seed, "calibration", ids)
         self.scored: ScoredRows = probs
-        self.candidates = as_candidates(candidates, self.scored.probs.shape)
-        fit = PerClass if class_conditional else self._rule.fit
-        self.thresholds: Thresholds = fit(self.scored, self.candidates)
+        shape = self.scored.probs.shape
+        self.candidates = as_candidates(in_class_order(candidates, self.class_names), shape)
+        self.verified_labels = as_partial_labels(labels, *shape)
+        self.verified_rows = int(np.sum(self.verified_labels != UNKNOWN))
+        self.thresholds = self._fit()
+
+    def _fit(self) -> Thresholds:
+        options: dict[str, object] = {}
+        if self.confidence is not None:
+            if not self._rule.takes_confidence:
+                raise InputError(f"A confidence needs the rule 'verified', not '{self.rule}'.")
+            options["confidence"] = self.confidence
+        if self._rule.uses_labels:
+            if not self.verified_rows:
+                raise InputError(
+                    f"The rule '{self.rule}' needs true labels for some calibration rows, and none "
+                    f"has one. {NEXT_STEP}"
+                )
+            return self._rule.fit(self.scored, self.candidates, self.verified_labels, **options)
+        fit = PerClass if self.class_conditional else self._rule.fit
+        return fit(self.scored, self.candidates)
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -80,6 +115,8 @@ class Calibration:
             classes=scored.classes,
             keep_top=self.keep_top,
             seed=scored.seed,
+            class_names=self.class_names,
+            confidence=self.confidence,
         )
 
     def cautions(self, alphas: Iterable[float]) -> list[list[str]]:
@@ -90,7 +127,7 @@ class Calibration:
         return list(map(self._cautions_at, levels, self.thresholds.ties(levels), noise))
 
     def _cautions_at(self, alpha: float, ties: int, noise: float) -> list[str]:
-        if self.thresholds.rows < (needed := rows_needed(alpha)):
+        if self.thresholds.rows < (needed := rows_needed(alpha, self.confidence)):
             return [
                 self._too_few_rows(alpha, needed, int(np.isinf(self.tail_masses([alpha])).sum()))
             ]
@@ -114,6 +151,12 @@ class Calibration:
                 f"α = {alpha:g} needs n ≥ {needed} calibration rows per class. "
                 f"Classes with fewer ({unbounded} of them) are in every set."
             )
+        if self._rule.uses_labels:
+            sure = "" if self.confidence is None else f" with confidence {self.confidence:g}"
+            return (
+                f"α = {alpha:g}{sure} needs n ≥ {needed} verified rows, but there are "
+                f"{self.thresholds.rows}, so every set holds every label."
+            )
         dropped = self.scored.rows - self.thresholds.rows
         aside = f" ({dropped} more have every label as a candidate)" if dropped else ""
         return (
@@ -122,23 +165,29 @@ class Calibration:
         )
 
     def warn(self, alpha: float) -> None:
-        """Issue the `cautions` at α as warnings, and the flip test's if the rule relies on it."""
+        """Issue the `cautions` at α as warnings, and test what the rule relies on."""
         for caution in self.cautions([alpha])[0]:
             warnings.warn(caution, CalibrationWarning, stacklevel=3)
         if self._rule.assumes_uniform_flips:
             self.flips.warn()
+        if self._rule.uses_labels and (
+            message := sample_warning(self.scored.probs, self.candidates, self.verified_labels)
+        ):
+            warnings.warn(message, CalibrationWarning, stacklevel=3)
 
-    def curves(self, test_probs: ArrayLike, test_labels: ArrayLike | None) -> SetCurves:
+    def curves(
+        self, test_probs: ArrayLike, test_labels: ArrayLike | None, ids: Ids = None
+    ) -> SetCurves:
         """Score test rows once, ready to be measured at any threshold."""
-        probs = as_probs(test_probs)
+        probs = as_probs(in_class_order(test_probs, self.class_names))
         scored = self.scored
         if probs.shape[1] != scored.classes:
             raise InputError(
                 f"Calibration rows have {scored.classes} classes, test rows {probs.shape[1]}."
             )
-        labels = None if test_labels is None else as_labels(test_labels, *probs.shape)
+        labels = as_partial_labels(test_labels, *probs.shape)
         return SetCurves(
-            ScoredRows(probs, scored.score, scored.seed, "test"), labels, self.keep_top
+            ScoredRows(probs, scored.score, scored.seed, "test", ids), labels, self.keep_top
         )
 
 
@@ -152,12 +201,19 @@ def calibrate(
     keep_top: bool = False,
     class_conditional: bool = False,
     seed: int = 0,
+    labels: ArrayLike | None = None,
+    confidence: float | None = None,
+    ids: Ids = None,
 ) -> Predictor:
     """Calibrate prediction sets at error rate α. The defaults are the paper's procedure.
 
     `probs` is n × K, from a model that was not trained on these rows, and `candidates` is an
-    n × K mask. `keep_top` adds the likeliest label to every set, `class_conditional` takes one
-    threshold per class, and `seed` fixes the draws of the randomized scores.
+    n × K mask. DataFrames are matched by column name. `keep_top` adds the likeliest label to every
+    set, and `class_conditional` takes one threshold per class. `seed` and the n `ids` fix the draws
+    of the randomized scores.
+
+    The rules `verified` and `assisted` need `labels`: a class index for a random sample of the
+    rows, and −1 for the others. With `confidence`, `verified` reaches 1 − α with that probability.
     """
     calibration = Calibration(
         probs,
@@ -167,6 +223,9 @@ def calibrate(
         keep_top=keep_top,
         class_conditional=class_conditional,
         seed=seed,
+        labels=labels,
+        confidence=confidence,
+        ids=ids,
     )
     calibration.warn(alpha)
     return calibration.predictor(alpha)
@@ -184,10 +243,13 @@ def sweep(
     keep_top: bool = False,
     class_conditional: bool = False,
     seed: int = 0,
+    labels: ArrayLike | None = None,
+    confidence: float | None = None,
 ) -> pd.DataFrame:
     """One row per α: threshold, coverage, mean_size, empty_rate, singleton_rate and tail_mass.
 
-    `test_probs` is rows × K and `test_labels` has one class index per row.
+    `test_probs` is rows × K and `test_labels` has a class index, or −1, per row. The other
+    arguments are those of `calibrate`.
     """
     levels = [check_alpha(alpha) for alpha in alphas]
     if not levels:
@@ -200,6 +262,8 @@ def sweep(
         keep_top=keep_top,
         class_conditional=class_conditional,
         seed=seed,
+        labels=labels,
+        confidence=confidence,
     )
     calibration.warn(min(levels))
     tail_masses = calibration.tail_masses(levels)

@@ -50,7 +50,8 @@ class FlipTest:
         found = " and ".join(text for text, p in findings.items() if 2 * p <= LEVEL)
         return (
             f"The false candidates do not look like uniform flips: {found}. The debiased rules "
-            "and the audit assume that they are, so true coverage may be lower than they report."
+            "and the label-free audit assume that they are. The rules 'verified' and 'assisted' "
+            "do not, but need some true labels."
         )
 
     def warn(self) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import bdtrc
 
-from cpll_core.checks import UNKNOWN, as_labels, as_matrix
+from cpll_core.checks import UNKNOWN, as_matrix, as_partial_labels
 from cpll_core.conformal.scores import ScoredRows
 
 GROUPS = ("head", "middle", "tail")
@@ -21,7 +21,10 @@ def _count_at_least(ascending: np.ndarray, tail_masses: np.ndarray) -> np.ndarra
 
 
 class SetCurves:
-    """Test rows as sorted arrays, so that each further threshold costs a binary search."""
+    """Test rows as sorted arrays, so that each further threshold costs a binary search.
+
+    Coverage is over the rows whose label is not −1, and sizes are over all rows.
+    """
 
     def __init__(self, scored: ScoredRows, labels: np.ndarray | None, keep_top: bool) -> None:
         self.scored = scored
@@ -55,7 +58,7 @@ class SetCurves:
         if self.keep_top:
             is_top = scored.probs[np.arange(scored.rows), self.labels] == scored.ascending[:, -1]
             tail_masses[is_top] = np.inf
-        return np.sort(tail_masses)
+        return np.sort(tail_masses[self.labels != UNKNOWN])
 
     def at(self, tail_masses: np.ndarray) -> dict[str, np.ndarray]:
         """Measures at each 1 − Q: shape (steps,), or steps × K. No labels give NaN coverage."""
@@ -73,9 +76,9 @@ class SetCurves:
 
     def matched_size(self, alpha: float) -> float:
         """Mean size at the smallest threshold that covers 1 − α of these rows' true labels."""
-        if self.labels is None:
+        if not len(self._true):
             return np.nan
-        covered = math.ceil(self.scored.rows * (1 - Fraction(str(alpha))))
+        covered = math.ceil(len(self._true) * (1 - Fraction(str(alpha))))
         return float(_count_at_least(self._all, self._true[-covered]) / self.scored.rows)
 
 
@@ -101,10 +104,17 @@ def hits(sets: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return sets[np.arange(len(sets)), labels]
 
 
+def labels_outside(candidates: np.ndarray, labels: np.ndarray) -> tuple[int, int]:
+    """How many rows have a label that is not a candidate, and how many have both at all."""
+    both = (labels != UNKNOWN) & candidates.any(axis=1)
+    return int(np.sum(both & ~hits(candidates, labels))), int(both.sum())
+
+
 def _measure(sets: np.ndarray, labels: np.ndarray | None) -> dict[str, float]:
     sizes = np.count_nonzero(sets, axis=1)
+    covered = np.empty(0) if labels is None else hits(sets, labels)[labels != UNKNOWN]
     return {
-        "coverage": np.nan if labels is None else float(hits(sets, labels).mean()),
+        "coverage": float(covered.mean()) if len(covered) else np.nan,
         "mean_size": float(sizes.mean()),
         "empty_rate": float(np.mean(sizes == 0)),
         "singleton_rate": float(np.mean(sizes == 1)),
@@ -117,9 +127,12 @@ def _as_sets(sets: ArrayLike) -> np.ndarray:
 
 
 def set_metrics(sets: ArrayLike, labels: ArrayLike | None = None) -> dict[str, float]:
-    """coverage, mean_size, median_size, empty_rate and singleton_rate of a rows × K mask."""
+    """coverage, mean_size, median_size, empty_rate and singleton_rate of a rows × K mask.
+
+    Here and below, coverage leaves out the rows whose label is −1.
+    """
     mask = _as_sets(sets)
-    checked = None if labels is None else as_labels(labels, *mask.shape)
+    checked = as_partial_labels(labels, *mask.shape)
     return _measure(mask, checked) | {"median_size": float(np.median(mask.sum(axis=1)))}
 
 
@@ -132,6 +145,12 @@ def class_groups(train_counts: ArrayLike) -> np.ndarray:
     return groups
 
 
+def _labelled(sets: ArrayLike, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    mask = _as_sets(sets)
+    checked = as_partial_labels(labels, *mask.shape)
+    return mask[checked != UNKNOWN], checked[checked != UNKNOWN]
+
+
 def _coverage_by(name: str, keys: np.ndarray, covered: np.ndarray) -> pd.DataFrame:
     table = pd.DataFrame({name: keys, "covered": covered})
     return table.groupby(name)["covered"].agg(coverage="mean", rows="size")
@@ -139,20 +158,18 @@ def _coverage_by(name: str, keys: np.ndarray, covered: np.ndarray) -> pd.DataFra
 
 def coverage_by_class(sets: ArrayLike, labels: ArrayLike) -> pd.DataFrame:
     """`coverage` and `rows` per true class, from a rows × K mask and (rows,) labels."""
-    mask = _as_sets(sets)
-    checked = as_labels(labels, *mask.shape)
-    return _coverage_by("class", checked, hits(mask, checked))
+    mask, known = _labelled(sets, labels)
+    return _coverage_by("class", known, hits(mask, known))
 
 
 def coverage_by_group(sets: ArrayLike, labels: ArrayLike, train_counts: ArrayLike) -> pd.DataFrame:
     """`coverage` and `rows` for the head, middle and tail classes. `train_counts` has K values."""
-    mask = _as_sets(sets)
-    checked = as_labels(labels, *mask.shape)
-    table = _coverage_by("group", class_groups(train_counts)[checked], hits(mask, checked))
+    mask, known = _labelled(sets, labels)
+    table = _coverage_by("group", class_groups(train_counts)[known], hits(mask, known))
     return table.rename(index=dict(enumerate(GROUPS)))
 
 
 def coverage_by_size(sets: ArrayLike, labels: ArrayLike) -> pd.DataFrame:
     """`coverage` and `rows` per set size, from a rows × K mask and (rows,) labels."""
-    mask = _as_sets(sets)
-    return _coverage_by("size", mask.sum(axis=1), hits(mask, as_labels(labels, *mask.shape)))
+    mask, known = _labelled(sets, labels)
+    return _coverage_by("size", mask.sum(axis=1), hits(mask, known))

@@ -5,13 +5,14 @@ hypergeometric law when the set C holds the true label and another when it does 
 function of a with mean 0 under the first and mean 1 under the second. See docs/guarantees.md.
 """
 
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import gammaln
 
 from cpll_core.conformal.scores import ScoredRows
-from cpll_core.conformal.sorting import likeliest_first, sort_with_order
+from cpll_core.conformal.sorting import group_ends, likeliest_first, sort_with_order
 
 TUNED_MISS_RATE = 0.1  # g is unbiased at any miss rate, and least noisy at this one
 CHUNK_CELLS = 32_768  # keeps the temporaries in the CPU's cache
@@ -24,9 +25,8 @@ def _contrast(a: np.ndarray, c: np.ndarray, m: np.ndarray | int, classes: int) -
     return (if_out - if_in) / ((1 - TUNED_MISS_RATE) * if_in + TUNED_MISS_RATE * if_out)
 
 
-@lru_cache(maxsize=4096)
-def _normalisers(classes: int, m: int) -> np.ndarray:
-    """Σ D·(P_out − P_in) for the set sizes c = 1 … K − 1."""
+def _laws(classes: int, m: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """D, P_in and P_out: a row per set size c = 1 … K − 1, and a column per likely overlap."""
     log_factorial = gammaln(np.arange(classes + 1) + 1)
 
     def log_choose(n: np.ndarray | int, k: np.ndarray | int) -> np.ndarray:
@@ -37,15 +37,34 @@ def _normalisers(classes: int, m: int) -> np.ndarray:
     reach = int(5 * np.sqrt(min(m, classes - m))) + 2
     window = c * m // classes + np.arange(-reach, reach + 1)
     a = np.clip(window, np.maximum(0, m + c - classes), np.minimum(c, m))
+    # C(c − 1, a − 1) = C(c, a)·a/c, and likewise outside the set, so the laws share a factor.
     ways = log_choose(c, a) + log_choose(classes - c, m - a) - log_choose(classes - 1, m - 1)
-    difference = np.exp(ways) * (c * m - a * classes) / (c * (classes - c))
-    return np.sum(_contrast(a, c, m, classes) * difference, axis=1, where=a == window)
+    shared = np.exp(ways) * (a == window)
+    return _contrast(a, c, m, classes), shared * a / c, shared * (m - a) / (classes - c)
 
 
-def _normaliser_table(m: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+@lru_cache(maxsize=4096)
+def _normalisers(classes: int, m: int) -> np.ndarray:
+    """Σ D·(P_out − P_in) for the set sizes c = 1 … K − 1."""
+    contrast, if_in, if_out = _laws(classes, m)
+    return np.sum(contrast * (if_out - if_in), axis=1)
+
+
+@lru_cache(maxsize=4096)
+def _variances(classes: int, m: int) -> np.ndarray:
+    """g's variance on a hit and on a miss, for the set sizes c = 0 … K: shape (K + 1, 2)."""
+    contrast, if_in, if_out = _laws(classes, m)
+    g = TUNED_MISS_RATE + contrast / _normalisers(classes, m)[:, None]
+    inner = np.column_stack([np.sum(if_in * g**2, axis=1), np.sum(if_out * (g - 1) ** 2, axis=1)])
+    return np.pad(inner, ((1, 1), (0, 0)))
+
+
+def _table(
+    per_count: Callable[[int, int], np.ndarray], m: np.ndarray, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
     """One table row per distinct m, and each input row's place in the table."""
     distinct, place = np.unique(m, return_inverse=True)
-    return np.stack([_normalisers(classes, int(size)) for size in distinct]), place
+    return np.stack([per_count(classes, int(size)) for size in distinct]), place
 
 
 def miss_indicator(a: np.ndarray, c: np.ndarray, m: np.ndarray, classes: int) -> np.ndarray:
@@ -56,7 +75,7 @@ def miss_indicator(a: np.ndarray, c: np.ndarray, m: np.ndarray, classes: int) ->
         a = a[inner]
         c = c[inner]
         m = m[inner]
-        table, place = _normaliser_table(m, classes)
+        table, place = _table(_normalisers, m, classes)
         g[inner] = TUNED_MISS_RATE + _contrast(a, c, m, classes) / table[place, c - 1]
     return g
 
@@ -82,6 +101,35 @@ def estimate_miss_rate(sets: np.ndarray, candidates: np.ndarray) -> tuple[float,
     return rate, float(np.linalg.norm(weights * (g - rate)))
 
 
+def miss_rate_interval(sets: np.ndarray, candidates: np.ndarray, z: float) -> tuple[float, float]:
+    """The miss rates from which R lies at most z standard errors, as in Wilson's interval.
+
+    On few rows the sample's own spread misleads: g is mostly near 0, and now and then large. But
+    its variance on a hit and on a miss is known, so each miss rate brings its own standard error.
+    Both masks are rows × K, and some row must have fewer than K candidates.
+    """
+    classes = candidates.shape[1]
+    m = np.count_nonzero(candidates, axis=1)
+    useful = m < classes
+    weights = row_weights(m[useful], classes)
+    table, place = _table(_variances, m[useful], classes)
+    on_hit, on_miss = weights**2 @ table[place, np.count_nonzero(sets, axis=1)[useful]]
+    of_outcome = weights @ weights
+    # At the miss rate r, R's variance is (1 − r)·on_hit + r·on_miss + r·(1 − r)·of_outcome.
+    slope = on_miss - on_hit + of_outcome
+    half_step = (on_miss + of_outcome) / 2  # R moves in jumps, of about twice this
+    rate = estimate_miss_rate(sets, candidates)[0]
+    ends = []
+    for sign in (-1, 1):
+        edge = np.clip(rate + sign * half_step, 0, 1)
+        # (edge − r)² = z²·variance(r), as a quadratic in r
+        square = 1 + z**2 * of_outcome
+        centre = (edge + z**2 * slope / 2) / square
+        reach = np.sqrt(max(centre**2 - (edge**2 - z**2 * on_hit) / square, 0))
+        ends.append(float(np.clip(centre + sign * reach, 0, 1)))
+    return ends[0], ends[1]
+
+
 class MissCurve:
     """R after each of the n·K scores, from the smallest score (the largest tail mass) on."""
 
@@ -105,7 +153,7 @@ class MissCurve:
         g = np.empty((self.rows, self.classes + 1))
         g[:, 0] = 1
         g[:, -1] = 0
-        table, place = _normaliser_table(self._m, self.classes)
+        table, place = _table(_normalisers, self._m, self.classes)
         c = np.arange(1.0, self.classes)
         step = max(1, CHUNK_CELLS // self.classes)
         for start in range(0, self.rows, step):
@@ -118,11 +166,7 @@ class MissCurve:
     @cached_property
     def _group_ends(self) -> np.ndarray | slice:
         """Tied scores pass together, so each takes the value after the last of its group."""
-        differs = self.negated_masses[1:] != self.negated_masses[:-1]
-        if differs.all():
-            return slice(None)
-        ends = np.append(np.flatnonzero(differs), len(differs))
-        return np.repeat(ends, np.diff(ends, prepend=-1))
+        return group_ends(self.negated_masses)
 
     def _running_sum(self, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Σ weights·values over the rows, after each score. Every row's value starts at 1."""

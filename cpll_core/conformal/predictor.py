@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpll_core.checks import as_probs, check_alpha, check_seed
+from cpll_core.checks import as_probs, check_alpha, check_confidence, check_seed, is_one_row
+from cpll_core.conformal.columns import in_class_order
+from cpll_core.conformal.draws import Ids
 from cpll_core.conformal.scores import Score, ScoredRows
 from cpll_core.errors import InputError
 from cpll_core.files import limits
@@ -30,21 +32,29 @@ class Predictor:
     keep_top: bool = False
     seed: int = 0
     class_names: tuple[str, ...] | None = None
+    confidence: float | None = None
 
     @property
     def threshold(self) -> float | np.ndarray:
         """Q. It can round to 1, so sets are cut with `tail_mass`."""
         return 1 - self.tail_mass
 
-    def predict(self, probs: ArrayLike) -> np.ndarray:
-        """Prediction sets as a boolean mask, rows × K."""
+    def predict(self, probs: ArrayLike, ids: Ids = None) -> np.ndarray:
+        """Prediction sets as a boolean mask: rows × K, or (K,) for a single row.
+
+        A DataFrame's columns are matched by name, and the mask has the order of `class_names`.
+        `ids`, one per row, lets a randomized score tell equal rows in different batches apart.
+        """
+        probs = in_class_order(probs, self.class_names)
+        if is_one_row(probs):
+            return self.predict(np.asarray(probs)[None], None if ids is None else np.ravel(ids))[0]
         checked = as_probs(probs)
         if checked.shape[1] != self.classes:
             raise InputError(
                 f"The predictor was calibrated on {self.classes} classes, "
                 f"but these probabilities have {checked.shape[1]}."
             )
-        scored = ScoredRows(checked, self.score, self.seed, "test")
+        scored = ScoredRows(checked, self.score, self.seed, "test", ids)
         return scored.sets(self.tail_mass, self.keep_top)
 
     def to_json(self) -> str:
@@ -92,4 +102,5 @@ def _from_fields(fields: dict[str, Any]) -> Predictor:
         keep_top=bool(fields["keep_top"]),
         seed=check_seed(fields["seed"]),
         class_names=tuple(map(str, names)) if names else None,
+        confidence=check_confidence(fields.get("confidence")),
     )

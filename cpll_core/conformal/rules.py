@@ -7,11 +7,14 @@ from typing import Protocol
 
 import numpy as np
 
+from cpll_core.checks import UNKNOWN
+from cpll_core.conformal.assisted import CoverageCurve
 from cpll_core.conformal.miss_estimate import MissCurve
 from cpll_core.conformal.quantile import quantile_tails, spare_rows
 from cpll_core.conformal.scores import ScoredRows
 
 SAFE_MARGIN = 1.645  # standard errors: one-sided 95%
+ASSISTED_MARGIN = 0.25  # verified rows; chosen by simulation, in place of Eq. 5's added one
 ROUNDING_MARGIN = 1e-9  # without it, rounding in R breaks the singleton case
 
 
@@ -45,13 +48,14 @@ def _binomial_noise(alphas: list[float], rows: int) -> np.ndarray:
 class OrderStatistic:
     """Eq. 5 on one calibration score per row."""
 
-    def __init__(self, tail_masses: np.ndarray) -> None:
+    def __init__(self, tail_masses: np.ndarray, confidence: float | None = None) -> None:
+        self.confidence = confidence
         self.ascending = np.sort(tail_masses)
         self.rows = len(tail_masses)
 
     def tails(self, alphas: list[float]) -> np.ndarray:
         """1 − Q: shape (alphas,)."""
-        return quantile_tails(self.ascending, alphas)
+        return quantile_tails(self.ascending, alphas, self.confidence)
 
     def noise(self, alphas: list[float]) -> np.ndarray:
         """The binomial standard deviation: shape (alphas,)."""
@@ -133,6 +137,35 @@ class Debiased:
         return _repeats(self.curve.negated_masses, -self.tails(alphas))
 
 
+class Assisted:
+    """Where the assisted estimate of coverage reaches 1 − α, found by counting as in `Debiased`."""
+
+    def __init__(self, curve: CoverageCurve) -> None:
+        self.curve = curve
+        self.rows = len(curve.known)
+
+    def tails(self, alphas: list[float]) -> np.ndarray:
+        """1 − Q: shape (alphas,)."""
+        descending = self.curve.scored.passing[0]
+        wanted = 1 - np.array(alphas) + ASSISTED_MARGIN / self.rows - ROUNDING_MARGIN
+        too_low = np.searchsorted(self._sorted_coverage, wanted)
+        found = descending[np.minimum(too_low, len(descending) - 1)]
+        unbounded = (spare_rows(self.rows, alphas) < 0) | (too_low == len(descending))
+        return np.where(unbounded, -np.inf, found)
+
+    @cached_property
+    def _sorted_coverage(self) -> np.ndarray:
+        return np.sort(self.curve.coverage)
+
+    def noise(self, alphas: list[float]) -> np.ndarray:
+        """The estimate's standard error at each threshold: shape (alphas,)."""
+        return np.array([self.curve.standard_error(tail_mass) for tail_mass in self.tails(alphas)])
+
+    def ties(self, alphas: list[float]) -> np.ndarray:
+        """Further scores equal to Q: shape (alphas,)."""
+        return _repeats(-self.curve.scored.passing[0], -self.tails(alphas))
+
+
 def calibration_labels(probs: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """ŷ of Eq. 2: each row's likeliest candidate."""
     return np.where(candidates, probs, -1).argmax(axis=1)
@@ -158,19 +191,52 @@ def _debiased_safe(scored: ScoredRows, candidates: np.ndarray) -> Thresholds:
     return Debiased(MissCurve(scored, candidates), margin=SAFE_MARGIN)
 
 
+def _verified(
+    scored: ScoredRows, candidates: np.ndarray, labels: np.ndarray, confidence: float | None = None
+) -> Thresholds:
+    return OrderStatistic(scored.of(labels)[labels != UNKNOWN], confidence)
+
+
+def _assisted(scored: ScoredRows, candidates: np.ndarray, labels: np.ndarray) -> Thresholds:
+    return Assisted(CoverageCurve(scored, candidates, labels))
+
+
 @dataclass(frozen=True)
 class Rule:
-    """A registry entry. `fit` takes n scored rows and their n × K candidate mask."""
+    """A registry entry. `fit` takes n scored rows and their n × K candidate mask.
 
-    fit: Callable[[ScoredRows, np.ndarray], Thresholds]
+    With `uses_labels` it also takes n labels, −1 where unverified, and with `takes_confidence`
+    the keyword `confidence`.
+    """
+
+    fit: Callable[..., Thresholds]
     summary: str
     assumes_uniform_flips: bool = False
+    uses_labels: bool = False
+    takes_confidence: bool = False
+
+    @property
+    def description(self) -> str:
+        """The summary, and what the rule needs."""
+        if self.uses_labels:
+            return f"{self.summary} Needs a random sample of verified labels, and nothing else."
+        uniform = ", and uniform false ones" if self.assumes_uniform_flips else ""
+        return f"{self.summary} Needs the truth among the candidates{uniform}."
 
 
 RULES = {
     "cp-pll": Rule(_cp_pll, "The paper's rule: score each row's likeliest candidate."),
     "mean": Rule(_mean, "Average the candidates' scores (Javanmardi et al. 2023)."),
-    "worst-case": Rule(_worst_case, "Score the least likely candidate: always valid, huge sets."),
+    "worst-case": Rule(_worst_case, "Score the least likely candidate: safe, but with huge sets."),
     "debiased": Rule(_debiased, "Estimate the true miss rate, and bring it down to α.", True),
     "debiased-safe": Rule(_debiased_safe, "Debiased, with a margin for its own noise.", True),
+    "verified": Rule(
+        _verified,
+        "Ordinary conformal prediction on the verified rows.",
+        uses_labels=True,
+        takes_confidence=True,
+    ),
+    "assisted": Rule(
+        _assisted, "The verified rows, with all candidates to cut their noise.", uses_labels=True
+    ),
 }

@@ -17,10 +17,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cpll_core.checks import as_probs, check_seed, choose
+from cpll_core.conformal.draws import Ids, distinct_ids, uniform_draws
+from cpll_core.conformal.sorting import sort_with_order
 from cpll_core.errors import InputError
-from cpll_core.seeding import stream
 
 DEFAULT_PENALTY = {"raps": 0.01, "saps": 0.2}
+NOT_RANDOMIZED = ("aps", "lac")
 
 
 @dataclass(frozen=True)
@@ -113,13 +115,17 @@ class ScoredRows:
     likeliest labels, so nearly all questions need no sorting back into class order.
     """
 
-    def __init__(self, probs: np.ndarray, score: Score, seed: int, role: str) -> None:
+    def __init__(
+        self, probs: np.ndarray, score: Score, seed: int, role: str, ids: Ids = None
+    ) -> None:
         self.probs = probs
         self.score = score
         self.seed = check_seed(seed)
         self.rows, self.classes = probs.shape
         self.ascending = np.sort(probs, axis=1)
-        u = stream(seed, f"score {role}").random((self.rows, 1))
+        u = np.zeros((self.rows, 1))
+        if score.name not in NOT_RANDOMIZED:
+            u = uniform_draws(self.ascending, distinct_ids(probs, ids), self.seed, role)
         self.tails = SCORES[score.name](self.ascending, u, score)
 
     @cached_property
@@ -134,12 +140,19 @@ class ScoredRows:
         np.put_along_axis(unsorted, self.order, self.tails, axis=1)
         return unsorted
 
+    @cached_property
+    def passing(self) -> tuple[np.ndarray, np.ndarray]:
+        """All rows·K tail masses from the largest down, and their places in a flat `by_class`."""
+        negated, places = sort_with_order(np.negative(self.by_class).ravel())
+        return -negated, places
+
     def subset(self, rows: np.ndarray) -> "ScoredRows":
         """Some of the rows, without scoring them again."""
         part = copy.copy(self)
         for name in ("probs", "ascending", "tails", "order", "by_class"):
             setattr(part, name, getattr(self, name)[rows])
         part.rows = len(rows)
+        vars(part).pop("passing", None)
         return part
 
     def of(self, labels: np.ndarray) -> np.ndarray:
@@ -158,6 +171,8 @@ class ScoredRows:
         return self.probs >= np.where(sizes > 0, least, np.inf)[:, None]
 
 
-def tail_masses(probs: ArrayLike, score: str | Score = "aps", seed: int = 0) -> np.ndarray:
+def tail_masses(
+    probs: ArrayLike, score: str | Score = "aps", seed: int = 0, ids: Ids = None
+) -> np.ndarray:
     """1 − S for every label, rows × K, as a predictor with this seed computes it."""
-    return ScoredRows(as_probs(probs), as_score(score), seed, "test").by_class
+    return ScoredRows(as_probs(probs), as_score(score), seed, "test", ids).by_class

@@ -27,3 +27,12 @@ def sort_with_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def likeliest_first(mask: np.ndarray, order: np.ndarray) -> np.ndarray:
     """A rows × K mask, rearranged by each row's classes from the least likely to the likeliest."""
     return mask.ravel()[order + np.arange(0, mask.size, mask.shape[1])[:, None]][:, ::-1]
+
+
+def group_ends(ordered: np.ndarray) -> np.ndarray | slice:
+    """An index that gives each of the sorted values the last position of its ties."""
+    differs = ordered[1:] != ordered[:-1]
+    if differs.all():
+        return slice(None)
+    ends = np.append(np.flatnonzero(differs), len(differs))
+    return np.repeat(ends, np.diff(ends, prepend=-1))

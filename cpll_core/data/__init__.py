@@ -1,9 +1,9 @@
 """CIFAR-10, CIFAR-100 and Fashion-MNIST, without torch."""
 
+from cpll_core.data.download import DownloadError
 from cpll_core.data.registry import DATASETS, DatasetSpec, dataset_spec, dataset_title
 from cpll_core.data.store import (
     Dataset,
-    DownloadError,
     canonical_order,
     dataset_path,
     digest,

@@ -27,7 +27,7 @@ class Cell:
     """A data set with a flip rate ε and an imbalance ρ."""
 
     dataset: str
-    epsilon: float
+    epsilon: float | None  # None where candidates are people's labels
     rho: float = 1
 
 

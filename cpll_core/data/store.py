@@ -3,11 +3,12 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from cpll_core.data.archives import Arrays
+from cpll_core.data.download import DownloadError as DownloadError  # its released home
+from cpll_core.data.download import downloaded
 from cpll_core.data.registry import DatasetSpec, dataset_spec
 from cpll_core.errors import InputError
 from cpll_core.files.npz import read_npz
@@ -15,10 +16,6 @@ from cpll_core.files.storage import atomic_write, data_folder, shipped_folder
 
 SPLITS = ("train", "test")
 KEYS = ("x_train", "y_train", "x_test", "y_test")
-
-
-class DownloadError(InputError):
-    """The authors' files could not be fetched. The message says what to do."""
 
 
 @dataclass(frozen=True)
@@ -109,27 +106,9 @@ def official_order(
 def download_dataset(name: str) -> Path:
     """Fetch a data set from its authors, with checksums and a progress bar."""
     spec = dataset_spec(name)
-    data_folder().mkdir(parents=True, exist_ok=True)
-    try:
-        import pooch  # offline training nodes do without it
-
-        with TemporaryDirectory(dir=data_folder()) as folder:
-            paths = [
-                pooch.retrieve(spec.url + file, f"md5:{md5}", file, folder, progressbar=True)
-                for file, md5 in spec.files.items()
-            ]
-            return import_dataset(spec.name, paths[0])
-    except (OSError, ValueError, ImportError) as error:
-        cause = (
-            "the checksum did not match"
-            if isinstance(error, ValueError)
-            else repr(type(error).__name__)
-        )
-        raise DownloadError(
-            f"Could not download {spec.title} ({cause}). Try again, or fetch "
-            f"{', '.join(spec.files)} from {spec.url} on another machine and run: "
-            f"cpll data import {spec.name} FILE"
-        ) from error
+    checksums = {file: f"md5:{md5}" for file, md5 in spec.files.items()}
+    with downloaded(spec.name, spec.title, spec.url, checksums) as paths:
+        return import_dataset(spec.name, paths[0])
 
 
 def load_dataset(name: str) -> Dataset:

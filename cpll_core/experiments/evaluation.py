@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cpll_core.conformal.auditing import Z_95, Audit, coverage_interval
+from cpll_core.checks import UNKNOWN, as_probs, choose
+from cpll_core.conformal.auditing import Z_95, Audit, audit_sets, coverage_bounds, coverage_interval
 from cpll_core.conformal.band import claimed_band
 from cpll_core.conformal.calibration import Calibration
 from cpll_core.conformal.flips import FlipTest
 from cpll_core.conformal.metrics import GROUPS, SetCurves, coverage_by_group, set_metrics
+from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import Score, ScoredRows
 from cpll_core.data.candidates import singletons
 from cpll_core.errors import InputError
@@ -34,15 +36,46 @@ class Setup:
     calibration_size: int | None = None
     flips: str = "uniform"
     seed: int = 0
+    people: int | None = None  # whose votes make the candidates; by default everyone's
+    verified: int | None = None  # calibration labels that a rule may see; by default all known
+    confidence: float | None = None
+
+    @property
+    def uses_labels(self) -> bool:
+        """Whether the rule calibrates on verified labels."""
+        return self.rule != ORACLE and choose("rule", self.rule, RULES).uses_labels
+
+    def with_rule(self, rule: str) -> "Setup":
+        """Another rule, without the options that it does not take."""
+        takes_confidence = rule != ORACLE and choose("rule", rule, RULES).takes_confidence
+        return replace(
+            self,
+            rule=rule,
+            class_conditional=self.class_conditional and rule in ("cp-pll", ORACLE),
+            confidence=self.confidence if takes_confidence else None,
+        )
 
     def split(self, outputs: Outputs) -> Split:
         """Draw this setup's split and candidates."""
-        size = self.calibration_size
-        flips = self.flips
-        return draw_split(outputs, self.seed, self.epsilon, calibration_size=size, flips=flips)
+        return draw_split(
+            outputs,
+            self.seed,
+            self.epsilon,
+            calibration_size=self.calibration_size,
+            flips=self.flips,
+            people=self.people,
+        )
 
-    def calibrate(self, split: Split, scored: ScoredRows | None = None) -> Calibration:
-        """Calibrate on the split. `scored` is its calibration rows, if they are scored already."""
+    def calibrate(
+        self, split: Split, scored: ScoredRows | None = None, labels: np.ndarray | None = None
+    ) -> Calibration:
+        """Calibrate on the split.
+
+        `scored` is its calibration rows, if they are scored already, and `labels` stands in for
+        its own verified labels.
+        """
+        if labels is None and self.uses_labels:
+            labels = split.verified_labels(self.verified)
         rule = self.rule
         candidates = split.candidates
         if rule == ORACLE:
@@ -58,11 +91,18 @@ class Setup:
             keep_top=self.keep_top,
             class_conditional=self.class_conditional,
             seed=self.seed,
+            labels=labels,
+            confidence=self.confidence,
+            ids=split.ids,
         )
 
 
 class Trial:
-    """One setup on one split. Where test rows lack true labels, coverage is the audit's."""
+    """One setup on one split.
+
+    Coverage is over the test rows that have a true label. If none has, it is the audit's estimate,
+    or NaN where the flip test rejects.
+    """
 
     def __init__(self, outputs: Outputs, setup: Setup) -> None:
         self.outputs = outputs
@@ -74,7 +114,7 @@ class Trial:
         """The same split under another rule. No row is scored again."""
         other = copy.copy(self)
         other.curves = self.curves
-        other.setup = replace(self.setup, rule=rule)
+        other.setup = self.setup.with_rule(rule)
         other.calibration = other.setup.calibrate(self.split, self.calibration.scored)
         return other
 
@@ -83,7 +123,8 @@ class Trial:
         """The scored test rows."""
         if not len(self.split.test_rows):
             raise InputError("No test row has a label or candidates, so nothing can be measured.")
-        return self.calibration.curves(self.split.test_probs, self.split.test_labels)
+        split = self.split
+        return self.calibration.curves(split.test_probs, split.partial_test_labels, split.test_ids)
 
     @cached_property
     def flips(self) -> FlipTest:
@@ -91,32 +132,53 @@ class Trial:
         return self.split.check_flips()
 
     @property
+    def coverage_source(self) -> str | None:
+        """Where coverage comes from: "labels", "audit", or None if it cannot be known."""
+        if self.split.labelled_test_rows:
+            return "labels"
+        return "audit" if len(self.split.test_rows) and self.flips.plausible else None
+
+    @property
     def label_accuracy(self) -> float:
-        """How often ŷ is the true label."""
-        labels = self.split.labels
-        return np.nan if labels is None else float(np.mean(self.calibration.labels == labels))
+        """How often ŷ is the true label, where that is known."""
+        labels = self.split.verified_labels()
+        correct = (self.calibration.labels == labels)[labels != UNKNOWN]
+        return float(correct.mean()) if len(correct) else np.nan
 
     def sets(self, alpha: float) -> np.ndarray:
         """The test rows' sets, as a test rows × K mask."""
         tail_mass = self.calibration.tail_masses([alpha])[0]
         return self.curves.scored.sets(tail_mass, self.setup.keep_top)
 
-    def audit(self, alpha: float) -> Audit:
-        """Coverage as the test rows' candidates alone estimate it."""
-        return Audit(*self._audited(alpha), self.flips)
+    def score_row(self, row: int) -> ScoredRows:
+        """Any one row of the outputs, scored as the predictor would score it."""
+        scored = self.calibration.scored
+        probs = as_probs(self.outputs.probs[[row]])
+        return ScoredRows(probs, scored.score, scored.seed, "test", self.outputs.draw_ids[[row]])
 
-    def _audited(self, alpha: float) -> tuple[float | None, float, float]:
-        return coverage_interval(self.sets(alpha), self.split.test_candidates)
+    def audit(self, alpha: float) -> Audit:
+        """The audit of the test rows, with whatever labels they have."""
+        split = self.split
+        rows = (self.curves.scored.probs, split.test_candidates, split.partial_test_labels)
+        return audit_sets(self.sets(alpha), *rows, self.flips)
+
+    def bounds(self, alphas: list[float]) -> np.ndarray:
+        """The audit's `bounds` on coverage: alphas × 2."""
+        candidates = self.split.test_candidates
+        return np.array([coverage_bounds(self.sets(alpha), candidates) for alpha in alphas])
 
     def table(self, alphas: list[float]) -> pd.DataFrame:
         """A row per α: the columns of `sweep`, the claimed band, the noise and a verdict."""
         tail_masses = self.calibration.tail_masses(alphas)
         measured = self.curves.at(tail_masses)
         threshold_noise = self.calibration.thresholds.noise(alphas)
-        noise = split_noise(alphas, threshold_noise, len(self.split.test_rows))
-        if self.split.test_labels is None:
-            estimates, lows, highs = np.array([self._audited(a) for a in alphas], float).T
-            measured["coverage"] = estimates
+        noise = np.full(len(alphas), np.nan)
+        if self.coverage_source == "labels":
+            noise = split_noise(alphas, threshold_noise, self.split.labelled_test_rows)
+        elif self.coverage_source == "audit":
+            candidates = self.split.test_candidates
+            audits = [coverage_interval(self.sets(alpha), candidates) for alpha in alphas]
+            measured["coverage"], lows, highs = np.array(audits, dtype=float).T
             noise = np.hypot(threshold_noise, (highs - lows) / (2 * Z_95))
         low, high = claimed_band(alphas, self.calibration.scored.rows, self.split.epsilon)
         placed = verdict(measured["coverage"], low, high, noise)
@@ -125,21 +187,21 @@ class Trial:
 
     def oracle_table(self, alphas: list[float]) -> pd.DataFrame | None:
         """`table` as calibrating on the true labels would give it, where they are known."""
-        if self.split.labels is None or self.split.test_labels is None:
+        if self.split.labels is None or not self.split.labelled_test_rows:
             return None
         return self.with_rule(ORACLE).table(alphas)
 
     def measures(self, alpha: float) -> dict[str, float]:
         """Every metric at one α. Those that need true labels are NaN without them."""
         sets = self.sets(alpha)
-        labels = self.split.test_labels
+        labels = self.split.partial_test_labels
         judged = self.table([alpha]).iloc[0]
         measures = set_metrics(sets, labels) | dict.fromkeys(GROUPS, np.nan)
         measures["coverage"] = float(judged["coverage"])
         measures["matched_size"] = self.curves.matched_size(alpha)
         measures["label_accuracy"] = self.label_accuracy
         measures["coverage_noise"] = float(judged["noise"])
-        if labels is not None and (counts := self.outputs.train_counts):
+        if counts := self.outputs.train_counts:
             measures |= coverage_by_group(sets, labels, counts)["coverage"].to_dict()
         return measures
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from cpll_core.experiments.evaluation import Setup, Trial
+from cpll_core.experiments.splits import default_epsilon
 from cpll_core.runs import Run, read_logits, read_run, write_run
 
 # Ten classes cost few bytes, and their set sizes react more to rounding.
@@ -18,7 +19,10 @@ def size_shift(exact: Run, packed: Run) -> float:
     """The largest relative change of mean set size, over `aps`, `lac` and the checked α."""
     shifts = []
     for score in ("aps", "lac"):
-        before, after = (Trial(run, Setup(score)).table(CHECKED_ALPHAS) for run in (exact, packed))
+        before, after = (
+            Trial(run, Setup(score, epsilon=default_epsilon(run))).table(CHECKED_ALPHAS)
+            for run in (exact, packed)
+        )
         shifts.append((after["mean_size"] / before["mean_size"] - 1).abs().max())
     return float(max(shifts))
 

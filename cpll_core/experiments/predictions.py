@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cpll_core.conformal.columns import class_order
 from cpll_core.conformal.predictor import Predictor
-from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import Trial
 from cpll_core.runs.outputs import Outputs
 
@@ -19,17 +19,10 @@ def named_predictor(trial: Trial, alpha: float) -> Predictor:
 def _predict_by_name(predictor: Predictor, outputs: Outputs) -> np.ndarray:
     """Match classes by name, since another file may list them in another order."""
     expected = predictor.class_names
-    found = outputs.class_names
-    if expected is None or expected == found or len(expected) != len(found):
-        return predictor.predict(outputs.probs)
-    positions = {name.casefold(): k for k, name in enumerate(found)}
-    order = [positions.get(name.casefold(), -1) for name in expected]
-    if sorted(order) != list(range(len(found))):
-        raise InputError(
-            f"The predictor's classes ({', '.join(expected)[:200]}) are not the file's "
-            f"({', '.join(found)[:200]})."
-        )
-    return predictor.predict(outputs.probs[:, order])[:, np.argsort(order)]
+    if expected is None or len(expected) != outputs.classes:
+        return predictor.predict(outputs.probs, outputs.ids)
+    order = class_order(expected, outputs.class_names)
+    return predictor.predict(outputs.probs[:, order], outputs.ids)[:, np.argsort(order)]
 
 
 def sets_table(predictor: Predictor, outputs: Outputs, trial: Trial | None = None) -> pd.DataFrame:

@@ -19,9 +19,13 @@ def _ranks(board: pd.DataFrame, metric: str, name: str) -> pd.DataFrame:
 
 
 def leaderboard(results: Mapping[str, Sequence[pd.DataFrame]], alpha: float) -> pd.DataFrame:
-    """One row per method. Tied methods share a range of ranks; one that undercovers has none."""
+    """One row per method, from its tables of `repeat`, one per training seed.
+
+    Tied methods share a range of ranks. One that undercovers, or may, has no rank on size.
+    """
     summaries = {method: summarise(tables, alpha) for method, tables in results.items()}
     board = pd.DataFrame(list(summaries.values()), index=list(summaries))
-    board = board.join(_ranks(board[~board["undercovers"]], "mean_size", "size_rank"))
+    covering = board[board["coverage"].notna() & ~board["undercovers"]]
+    board = board.join(_ranks(covering, "mean_size", "size_rank"))
     board = board.join(_ranks(board, "matched_size", "matched_rank"))
     return board.sort_values(["matched_size", "mean_size"])

@@ -7,6 +7,7 @@ import numpy as np
 from cpll_core.checks import UNKNOWN, choose
 from cpll_core.conformal.flips import FlipTest, check_uniform_flips
 from cpll_core.data.candidates import instance_dependent_candidates, uniform_candidates
+from cpll_core.data.human import HUMAN_DATASET, load_votes, voted_candidates
 from cpll_core.errors import InputError
 from cpll_core.runs.outputs import CALIBRATION, TEST, Outputs
 from cpll_core.seeding import stream
@@ -16,6 +17,7 @@ DEFAULT_EPSILON = 0.1
 FLIPS = {
     "uniform": "Every false label is equally likely to be a candidate.",
     "instance": "False labels that the model finds similar to the image are likelier candidates.",
+    "human": "The labels that people gave the image, from CIFAR-10H. For CIFAR-10 only.",
 }
 
 
@@ -60,6 +62,38 @@ class Split:
         """The test rows' true labels, if all are known."""
         return self._known(self.test_rows)
 
+    @property
+    def partial_test_labels(self) -> np.ndarray:
+        """The test rows' true labels, with −1 for each unknown one."""
+        return self.outputs.labels[self.test_rows]
+
+    @property
+    def labelled_test_rows(self) -> int:
+        """How many test rows have a true label."""
+        return int(np.sum(self.partial_test_labels != UNKNOWN))
+
+    @property
+    def ids(self) -> np.ndarray:
+        """The calibration rows' ids, for the randomized scores."""
+        return self.outputs.draw_ids[self.calibration_rows]
+
+    @property
+    def test_ids(self) -> np.ndarray:
+        """The test rows' ids, for the randomized scores."""
+        return self.outputs.draw_ids[self.test_rows]
+
+    def verified_labels(self, count: int | None = None) -> np.ndarray:
+        """The n calibration labels, with −1 for the unknown ones and for all after `count` known.
+
+        The rows are in a seeded random order, so the first of them are a random sample.
+        """
+        if count is not None and count < 1:
+            raise InputError(f"The number of verified labels must be at least 1, not {count}.")
+        labels = self.outputs.labels[self.calibration_rows]
+        if count is not None:
+            labels[np.flatnonzero(labels != UNKNOWN)[count:]] = UNKNOWN
+        return labels
+
     def check_flips(self) -> FlipTest:
         """The uniform-flip test on the calibration and test rows together."""
         if self.drawn_uniformly:  # any alarm would be a false one
@@ -79,15 +113,23 @@ def draw_split(
     *,
     calibration_size: int | None = None,
     flips: str = "uniform",
+    people: int | None = None,
 ) -> Split:
     """Split the rows that have a label or candidates: 60% to calibrate and 40% to test.
 
     A split that comes with the outputs is kept, and so are real candidates. Otherwise candidates
     are drawn at `epsilon`, by default the run's own. `calibration_size` uses fewer rows.
+
+    With `flips="human"`, or for a run on people's labels and no `epsilon`, candidates are the
+    votes of `people` random voters, by default all.
     """
     choose("kind of flips", flips, FLIPS)
     flips = flips.strip().lower()
-    candidates, epsilon = _candidates(outputs, seed, epsilon, flips)
+    if uses_votes(outputs, epsilon, flips):
+        candidates = voted_candidates(_votes_for(outputs), people, seed)
+        epsilon = None
+    else:
+        candidates, epsilon = _candidates(outputs, seed, epsilon, flips)
     shuffled = stream(seed, "split").permutation(np.flatnonzero(candidates.any(axis=1)))
     if outputs.roles is None:
         calibration, test = np.split(shuffled, [round(CALIBRATION_SHARE * len(shuffled))])
@@ -104,6 +146,18 @@ def draw_split(
 def default_epsilon(outputs: Outputs) -> float:
     """The ε to draw a file's candidates at, if it has none and its user names none."""
     return DEFAULT_EPSILON if outputs.epsilon is None else outputs.epsilon
+
+
+def uses_votes(outputs: Outputs, epsilon: float | None, flips: str) -> bool:
+    """Whether `draw_split` takes its candidates from people's votes."""
+    has_no_epsilon = epsilon is None and outputs.epsilon is None
+    return flips == "human" or (has_no_epsilon and outputs.dataset == HUMAN_DATASET)
+
+
+def _votes_for(outputs: Outputs) -> np.ndarray:
+    if outputs.dataset != HUMAN_DATASET:
+        raise InputError("People's votes exist for runs on CIFAR-10 only.")
+    return load_votes()
 
 
 def _candidates(

@@ -58,9 +58,12 @@ def summary_text(summary: dict[str, float] | pd.Series, metric: str) -> str:
     return f"{mean:.{digits}f} ± {spread:.{digits}f}" if spread > 0 else f"{mean:.{digits}f}"
 
 
+def _cell(entry: RunEntry) -> tuple[object, ...]:
+    return entry.dataset, entry.profile, entry.candidates, entry.rho, entry.epsilon or 0
+
+
 def seed_groups(catalog: Catalog) -> Iterator[list[RunEntry]]:
     """The catalogue's runs, cell by cell, with each method's training seeds together."""
-    by_cell = sorted(catalog.entries, key=lambda e: (e.dataset, e.profile, e.rho, e.epsilon or 0))
-    for entry in by_cell:
+    for entry in sorted(catalog.entries, key=_cell):
         if (seeds := catalog.seeds_of(entry))[0] == entry:
             yield seeds

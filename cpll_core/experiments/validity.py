@@ -1,4 +1,4 @@
-"""The validity study behind docs/guarantees.md: every rule over many runs and splits."""
+"""The validity study behind docs/guarantees.md: the label-free rules over many runs and splits."""
 
 import zlib
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cpll_core.conformal.auditing import coverage_interval
 from cpll_core.conformal.rules import RULES
 from cpll_core.experiments.evaluation import ORACLE, Setup, Trial
 from cpll_core.runs import read_run
@@ -32,8 +33,8 @@ def _record(trial: Trial, alpha: float) -> dict[str, object]:
         "reaches_target": float(truth >= 1 - alpha),
     }
     if trial.setup.rule == "cp-pll":
-        audit = trial.audit(alpha)
-        record["audit_holds"] = float(audit.low <= truth <= audit.high)
+        _, low, high = coverage_interval(trial.sets(alpha), split.test_candidates)
+        record["audit_holds"] = float(low <= truth <= high)
     return record
 
 
@@ -41,12 +42,13 @@ def study_run(path: str, alpha: float, splits: int) -> pd.DataFrame:
     """Means over the splits: one row per score and rule."""
     run = read_run(path)
     first_seed = zlib.crc32(Path(path).name.encode())  # so that runs do not share their luck
+    label_free = [name for name, rule in RULES.items() if not rule.uses_labels]
     records = []
     flagged = []
     for number in range(splits):
         for score in STUDIED_SCORES:
             trial = Trial(run, Setup(score, seed=first_seed + number))
-            records += [_record(trial.with_rule(rule), alpha) for rule in (ORACLE, *RULES)]
+            records += [_record(trial.with_rule(rule), alpha) for rule in (ORACLE, *label_free)]
         if number < FLIP_TEST_SPLITS:
             flagged.append(not trial.calibration.flips.plausible)
     similar = Trial(run, Setup(flips="instance", seed=first_seed))

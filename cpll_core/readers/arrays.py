@@ -10,7 +10,7 @@ from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.files.npz import array_shapes, read_npz
 from cpll_core.readers.cells import text_of
-from cpll_core.readers.labels import LabelReader, check_labels_are_candidates, read_roles
+from cpll_core.readers.labels import LabelReader, read_roles
 from cpll_core.runs import read_run
 from cpll_core.runs.outputs import Outputs
 
@@ -63,8 +63,6 @@ def read_array_outputs(path: Path, label_base: int | None) -> Outputs:
     reader = LabelReader(names, row_index, label_base, named)
     labels, listed = reader.read(_texts(arrays, "labels", rows), _texts(arrays, "candidates", rows))
     candidates = mask if mask is not None and mask.any() else listed
-    if candidates is not None:
-        check_labels_are_candidates(labels, candidates, row_index)
     notes = list(reader.notes)
     if unused := [key for key in shapes if key not in KEYS]:
         notes.append(f"Ignored arrays: {', '.join(unused)}.")

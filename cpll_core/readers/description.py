@@ -3,6 +3,7 @@
 import numpy as np
 
 from cpll_core.checks import UNKNOWN
+from cpll_core.conformal.metrics import labels_outside
 from cpll_core.runs.outputs import Outputs
 
 
@@ -20,4 +21,8 @@ def describe(outputs: Outputs) -> list[str]:
     ]
     if given.any() and (alone := np.sum(labelled & (given == 0))):
         lines.append(f"In {alone:,} rows the label stands as the only candidate.")
+    if outputs.candidates is not None:
+        outside, checked = labels_outside(outputs.candidates, outputs.labels)
+        if outside:
+            lines.append(f"In {outside:,} of {checked:,} rows, the label is not a candidate.")
     return [*lines, *outputs.notes]

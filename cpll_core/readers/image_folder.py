@@ -12,7 +12,6 @@ from cpll_core.readers.cells import read_table, text_of
 from cpll_core.readers.labels import (
     MISSING,
     LabelReader,
-    check_labels_are_candidates,
     split_candidates,
 )
 from cpll_core.readers.mat import Examples
@@ -63,7 +62,7 @@ def read_image_folder(table_path: Path, folder: Path, side: int) -> Examples:
     labels, mask = LabelReader(names, name_row, None).read(column("label"), column("candidates"))
     if mask is None or len(names) < 2:
         raise InputError("The 'candidates' column must name at least two classes.")
-    check_labels_are_candidates(labels, as_candidates(mask, mask.shape, name_row), name_row)
+    as_candidates(mask, mask.shape, name_row)
     files = [folder / str(cells[named["file"]]).strip().replace("\\", "/") for _, cells in rows]
     images = np.stack([_read_image(file, side, name_row(row)) for row, file in enumerate(files)])
     return Examples(images, mask, labels, names, column("file"))

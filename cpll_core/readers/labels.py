@@ -23,7 +23,7 @@ class AmbiguousLabelsError(InputError):
     """Class numbers fit both 0-based and 1-based counting."""
 
 
-def _key(text: str) -> str:
+def spelling_key(text: str) -> str:
     """What two spellings of one name have in common."""
     folded = unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
     whole = re.fullmatch(r"(-?\d{1,9})([.,]0*)?", folded)
@@ -61,8 +61,10 @@ class LabelReader:
         self.name_row = name_row
         self.base = label_base
         self.exact = {name: k for k, name in enumerate(class_names)} if named else {}
-        keys = Counter(map(_key, self.exact))
-        self.folded = {_key(name): k for name, k in self.exact.items() if keys[_key(name)] == 1}
+        keys = Counter(map(spelling_key, self.exact))
+        self.folded = {
+            spelling_key(name): k for name, k in self.exact.items() if keys[spelling_key(name)] == 1
+        }
         self.notes: list[str] = []
 
     def read(
@@ -87,7 +89,7 @@ class LabelReader:
         index = {}
         numbers = {}
         for token, row in first_rows.items():
-            key = _key(token)
+            key = spelling_key(token)
             if key.isdecimal() and len(key) < 10 and not numbers_are_names:
                 numbers[token] = int(key)
             elif token in self.exact or key in self.folded:
@@ -129,7 +131,7 @@ class LabelReader:
 def check_labels_are_candidates(
     labels: np.ndarray, candidates: np.ndarray, name_row: RowName
 ) -> None:
-    """Refuse a row whose label is not in its row of the rows × K mask."""
+    """For callers who want it strict: refuse a label that is not in its row of the mask."""
     both = (labels != UNKNOWN) & candidates.any(axis=1)
     outside = both & ~candidates[np.arange(len(labels)), labels]
     refuse_rows(outside, "has a label that is not among its candidates.", name_row)

@@ -8,10 +8,10 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from cpll_core.checks import UNKNOWN, as_candidates, as_matrix, refuse_rows, row_index
+from cpll_core.checks import UNKNOWN, as_candidates, as_matrix, refuse_rows
+from cpll_core.conformal.metrics import labels_outside
 from cpll_core.errors import InputError
 from cpll_core.files import limits
-from cpll_core.readers.labels import check_labels_are_candidates
 
 CANDIDATE_KEYS = ("partial_target", "p_target", "candidates")
 
@@ -69,16 +69,16 @@ def _rows_first(matrix: np.ndarray, rows: int) -> np.ndarray:
 
 def _labels(target: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     rows, classes = candidates.shape
-    if target.size == rows:  # class numbers: the right base puts each among its candidates
+    if target.size == rows:  # class numbers: the right base puts more of them among the candidates
         numbers = target.reshape(-1).astype(int)
         fitting = [
             labels
             for labels in (numbers - 1, numbers)
-            if labels.min() >= 0
-            and labels.max() < classes
-            and candidates[np.arange(rows), labels].all()
+            if labels.min() >= 0 and labels.max() < classes
         ]
-        if len(fitting) != 1:
+        fitting.sort(key=lambda labels: labels_outside(candidates, labels))
+        misses = [labels_outside(candidates, labels)[0] for labels in fitting]
+        if not fitting or (len(fitting) == 2 and misses[1] <= 2 * misses[0]):
             raise InputError(
                 "It is unclear whether 'target' counts from 0 or 1. Save it as a 0/1 matrix."
             )
@@ -109,7 +109,6 @@ def read_mat(path: Path) -> Examples:
     refuse_rows(~np.isfinite(data).all(axis=1), "of 'data' has a missing (NaN) or infinite value.")
     candidates = np.ascontiguousarray(as_candidates(mask, mask.shape))
     labels = _labels(arrays["target"], candidates) if "target" in arrays else np.full(rows, UNKNOWN)
-    check_labels_are_candidates(labels, candidates, row_index)
     names = tuple(f"class {number}" for number in range(1, mask.shape[1] + 1))
     ids = [str(row) for row in range(1, rows + 1)]
     return Examples(np.ascontiguousarray(data, np.float32), candidates, labels, names, ids)

@@ -14,7 +14,7 @@ from cpll_core.checks import as_probs
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.readers.cells import Table, number_of, read_table, text_of
-from cpll_core.readers.labels import LabelReader, check_labels_are_candidates, read_roles
+from cpll_core.readers.labels import LabelReader, read_roles
 from cpll_core.runs.outputs import Outputs
 
 COLUMNS = {
@@ -133,8 +133,6 @@ def read_table_outputs(path: Path, label_base: int | None) -> Outputs:
     reader = LabelReader(names, name_row, label_base)
     blank = [""] * len(lines)
     labels, candidates = reader.read(texts.get("label", blank), texts.get("candidates", blank))
-    if candidates is not None:
-        check_labels_are_candidates(labels, candidates, name_row)
     notes = list(reader.notes)
     if layout.ignored:
         notes.append(f"Ignored columns with no numbers: {', '.join(layout.ignored)}.")

@@ -15,11 +15,11 @@ from cpll_core.data import DATASETS
 from cpll_core.data.grid import METHOD_TITLES, method_title
 from cpll_core.errors import DamagedRunWarning, InputError
 from cpll_core.files.storage import shipped_folder, user_runs_folder
-from cpll_core.runs.run import Meta, Run
+from cpll_core.runs.run import Meta, Run, candidate_kind
 from cpll_core.runs.run_file import read_meta, read_run
 
 IDENTITY = ["dataset", "profile", "method", "epsilon", "rho", "seed", "epochs", "source"]
-ACROSS_SEEDS = ["dataset", "profile", "rho", "epsilon", "method", "epochs"]
+ACROSS_SEEDS = ["dataset", "profile", "rho", "epsilon", "method", "epochs", "candidates"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class RunEntry:
     source: str
     accuracy: float | None
     path: str
+    candidates: str
     modified: int  # so that a rewritten file is another entry
 
     @property
@@ -65,7 +66,7 @@ def _position(name: str, known: Iterable[str]) -> tuple[int, str]:
 class Catalog:
     """Runs that can be loaded, and a message for each file that cannot."""
 
-    runs: pd.DataFrame  # the identity columns, accuracy and path
+    runs: pd.DataFrame  # the columns of `list_runs`
     damaged: tuple[str, ...] = ()
 
     @cached_property
@@ -127,16 +128,19 @@ def scan_runs() -> Catalog:
             except (InputError, OSError) as error:
                 damaged.append(str(error))
             else:
-                rows.append(meta | {"source": source, "path": str(path)})
-    runs = pd.DataFrame(rows, columns=[*IDENTITY, "accuracy", "path"])
+                found = {"source": source, "path": str(path), "candidates": candidate_kind(meta)}
+                rows.append(meta | found)
+    runs = pd.DataFrame(rows, columns=[*IDENTITY, "accuracy", "path", "candidates"])
     runs = runs.astype({"epsilon": float, "accuracy": float})
     return Catalog(runs.sort_values(IDENTITY, ignore_index=True), tuple(damaged))
 
 
 def list_runs() -> pd.DataFrame:
-    """A row per run: dataset, profile, method, epsilon, rho, seed, epochs, source, accuracy, path.
+    """A row per run: its identity, accuracy, path and the kind of candidates it was trained on.
 
-    A damaged file is skipped with a warning. Runs on real candidate sets have NaN for epsilon.
+    The identity is dataset, profile, method, epsilon, rho, seed, epochs and source. `candidates`
+    is uniform, human or real, and epsilon is NaN for the last two. A damaged file is skipped with
+    a warning.
     """
     catalog = scan_runs()
     for message in catalog.damaged:
@@ -147,7 +151,7 @@ def list_runs() -> pd.DataFrame:
 def preferred(runs: pd.DataFrame) -> pd.DataFrame:
     """Of runs that differ only in epochs and source, the longest, and the user's on a tie."""
     ranked = runs.sort_values(["epochs", "source"])
-    return ranked.drop_duplicates(IDENTITY[:-2], keep="last").sort_index()
+    return ranked.drop_duplicates([*IDENTITY[:-2], "candidates"], keep="last").sort_index()
 
 
 def narrow(runs: pd.DataFrame, **wanted: object) -> pd.DataFrame:
@@ -181,11 +185,12 @@ def load_run(
     *,
     epochs: int | None = None,
     source: str | None = None,
+    candidates: str | None = None,
 ) -> Run:
     """Load one run: `.probs` (N × K), `.labels`, `.class_names` and `.meta`.
 
-    Leave `epsilon` out for a run on real candidate sets. Where several runs match, this takes the
-    one with the most epochs, and the user's on a tie; `epochs` and `source` choose another.
+    Leave `epsilon` out for a run on people's or real candidate sets. Where several runs match,
+    this takes the one with the most epochs, and the user's on a tie; the keywords choose another.
     """
     matches = narrow(
         list_runs(),
@@ -197,6 +202,7 @@ def load_run(
         seed=seed,
         epochs=epochs,
         source=source,
+        candidates=candidates,
     )
     chosen = preferred(matches).iloc[0]
     run = read_run(chosen["path"])

@@ -1,9 +1,11 @@
 """A model's outputs on some rows, with whatever is known about their labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from cpll_core.conformal.draws import distinct_ids
 from cpll_core.conformal.metrics import top1
 
 CALIBRATION = 0
@@ -29,6 +31,11 @@ class Outputs:
         return self.probs.shape[1]
 
     @property
+    def dataset(self) -> str | None:
+        """The name of the data set. Only a run knows it."""
+        return None
+
+    @property
     def epsilon(self) -> float | None:
         """The ε that the model was trained at. Only a run knows it."""
         return None
@@ -47,6 +54,11 @@ class Outputs:
     def accuracy(self) -> float:
         """Top-1 over the rows with a true label; NaN if there are none."""
         return top1(self.probs, self.labels)
+
+    @cached_property
+    def draw_ids(self) -> np.ndarray:
+        """(N,) ids under which a row gets one randomized set, in whichever part of a split."""
+        return distinct_ids(self.probs, self.ids)
 
     def row_id(self, row: int) -> str:
         """A row's name in its file, or else its position."""

@@ -10,12 +10,28 @@ from cpll_core.runs.outputs import Outputs
 
 Meta = dict[str, Any]
 
+CANDIDATE_KINDS = {
+    "uniform": "Uniform flips",
+    "human": "People's labels",
+    "real": "The data's own candidates",
+}
+
+
+def candidate_kind(meta: Meta) -> str:
+    """Which of `CANDIDATE_KINDS` a run was trained on. Only newer kinds are recorded."""
+    return meta.get("candidates", "real" if meta["epsilon"] is None else "uniform")
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Run(Outputs):
     """Outputs with `meta`, the record of their training that docs/formats.md lists."""
 
     meta: Meta
+
+    @property
+    def dataset(self) -> str | None:
+        """The name of the data set."""
+        return self.meta["dataset"]
 
     @property
     def epsilon(self) -> float | None:
@@ -39,7 +55,7 @@ def check_name(what: str, name: str) -> str:
 
 def run_path(folder: Path, meta: Meta) -> Path:
     """Where the run with this identity belongs in a runs folder."""
-    epsilon = "real" if meta["epsilon"] is None else f"{meta['epsilon']:.10g}"
+    epsilon = candidate_kind(meta) if meta["epsilon"] is None else f"{meta['epsilon']:.10g}"
     cell = f"rho{meta['rho']:.10g}_eps{epsilon}"
     name = f"{meta['profile']}_{cell}_{meta['method']}_seed{meta['seed']}_{meta['epochs']}ep.npz"
     return folder / meta["dataset"] / name

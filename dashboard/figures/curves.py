@@ -33,17 +33,43 @@ def _band(x: Sequence[float], low: np.ndarray, high: np.ndarray) -> list[Json]:
     edge = reference_line("1 − α", x, low, "dash")
     if np.isnan(high).all():
         return [edge]
+    return [edge, _area("claimed band", x, low, high, BAND)]
+
+
+def _area(name: str, x: Sequence[float], low: np.ndarray, high: np.ndarray, colour: str) -> Json:
     outline = {"x": numbers([*x, *x[::-1]]), "y": numbers([*low, *high[::-1]])}
-    style = {"mode": "none", "fill": "toself", "fillcolor": BAND, "hoverinfo": "skip"}
-    return [
-        edge,
-        {
-            "type": "scatter",
-            **named("claimed band", "▇▇", "rgba(128,128,128,0.3)"),
-            **outline,
-            **style,
-        },
-    ]
+    style = {"mode": "none", "fill": "toself", "fillcolor": colour, "hoverinfo": "skip"}
+    return {"type": "scatter", **named(name, "▇▇", colour), **outline, **style}
+
+
+def shade(chart: Chart, name: str, look: Look, low: np.ndarray, high: np.ndarray) -> None:
+    """Add a range to a chart of `against_alpha`, with one `low` and `high` per α."""
+    chart.data.insert(0, _area(name, chart.data[0]["x"], low, high, look.wash))
+
+
+def against_verified(metric: str, look: Look, tables: Mapping[int, pd.DataFrame]) -> Chart:
+    """One table of `over_draws` for each number of verified labels. Everything follows α."""
+    counts = list(tables)
+
+    def by_step(column: str) -> np.ndarray:
+        return np.column_stack([table[column] for table in tables.values()])
+
+    moving = [(method_line(look, counts, by_step(metric)[0]), by_step(metric))]
+    if metric == "coverage":
+        target = 1 - by_step("alpha")
+        low = by_step("low")
+        high = by_step("high")
+        spread = _area("95% of draws", counts, low[0], high[0], look.wash)
+        moving = [
+            (spread, np.hstack([low, high[:, ::-1]])),
+            (reference_line("1 − α", counts, target[0], "dash"), target),
+            *moving,
+        ]
+    x = axis("verified labels", tickvals=counts, type="log")
+    chart = Chart(TITLES[metric], [trace for trace, _ in moving], layout(x, _y_axis(metric)))
+    for position, (_, values) in enumerate(moving):
+        chart.follow_alpha(["data", position, "y"], numbers(values))
+    return chart
 
 
 def _y_axis(metric: str) -> Json:

@@ -26,7 +26,7 @@ METHOD_STYLES = {
 OTHER_STYLES = (("#56B4E9", "star", "★"), ("#999933", "hexagon", "⬢"), ("#8877DD", "x", "✖"))
 GREY = "#888888"
 GRID_LINE = "rgba(128,128,128,0.2)"
-BAND = "rgba(128,128,128,0.18)"
+BAND = "rgba(128,128,128,0.22)"
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,12 @@ class Look:
     symbol: str
     glyph: str
     dash: str = "solid"
+
+    @property
+    def wash(self) -> str:
+        """The colour, faint enough to lie behind lines."""
+        red, green, blue = bytes.fromhex(self.colour[1:])
+        return f"rgba({red},{green},{blue},0.25)"
 
 
 def look_of(entry: Entry) -> Look:

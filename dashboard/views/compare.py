@@ -7,12 +7,13 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
+from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.metrics import GROUPS
 from cpll_core.conformal.rules import RULES
 from cpll_core.experiments.evaluation import ORACLE, Setup
 from cpll_core.experiments.ranking import leaderboard
 from cpll_core.experiments.summaries import SPLITS, summarise
-from dashboard import compute, controls, markup, tables
+from dashboard import compute, controls, markup, notices, tables, wording
 from dashboard.compute import outputs_of
 from dashboard.entries import Entry, provenance
 from dashboard.figures.comparison import grouped_points, heat_map
@@ -71,7 +72,7 @@ def _grid(context: Context, entries: list[Entry]) -> None:
         notice("This data has no models trained at several ε or ρ.", "info")
         return
     focus = controls.focus_control(context, entries)
-    family = context.catalog.where(dataset=view.dataset, key=focus.key, seed=view.training_seed)
+    family = context.catalog.where(**view.family, key=focus.key, seed=view.training_seed)
     results = context.each(
         family,
         lambda entry: compute.curves(entry, context.setup).table.iloc[ALPHAS.index(view.alpha)],
@@ -145,12 +146,13 @@ def _groups(context: Context, entries: list[Entry]) -> None:
 def _rules(context: Context, entries: list[Entry]) -> None:
     view = context.view
     focus = controls.focus_control(context, entries)
-    rules = (
-        [*RULES, ORACLE]
-        if compute.trial(focus, context.setup).split.labels is not None
-        else list(RULES)
-    )
-    setups = {rule: replace(context.setup, rule=rule, class_conditional=False) for rule in rules}
+    split = compute.trial(focus, context.setup).split
+    has_labels = (split.verified_labels() != UNKNOWN).any()
+    rules = [name for name, rule in RULES.items() if has_labels or not rule.uses_labels]
+    if split.labels is not None:
+        rules.append(ORACLE)
+    plain = replace(context.setup, class_conditional=False)
+    setups = {rule: plain.with_rule(rule) for rule in rules}
     summaries = {rule: _summary(focus, setup, view.alpha) for rule, setup in setups.items()}
     size = _points({rule: (summary, "mean_size") for rule, summary in summaries.items()})
     coverage = _points({rule: (summary, "coverage") for rule, summary in summaries.items()})
@@ -163,6 +165,13 @@ def _rules(context: Context, entries: list[Entry]) -> None:
     show_panel("rules", chart_panel(charts))
     table = tables.rules_table(focus, summaries)
     st.html(markup.table(table.shown))
+    if has_labels:
+        seen = f"{plain.verified:,} true labels" if plain.verified else "all the known labels"
+        controls.text(
+            f"The rules verified and assisted see {seen}. The others but the oracle see none, and "
+            "need the truth among the candidates.",
+            "small",
+        )
     controls.table_downloads("rules", table, _caption(context, [focus]))
 
 
@@ -175,9 +184,8 @@ def draw(context: Context) -> None:
     controls.cell_controls(context, with_alpha=True)
     controls.sidebar(context)
     entries = list(context.each(context.entries, outputs_of))
-    audited = compute.curves(entries[0], context.setup).audited
-    estimate = " There are no true labels, so coverage is the audit's estimate." if audited else ""
-    controls.setting_notes(context, entries, f"Score {view.score}, rule {view.rule}.{estimate}")
+    sampling = wording.sampling_note(context.setup, compute.curves(entries[0], context.setup))
+    notices.setting_notes(context, entries, sampling)
     controls.choice("Comparison", "compare", view.compare, COMPARISONS)
     with st.spinner("Measuring…"):
         TABS[view.compare](context, entries)

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from dashboard import controls, panels, wording
+from dashboard import controls, notices, panels, wording
 from dashboard.entries import provenance
 from dashboard.live import offline_page, show_panel
 from dashboard.session import Context
@@ -25,15 +25,15 @@ def draw(context: Context) -> None:
     controls.sidebar(context)
     results = panels.cell_curves(context)
     entries = list(results)
-    sampling = wording.sampling_note(view, next(iter(results.values())))
-    controls.setting_notes(context, entries, sampling)
+    sampling = wording.sampling_note(context.setup, next(iter(results.values())))
+    notices.setting_notes(context, entries, sampling, live=True)
     show_panel("explore", panels.explore_panel(context))
-    controls.picture_offer(view.dataset)
+    notices.picture_offer(view.dataset)
 
     cell = "" if view.epsilon is None else f", ε = {view.epsilon:g}, ρ = {view.rho:g}"
     title = f"Prediction sets on {context.dataset_titles[view.dataset]}{cell}"
-    warning = next((curves.flip_warning for curves in results.values() if curves.flip_warning), "")
-    caption = f"{provenance(entries)} {sampling} {warning}"
+    warnings = notices.data_warnings(context, entries, live=True)
+    caption = " ".join([provenance(entries), sampling, *warnings])
     with st.container(horizontal=True):
         st.download_button(
             "This page as one offline HTML file",

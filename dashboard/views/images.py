@@ -5,7 +5,7 @@ import streamlit as st
 
 from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import Trial
-from dashboard import compute, controls, gallery, panels, wording
+from dashboard import compute, controls, gallery, notices, panels, wording
 from dashboard.detail import row_detail, row_summary
 from dashboard.entries import Entry
 from dashboard.figures.style import look_of
@@ -54,7 +54,7 @@ def draw(context: Context) -> None:
     controls.cell_controls(context, with_alpha=True)
     controls.sidebar(context)
     trials = context.each(context.entries, lambda entry: compute.trial(entry, context.setup))
-    controls.setting_notes(context, list(trials), f"Score {view.score}, rule {view.rule}.")
+    notices.setting_notes(context, list(trials), f"Score {view.score}, rule {view.rule}.")
     filters = st.container(horizontal=True, vertical_alignment="bottom")
     with filters:
         trial = trials[controls.focus_control(context, list(trials))]
@@ -84,6 +84,6 @@ def draw(context: Context) -> None:
     show_panel("images", {"gallery": found})
     if sheets > 1:
         st.number_input(f"Page, of {sheets}", 1, sheets, width=170, **bind("sheet", sheet))
-    controls.picture_offer(view.dataset)
+    notices.picture_offer(view.dataset)
     if view.image is not None:
         _detail(context, trials, view.image)

@@ -1,82 +1,112 @@
 """Your data: upload a model's outputs, see what was understood, and get its sets."""
 
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from cpll_core.errors import InputError
 from cpll_core.experiments.predictions import named_predictor, sets_table
-from cpll_core.experiments.report import evaluation_report
+from cpll_core.experiments.report import evaluation_report, unknown_coverage
+from cpll_core.experiments.splits import draw_split
+from cpll_core.experiments.verification import USUAL_LABELS, rows_to_verify, sample_size_advice
 from cpll_core.files.export import to_csv
-from cpll_core.readers import read_outputs
 from cpll_core.readers.description import describe
-from cpll_core.readers.labels import AmbiguousLabelsError
+from cpll_core.readers.sheet import make_sheet
 from dashboard import compute, controls, markup
 from dashboard.assets import web_file
-from dashboard.entries import Entry, Upload
+from dashboard.entries import Upload
 from dashboard.session import Context, change, notice
 from dashboard.state import UPLOAD, settle
+from dashboard.uploading import TABLE_FORMATS, take_min_votes, take_outputs, take_table, widget_key
 from dashboard.wording import fixed, threshold_text
 
-FORMATS = ["csv", "tsv", "txt", "xlsx", "xlsm", "ods", "parquet", "npz"]
 INTRODUCTION = (
     "Upload a model's outputs on rows that it was not trained on: a table with a column of "
     "probabilities per class and a “candidates” column such as cat|dog, or an .npz with “probs” or "
     "“logits”. The columns “label”, “split” and “id” are optional. Only this browser tab sees the "
     "file, and reloading the page forgets it."
 )
+VERIFY = (
+    "A few true labels give a promise that holds for any candidates. Download a sheet of random "
+    "rows, and write each one's true label, from the top down and skipping none. It need not be a "
+    "candidate. To extend a filled sheet, upload it and ask for more rows."
+)
 
 
-def _read_upload(ask_again: bool) -> None:
-    state = st.session_state
-    for key in ("upload", "upload_error", *(["label_base", "ambiguous"] if ask_again else [])):
-        state.pop(key, None)
-    change(dataset=UPLOAD)
-    if (file := state.get("upload_file")) is None:
-        return
-    base = state.get("label_base")
-    name = Path(file.name).name
-    try:
-        with TemporaryDirectory() as folder:
-            path = Path(folder) / name[-60:]
-            path.write_bytes(file.getbuffer())
-            state["upload"] = Upload(name, read_outputs(path, base))
-    except AmbiguousLabelsError:
-        state["ambiguous"] = True
-    except (InputError, OSError) as error:
-        state["upload_error"] = str(error)
+def _joined_table(part: str, label: str) -> None:
+    key = widget_key(part)
+    st.file_uploader(label, TABLE_FORMATS, key=key, on_change=take_table, args=(part,))
+    if error := st.session_state.get(f"{part}_error"):
+        notice(error, "error")
 
 
-def _results(context: Context, entry: Entry) -> None:
-    view = context.view
-    controls.sidebar(context)
-    controls.alpha_slider(view)
-    trial = compute.trial(entry, context.setup)
-    report = evaluation_report(trial, view.alpha)
-    predictor = named_predictor(trial, view.alpha)
-    if report["epsilon"] is not None:
-        notice(
-            f"The file has no candidates, so they are drawn at ε = {report['epsilon']:g}. "
-            "Change it under More settings.",
-            "info",
+def _annotations(upload: Upload) -> None:
+    needed = upload.as_read.candidates is None
+    with st.expander("Take the candidates from people's votes", expanded=needed):
+        _joined_table("annotations", "A table with a row per vote: id, annotator and label")
+        key = widget_key("min_votes")
+        st.session_state[key] = upload.min_votes
+        st.number_input(
+            "Votes that make a label a candidate",
+            min_value=1,
+            width=260,
+            key=key,
+            on_change=take_min_votes,
         )
-    for warning in report["warnings"]:
-        notice(warning)
-    facts = {
-        "Rule": f"{view.score}, {view.rule}",
-        "Threshold Q": threshold_text(predictor.tail_mass),
-    }
-    if audit := report["audit"]:
+
+
+def _verification(context: Context, upload: Upload) -> None:
+    split = draw_split(upload.outputs, context.view.seed)
+    available = len(split.calibration_rows)
+    st.html(markup.heading("Verify some rows") + markup.paragraph(VERIFY))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        usual = min(USUAL_LABELS, available)
+        rows = st.number_input("Calibration rows", 1, available, usual, width=170)
+        test_rows = st.number_input(
+            "Test rows", 0, len(split.test_rows), width=170, help="These measure the coverage."
+        )
+        sheet = make_sheet(upload.outputs, rows_to_verify(split, rows, test_rows), upload.sheet)
+        st.download_button(
+            "Download the sheet", to_csv(sheet), "sheet.csv", "text/csv", on_click="ignore"
+        )
+    controls.text(" ".join(sample_size_advice(rows, context.view.alpha)), "small")
+    _joined_table("sheet", "The filled sheet")
+
+
+def _range_text(low: float, high: float) -> str:
+    return f"{low:.3f} to {high:.3f}"
+
+
+def _facts(report: dict[str, Any], threshold: str) -> dict[str, str]:
+    facts = {"Rule": "{score}, {rule}".format(**report), "Threshold Q": threshold}
+    if expected := report["expected_coverage"]:
+        facts["Expected coverage (95% of draws)"] = _range_text(*expected)
+    if audit := report["verified_audit"] or report["audit"]:
         facts["Set size"] = fixed(report["mean_size"], 2)
         if report["coverage_source"] == "labels":
-            facts["Coverage"] = fixed(report["coverage"])
-        facts["Audited coverage (95% interval)"] = (
-            f"{fixed(audit['estimate'])} ({audit['low']:.3f} to {audit['high']:.3f})"
-        )
-    st.html(markup.table(pd.DataFrame([facts])))
+            facts[f"Coverage on {report['labelled_test_rows']:,} rows"] = fixed(report["coverage"])
+        if report["coverage_source"]:
+            interval = _range_text(audit["low"], audit["high"])
+            facts["Audited coverage (95% interval)"] = f"{fixed(audit['estimate'])} ({interval})"
+    return facts
+
+
+def _results(context: Context, upload: Upload) -> None:
+    view = context.view
+    controls.alpha_slider(view)
+    trial = compute.trial(upload, context.setup)
+    report = evaluation_report(trial, view.alpha)
+    predictor = named_predictor(trial, view.alpha)
+    messages = dict.fromkeys(report["warnings"], "warning")
+    if lead := unknown_coverage(trial, view.alpha):
+        messages = {lead: "info"} | messages
+    if report["epsilon"] is not None:
+        drawn = f"The file has no candidates, so they are drawn at ε = {report['epsilon']:g}."
+        messages[f"{drawn} Change it under More settings."] = "info"
+    facts = pd.DataFrame([_facts(report, threshold_text(predictor.tail_mass))])
+    st.html("".join(map(markup.notice, messages, messages.values())) + markup.table(facts))
     with st.container(horizontal=True):
         st.download_button(
             "Download the sets",
@@ -107,19 +137,35 @@ def draw(context: Context) -> None:
         on_click="ignore",
     )
     st.file_uploader(
-        "Your model's outputs", FORMATS, key="upload_file", on_change=_read_upload, args=(True,)
+        "Your model's outputs",
+        [*TABLE_FORMATS, "npz"],
+        key="upload_file",
+        on_change=take_outputs,
+        args=(True,),
     )
     if state.get("ambiguous") and state.get("upload_file"):
         question = (
             "The class numbers fit counting from 0 and from 1. Which number is the first class?"
         )
         st.radio(
-            question, [0, 1], index=None, key="label_base", on_change=_read_upload, args=(False,)
+            question, [0, 1], index=None, key="label_base", on_change=take_outputs, args=(False,)
         )
     if error := state.get("upload_error"):
         notice(error, "error")
     if upload := context.upload:
-        understood = [f"Read {upload.title}.", *describe(upload.outputs)]
-        st.html("".join(map(markup.paragraph, understood)))
-        view = settle(replace(context.view, dataset=UPLOAD), context.catalog, upload)
-        _results(Context(view, context.catalog, upload), upload)
+        _draw_upload(context, upload)
+
+
+def _draw_upload(context: Context, upload: Upload) -> None:
+    view = settle(replace(context.view, dataset=UPLOAD), context.catalog, upload)
+    context = Context(view, context.catalog, upload)
+    controls.sidebar(context)
+    st.html("".join(map(markup.paragraph, [f"Read {upload.title}.", *describe(upload.outputs)])))
+    _annotations(upload)
+    with st.container():
+        try:
+            _results(context, upload)
+        except InputError as error:  # verifying may be just what it asks for
+            notice(str(error), "error")
+    if upload.outputs.candidates is not None:
+        _verification(context, upload)

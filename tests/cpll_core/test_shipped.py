@@ -6,6 +6,7 @@ from crepes import ConformalClassifier
 from numpy.testing import assert_array_equal
 
 from cpll_core import calibrate, draw_split, list_runs, load_run, singletons
+from cpll_core.conformal.reliability import probability_metrics
 from cpll_core.data import DATASETS, digest, load_pictures
 from cpll_core.data.grid import GRID, METHOD_TITLES
 from cpll_core.files.storage import shipped_folder
@@ -13,7 +14,7 @@ from cpll_core.runs import read_meta
 
 
 def test_the_whole_grid_is_shipped_within_its_budget():
-    frozen = list_runs().query("profile == 'frozen'")
+    frozen = list_runs().query("profile == 'frozen' and candidates == 'uniform'")
     expected = {
         (cell.dataset, cell.epsilon, cell.rho, method, seed)
         for cell in GRID
@@ -28,6 +29,22 @@ def test_the_whole_grid_is_shipped_within_its_budget():
     assert (
         sum(path.stat().st_size for path in shipped_folder().rglob("*") if path.is_file()) <= 80e6
     )
+
+
+def test_every_method_is_shipped_on_peoples_labels_with_three_seeds():
+    human = list_runs().query("candidates == 'human'")
+    assert human.groupby("method")["seed"].agg(set).to_dict() == {
+        method: {0, 1, 2} for method in METHOD_TITLES
+    }
+    assert human["accuracy"].min() > 0.8
+
+
+@pytest.mark.parametrize("dataset", ["cifar10", "fashion-mnist"])
+@pytest.mark.parametrize("method", METHOD_TITLES)
+def test_models_at_the_largest_epsilon_have_finished_learning(dataset, method):
+    run = load_run(dataset, method, 0.9)
+    assert run.accuracy >= 0.7
+    assert probability_metrics(run.probs, run.labels)["ece"] <= 0.25
 
 
 def test_runs_line_up_with_the_pictures_and_say_where_they_came_from():

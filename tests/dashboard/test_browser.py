@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 
 from cpll_core import (
     Setup,
+    Trial,
     calibrate,
     draw_split,
     instance_dependent_candidates,
@@ -24,6 +25,7 @@ from cpll_core import (
 )
 from cpll_core.cli import main
 from cpll_core.data.grid import METHOD_TITLES
+from cpll_core.experiments.verification import over_draws
 
 SLIDER = ".cpll .slider input"
 
@@ -245,7 +247,7 @@ def test_an_upload_without_labels_gives_sets_and_stays_private(
 
     page.get_by_role("button", name="Open in Explore").click()
     expect(page.locator(".headline")).to_contain_text("my <model>.csv")
-    expect(page.locator(".headline")).to_contain_text("Coverage (audit)")
+    expect(page.get_by_text("Coverage cannot be known")).to_be_visible()
     stranger = browser.new_page()
     stranger.goto(page.url)
     painted(stranger, "dataset=fashion-mnist")
@@ -257,6 +259,59 @@ def test_an_upload_without_labels_gives_sets_and_stays_private(
     ticks = page.get_by_role("dialog").locator(".xtick")
     expect(ticks).to_have_count(4)
     assert set(ticks.all_text_contents()) == set(names)
+
+
+def test_votes_and_a_filled_sheet_give_the_sets_of_cpll_predict(
+    page, dashboard, simulate, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    probs, labels = simulate(1000, 4)
+    names, ids = np.array(list("abcd")), np.array([f"r{row}" for row in range(1000)])
+    rows, voted = np.nonzero(instance_dependent_candidates(labels, probs, 0.4))
+    pd.DataFrame(probs, ids, names).to_csv("f.csv")
+    pd.DataFrame({"id": ids[rows], "annotator": voted, "label": names[voted]}).to_csv("v.csv")
+    page.goto(f"{dashboard}/?page=data&score=raps&seed=5")
+    files = page.locator("input[type=file]")
+    files.first.set_input_files("f.csv")
+    expect(files).to_have_count(2)
+    files.nth(1).set_input_files("v.csv")
+    expect(page.locator(".cpll-note").first).to_contain_text("Coverage cannot be known")
+
+    sheet = pd.read_csv(downloaded(page, "Download the sheet"))
+    main(["verify", "f.csv", "--annotations", "v.csv", "--seed", "5", "--out", "s.csv"])
+    assert sheet.equals(pd.read_csv("s.csv"))
+    files.nth(2).set_input_files("s.csv")
+    expect(page.get_by_text("s.csv has no label yet")).to_be_visible()
+    sheet["label"] = pd.Series(names[labels], ids)[sheet["id"]].to_numpy()
+    sheet.to_excel("filled.xlsx", index=False)
+    files.nth(2).set_input_files("filled.xlsx")
+    expect(page.get_by_role("row", name="raps, assisted")).to_be_visible()
+    expect(page.get_by_text("Coverage cannot be known")).to_have_count(0)
+
+    flags = "--annotations v.csv --verified filled.xlsx --score raps --seed 5"
+    assert main(f"predict f.csv {flags} --out sets.csv".split()) == 0
+    assert downloaded(page, "Download the sets").read_text() == Path("sets.csv").read_text()
+
+
+def test_verified_labels_bring_coverage_back_where_flips_are_not_uniform(page, dashboard):
+    page.goto(f"{dashboard}/?score=lac&flips=instance&methods=proden")
+    expect(page.locator('[data-method="proden"]')).to_contain_text("▼ below")
+    expect(page.get_by_role("button", name="Use the debiased rule")).to_have_count(0)
+    page.get_by_role("button", name="Use verified labels").click()
+    painted(page, "rule=assisted")
+    page.get_by_role("slider", name="Verified labels").press("ArrowRight")
+    painted(page, "verified=200")
+    run = load_run("fashion-mnist", "proden", 0.5)
+    trial = Trial(run, Setup("lac", "assisted", flips="instance", verified=200))
+    draws = over_draws(trial, 200, [0.1]).iloc[0]
+    expect(page.locator("[data-method] td").first).to_have_text(
+        f"{trial.measures(0.1)['coverage']:.3f}"
+    )
+    expect(page.locator(".notes")).to_contain_text(f"{draws['low']:.3f} and {draws['high']:.3f}")
+    page.get_by_role("button", name="Against verified labels").click()
+    painted(page, "chart=verified")
+    means = page.locator(".plot").last.evaluate("plot => plot.data.at(-1).y")
+    assert means[3] == pytest.approx(draws["coverage"], abs=1e-6)
 
 
 def test_an_ambiguous_upload_asks(page, dashboard):

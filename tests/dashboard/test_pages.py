@@ -15,10 +15,19 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 import dashboard
-from cpll_core import InputError, Outputs, Trial, load_run, uniform_candidates
+from cpll_core import (
+    InputError,
+    Outputs,
+    Setup,
+    Trial,
+    instance_dependent_candidates,
+    load_run,
+    uniform_candidates,
+)
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
 from cpll_core.data import DATASETS, import_dataset
+from cpll_core.data.human import VOTES, import_human
 from cpll_core.experiments.report import evaluation_report
 from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs import write_run
@@ -160,6 +169,8 @@ def random_controls(seed):
         "sheet": [1, 999],
         "step": range(1, 7),
         "script_cut": [0, 1],
+        "verified": [1, 100, 6000],
+        "confidence": [0.5, 0.95],
     }
     rng = random.Random(seed)
     return {name: rng.choice(values) for name, values in options.items()}
@@ -238,3 +249,43 @@ def test_unusual_calibration_candidates_are_marked():
     page = text_of(shown(calibration_epsilon=0.25, flips="instance"))
     assert "differs from the training ε = 0.5" in page
     assert "do not look like uniform flips" in page
+
+
+def test_runs_on_peoples_labels_say_what_is_missing_and_then_use_the_votes(made_up_votes):
+    link = {"dataset": "cifar10", "candidates": "human", "score": "lac", "methods": "proden"}
+    app = shown(**link)
+    assert "cpll data import cifar10h" in text_of(app)
+    assert "uniform candidates drawn at ε = 0.1" in text_of(app)
+    assert any("Download the votes" in button.label for button in app.button)
+    assert_has_its_content(app, ["PRODEN"])
+
+    import_human(VOTES, made_up_votes)
+    app = shown(**link)
+    slider = next(slider for slider in app.select_slider if slider.label == "People asked")
+    slider.set_value(3).run()
+    assert "the labels that 3 people gave" in text_of(app)
+    assert "cpll data import cifar10h" not in text_of(app)
+    run = load_run("cifar10", "proden", candidates="human")
+    expected = Trial(run, Setup("lac", people=3)).measures(0.1)["coverage"]
+    (row,) = app.session_state["panels"][-1]["headline"]["rows"]
+    assert row["cells"][0][9] == f"{expected:.3f}"
+
+
+@pytest.mark.parametrize("page", ["explore", "compare", "images", "data"])
+def test_no_page_gives_a_coverage_that_cannot_be_known(simulate, page):
+    probs, labels = simulate(1000, 5)
+    upload = Outputs(
+        probs=probs,
+        labels=np.full(1000, -1),
+        class_names=tuple("abcde"),
+        candidates=instance_dependent_candidates(labels, probs, 0.4),
+    )
+    app = shown(upload, dataset=UPLOAD, page=page, score="lac")
+    audit = Trial(upload, Setup("lac")).audit(0.1)
+    panels = app.session_state["panels"] if "panels" in app.session_state else []
+    words = text_of(app) + "".join(str(panel.get("notes")) for panel in panels)
+    assert re.search('role="status">(.*?)[.]', words)[1].startswith("Coverage cannot be known")
+    assert "between {:.3f} and {:.3f}".format(*audit.bounds) in words
+    assert f"{audit.estimate:.3f}" not in words
+    assert "Use the debiased rule" not in words
+    assert "Nothing here is" not in words

@@ -20,6 +20,7 @@ from PIL import Image
 from cpll_core import draw_split, list_runs, load_run, uniform_candidates
 from cpll_core.files.storage import shipped_folder, user_runs_folder
 from cpll_core.runs import read_run
+from cpll_core.runs.catalog import scan_runs
 from training import commands, jobs, problems, slurm, workers
 from training.cli import main
 from training.methods import METHODS
@@ -61,7 +62,7 @@ def test_finished_runs_are_skipped_unless_settings_differ(tiny_cifar, capsys):
 
 def test_shipped_runs_are_what_todays_settings_train():
     """Most were written before some of today's settings existed, and still count as finished."""
-    for run in list_runs().query("epsilon > 0").itertuples():
+    for run in scan_runs().entries:
         job = jobs.cell_job(run.dataset, run.method, run.epsilon, run.rho, run.seed)
         assert job.is_finished(shipped_folder() / "runs"), job
 
@@ -168,6 +169,7 @@ def test_a_workers_death_fails_its_own_job_alone(tiny_cifar, faulty, monkeypatch
         (["grid", "--method", "pic"], "Unknown method 'pic'"),
         (["grid", "--epochs", "0"], "epochs must be above 0"),
         (["run", "--dataset", "cifar10"], "Give --dataset and --epsilon"),
+        (["run", "--dataset", "cifar100", "--candidates", "human"], "CIFAR-10 only"),
     ],
 )
 def test_bad_arguments(capsys, arguments, cause):

@@ -22,13 +22,14 @@ from cpll_core import (
     tail_masses,
     uniform_candidates,
 )
+from cpll_core.conformal.draws import distinct_ids, uniform_draws
 from cpll_core.conformal.quantile import conformal_rank
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
-from cpll_core.seeding import stream
 
 pytestmark = pytest.mark.filterwarnings("ignore::cpll_core.CalibrationWarning")
 EVERY_PAIR = pytest.mark.parametrize(("score", "rule"), list(product(SCORES, RULES)))
+VERIFIED = np.arange(400) < 150
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,7 @@ def naive_score(p, k, u, name):
 @pytest.mark.parametrize("name", SCORES)
 def test_scores_equal_their_definitions_with_ties(name, rng):
     probs = rng.multinomial(16, np.full(5, 0.2), size=60) / 16
-    draws = stream(7, "score test").random(60)
+    draws = uniform_draws(np.sort(probs), distinct_ids(probs, None), 7, "test")[:, 0]
     expected = [
         [naive_score(p, k, u, name) for k in range(5)] for p, u in zip(probs, draws, strict=True)
     ]
@@ -94,8 +95,10 @@ def test_simple_rules_equal_a_loop(simulate, rule, pick, seed):
 def test_sets_are_nested_in_alpha_and_follow_a_permutation_of_classes(simulate, rng, score, rule):
     (probs, labels), test = simulate(), simulate(seed=1)[0]
     candidates, order = uniform_candidates(labels, 6, 0.3), rng.permutation(6)
-    plain = Calibration(probs, candidates, score, rule)
-    permuted = Calibration(probs[:, order], candidates[:, order], score, rule)
+    known = np.where(VERIFIED, labels, -1)
+    moved = np.where(VERIFIED, np.argsort(order)[labels], -1)
+    plain = Calibration(probs, candidates, score, rule, labels=known)
+    permuted = Calibration(probs[:, order], candidates[:, order], score, rule, labels=moved)
     wider = np.ones_like(test, dtype=bool)
     for alpha in (0.01, 0.05, 0.1, 0.3, 0.5, 0.9):
         sets = plain.predictor(alpha).predict(test)
@@ -121,6 +124,7 @@ def test_on_singletons_the_rules_are_split_conformal(simulate, score, rule, clas
 def test_sweep_equals_predicting_at_each_alpha(simulate, score, rule, keep_top):
     (probs, labels), (test, truth) = simulate(), simulate(seed=1)
     candidates, options = uniform_candidates(labels, 6, 0.3), {"keep_top": keep_top, "seed": 3}
+    options["labels"] = np.where(VERIFIED, labels, -1)
     table = sweep(probs, candidates, test, truth, [0.001, 0.1, 0.6], score, rule, **options)
     for row in table.to_dict("records"):
         predictor = calibrate(probs, candidates, row["alpha"], score, rule, **options)
@@ -164,7 +168,7 @@ def test_class_conditional_thresholds(simulate):
 def test_too_few_rows_give_full_sets_and_a_warning(simulate, rule):
     probs, labels = simulate(5)
     with pytest.warns(CalibrationWarning, match="n ≥ 9"):
-        predictor = calibrate(probs, singletons(labels, 6), 0.1, rule=rule)
+        predictor = calibrate(probs, singletons(labels, 6), 0.1, rule=rule, labels=labels)
     assert predictor.threshold == np.inf
     assert predictor.predict(probs).all()
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import hypergeom
+from scipy.stats import binomtest, hypergeom
 
 from cpll_core import (
     AssumptionWarning,
@@ -20,6 +20,7 @@ from cpll_core import (
     tail_masses,
     uniform_candidates,
 )
+from cpll_core.conformal.auditing import coverage_interval
 from cpll_core.conformal.flips import remainder_products
 from cpll_core.conformal.miss_estimate import estimate_miss_rate, miss_indicator
 from cpll_core.conformal.quantile import conformal_rank
@@ -100,15 +101,35 @@ def test_debiased_covers_where_the_papers_rule_does_not_and_the_audit_sees_it(si
     assert np.mean(held) >= 0.85
 
 
-def test_audit_takes_any_predictor_and_is_exact_on_singletons(simulate):
+def test_audit_takes_any_predictor_and_is_wilsons_interval_on_singletons(simulate):
     probs, labels = simulate()
     result = audit(SimpleNamespace(predict=lambda p: p > 0.2), probs, singletons(labels, 6))
     coverage = set_metrics(probs > 0.2, labels)["coverage"]
-    half_width = 1.96 * np.sqrt(coverage * (1 - coverage) / 400)
+    wilson = binomtest(round(400 * coverage), 400).proportion_ci(method="wilsoncc")
     assert_allclose(
-        [result.low, result.estimate, result.high], coverage + np.array([-1, 0, 1]) * half_width
+        [result.low, result.estimate, result.high], [wilson.low, coverage, wilson.high], atol=1e-5
     )
     assert result.uniform_flips_plausible
+
+
+@pytest.mark.parametrize("rows", [20, 50, 200])
+@pytest.mark.parametrize("epsilon", [0.1, 0.5, 0.9])
+@pytest.mark.parametrize("alpha", [0.02, 0.1])
+def test_the_label_free_interval_holds_on_few_rows(simulate, rows, epsilon, alpha):
+    probs, labels = simulate(200 * rows, 10)
+    sets = probs >= np.quantile(probs[np.arange(len(labels)), labels], alpha)
+    candidates = uniform_candidates(labels, 10, epsilon)
+    samples = zip(np.split(sets, 200), np.split(candidates, 200), strict=True)
+    _, low, high = np.array([coverage_interval(*sample) for sample in samples], float).T
+    assert np.mean((low <= 1 - alpha) & (1 - alpha <= high)) >= 0.92
+    assert (high > low).all()
+
+
+def test_the_label_free_interval_is_the_normal_one_on_many_rows(simulate):
+    probs, labels = simulate(20_000, 10)
+    sample = (probs >= 0.1, uniform_candidates(labels, 10, 0.5))
+    _, low, high = coverage_interval(*sample)
+    assert high - low == pytest.approx(2 * 1.96 * estimate_miss_rate(*sample)[1], rel=0.1)
 
 
 def test_full_candidate_sets_carry_nothing(simulate):
@@ -147,8 +168,11 @@ def test_false_labels_that_resemble_the_image_warn_everywhere(simulate):
     candidates = instance_dependent_candidates(labels, probs, 0.3)
     with pytest.warns(AssumptionWarning, match="resemble the image"):
         predictor = calibrate(probs, candidates, rule="debiased")
-    with pytest.warns(AssumptionWarning):
-        assert not audit(predictor, probs, candidates).uniform_flips_plausible
+    with pytest.warns(AssumptionWarning, match="^Coverage cannot be known.*cpll verify"):
+        result = audit(predictor, probs, candidates)
+    assert not result.uniform_flips_plausible
+    assert result.bounds[0] < set_metrics(predictor.predict(probs), labels)["coverage"]
+    assert result.bounds[1] > set_metrics(predictor.predict(probs), labels)["coverage"]
 
 
 def test_labels_that_come_in_pairs_are_flagged_whatever_the_model(simulate, rng):

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import cpll_core as cpll
 from cpll_core.experiments.published import script_sets
 from cpll_core.experiments.verdict import split_noise, verdict
+from cpll_core.experiments.verification import over_draws
 
 
 def test_splits_are_seeded_disjoint_and_60_40(outputs):
@@ -74,3 +75,20 @@ def test_script_cut_equals_a_loop(outputs):
         ranking = np.argsort(-probs).tolist()
         reach = ranking[: min(ranking.index(k) for k in np.flatnonzero(borrowed)) + 1]
         assert set(np.flatnonzero(cut)) == {ranking[0]} | {k for k in reach if full[k]}
+
+
+def test_a_rule_sees_only_as_many_labels_as_were_verified(outputs):
+    trial = cpll.Trial(outputs, cpll.Setup("lac", "verified", epsilon=0.3, verified=50))
+    split = trial.split
+    expected = cpll.calibrate(split.probs[:50], cpll.singletons(split.labels[:50], 6), score="lac")
+    assert trial.calibration.predictor().tail_mass == expected.tail_mass
+
+
+def test_coverage_over_draws_is_about_the_beta_law(simulate):
+    probs, labels = simulate(50_000, 3)
+    outputs = cpll.Outputs(probs=probs, labels=labels, class_names=tuple("abc"))
+    trial = cpll.Trial(outputs, cpll.Setup("lac", "verified", epsilon=0.3, verified=100))
+    found = over_draws(trial, 100, [0.1], draws=300).iloc[0]
+    assert_allclose(found[["low", "high"]], cpll.coverage_range(100), atol=0.02)
+    assert found["coverage"] == pytest.approx(0.901, abs=0.015)
+    assert over_draws(trial, 30_000, [0.1]) is None

@@ -54,3 +54,8 @@ def test_one_split_is_judged_by_its_own_noise(outputs):
         for rule in ("cp-pll", "oracle")
     }
     assert leaderboard(results, 0.1)["undercovers"].to_dict() == {"cp-pll": True, "oracle": False}
+
+
+def test_unknown_coverage_gets_no_rank_on_size():
+    board = leaderboard({"known": [splits_of(0.9, 3)], "unknown": [splits_of(np.nan, 1)]}, 0.1)
+    assert board["size_rank"].fillna(0).to_dict() == {"unknown": 0, "known": 1}

@@ -117,7 +117,6 @@ def test_classes_named_by_numbers_are_names(tmp_path):
         ("0.5,0.5\n0.2,0.8\n", "f.csv", "Add a header"),
         (CSV[: CSV.index("0.3,0.4")], "f.csv", "Row 5 has nothing under 'NA'"),
         (CSV.replace("café|NA", "café|cow"), "f.csv", "Row 2 names 'cow'"),
-        (CSV.replace("café|NA", "NA"), "f.csv", "Row 2 has a label that is not among"),
         (CSV.replace("café|NA", "café,NA"), "f.csv", "Row 2 has 6 cells"),
         ("a,a,label\n.5,.5,a\n", "f.csv", "appears twice"),
         ("a,b,label\n3,-1,a\n", "f.csv", "look like logits"),
@@ -224,6 +223,28 @@ def test_evaluate_with_and_without_labels_or_candidates(model, tmp_path, capsys)
     assert "2,000 to calibrate" in capsys.readouterr().out
 
 
+def test_a_label_outside_its_candidates_is_counted(model, tmp_path, capsys):
+    model.loc[:2, ["candidates", "label"]] = "*a*", "$a_1$"
+    report = evaluate(capsys, model, tmp_path / "f.csv")
+    assert report["labels_outside_candidates"] == 3
+    assert "In 3 of 2,000 labelled rows, the true label is not a candidate" in report["warnings"][0]
+    assert not evaluate(capsys, model, tmp_path / "f.csv", "--rule", "verified")["warnings"]
+
+
+def test_blank_test_labels_leave_the_others_in_use(model, tmp_path, capsys):
+    path = tmp_path / "f.csv"
+    model.to_csv(path, index=False)
+    split = draw_split(read_outputs(path))
+    sets = calibrate(split.probs, split.candidates).predict(split.test_probs)
+    model.loc[split.test_rows[:100], "label"] = ""
+    report = evaluate(capsys, model, path)
+    assert (report["coverage_source"], report["labelled_test_rows"]) == ("labels", 700)
+    assert report["coverage"] == set_metrics(sets[100:], split.test_labels[100:])["coverage"]
+    assert report["mean_size"] == sets.sum(axis=1).mean()
+    assert main(["evaluate", str(path)]) == 0
+    assert "the true labels of 700 rows" in capsys.readouterr().out
+
+
 def test_labels_that_match_other_columns_are_pointed_out(simulate, tmp_path, capsys):
     probs, labels = simulate(200, 4)
     frame = pd.DataFrame(probs, columns=list("abcd")).assign(label=labels)
@@ -274,6 +295,16 @@ def test_mat_files_in_any_layout(tmp_path, rng, form, numbered):
     assert_allclose(examples.values, data, rtol=1e-6)
     assert_array_equal(examples.candidates, mask)
     assert_array_equal(examples.labels, labels)
+
+
+@pytest.mark.parametrize("base", [0, 1])
+def test_a_mat_file_may_have_a_label_outside_its_candidates(tmp_path, base):
+    labels = 1 + np.arange(12) % 2  # so that either base is in range
+    mask = np.eye(4)[labels]
+    mask[0] = np.eye(4)[3]
+    variables = {"data": np.ones((12, 5)), "partial_target": mask, "target": labels + base}
+    scipy.io.savemat(tmp_path / "f.mat", variables)
+    assert_array_equal(read_mat(tmp_path / "f.mat").labels, labels)
 
 
 def test_image_folder(tmp_path):

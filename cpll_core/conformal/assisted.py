@@ -1,0 +1,82 @@
+"""Coverage from a few verified labels, with every row's candidates to cut the noise.
+
+As in prediction-powered inference (Angelopoulos et al. 2023), a belief about each row's label gives
+a guess at the coverage, and the verified rows measure that guess's error. A wrong belief costs
+precision, and adds no bias.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from cpll_core.checks import UNKNOWN
+from cpll_core.conformal.scores import ScoredRows
+from cpll_core.conformal.sorting import group_ends
+
+LARGEST_POWER = 30  # a model that has barely left the uniform softmax needs about this
+USUAL_BONUS = 5  # candidates are about e⁵ times likelier, until the verified rows say otherwise
+BONUS_SPREAD = 2
+LEAST_PROBABILITY = 1e-12  # so that one surprise does not flatten the whole belief
+
+
+def beliefs(probs: np.ndarray, candidates: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """q, rows × K: proportional to p^τ, times e^β for a candidate.
+
+    That is the posterior if flips are uniform and the truth is sometimes left out. τ and β are
+    fitted by likelihood to the rows whose label is not −1.
+    """
+    from scipy.optimize import minimize  # slow to import, and only needed here
+
+    known = np.flatnonzero(labels != UNKNOWN)
+    logs = np.log(np.maximum(probs, LEAST_PROBABILITY))
+    features = np.stack([logs[known], candidates[known]], axis=2)
+    observed = features[np.arange(len(known)), labels[known]].sum(axis=0)
+
+    def surprise(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        """The negative log-likelihood with a normal prior on β, and its gradient."""
+        log_q = log_softmax(features @ weights, axis=1)
+        expected = np.tensordot(np.exp(log_q), features)
+        unusual = (weights[1] - USUAL_BONUS) / BONUS_SPREAD
+        value = unusual**2 / 2 - log_q[np.arange(len(known)), labels[known]].sum()
+        return value, expected - observed + np.array([0, unusual / BONUS_SPREAD])
+
+    limits = [(0, LARGEST_POWER), (0, None)]
+    power, bonus = minimize(surprise, [1, USUAL_BONUS], jac=True, bounds=limits, tol=1e-6).x
+    return softmax(power * logs + bonus * candidates, axis=1)
+
+
+def assisted_coverage(sets: np.ndarray, q: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """F and its standard error, for a rows × K mask of sets and their rows' `beliefs`."""
+    known = np.flatnonzero(labels != UNKNOWN)
+    believed = np.einsum("ij,ij->i", q, sets)
+    residuals = sets[known, labels[known]] - believed[known]
+    estimate = float(np.clip(believed.mean() + residuals.mean(), 0, 1))
+    # Without the added 1, a sample with no surprise in it would give no width.
+    variance = (np.sum((residuals - residuals.mean()) ** 2) + 1) / (len(known) + 1)
+    of_residuals = variance * (1 / len(known) - 1 / len(sets))
+    return estimate, float(np.sqrt(of_residuals + estimate * (1 - estimate) / len(sets)))
+
+
+class CoverageCurve:
+    """F after each of the n·K scores, from the smallest score (the largest tail mass) on."""
+
+    def __init__(self, scored: ScoredRows, candidates: np.ndarray, labels: np.ndarray) -> None:
+        self.scored = scored
+        self.labels = labels
+        self.known = np.flatnonzero(labels != UNKNOWN)
+        self.beliefs = beliefs(scored.probs, candidates, labels)
+
+    @cached_property
+    def coverage(self) -> np.ndarray:
+        """Shape (n·K,). Each label adds its own weight to F as the threshold passes its score."""
+        share = 1 / len(self.known)
+        weights = self.beliefs / self.scored.rows
+        weights[self.known] -= share * self.beliefs[self.known]
+        weights[self.known, self.labels[self.known]] += share
+        descending, places = self.scored.passing
+        return np.cumsum(weights.ravel()[places])[group_ends(descending)]
+
+    def standard_error(self, tail_mass: float) -> float:
+        """Of F at one threshold."""
+        return assisted_coverage(self.scored.by_class >= tail_mass, self.beliefs, self.labels)[1]
