@@ -49,11 +49,12 @@ def fresh_caches(monkeypatch):
 
 
 def record_panel(key, data, **callbacks):
-    st.session_state.setdefault("panels", []).append(json.loads(data["panel"]))
+    st.session_state["panels"].append(json.loads(data["panel"]))
 
 
 def shown(upload=None, **parameters):
     app = AppTest.from_file(APP, default_timeout=120)
+    app.session_state["panels"] = []
     app.query_params.update({name: str(value) for name, value in parameters.items()})
     if upload:
         app.session_state["upload"] = Upload("mine.csv", upload)
@@ -66,6 +67,10 @@ def text_of(app):
     return " ".join(element.proto.body for element in app.get("html"))
 
 
+def panels_of(app):
+    return app.session_state["panels"]
+
+
 def errors_of(app):
     return re.findall(r'cpll-note error" role="status">(.*?)</p>', html.unescape(text_of(app)))
 
@@ -73,7 +78,7 @@ def errors_of(app):
 def assert_has_its_content(app, methods):
     """What each page is there for, for the chosen methods."""
     view = app.session_state["view"]
-    panel = app.session_state["panels"][0] if "panels" in app.session_state else {}
+    panel = next(iter(panels_of(app)), {})
     charts = [chart for tab in panel.get("charts", {}).values() for chart in tab]
     rows = re.findall(r'<th scope="row">(?:<span.*?</span>)?(.*?)</th>', text_of(app))
     tab = view.compare if view.page == "compare" else None
@@ -267,7 +272,7 @@ def test_runs_on_peoples_labels_say_what_is_missing_and_then_use_the_votes(made_
     assert "cpll data import cifar10h" not in text_of(app)
     run = load_run("cifar10", "proden", candidates="human")
     expected = Trial(run, Setup("lac", people=3)).measures(0.1)["coverage"]
-    (row,) = app.session_state["panels"][-1]["headline"]["rows"]
+    (row,) = panels_of(app)[-1]["headline"]["rows"]
     assert row["cells"][0][9] == f"{expected:.3f}"
 
 
@@ -282,7 +287,7 @@ def test_no_page_gives_a_coverage_that_cannot_be_known(simulate, page):
     )
     app = shown(upload, dataset=UPLOAD, page=page, score="lac")
     audit = Trial(upload, Setup("lac")).audit(0.1)
-    panels = app.session_state["panels"] if "panels" in app.session_state else []
+    panels = panels_of(app)
     words = text_of(app) + "".join(str(panel.get("notes")) for panel in panels)
     assert re.search('role="status">(.*?)[.]', words)[1].startswith("Coverage cannot be known")
     assert "between {:.3f} and {:.3f}".format(*audit.bounds) in words
