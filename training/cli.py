@@ -6,9 +6,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cpll_core.cli.command_line import run_command
+from cpll_core.data.candidates import DRAWN_KINDS
 from cpll_core.errors import InputError
 from cpll_core.runs.profiles import PROFILES
 
+CANDIDATES_HELP = (
+    "instance: similar labels are likelier; noisy: a fifth of the sets lack the truth; "
+    "human: CIFAR-10N, with no --epsilon"
+)
 RAMP_HELP = "the share of the epochs over which SoLar and CWE harden their labels"
 
 
@@ -38,12 +43,14 @@ def _training() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False, parents=[_common()])
     add = parser.add_argument
     add("--profile", type=str.lower, choices=list(PROFILES), help="default: frozen")
+    add("--candidates", choices=[*DRAWN_KINDS, "human"], default="uniform", help=CANDIDATES_HELP)
     add("--seed", "--seeds", nargs="+", type=int, default=[0])
     add("--epochs", type=int)
     add("--learning-rate", type=float)
     add("--weight-decay", type=float)
     add("--ramp", type=float, dest="ramp_share", metavar="SHARE", help=RAMP_HELP)
     add("--batch-size", type=int)
+    add("--dropout", type=float, help="of the MLP's input")
     add("--mixup", action="store_true", default=None, help="RECORDS' optional mixup")
     add("--subset", type=int, metavar="N", help="train on N images only, as a smoke test")
     add("--out", type=Path, metavar="FOLDER", help="default: CPLL_RUNS, or your per-user folder")
@@ -76,7 +83,6 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--dataset", help="cifar10, cifar100 or fashion-mnist; with --data, a name for your data")
     add("--epsilon", type=float, help="the chance that a false label is a candidate")
-    add("--candidates", choices=["uniform", "human"], help="human: CIFAR-10N, with no --epsilon")
     add("--rho", type=float, default=1, help="largest class over smallest (default 1)")
     add(
         "--data", type=Path, metavar="FILE", help="a .mat file, or a table of images and candidates"
@@ -96,6 +102,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--epochs", nargs="+", type=int)
     add("--weight-decay", nargs="+", type=float)
     add("--batch-size", nargs="+", type=int)
+    add("--dropout", nargs="+", type=float)
     add("--ramp", nargs="+", type=float, dest="ramp_share", metavar="SHARE", help=RAMP_HELP)
 
     add = command("check", "Test whether this machine trains rightly, and how fast.", _common())

@@ -33,6 +33,7 @@ SETTINGS_WITH_FLAGS = (
     "weight_decay",
     "ramp_share",
     "batch_size",
+    "dropout",
     "mixup",
 )
 log = logging.getLogger(__name__)
@@ -42,13 +43,9 @@ def run(arguments: Namespace) -> int:
     """Train one cell, or the user's own data."""
     if arguments.data:
         return _run_own_data(arguments)
-    is_human = arguments.candidates == "human"
-    if not arguments.dataset or (arguments.epsilon is None) != is_human:
-        raise InputError(
-            "Give --dataset and --epsilon, or --dataset cifar10 and --candidates human, "
-            "or --data FILE for your own data."
-        )
-    epsilon = None if is_human else check_epsilon(arguments.epsilon)
+    if not arguments.dataset or (arguments.epsilon is None and arguments.candidates != "human"):
+        raise InputError("Give --dataset and --epsilon, or --data FILE for your own data.")
+    epsilon = None if arguments.epsilon is None else check_epsilon(arguments.epsilon)
     cell = Cell(arguments.dataset, epsilon, arguments.rho)
     return _run_cells([cell], arguments)
 
@@ -70,7 +67,8 @@ def tune(arguments: Namespace) -> int:
             f"{attempt.method:8} learning rate {settings.learning_rate:<5g} "
             f"held-out top-1 {attempt.accuracy:.4f}  ECE {attempt.ece:.3f}  NLL {attempt.nll:.3f}  "
             f"({settings.epochs} epochs, decay {settings.weight_decay:g}, "
-            f"ramp {settings.ramp_share:g})",
+            f"ramp {settings.ramp_share:g}, batch {settings.batch_size}, "
+            f"dropout {settings.dropout:g})",
             flush=True,
         )
     return 0
@@ -161,7 +159,11 @@ def _run_cells(cells: Sequence[Cell], arguments: Namespace) -> int:
     profile = arguments.profile or "frozen"
     execution = _execution(arguments)
     make_job = partial(
-        cell_job, profile=profile, overrides=_overrides(arguments), subset=arguments.subset
+        cell_job,
+        profile=profile,
+        overrides=_overrides(arguments),
+        subset=arguments.subset,
+        candidates=arguments.candidates,
     )
     planned = plan(cells, _methods(arguments), [check_seed(s) for s in arguments.seed], make_job)
     devices = (
@@ -191,8 +193,8 @@ def _run_cells(cells: Sequence[Cell], arguments: Namespace) -> int:
 def _run_own_data(arguments: Namespace) -> int:
     from training.own_data import OwnData  # its readers need packages that GPU nodes may lack
 
-    names_a_cell = arguments.epsilon is not None or arguments.rho != 1 or arguments.candidates
-    if names_a_cell or arguments.subset or arguments.slurm:
+    names_a_cell = arguments.epsilon is not None or arguments.rho != 1
+    if names_a_cell or arguments.candidates != "uniform" or arguments.subset or arguments.slurm:
         raise InputError(
             "--epsilon, --rho, --candidates, --subset and --slurm are for the built-in data sets."
         )

@@ -10,6 +10,7 @@ import torch
 
 from cpll_core.checks import choose
 from cpll_core.data import dataset_spec
+from cpll_core.data.candidates import DRAWN_KINDS
 from cpll_core.data.human import HUMAN_DATASET
 from cpll_core.errors import InputError
 from cpll_core.runs import Meta, read_meta, run_path, write_run
@@ -39,12 +40,12 @@ class Job:
     settings: Settings
     subset: int | None = None
     data_digest: str | None = None  # of the user's own data
-    candidates: str | None = added(None)  # "human", for people's labels
+    candidates: str = added("uniform")  # of a built-in data set
 
     def __str__(self) -> str:
-        cell = f" {self.candidates}" if self.candidates else ""
-        if self.epsilon is not None:
-            cell = f" ε={self.epsilon:g} ρ={self.rho:g}"
+        cell = "" if self.epsilon is None else f" ε={self.epsilon:g} ρ={self.rho:g}"
+        if self.candidates != "uniform":
+            cell += f" {self.candidates}"
         recipe = f"{self.profile}, {self.settings.epochs} epochs"
         return f"{self.dataset} {self.method}{cell} seed={self.seed} ({recipe})"
 
@@ -99,10 +100,11 @@ def cell_job(
     profile: str = "frozen",
     overrides: Overrides | None = None,
     subset: int | None = None,
+    candidates: str = "uniform",
 ) -> Job:
     """The job for one method in one cell. `overrides` replaces any of its settings.
 
-    With no `epsilon`, CIFAR-10's candidates are people's labels.
+    `candidates` is "uniform", "instance", "noisy" or, on CIFAR-10 and with no `epsilon`, "human".
     """
     choose("method", method, METHODS)
     spec = dataset_spec(dataset)
@@ -110,11 +112,16 @@ def cell_job(
     if profile == "vectors":
         raise InputError(f"{spec.title} holds images, so its profile is frozen or paper.")
     classes = len(spec.class_names)
-    settings = settings_for(method, profile, classes, rho, overrides, dataset=spec.name)
-    if epsilon is None and spec.name != HUMAN_DATASET:
+    settings = settings_for(
+        method, profile, classes, rho, overrides, dataset=spec.name, epsilon=epsilon
+    )
+    choose("kind of candidates", candidates, dict.fromkeys([*DRAWN_KINDS, "human"]))
+    if candidates == "human" and spec.name != HUMAN_DATASET:
         raise InputError(f"People's labels exist for CIFAR-10 only, not for {spec.title}.")
-    kind = "human" if epsilon is None else None
-    return Job(spec.name, method, epsilon, rho, seed, profile, settings, subset, candidates=kind)
+    if (epsilon is None) != (candidates == "human"):
+        raise InputError("Drawn candidates need an epsilon, and people's labels take none.")
+    identity = (spec.name, method, epsilon, rho, seed, profile)
+    return Job(*identity, settings, subset, candidates=candidates)
 
 
 def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> Path:
@@ -124,9 +131,16 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
     path = job.path(execution.folder)
     activate(device)
     if problem is None:
-        if job.epsilon is None and job.candidates is None:
+        if job.epsilon is None and job.candidates != "human":
             raise InputError(f"A run on {job.dataset} needs an epsilon.")
-        problem = cell_problem(job.dataset, job.epsilon, job.rho, job.seed, subset=job.subset)
+        problem = cell_problem(
+            job.dataset,
+            job.epsilon,
+            job.rho,
+            job.seed,
+            subset=job.subset,
+            candidates=job.candidates,
+        )
     checkpoint_path = path.with_suffix(f".{job.fingerprint}.checkpoint")
     checkpointer = Checkpointer(checkpoint_path, execution.checkpoint_seconds)
     trained = train(

@@ -8,6 +8,7 @@ import torch
 
 from cpll_core.data import Dataset, dataset_spec, digest, load_dataset
 from cpll_core.data.grid import draw_cell
+from cpll_core.data.resemblance import resemblance
 from cpll_core.errors import InputError
 from cpll_core.seeding import stream
 from training import features
@@ -92,8 +93,9 @@ def cell_problem(
     *,
     subset: int | None = None,
     hold_out: bool = False,
+    candidates: str = "uniform",
 ) -> Problem:
-    """One cell of a built-in data set. With no `epsilon`, candidates are people's labels.
+    """One cell of a built-in data set, with `candidates` of a drawn kind or "human".
 
     `subset` trains on about that many images. `hold_out` is for tuning: it evaluates on a tenth of
     the training set, which is then not trained on, and never touches the test images.
@@ -115,13 +117,13 @@ def cell_problem(
                 f"A subset needs an image per class: at least {classes}, not {subset}."
             )
         usable = usable[_per_class(data.y_train[usable], subset // classes, "subset")]
-    cell = draw_cell(data.y_train[usable], classes, epsilon or 0, rho, seed)
+    kind = "uniform" if candidates == "human" else candidates
+    alike = resemblance(spec.name, "train")[usable] if kind == "instance" else None
+    cell = draw_cell(data.y_train[usable], classes, epsilon or 0, rho, seed, kind, alike)
     counts = np.bincount(cell.labels, minlength=classes)
     train = Rows(train_pool, usable[cell.indices])
-    candidates = human_candidates()[train.index] if epsilon is None else cell.candidates
-    return Problem(
-        train, candidates, counts, test, test_labels, spec.class_names, spec.mean, spec.std
-    )
+    mask = human_candidates()[train.index] if candidates == "human" else cell.candidates
+    return Problem(train, mask, counts, test, test_labels, spec.class_names, spec.mean, spec.std)
 
 
 def cache_features(dataset: str, device: torch.device) -> None:

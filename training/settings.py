@@ -61,6 +61,8 @@ class Settings:
                 raise InputError(f"{name} must be above 0, not {getattr(self, name)}.")
         if not 0 <= self.weight_decay < math.inf:
             raise InputError(f"weight_decay must be 0 or more, not {self.weight_decay}.")
+        if not 0 <= self.dropout < 1:
+            raise InputError(f"dropout is a share from 0 to under 1, not {self.dropout}.")
         if not 0 <= self.ramp_share <= 1:
             raise InputError(f"The ramp is a share of the epochs, 0 to 1, not {self.ramp_share}.")
 
@@ -103,12 +105,29 @@ FROZEN: Overrides = {
 SMALL_DATA: Overrides = {"epochs": 100, "batch_size": 64, "learning_rate": 0.01, "components": 0}
 VECTORS: Overrides = SMALL_DATA | {"weight_decay": 0.01, "hidden": 128}
 
+# At large ε, a soft label gains little in an epoch, and dropout and decay take most of that back.
+UNDAMPED: Overrides = {
+    "batch_size": 1024,
+    "learning_rate": 0.4,
+    "weight_decay": 0.0,
+    "dropout": 0.0,
+}
+LIGHTLY_DAMPED: Overrides = {"weight_decay": 1e-4, "dropout": 0.1}  # for methods with hard labels
+
 # What `cpll-train tune` chose for each group of cells: for all methods, then for single ones.
 TUNED: dict[str, dict[str, Overrides]] = {
     "few classes": {"all": {"epochs": 10, "learning_rate": 0.15}},
     "Fashion-MNIST": {
         "all": {"epochs": 10, "learning_rate": 0.15},
         "records": {"learning_rate": 0.05},  # at 0.15, its loss explodes in the first epoch
+    },
+    "few classes, ε from 0.8": {
+        "all": UNDAMPED,
+        "proden": {"epochs": 100, "learning_rate": 1.0},
+        "pico": {"epochs": 20} | LIGHTLY_DAMPED | {"learning_rate": 0.15, "batch_size": 256},
+        "solar": {"epochs": 30, "ramp_share": 1.0} | LIGHTLY_DAMPED,
+        "records": {"epochs": 150, "learning_rate": 0.05},
+        "cwe": {"epochs": 45},
     },
     "few classes, long-tailed": {
         "all": {"epochs": 20, "learning_rate": 0.15},
@@ -136,13 +155,18 @@ TUNED: dict[str, dict[str, Overrides]] = {
 }
 
 
-def _tuning_group(profile: str, classes: int, rho: float, dataset: str | None) -> str:
+def _tuning_group(
+    profile: str, classes: int, rho: float, dataset: str | None, epsilon: float
+) -> str:
     if profile == "vectors":
         return "vectors"
-    if dataset == "fashion-mnist" and rho == 1:
-        return "Fashion-MNIST"
-    size = "many classes" if classes >= MANY_CLASSES else "few classes"
-    return f"{size}, long-tailed" if rho > 1 else size
+    if classes >= MANY_CLASSES:
+        return "many classes, long-tailed" if rho > 1 else "many classes"
+    if rho > 1:
+        return "few classes, long-tailed"
+    if epsilon >= 0.8:
+        return "few classes, ε from 0.8"
+    return "Fashion-MNIST" if dataset == "fashion-mnist" else "few classes"
 
 
 def settings_for(
@@ -153,6 +177,7 @@ def settings_for(
     overrides: Overrides | None = None,
     *,
     dataset: str | None = None,
+    epsilon: float | None = None,
 ) -> Settings:
     """A method's settings in one profile and cell, with any `overrides` on top."""
     choose("profile", profile, PROFILES)
@@ -163,7 +188,7 @@ def settings_for(
         values |= FROZEN
         if profile == "vectors":
             values |= VECTORS
-        tuned = TUNED[_tuning_group(profile, classes, rho, dataset)]
+        tuned = TUNED[_tuning_group(profile, classes, rho, dataset, epsilon or 0)]
         values |= tuned["all"] | tuned.get(method, {})
     for name in overrides or {}:
         choose("setting", name, {entry.name: entry for entry in fields(Settings)})

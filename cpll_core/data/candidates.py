@@ -5,9 +5,12 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpll_core.checks import as_labels, as_matrix, check_epsilon
+from cpll_core.checks import as_labels, as_matrix, check_epsilon, choose
 from cpll_core.errors import InputError
 from cpll_core.seeding import stream
+
+DRAWN_KINDS = ("uniform", "instance", "noisy")
+DROPPED_SHARE = 0.2
 
 
 def singletons(labels: ArrayLike, classes: int) -> np.ndarray:
@@ -45,6 +48,36 @@ def instance_dependent_candidates(
     ranking = np.argsort(np.where(truth, -np.inf, -similarity), axis=1, kind="stable")
     np.put_along_axis(chance, ranking, np.append(1, by_rank)[None], axis=1)
     return truth | (stream(seed, "candidates").random(truth.shape) < chance)
+
+
+def noisy_candidates(labels: ArrayLike, classes: int, epsilon: float, seed: int = 0) -> np.ndarray:
+    """Like `uniform_candidates`, but a fifth of the rows lack their true label.
+
+    A row that would be left empty gets one false label.
+    """
+    truth = singletons(labels, classes)
+    candidates = uniform_candidates(labels, classes, epsilon, seed)
+    rng = stream(seed, "dropped truths")
+    candidates &= ~(truth & (rng.random((len(truth), 1)) < DROPPED_SHARE))
+    false_labels = (truth.argmax(axis=1) + rng.integers(1, classes, len(truth))) % classes
+    return candidates | (singletons(false_labels, classes) & ~candidates.any(1, keepdims=True))
+
+
+def draw_candidates(
+    kind: str,
+    labels: np.ndarray,
+    classes: int,
+    epsilon: float,
+    seed: int,
+    resemblance: np.ndarray | None = None,
+) -> np.ndarray:
+    """A rows × K mask of one of `DRAWN_KINDS`. Only "instance" needs `resemblance`."""
+    choose("kind of candidates", kind, dict.fromkeys(DRAWN_KINDS))
+    if kind == "instance":
+        return instance_dependent_candidates(labels, np.asarray(resemblance), epsilon, seed)
+    if kind == "noisy":
+        return noisy_candidates(labels, classes, epsilon, seed)
+    return uniform_candidates(labels, classes, epsilon, seed)
 
 
 def long_tail_counts(largest: int, classes: int, rho: float) -> list[int]:

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from cpll_core.data.candidates import long_tail_indices, uniform_candidates
+from cpll_core.data.candidates import draw_candidates, long_tail_indices
 from cpll_core.seeding import stream
 
 METHOD_TITLES = {
@@ -54,11 +54,21 @@ class TrainingCell:
 
 
 def draw_cell(
-    labels: np.ndarray, classes: int, epsilon: float, rho: float, seed: int
+    labels: np.ndarray,
+    classes: int,
+    epsilon: float,
+    rho: float,
+    seed: int,
+    kind: str = "uniform",
+    resemblance: np.ndarray | None = None,
 ) -> TrainingCell:
-    """The seeded long tail and candidate sets, from a balanced training set's (rows,) labels."""
+    """The seeded long tail and candidate sets, from a balanced training set's (rows,) labels.
+
+    Candidates of the `kind` "instance" need `resemblance`, rows × K scores.
+    """
     indices = long_tail_indices(labels, classes, rho, seed)
     # A stream of its own, so that calibration at the same seed does not repeat these flips.
     own_seed = int(stream(seed, "training candidates").integers(2**63))
-    candidates = uniform_candidates(labels[indices], classes, epsilon, own_seed)
+    alike = None if resemblance is None else resemblance[indices]
+    candidates = draw_candidates(kind, labels[indices], classes, epsilon, own_seed, alike)
     return TrainingCell(indices, candidates, labels[indices])

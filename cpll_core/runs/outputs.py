@@ -41,6 +41,11 @@ class Outputs:
         return None
 
     @property
+    def trained_on(self) -> str:
+        """The kind of candidates that the model was trained on. Only a run knows of another."""
+        return "uniform"
+
+    @property
     def train_counts(self) -> list[int] | None:
         """The training rows of each of the K classes. Only a run knows them."""
         return None

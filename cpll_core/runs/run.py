@@ -12,6 +12,8 @@ Meta = dict[str, Any]
 
 CANDIDATE_KINDS = {
     "uniform": "Uniform flips",
+    "instance": "Similar labels",
+    "noisy": "Noisy flips",
     "human": "People's labels",
     "real": "The data's own candidates",
 }
@@ -39,6 +41,11 @@ class Run(Outputs):
         return self.meta["epsilon"]
 
     @property
+    def trained_on(self) -> str:
+        """Which of `CANDIDATE_KINDS` the model was trained on."""
+        return candidate_kind(self.meta)
+
+    @property
     def train_counts(self) -> list[int] | None:
         """The training rows of each of the K classes."""
         return self.meta.get("train_counts")
@@ -55,7 +62,10 @@ def check_name(what: str, name: str) -> str:
 
 def run_path(folder: Path, meta: Meta) -> Path:
     """Where the run with this identity belongs in a runs folder."""
-    epsilon = candidate_kind(meta) if meta["epsilon"] is None else f"{meta['epsilon']:.10g}"
+    parts = [] if meta["epsilon"] is None else [f"{meta['epsilon']:.10g}"]
+    if (kind := candidate_kind(meta)) != "uniform":
+        parts.append(kind)
+    epsilon = "-".join(parts)
     cell = f"rho{meta['rho']:.10g}_eps{epsilon}"
     name = f"{meta['profile']}_{cell}_{meta['method']}_seed{meta['seed']}_{meta['epochs']}ep.npz"
     return folder / meta["dataset"] / name

@@ -170,7 +170,9 @@ def test_the_leaderboard_its_csv_and_the_command_agree_over_three_seeds(page, da
     table = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="method")
     assert table["seeds"].tolist() == [3, 3]
     assert len(table.filter(like="_sd").columns) == 12
-    pd.testing.assert_frame_equal(board.loc[table.index, table.columns], table, check_exact=True, check_dtype=False)
+    pd.testing.assert_frame_equal(
+        board.loc[table.index, table.columns], table, check_exact=True, check_dtype=False
+    )
     main([*command.split(), *metrics])
     for line, method in zip(capsys.readouterr().out.splitlines()[1:], table.index, strict=True):
         cells = page.get_by_role("row", name=method).get_by_role("cell").all_inner_texts()

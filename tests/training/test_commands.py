@@ -63,7 +63,9 @@ def test_finished_runs_are_skipped_unless_settings_differ(tiny_cifar, capsys):
 def test_shipped_runs_are_what_todays_settings_train():
     """Most were written before some of today's settings existed, and still count as finished."""
     for run in scan_runs().entries:
-        job = jobs.cell_job(run.dataset, run.method, run.epsilon, run.rho, run.seed)
+        job = jobs.cell_job(
+            run.dataset, run.method, run.epsilon, run.rho, run.seed, candidates=run.candidates
+        )
         assert job.is_finished(shipped_folder() / "runs"), job
 
 
