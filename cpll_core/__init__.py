@@ -18,13 +18,13 @@ from cpll_core.conformal.sampling import coverage_range, labels_needed
 from cpll_core.conformal.scores import Score, tail_masses
 from cpll_core.data.candidates import instance_dependent_candidates, singletons, uniform_candidates
 from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
+from cpll_core.experiments.contribute import save_run, training_cell
 from cpll_core.experiments.evaluation import Setup, Trial, repeat
 from cpll_core.experiments.splits import Split, draw_split
 from cpll_core.moved import MovedModules, moved_submodule
 from cpll_core.readers import read_outputs
 from cpll_core.runs import Run
 from cpll_core.runs.catalog import list_runs, load_run
-from cpll_core.runs.contribute import save_run, training_cell
 from cpll_core.runs.outputs import Outputs
 
 __all__ = [

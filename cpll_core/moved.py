@@ -14,7 +14,7 @@ MOVED = {
     "cpll_core.candidates": ["cpll_core.data.candidates"],
     "cpll_core.catalog": ["cpll_core.runs.catalog"],
     "cpll_core.command_line": ["cpll_core.cli.command_line"],
-    "cpll_core.contribute": ["cpll_core.runs.contribute"],
+    "cpll_core.contribute": ["cpll_core.experiments.contribute"],
     "cpll_core.evaluation": ["cpll_core.experiments.evaluation"],
     "cpll_core.export": ["cpll_core.files.export"],
     "cpll_core.flips": ["cpll_core.conformal.flips"],
