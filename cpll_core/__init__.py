@@ -14,9 +14,16 @@ from cpll_core.conformal.metrics import (
     set_metrics,
 )
 from cpll_core.conformal.predictor import Predictor, load_predictor
+from cpll_core.conformal.reliability import probability_metrics, reliability
 from cpll_core.conformal.sampling import coverage_range, labels_needed
 from cpll_core.conformal.scores import Score, tail_masses
-from cpll_core.data.candidates import instance_dependent_candidates, singletons, uniform_candidates
+from cpll_core.conformal.temperature import fit_temperature
+from cpll_core.data.candidates import (
+    instance_dependent_candidates,
+    noisy_candidates,
+    singletons,
+    uniform_candidates,
+)
 from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
 from cpll_core.experiments.contribute import save_run, training_cell
 from cpll_core.experiments.evaluation import Setup, Trial, repeat
@@ -50,12 +57,16 @@ __all__ = [
     "coverage_by_size",
     "coverage_range",
     "draw_split",
+    "fit_temperature",
     "instance_dependent_candidates",
     "labels_needed",
     "list_runs",
     "load_predictor",
     "load_run",
+    "noisy_candidates",
+    "probability_metrics",
     "read_outputs",
+    "reliability",
     "repeat",
     "save_run",
     "set_metrics",

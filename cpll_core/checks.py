@@ -104,6 +104,15 @@ def as_probs(values: ArrayLike, name_row: RowName = row_index) -> np.ndarray:
     return probs / totals[:, None]
 
 
+def as_logits(values: ArrayLike) -> np.ndarray:
+    """Return float64 logits, rows × K. Probabilities are refused: a second softmax would harm."""
+    logits = as_matrix(values, "Logits")
+    refuse_rows(~np.isfinite(logits.max(axis=1)), "has a missing (NaN) or infinite logit.")
+    if logits.min() >= 0 and np.allclose(logits.sum(axis=1), 1, atol=0.01):
+        raise InputError("'logits' holds probabilities: its rows sum to 1. Give it as 'probs'.")
+    return logits
+
+
 def as_mask(values: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     """A boolean mask of the given shape, from booleans or from 0 and 1."""
     mask = values if isinstance(values, np.ndarray) and values.dtype == bool else None

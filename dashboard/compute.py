@@ -10,6 +10,7 @@ from cpll_core.conformal.metrics import labels_outside
 from cpll_core.data import load_pictures, pictures_path
 from cpll_core.experiments import summaries, verification
 from cpll_core.experiments.evaluation import Setup, Trial
+from cpll_core.experiments.fair_size import FairSizes
 from cpll_core.experiments.published import script_table
 from cpll_core.experiments.report import assumption_warning, label_warnings
 from cpll_core.runs.outputs import Outputs
@@ -105,3 +106,9 @@ def pictures(dataset: str) -> np.ndarray | None:
     """The test pictures, rows × height × width × channels, if they are at hand."""
     path = pictures_path(dataset)
     return None if path is None else _pictures(dataset, path.stat().st_mtime_ns)
+
+
+@per_entry(1000)
+def fair_sizes(entry: Entry, setup: Setup, alpha: float) -> FairSizes:
+    """The fair size on each split and each resample."""
+    return summaries.fair_sizes(outputs_of(entry), alpha, setup)

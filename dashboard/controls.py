@@ -8,22 +8,26 @@ import streamlit as st
 
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
+from cpll_core.conformal.temperature import FITTED
 from cpll_core.data.human import HUMAN_DATASET
+from cpll_core.experiments.captions import Setting, caption, captioned, file_stem
 from cpll_core.experiments.evaluation import Setup
 from cpll_core.experiments.splits import FLIPS
-from cpll_core.files.export import to_csv, to_latex
+from cpll_core.files.export import Marks, to_latex
 from cpll_core.runs.run import CANDIDATE_KINDS
 from dashboard import markup
 from dashboard.entries import Entry
+from dashboard.exhibits.exhibit import Exhibit
 from dashboard.figures.style import look_of
-from dashboard.markup import Alarms
-from dashboard.session import Context, bind, change
+from dashboard.live import chart_panel, show_panel
+from dashboard.session import Context, bind, change, notice
 from dashboard.state import (
     ALPHAS,
     CONFIDENCE,
     MAX_CALIBRATION,
     MAX_SEED,
     PEOPLE,
+    TEMPERATURES,
     VERIFIED_COUNTS,
     View,
     candidate_kinds,
@@ -89,7 +93,7 @@ def cell_controls(context: Context, with_alpha: bool = False) -> None:
             )
         if context.setup.flips == "human":
             _people_slider(view)
-        is_uniform = view.epsilon is not None and context.setup.flips == "uniform"
+        is_uniform = view.epsilon is not None and view.flips == "uniform"
         if not context.shown_upload and (context.setup.uses_labels or not is_uniform):
             _verified_slider(context.setup)
         if with_alpha:
@@ -174,24 +178,45 @@ def sidebar(context: Context) -> None:
         if RULES[view.rule].takes_confidence:
             sure = bind("confidence", bool(view.confidence), lambda on: CONFIDENCE if on else None)
             st.toggle(f"Be {view.confidence or CONFIDENCE:.0%} sure to reach 1 − α", **sure)
+        _temperature_controls(view)
         more = st.expander("More settings", key="more_settings", on_change="rerun")
         if more.open:
             with more:
                 _secondary_controls(context)
 
 
+def _temperature_controls(view: View) -> None:
+    choices = {"none": None, "fitted": FITTED, "a number": 1.0}
+    is_number = isinstance(view.temperature, float)
+    chosen = "a number" if is_number else view.temperature or "none"
+    st.selectbox(
+        "Temperature",
+        list(choices),
+        help="Divides the logits. The paper uses none; **fitted** needs only the candidates.",
+        **bind("temperature", chosen, choices.__getitem__),
+    )
+    if is_number:
+        number = bind("temperature", view.temperature, key="widget_temperature_number")
+        st.number_input("Divide the logits by", *TEMPERATURES, step=0.1, **number)
+
+
 def _candidate_controls(context: Context) -> None:
     view = context.view
-    kinds = {"uniform": "Uniform flips", "instance": "Resemble the image"}
+    kinds = {
+        "uniform": "Uniform flips",
+        "instance": "Resemble the image",
+        "noisy": "May lack the truth",
+    }
     if view.dataset == HUMAN_DATASET:
         kinds["human"] = "People's votes"
-    st.radio(
-        "Calibration candidates",
-        list(kinds),
-        format_func=kinds.__getitem__,
-        help="\n\n".join(f"**{title}**: {FLIPS[kind]}" for kind, title in kinds.items()),
-        **bind("flips", view.flips),
-    )
+    if view.candidates == "uniform":
+        st.radio(
+            "Calibration candidates (not training's)",
+            list(kinds),
+            format_func=kinds.__getitem__,
+            help="\n\n".join(f"**{title}**: {FLIPS[kind]}" for kind, title in kinds.items()),
+            **bind("flips", view.flips),
+        )
     if view.flips == "human":
         return
     drawn_at = view.epsilon if context.setup.epsilon is None else context.setup.epsilon
@@ -261,20 +286,37 @@ def choice(label: str, name: str, value: object, options: dict) -> None:
     )
 
 
-def table_downloads(name: str, table: Table, caption: str) -> None:
-    """CSV has every digit. LaTeX has the table as shown, under a comment with its setting."""
-    latex = f"% {' '.join(caption.split())}\n{to_latex(table.shown)}"
+def table_downloads(kind: str, table: Table, setting: Setting) -> None:
+    """CSV has every digit, and LaTeX suits a paper. Their names and contents hold the setting."""
+    name = file_stem(kind, setting)
+    latex = table.latex or to_latex(table.shown, caption(setting), table.bold)
     files = {
-        "CSV": (f"{name}.csv", "text/csv", to_csv(table.exact)),
+        "CSV": (f"{name}.csv", "text/csv", captioned(table.exact, setting, "csv")),
         "LaTeX": (f"{name}.tex", "text/plain", latex),
     }
     with st.container(horizontal=True):
-        for label, (file, kind, content) in files.items():
+        for label, (file, mime, content) in files.items():
             st.download_button(
-                label, content, file, kind, key=file, on_click="ignore", icon=":material/download:"
+                label, content, file, mime, key=file, on_click="ignore", icon=":material/download:"
             )
 
 
-def method_table(frame: pd.DataFrame, entries: Sequence[Entry], alarms: Alarms = ()) -> None:
+def method_table(frame: pd.DataFrame, entries: Sequence[Entry], alarms: Marks = ()) -> None:
     """A table with one row per entry, headed by its method's mark."""
     st.html(markup.table(frame, [look_of(entry) for entry in entries], alarms))
+
+
+def show(exhibit: Exhibit) -> None:
+    """Draw an exhibit: its lead, its charts, its table, its small print and its downloads."""
+    if exhibit.lead:
+        text(exhibit.lead, "lead")
+    for words in exhibit.notices:
+        notice(words, "info")
+    if exhibit.charts:
+        show_panel(exhibit.kind, chart_panel(exhibit.charts), exhibit.setting)
+    if (table := exhibit.table) and table.is_drawn:
+        st.html(markup.table(table.shown, table.looks, table.alarms, table.bold))
+    if exhibit.small_print:
+        text(exhibit.small_print, "small")
+    if table:
+        table_downloads(exhibit.kind, table, exhibit.setting)

@@ -15,6 +15,11 @@ from cpll_core.runs.outputs import Outputs
 from cpll_core.runs.profiles import PROFILES
 
 IDENTITY_COLUMNS = ("dataset", "profile", "epochs", "rho", "epsilon", "candidates")
+TRAINED_ON = {
+    "instance": "Trained on instance-dependent candidates.",
+    "noisy": "Trained on candidates that sometimes lack the truth.",
+    "human": "Trained on three people's labels per image (CIFAR-10N, Wei et al. 2022).",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,18 +64,17 @@ def identity(entry: Entry) -> dict[str, Any]:
 def provenance(entries: Iterable[Entry]) -> str:
     """The profile and epochs behind a page's numbers."""
     epochs: dict[str, set[int]] = {}
-    is_human = False
+    kinds = set()
     for entry in entries:
         if isinstance(entry, Upload):
             return "Your uploaded outputs."
         epochs.setdefault(entry.profile, set()).add(entry.epochs)
-        is_human |= entry.candidates == "human"
+        kinds.add(entry.candidates)
     parts = []
     for profile, counts in epochs.items():
         note = f" ({PROFILES[profile]})" if profile in PROFILES else ""
         length = " or ".join(str(count) for count in sorted(counts) if count)
         length = f"{length} epochs" if length else "epochs not given"
         parts.append(f"Profile “{profile}”{note}, {length}.")
-    if is_human:
-        parts.append("Trained on three people's labels per image (CIFAR-10N, Wei et al. 2022).")
+    parts += [text for kind, text in TRAINED_ON.items() if kind in kinds]
     return " ".join(parts)

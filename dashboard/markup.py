@@ -1,13 +1,11 @@
 """HTML fragments. Everything is escaped here, so users' text stays text."""
 
-from collections.abc import Collection
 from html import escape
 
 import pandas as pd
 
+from cpll_core.files.export import Marks
 from dashboard.figures.style import Look
-
-Alarms = Collection[tuple[int, str]]  # the row and column of each cell that reports a shortfall
 
 
 def notice(text: str, kind: str = "warning") -> str:
@@ -34,7 +32,9 @@ def _swatch(look: Look) -> str:
     return f'<span class="swatch" style="color:{look.colour}">{look.glyph}</span>'
 
 
-def table(frame: pd.DataFrame, looks: list[Look] | None = None, alarms: Alarms = ()) -> str:
+def table(
+    frame: pd.DataFrame, looks: list[Look] | None = None, alarms: Marks = (), bold: Marks = ()
+) -> str:
     """The first column heads the rows, with each method's mark if `looks` are given."""
     header = "".join(f'<th scope="col">{escape(str(name))}</th>' for name in frame.columns)
     rows = []
@@ -42,7 +42,9 @@ def table(frame: pd.DataFrame, looks: list[Look] | None = None, alarms: Alarms =
         swatch = _swatch(looks[position]) if looks else ""
         body = ""
         for column, cell in zip(frame.columns[1:], cells, strict=True):
-            style = " class=below" if (position, column) in alarms else ""
+            style = " class=best" if (position, column) in bold else ""
+            if (position, column) in alarms:
+                style = " class=below"
             body += f"<td{style}>{escape(cell)}</td>"
         rows.append(f'<tr><th scope="row">{swatch}{escape(first)}</th>{body}</tr>')
     return (

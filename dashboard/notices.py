@@ -12,6 +12,7 @@ from cpll_core.experiments.report import unknown_coverage
 from dashboard import compute, markup
 from dashboard.entries import Entry, provenance
 from dashboard.session import Context, notice
+from dashboard.state import ALPHAS
 
 MISSING_VOTES = (
     "People's votes on the test images (CIFAR-10H) are not on this machine, so these sets are "
@@ -26,7 +27,10 @@ def data_warnings(context: Context, entries: Sequence[Entry], live: bool) -> lis
     found = context.each(entries, lambda entry: compute.data_warnings(entry, setup))
     warnings = next(filter(None, found.values()), [])
     entry = next(iter(found))
-    if compute.curves(entry, setup).coverage_source:
+    curves = compute.curves(entry, setup)
+    if not live:
+        warnings = [*warnings, *curves.cautions[ALPHAS.index(context.view.alpha)]]
+    if curves.coverage_source:
         return warnings
     if live:
         return warnings if setup.uses_labels else [f"{CANNOT_BE_KNOWN} {NEXT_STEP}", *warnings]
@@ -45,6 +49,9 @@ def setting_notes(
             f"Calibration ε = {view.calibration_epsilon:g} differs from the training ε = "
             f"{view.epsilon:g}. The band uses the calibration ε."
         )
+        parts.append(markup.notice(differs, "info"))
+    if view.epsilon is not None and view.flips != view.candidates and not context.lacks_votes:
+        differs = "These models were trained on uniform flips. Only calibration gets another kind."
         parts.append(markup.notice(differs, "info"))
     parts += map(markup.notice, data_warnings(context, entries, live))
     if context.lacks_votes:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cpll_core.conformal.rules import OrderStatistic
 from cpll_core.errors import InputError
+from cpll_core.experiments.captions import Setting
 from cpll_core.experiments.evaluation import Setup
 from dashboard import compute, gallery, wording
 from dashboard.caching import per_entry
@@ -134,6 +135,15 @@ def preview(context: Context, results: Mapping[Entry, Curves]) -> Json:
     }
 
 
+def explore_setting(context: Context, results: Mapping[Entry, Curves]) -> Setting:
+    """What Explore's charts hold. Those against ε take every ε of the data set."""
+    setting = context.setting(results)
+    if context.view.chart == "epsilon" and context.view.epsilon is not None:
+        epsilons = context.catalog.values("epsilon", **context.view.family, rho=context.view.rho)
+        setting["epsilon"] = ", ".join(f"{epsilon:g}" for epsilon in epsilons)
+    return setting
+
+
 def explore_panel(context: Context, tabs: Collection[str] = ()) -> Json:
     """Charts are built for the open tab only, and for any in `tabs`."""
     view = context.view
@@ -155,7 +165,7 @@ def explore_panel(context: Context, tabs: Collection[str] = ()) -> Json:
         "slider": slider(view),
         "tabs": offered,
         "tab": tab,
-        "charts": {key: [c.to_json() for c in BUILDERS[key](context, results)] for key in built},
+        "charts": {key: BUILDERS[key](context, results) for key in built},
         "headline": wording.headline(results) | {"focus": focus.key},
         "notes": notes,
         "gallery": preview(context, results),

@@ -1,6 +1,6 @@
 """One visitor's view, kept in step with the URL and with the widgets."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -10,10 +10,11 @@ import streamlit as st
 from cpll_core.data import dataset_title
 from cpll_core.data.human import VOTES, human_path
 from cpll_core.errors import InputError
+from cpll_core.experiments.captions import Setting, procedure_setting, runs_setting
 from cpll_core.experiments.evaluation import Setup
 from cpll_core.experiments.splits import DEFAULT_EPSILON, default_epsilon
 from cpll_core.experiments.verification import USUAL_LABELS
-from cpll_core.runs.catalog import Catalog
+from cpll_core.runs.catalog import Catalog, RunEntry
 from dashboard import markup
 from dashboard.caching import current_catalog
 from dashboard.entries import Entry, Upload
@@ -24,7 +25,7 @@ E = TypeVar("E", bound=Entry)
 
 # Choices that point into one data set, or into one list of pictures
 _RESETS: dict[str, dict[str, Any]] = {
-    "dataset": {"label": None, "image": None, "sheet": 1, "methods": ()},
+    "dataset": {"flips": View.flips, "label": None, "image": None, "sheet": 1, "methods": ()},
     "candidates": {"epsilon": View.epsilon, "flips": View.flips, "image": None},
     "show": {"sheet": 1},
     "label": {"sheet": 1},
@@ -82,6 +83,17 @@ class Context:
         if self.upload:
             titles[UPLOAD] = f"Your upload: {self.upload.title}"
         return titles
+
+    def runs_among(self, entries: Collection[Entry]) -> list[RunEntry]:
+        """Those of the entries that are stored runs."""
+        return [run for run in self.catalog.entries if run in entries]
+
+    def setting(self, entries: Collection[Entry], setup: Setup | None = None) -> Setting:
+        """What an export of these entries holds, under the view's setup or another."""
+        held = runs_setting(self.runs_among(entries))
+        if self.upload and self.upload in entries:
+            held = {"dataset": "upload", "method": self.upload.title}
+        return held | procedure_setting(self.view.alpha, setup or self.setup)
 
     def each(self, entries: Iterable[E], compute: Callable[[E], T]) -> dict[E, T]:
         """Results per entry. One that fails, as a damaged file does, is named and skipped."""

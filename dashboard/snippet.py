@@ -16,7 +16,8 @@ def _load(entry: Entry) -> str:
         return f"read_outputs({', '.join(arguments)})"
     return (
         f"load_run({entry.dataset!r}, {entry.method!r}, epsilon={entry.epsilon}, "
-        f"rho={entry.rho:g}, profile={entry.profile!r}, seed={entry.seed})"
+        f"rho={entry.rho:g}, profile={entry.profile!r}, seed={entry.seed}, "
+        f"candidates={entry.candidates!r})"
     )
 
 
@@ -41,7 +42,7 @@ for name, run in runs.items():
     predictor = calibrate(
         split.probs, split.candidates, alpha={view.alpha}, score={view.score!r}, rule={view.rule!r},
         keep_top={setup.keep_top}, class_conditional={setup.class_conditional}, seed={setup.seed},
-        {labels}ids=split.ids,
+        {labels}temperature={setup.temperature!r}, ids=split.ids,
     )
     sets = predictor.predict(split.test_probs, split.test_ids)
     print(name, set_metrics(sets, split.partial_test_labels))

@@ -7,9 +7,11 @@ from urllib.parse import urlencode
 
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
+from cpll_core.conformal.temperature import FITTED, Temperature
 from cpll_core.data import pictures_path
 from cpll_core.data.human import HUMAN_DATASET
 from cpll_core.experiments.evaluation import Setup
+from cpll_core.experiments.overview import SLICES
 from cpll_core.experiments.splits import FLIPS
 from cpll_core.runs.catalog import Catalog
 from cpll_core.runs.run import CANDIDATE_KINDS
@@ -34,10 +36,12 @@ CHARTS = {
     "verified": "Against verified labels",
 }
 COMPARISONS = {
+    "overview": "Which method, when?",
     "leaderboard": "Leaderboard",
     "grid": "ε × ρ",
     "groups": "Head to tail",
     "rules": "Rules",
+    "reliability": "Reliability",
 }
 FILTERS = {
     "all": "All",
@@ -51,6 +55,7 @@ LESSON_STEPS = 6
 VERIFIED_COUNTS = (20, 50, 100, 200, 500)
 PEOPLE = (1, 2, 3, 5, 10, 20)
 CONFIDENCE = 0.95
+TEMPERATURES = (0.01, 100.0)
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class View:
     keep_top: bool = False
     class_conditional: bool = False
     chart: str = "alpha"
-    compare: str = "leaderboard"
+    compare: str = "overview"
     show: str = "all"
     label: int | None = None
     sheet: int = 1
@@ -86,6 +91,8 @@ class View:
     people: int | None = None
     verified: int | None = None  # by default 100 for a run, and all that an upload has
     confidence: float | None = None
+    temperature: Temperature = None
+    slice: str = "all"
 
     @property
     def family(self) -> dict[str, str]:
@@ -102,20 +109,24 @@ class View:
             class_conditional=self.class_conditional,
             epsilon=self.calibration_epsilon,
             calibration_size=self.calibration_size,
-            flips=self.flips,
+            flips=None if self.flips == View.flips else self.flips,
             seed=self.seed,
             people=self.people,
             verified=self.verified,
             confidence=self.confidence,
+            temperature=self.temperature,
         )
 
     def parameters(self) -> dict[str, str]:
         """What differs from the defaults, and always the setting that the numbers depend on."""
         values = {field.name: (getattr(self, field.name), field.default) for field in fields(self)}
+        always = ["epsilon", "alpha", "seed"]
+        if self.page == "compare":
+            always.append("compare")
         return {
             name: _written(value)
             for name, (value, default) in values.items()
-            if value is not None and (value != default or name in ("epsilon", "alpha", "seed"))
+            if value is not None and (value != default or name in always)
         }
 
     def link(self) -> str:
@@ -169,6 +180,8 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "step": _between(int, 1, LESSON_STEPS),
     "table": _between(int, 1, 4),
     "script_cut": _flag,
+    "temperature": lambda text: text if text == FITTED else _between(float, *TEMPERATURES)(text),
+    "slice": _one_of(SLICES),
     "candidates": _one_of(CANDIDATE_KINDS),
     "people": _between(int, 1, 100),
     "verified": _between(int, 1, MAX_CALIBRATION),
@@ -187,6 +200,8 @@ def parse(
             asked[name] = _PARSERS[name](text.strip().lower())
         except (KeyError, ValueError):
             refused.append(name)
+    if asked.get("page") == "compare" and "dataset" in asked:  # a link to a cell is to its ranking
+        asked.setdefault("compare", "leaderboard")
     view = settle(View(**asked), catalog, upload)
     refused += [name for name, value in asked.items() if getattr(view, name) != value]
     return view, [
@@ -236,10 +251,11 @@ def _nearest_cell(view: View, catalog: Catalog) -> View:
 
 
 def _possible_candidates(view: View) -> View:
-    """Runs on people's labels calibrate on people's votes, which only CIFAR-10 has."""
-    if view.candidates == "human" or (view.flips == "human" and view.dataset == HUMAN_DATASET):
-        return replace(view, flips="human", calibration_epsilon=None)
-    return replace(view, flips="uniform" if view.flips == "human" else view.flips, people=None)
+    """Only runs on uniform flips can calibrate on another kind, and only CIFAR-10 has votes."""
+    flips = view.flips if view.candidates in ("uniform", "real") else view.candidates
+    if flips == "human" and view.dataset == HUMAN_DATASET:
+        return replace(view, flips=flips, calibration_epsilon=None)
+    return replace(view, flips=View.flips if flips == "human" else flips, people=None)
 
 
 def settle(view: View, catalog: Catalog, upload: Upload | None = None) -> View:

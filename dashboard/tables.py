@@ -7,24 +7,28 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.conformal.metrics import GROUPS
+from cpll_core.experiments.paper_tables import Summary, best_methods
 from cpll_core.experiments.summaries import summary_text
+from cpll_core.files.export import Marks
 from cpll_core.runs.catalog import RunEntry
 from dashboard.compute import Curves
 from dashboard.entries import Entry, identity
-from dashboard.markup import Alarms
+from dashboard.figures.style import Look, look_of
 from dashboard.state import ALPHAS
 from dashboard.wording import fixed
-
-Summary = dict[str, float]
 
 
 @dataclass(frozen=True)
 class Table:
-    """`shown` holds text for the page and for LaTeX, and `exact` numbers for CSV."""
+    """`shown` holds text for the page and by default for LaTeX, and `exact` numbers for CSV."""
 
     shown: pd.DataFrame
     exact: pd.DataFrame
-    alarms: Alarms = ()
+    alarms: Marks = ()
+    bold: Marks = ()
+    looks: list[Look] | None = None  # one per row, where rows are methods
+    latex: str = ""
+    is_drawn: bool = True
 
 
 def _text(summary: Summary | pd.Series, metric: str) -> str:
@@ -53,33 +57,48 @@ def explore_table(results: Mapping[Entry, Curves], alpha: float) -> Table:
     return Table(pd.DataFrame(shown, columns=titles), pd.DataFrame(rows))
 
 
-def _rank_text(best: float, worst: float, missing: str) -> str:
+def _rank_text(best: float, worst: float) -> str:
     if np.isnan(best):
-        return missing
-    return f"{best:.0f}–{worst:.0f} (tie)" if worst > best else f"{best:.0f}"
+        return "needs true labels"
+    return f"{best:.0f} to {worst:.0f}" if worst > best else f"{best:.0f}"
 
 
-def leaderboard_table(board: pd.DataFrame, entries: Sequence[Entry]) -> Table:
+def leaderboard_table(board: pd.DataFrame, entries: Sequence[Entry], score: str) -> Table:
     """`board` comes from the library's `leaderboard`, and `entries` are in its order."""
-    shown = [
-        {
-            "Method": entry.title,
-            "Top-1": _text(row, "accuracy"),
-            "Coverage": _text(row, "coverage"),
-            "Set size": _text(row, "mean_size"),
-            "Rank": _rank_text(
-                row["size_rank"],
-                row["size_rank_worst"],
-                "▼ undercovers" if row["undercovers"] else "coverage unknown",
-            ),
-            "Size at matched coverage": _text(row, "matched_size"),
-            "Matched rank": _rank_text(row["matched_rank"], row["matched_rank_worst"], "–"),
-        }
-        for entry, (_, row) in zip(entries, board.iterrows(), strict=True)
-    ]
+    shown = []
+    alarms = []
+    for position, (entry, (_, row)) in enumerate(zip(entries, board.iterrows(), strict=True)):
+        coverage = _text(row, "coverage")
+        if row["undercovers"]:
+            coverage = f"▼ {coverage}, undercovers"
+            alarms.append((position, "Coverage"))
+        shown.append(
+            {
+                "Method": entry.title,
+                "Rank": _rank_text(row["fair_rank"], row["fair_rank_worst"]),
+                "Fair size": _text(row, "fair_size"),
+                "Top-1": _text(row, "accuracy"),
+                f"Size with {score}": _text(row, "mean_size"),
+                "Coverage": coverage,
+            }
+        )
     exact = pd.DataFrame(map(identity, entries)).join(board.reset_index(drop=True))
-    alarms = [(int(position), "Rank") for position in np.flatnonzero(board["undercovers"])]
-    return Table(pd.DataFrame(shown), exact, alarms)
+    bold = [(row, "Fair size") for row in best_methods(exact.to_dict("index"), "fair_size")]
+    return Table(pd.DataFrame(shown), exact, alarms, bold, [look_of(entry) for entry in entries])
+
+
+def reliability_table(rows: Mapping[Entry, dict[str, float]]) -> Table:
+    """Each row has a `temperature`, and each probability metric before and after it."""
+    shown = [
+        {"Method": entry.title, "Temperature": f"{row['temperature']:.2f}"}
+        | {
+            title: f"{row[metric]:.3f}, then {row[f'{metric}_after']:.3f}"
+            for metric, title in {"ece": "ECE", "nll": "NLL", "brier": "Brier score"}.items()
+        }
+        for entry, row in rows.items()
+    ]
+    exact = [identity(entry) | row for entry, row in rows.items()]
+    return Table(pd.DataFrame(shown), pd.DataFrame(exact), looks=list(map(look_of, rows)))
 
 
 def groups_table(summaries: Mapping[Entry, Summary]) -> Table:
@@ -93,7 +112,7 @@ def groups_table(summaries: Mapping[Entry, Summary]) -> Table:
         for entry, summary in summaries.items()
         for group in GROUPS
     ]
-    return Table(pd.DataFrame(shown), pd.DataFrame(exact))
+    return Table(pd.DataFrame(shown), pd.DataFrame(exact), looks=list(map(look_of, summaries)))
 
 
 def paper_table(

@@ -200,16 +200,17 @@ def _candidates_text(setup: Setup, epsilon: float | None) -> str:
         return f"the labels that {voters} gave (CIFAR-10H, Peterson et al. 2019)"
     if epsilon is None:
         return "the data's own candidates"
-    kind = "uniform" if setup.flips == "uniform" else "instance-dependent"
+    kind = {"instance": "instance-dependent", "noisy": "noisy"}.get(setup.flips or "", "uniform")
     return f"{kind} candidates drawn at ε = {epsilon:g}"
 
 
 def sampling_note(setup: Setup, curves: Curves) -> str:
     """The procedure, how many rows calibrate and test, and where coverage comes from."""
     sure = f" at confidence {setup.confidence:g}" if setup.confidence else ""
+    heat = f", temperature {setup.temperature}" if setup.temperature else ""
     verified = f" and {curves.verified_rows:,} verified labels" if curves.verified_rows else ""
     note = (
-        f"Score {setup.score}, rule {setup.rule}{sure}, seed {setup.seed}: "
+        f"Score {setup.score}, rule {setup.rule}{sure}{heat}, seed {setup.seed}: "
         f"{curves.calibration_rows:,} rows calibrate, with "
         f"{_candidates_text(setup, curves.epsilon)}{verified}, and {curves.test_rows:,} test."
     )

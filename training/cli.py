@@ -87,6 +87,7 @@ def build_parser() -> argparse.ArgumentParser:
     add(
         "--data", type=Path, metavar="FILE", help="a .mat file, or a table of images and candidates"
     )
+    add("--variables", nargs="+", default=[], metavar="PART=NAME", help="of a .mat file: data=X")
     add("--images", type=Path, metavar="FOLDER", help="default: the table's folder")
 
     add = command("grid", "Train the grid's missing runs. Filters narrow it.", _training())

@@ -19,6 +19,7 @@ from training.check import check_machine, report_text
 from training.devices import choose_device, device_line
 from training.jobs import Execution, Job, cell_job
 from training.methods import METHODS
+from training.own_data import OwnData
 from training.planning import choose_cells, plan, training_rows
 from training.problems import cache_features
 from training.settings import Overrides
@@ -191,8 +192,6 @@ def _run_cells(cells: Sequence[Cell], arguments: Namespace) -> int:
 
 
 def _run_own_data(arguments: Namespace) -> int:
-    from training.own_data import OwnData  # its readers need packages that GPU nodes may lack
-
     names_a_cell = arguments.epsilon is not None or arguments.rho != 1
     if names_a_cell or arguments.candidates != "uniform" or arguments.subset or arguments.slurm:
         raise InputError(
@@ -200,7 +199,9 @@ def _run_own_data(arguments: Namespace) -> int:
         )
     execution = _execution(arguments)
     device = choose_device(execution.device)
-    data = OwnData.read(arguments.data, arguments.images, arguments.dataset, arguments.profile)
+    variables = dict(pair.partition("=")[::2] for pair in arguments.variables)
+    names = (arguments.dataset, arguments.profile)
+    data = OwnData.read(arguments.data, arguments.images, *names, variables)
     outside, checked = labels_outside(data.examples.candidates, data.examples.labels)
     if outside:
         print(f"In {outside:,} of {checked:,} rows, the label is not a candidate.")
@@ -210,7 +211,7 @@ def _run_own_data(arguments: Namespace) -> int:
         for method in _methods(arguments)
     ]
     jobs = _still_to_do(planned, execution, arguments.dry_run)
-    _announce(arguments.device, [str(device)], dict.fromkeys(jobs, data.training_rows))
+    _announce(arguments.device, [str(device)], dict.fromkeys(jobs, len(data.examples.split(0)[0])))
     if arguments.dry_run:
         return 0
     failed = run_locally(jobs, execution, [str(device)], lambda job: data.problem(job.seed))

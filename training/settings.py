@@ -121,6 +121,13 @@ TUNED: dict[str, dict[str, Overrides]] = {
         "all": {"epochs": 10, "learning_rate": 0.15},
         "records": {"learning_rate": 0.05},  # at 0.15, its loss explodes in the first epoch
     },
+    "few classes, ε from 0.7": {
+        "all": {"epochs": 10, "learning_rate": 0.15},
+        "proden": UNDAMPED | {"epochs": 25},
+        "pico": LIGHTLY_DAMPED | {"epochs": 15},
+        "records": UNDAMPED | {"epochs": 25, "learning_rate": 0.05},
+        "cwe": UNDAMPED | {"epochs": 15},
+    },
     "few classes, ε from 0.8": {
         "all": UNDAMPED,
         "proden": {"epochs": 100, "learning_rate": 1.0},
@@ -164,8 +171,8 @@ def _tuning_group(
         return "many classes, long-tailed" if rho > 1 else "many classes"
     if rho > 1:
         return "few classes, long-tailed"
-    if epsilon >= 0.8:
-        return "few classes, ε from 0.8"
+    if epsilon >= 0.7:
+        return "few classes, ε from 0.8" if epsilon >= 0.8 else "few classes, ε from 0.7"
     return "Fashion-MNIST" if dataset == "fashion-mnist" else "few classes"
 
 

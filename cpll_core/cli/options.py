@@ -9,6 +9,7 @@ import pandas as pd
 
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES, Score
+from cpll_core.conformal.temperature import check_temperature
 from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import ORACLE, Setup
 from cpll_core.files.export import to_csv
@@ -42,6 +43,7 @@ def add_procedure(parser: ArgumentParser) -> None:
     add("--free-ranks", type=int, default=1, help="k_reg of raps")
     add("--keep-top", action="store_true", help="put the likeliest label in every set")
     add("--class-conditional", action="store_true", help="one threshold per class")
+    add("--temperature", help="none (the default), fitted, or a number to divide the logits by")
     add("--seed", type=int, default=0, help="fixes the split and every random draw")
 
 
@@ -55,6 +57,7 @@ def setup_from(arguments: Namespace, default_rule: str = "cp-pll", **more: Any) 
         arguments.class_conditional,
         seed=arguments.seed,
         confidence=arguments.confidence,
+        temperature=check_temperature(arguments.temperature),
         **more,
     )
 

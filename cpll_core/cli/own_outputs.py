@@ -16,6 +16,7 @@ from cpll_core.cli.options import (
     write_table,
 )
 from cpll_core.conformal.predictor import load_predictor
+from cpll_core.conformal.reliability import PROBABILITY_METRICS
 from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import Trial
 from cpll_core.experiments.predictions import named_predictor, sets_table
@@ -100,6 +101,8 @@ def _evaluate(arguments: Namespace) -> None:
         "candidates": drawn,
         "threshold": _threshold(report),
     }
+    if report["temperature"]:
+        lines["temperature"] = f"{report['temperature']:.4g}"
     if expected := report["expected_coverage"]:
         lines["verified"] = (
             f"{report['verified_rows']:,} calibration rows: expect a true coverage of "
@@ -132,12 +135,11 @@ def _measured_lines(report: dict[str, Any]) -> dict[str, str]:
         labels = f"the true labels of {report['labelled_test_rows']:,} rows"
         source = labels if report["coverage_source"] == "labels" else "the audit"
         coverage = f"{report['coverage']:.4f} (from {source})"
-    return {
-        "coverage": coverage,
-        "mean_size": f"{report['mean_size']:.4f}",
-        "empty_rate": f"{report['empty_rate']:.4f}",
-        "audit": _audit_line(report),
-    }
+    lines = {"coverage": coverage}
+    for metric in ("mean_size", "empty_rate", "fair_size", *PROBABILITY_METRICS):
+        if metric in report:
+            lines[metric] = f"{report[metric]:.4f}"
+    return lines | {"audit": _audit_line(report)}
 
 
 def _predict(arguments: Namespace) -> None:

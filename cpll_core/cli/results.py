@@ -1,6 +1,7 @@
-"""`cpll runs`, `table`, `validity` and `pack`: commands over stored runs."""
+"""The commands over stored runs."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -13,10 +14,22 @@ from tqdm import tqdm
 from cpll_core.checks import check_alpha
 from cpll_core.cli.options import add_command, add_procedure, setup_from
 from cpll_core.conformal.metrics import GROUPS
-from cpll_core.data.grid import method_title
+from cpll_core.conformal.reliability import PROBABILITY_METRICS
 from cpll_core.errors import InputError
+from cpll_core.experiments.captions import Setting, captioned, procedure_setting, runs_setting
+from cpll_core.experiments.overview import (
+    CAVEAT,
+    SLICES,
+    cell_title,
+    comparable,
+    overview_setting,
+    overviews,
+    ranks_by_slice,
+)
 from cpll_core.experiments.packing import pack_run
+from cpll_core.experiments.paper_tables import Summary, paper_tables
 from cpll_core.experiments.splits import FLIPS
+from cpll_core.experiments.stored_sizes import OVERVIEW_ALPHA, write_shipped_sizes
 from cpll_core.experiments.summaries import (
     SPLITS,
     over_splits,
@@ -27,7 +40,7 @@ from cpll_core.experiments.summaries import (
 from cpll_core.experiments.validity import promise_summary, rule_summary, study_run
 from cpll_core.experiments.verification import USUAL_LABELS
 from cpll_core.files.export import FORMATS, to_csv, to_text
-from cpll_core.runs.catalog import ACROSS_SEEDS, Catalog, list_runs, narrow
+from cpll_core.runs.catalog import ACROSS_SEEDS, Catalog, RunEntry, list_runs, narrow
 
 METRICS = (
     "accuracy",
@@ -35,9 +48,11 @@ METRICS = (
     "mean_size",
     "median_size",
     "matched_size",
+    "fair_size",
     "empty_rate",
     "singleton_rate",
     "label_accuracy",
+    *PROBABILITY_METRICS,
     *GROUPS,
 )
 FILTERS = {
@@ -64,13 +79,19 @@ def add_commands(commands: Any) -> None:
     table = add_command(commands, "table", _table, "Measure any slice of the grid.")
     _add_slice(table)
     add_procedure(table)
-    table.add_argument("--metric", nargs="+", choices=METRICS, default=list(METRICS[:3]))
+    table.add_argument("--metric", nargs="+", choices=METRICS, default=[*METRICS[:3], "fair_size"])
     table.add_argument("--splits", type=int, default=SPLITS)
-    table.add_argument("--flips", choices=list(FLIPS), default="uniform")
+    table.add_argument("--flips", choices=list(FLIPS), help="default: the kind trained on")
     table.add_argument("--people", type=int, help="whose votes are the candidates (default: all)")
     table.add_argument(
         "--verified-rows", type=int, default=USUAL_LABELS, help="for verified and assisted (100)"
     )
+
+    compare = add_command(commands, "compare", _compare, "Say which method is better, and where.")
+    _add_slice(compare)
+    compare.add_argument("--slice", type=str.lower, choices=list(SLICES), default="all")
+    compare.add_argument("--alpha", type=float, default=OVERVIEW_ALPHA)
+    add_command(commands, "summarise", _summarise, "Measure the shipped runs again for `compare`.")
 
     validity = add_command(
         commands, "validity", _validity, "Test the label-free rules on shipped runs."
@@ -104,18 +125,57 @@ def _table(arguments: Namespace) -> None:
     runs = _slice(arguments)
     if not arguments.candidates and arguments.flips != "human":
         runs = runs[runs["candidates"] != "human"]  # they need a download, so only when asked for
-    rows = []
+    summaries = {}
     for seeds in tqdm(list(seed_groups(Catalog(runs))), disable=None, leave=False):
         tables = [over_splits(e.load(), arguments.alpha, setup, arguments.splits) for e in seeds]
-        summary = summarise(tables, arguments.alpha)
-        row = {name: getattr(seeds[0], name) for name in ACROSS_SEEDS if name != "candidates"}
-        row |= {"method": method_title(seeds[0].method), "seeds": len(seeds)}
+        summaries[tuple(seeds)] = summarise(tables, arguments.alpha)
+    setting = procedure_setting(arguments.alpha, setup) | {"splits": str(arguments.splits)}
+    if arguments.format == "latex":
+        print(_latex(summaries, arguments.metric, setting), end="")
+        return
+    rows = []
+    for (first, *others), summary in summaries.items():
+        row = {name: getattr(first, name) for name in ACROSS_SEEDS if name != "candidates"}
+        row |= {"method": first.name, "seeds": 1 + len(others)}
         if arguments.format == "csv":
             row |= {column: summary[column] for column in _csv_columns(arguments.metric)}
+            row["training_seeds"] = runs_setting([first, *others])["training_seeds"]
         else:
             row |= {metric: summary_text(summary, metric) for metric in arguments.metric}
-        rows.append(row | {"candidates": seeds[0].candidates})
-    print(FORMATS[arguments.format](pd.DataFrame(rows)), end="")
+        rows.append(row | {"candidates": first.candidates})
+    print(captioned(pd.DataFrame(rows), setting, arguments.format), end="")
+
+
+def _latex(
+    summaries: Mapping[tuple[RunEntry, ...], Summary], metrics: list[str], setting: Setting
+) -> str:
+    results: dict[str, dict[str, Summary]] = {}
+    for seeds, summary in summaries.items():
+        results.setdefault(cell_title(seeds[0]), {})[seeds[0].title] = summary
+    runs = runs_setting([entry for seeds in summaries for entry in seeds])
+    trained = {name: runs[name] for name in ("profile", "training_seeds") if name in runs}
+    return paper_tables(results, metrics, trained | setting)
+
+
+def _compare(arguments: Namespace) -> None:
+    alpha = check_alpha(arguments.alpha)
+    everything = comparable(Catalog(_slice(arguments)).entries)
+    entries = [entry for entry in everything if SLICES[arguments.slice].holds(entry)]
+    for overview in overviews(entries, alpha):
+        setting = overview_setting(overview, entries, alpha)
+        if arguments.format == "latex":
+            print(paper_tables(overview.summaries, ["fair_size"], setting))
+        elif arguments.format != "csv":
+            print(overview.answer, overview.test_results, "", sep="\n")
+        print(captioned(overview.table, setting, arguments.format))
+    if arguments.format in ("text", "markdown"):
+        by_slice = ranks_by_slice(everything, alpha).round(2)
+        print("Mean ranks by slice:", "", FORMATS[arguments.format](by_slice), CAVEAT, sep="\n")
+
+
+def _summarise(arguments: Namespace) -> None:
+    entries = comparable(Catalog(narrow(list_runs(), source="shipped")).entries)
+    print(write_shipped_sizes(tqdm(entries, disable=None, leave=False)))
 
 
 def _csv_columns(metrics: list[str]) -> list[str]:

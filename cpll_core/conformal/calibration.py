@@ -27,6 +27,7 @@ from cpll_core.conformal.quantile import rows_needed
 from cpll_core.conformal.rules import RULES, PerClass, Thresholds, calibration_labels
 from cpll_core.conformal.sampling import sample_warning
 from cpll_core.conformal.scores import Score, ScoredRows, as_score
+from cpll_core.conformal.temperature import Temperature, resolve_temperature
 from cpll_core.errors import CalibrationWarning, InputError
 
 COMMON_TIES = 0.02  # share of the rows
@@ -52,6 +53,7 @@ class Calibration:
         labels: ArrayLike | None = None,
         confidence: float | None = None,
         ids: Ids = None,
+        temperature: Temperature = None,
     ) -> None:
         self._rule = choose("rule", rule, RULES)
         self.rule = rule.strip().lower()
@@ -64,11 +66,13 @@ class Calibration:
             )
         self.confidence = check_confidence(confidence)
         self.class_names = column_names(probs)
+        candidates = in_class_order(candidates, self.class_names)
         if not isinstance(probs, ScoredRows):
-            probs = ScoredRows(as_probs(probs), as_score(score), seed, "calibration", ids)
+            divisor = resolve_temperature(temperature, probs, candidates)
+            probs = ScoredRows(as_probs(probs), as_score(score), seed, "calibration", ids, divisor)
         self.scored: ScoredRows = probs
         shape = self.scored.probs.shape
-        self.candidates = as_candidates(in_class_order(candidates, self.class_names), shape)
+        self.candidates = as_candidates(candidates, shape)
         self.verified_labels = as_partial_labels(labels, *shape)
         self.verified_rows = int(np.sum(self.verified_labels != UNKNOWN))
         self.thresholds = self._fit()
@@ -117,6 +121,7 @@ class Calibration:
             seed=scored.seed,
             class_names=self.class_names,
             confidence=self.confidence,
+            temperature=scored.temperature,
         )
 
     def cautions(self, alphas: Iterable[float]) -> list[list[str]]:
@@ -186,9 +191,7 @@ class Calibration:
                 f"Calibration rows have {scored.classes} classes, test rows {probs.shape[1]}."
             )
         labels = as_partial_labels(test_labels, *probs.shape)
-        return SetCurves(
-            ScoredRows(probs, scored.score, scored.seed, "test", ids), labels, self.keep_top
-        )
+        return SetCurves(scored.alike(probs, ids), labels, self.keep_top)
 
 
 def calibrate(
@@ -204,13 +207,14 @@ def calibrate(
     labels: ArrayLike | None = None,
     confidence: float | None = None,
     ids: Ids = None,
+    temperature: Temperature = None,
 ) -> Predictor:
     """Calibrate prediction sets at error rate α. The defaults are the paper's procedure.
 
     `probs` is n × K, from a model that was not trained on these rows, and `candidates` is an
     n × K mask. DataFrames are matched by column name. `keep_top` adds the likeliest label to every
     set, and `class_conditional` takes one threshold per class. `seed` and the n `ids` fix the draws
-    of the randomized scores.
+    of the randomized scores. `temperature` divides the logits by a number, or by a "fitted" one.
 
     The rules `verified` and `assisted` need `labels`: a class index for a random sample of the
     rows, and −1 for the others. With `confidence`, `verified` reaches 1 − α with that probability.
@@ -226,6 +230,7 @@ def calibrate(
         labels=labels,
         confidence=confidence,
         ids=ids,
+        temperature=temperature,
     )
     calibration.warn(alpha)
     return calibration.predictor(alpha)
@@ -245,6 +250,7 @@ def sweep(
     seed: int = 0,
     labels: ArrayLike | None = None,
     confidence: float | None = None,
+    temperature: Temperature = None,
 ) -> pd.DataFrame:
     """One row per α: threshold, coverage, mean_size, empty_rate, singleton_rate and tail_mass.
 
@@ -264,6 +270,7 @@ def sweep(
         seed=seed,
         labels=labels,
         confidence=confidence,
+        temperature=temperature,
     )
     calibration.warn(min(levels))
     tail_masses = calibration.tail_masses(levels)

@@ -12,12 +12,13 @@ from cpll_core.checks import as_probs, check_alpha, check_confidence, check_seed
 from cpll_core.conformal.columns import in_class_order
 from cpll_core.conformal.draws import Ids
 from cpll_core.conformal.scores import Score, ScoredRows
+from cpll_core.conformal.temperature import check_temperature
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.files.storage import atomic_write
 
 FORMAT = "cpll-predictor"
-VERSION = 1
+VERSION = 2  # adds the temperature
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class Predictor:
     seed: int = 0
     class_names: tuple[str, ...] | None = None
     confidence: float | None = None
+    temperature: float | None = None
 
     @property
     def threshold(self) -> float | np.ndarray:
@@ -54,7 +56,7 @@ class Predictor:
                 f"The predictor was calibrated on {self.classes} classes, "
                 f"but these probabilities have {checked.shape[1]}."
             )
-        scored = ScoredRows(checked, self.score, self.seed, "test", ids)
+        scored = ScoredRows(checked, self.score, self.seed, "test", ids, self.temperature)
         return scored.sets(self.tail_mass, self.keep_top)
 
     def to_json(self) -> str:
@@ -62,6 +64,9 @@ class Predictor:
         # JSON has no infinity: null stands for a threshold that keeps every label.
         tail_mass = np.where(np.isinf(self.tail_mass), np.array(None), self.tail_mass).tolist()
         fields = {"format": FORMAT, "version": VERSION} | asdict(self) | {"tail_mass": tail_mass}
+        if self.temperature is None:  # so that earlier releases can read it
+            del fields["temperature"]
+            fields["version"] = 1
         return json.dumps(fields, indent=1, allow_nan=False)
 
     def save(self, path: Path | str) -> None:
@@ -93,6 +98,8 @@ def _from_fields(fields: dict[str, Any]) -> Predictor:
     tail_mass = np.where(np.isnan(tail_mass), -np.inf, tail_mass)
     if tail_mass.shape not in ((), (classes,)) or (names and len(names) != classes):
         raise ValueError(f"its thresholds or class names do not fit {classes} classes")
+    temperature = None if fields["version"] == 1 else float(fields["temperature"])
+    check_temperature(temperature)
     return Predictor(
         tail_mass=tail_mass if tail_mass.ndim else float(tail_mass),
         alpha=check_alpha(fields["alpha"]),
@@ -103,4 +110,5 @@ def _from_fields(fields: dict[str, Any]) -> Predictor:
         seed=check_seed(fields["seed"]),
         class_names=tuple(map(str, names)) if names else None,
         confidence=check_confidence(fields.get("confidence")),
+        temperature=temperature,
     )

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from cpll_core.checks import as_labels, as_probs
 
 BINS = 15
+PROBABILITY_METRICS = ("ece", "nll", "brier")
 
 
 def reliability(probs: ArrayLike, labels: ArrayLike) -> pd.DataFrame:
@@ -15,8 +16,12 @@ def reliability(probs: ArrayLike, labels: ArrayLike) -> pd.DataFrame:
     `probs` is rows × K, and `labels` has one class index per row.
     """
     checked = as_probs(probs)
+    return _bins(checked, as_labels(labels, *checked.shape))
+
+
+def _bins(checked: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
     confidence = checked.max(axis=1)
-    correct = checked.argmax(axis=1) == as_labels(labels, *checked.shape)
+    correct = checked.argmax(axis=1) == labels
     bins = np.array_split(np.argsort(confidence, kind="stable"), min(BINS, len(checked)))
     return pd.DataFrame(
         {"confidence": confidence[rows].mean(), "accuracy": correct[rows].mean(), "rows": len(rows)}
@@ -27,8 +32,9 @@ def reliability(probs: ArrayLike, labels: ArrayLike) -> pd.DataFrame:
 def probability_metrics(probs: ArrayLike, labels: ArrayLike) -> dict[str, float]:
     """`ece` over the bins of `reliability`, `nll` and `brier`, from the same arguments."""
     checked = as_probs(probs)
-    truth = checked[np.arange(len(checked)), as_labels(labels, *checked.shape)]
-    bins = reliability(checked, labels)
+    known = as_labels(labels, *checked.shape)
+    truth = checked[np.arange(len(checked)), known]
+    bins = _bins(checked, known)
     gaps = (bins["confidence"] - bins["accuracy"]).abs()
     return {
         "ece": float(np.average(gaps, weights=bins["rows"])),

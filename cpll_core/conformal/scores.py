@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike
 from cpll_core.checks import as_probs, check_seed, choose
 from cpll_core.conformal.draws import Ids, distinct_ids, uniform_draws
 from cpll_core.conformal.sorting import sort_with_order
+from cpll_core.conformal.temperature import tempered
 from cpll_core.errors import InputError
 
 DEFAULT_PENALTY = {"raps": 0.01, "saps": 0.2}
@@ -109,16 +110,23 @@ SCORES: dict[str, Callable[[np.ndarray, np.ndarray, Score], np.ndarray]] = {
 
 
 class ScoredRows:
-    """Checked probabilities (rows × K), scored once.
+    """Checked probabilities (rows × K), put at their `temperature` and scored once.
 
     `tails` holds the tail masses, sorted upwards within each row. Every set is a row's few
     likeliest labels, so nearly all questions need no sorting back into class order.
     """
 
     def __init__(
-        self, probs: np.ndarray, score: Score, seed: int, role: str, ids: Ids = None
+        self,
+        probs: np.ndarray,
+        score: Score,
+        seed: int,
+        role: str,
+        ids: Ids = None,
+        temperature: float | None = None,
     ) -> None:
-        self.probs = probs
+        self.probs = probs = tempered(probs, temperature)
+        self.temperature = temperature
         self.score = score
         self.seed = check_seed(seed)
         self.rows, self.classes = probs.shape
@@ -127,6 +135,10 @@ class ScoredRows:
         if score.name not in NOT_RANDOMIZED:
             u = uniform_draws(self.ascending, distinct_ids(probs, ids), self.seed, role)
         self.tails = SCORES[score.name](self.ascending, u, score)
+
+    def alike(self, probs: np.ndarray, ids: Ids = None) -> "ScoredRows":
+        """New rows, scored as a predictor that was calibrated on these would score them."""
+        return ScoredRows(probs, self.score, self.seed, "test", ids, self.temperature)
 
     @cached_property
     def order(self) -> np.ndarray:

@@ -46,11 +46,17 @@ GRID = tuple(
 
 @dataclass(frozen=True)
 class TrainingCell:
-    """What every method trains on. `indices` are rows of the training set in canonical order."""
+    """What every method trains on: the rows `indices`, with their n × K candidates.
+
+    For a user's own data, `values` holds every row's vector or picture, and `held_out` the rows
+    whose outputs `save_run` takes.
+    """
 
     indices: np.ndarray
     candidates: np.ndarray
     labels: np.ndarray  # for counting classes and for tuning; no method may read them
+    values: np.ndarray | None = None
+    held_out: np.ndarray | None = None
 
 
 def draw_cell(
@@ -72,3 +78,8 @@ def draw_cell(
     alike = None if resemblance is None else resemblance[indices]
     candidates = draw_candidates(kind, labels[indices], classes, epsilon, own_seed, alike)
     return TrainingCell(indices, candidates, labels[indices])
+
+
+def is_extreme(epsilon: float, classes: int) -> bool:
+    """Whether ε is above 0.7 with ten classes, or above 0.1 with more."""
+    return epsilon > (0.1 if classes > 10 else 0.7)

@@ -94,9 +94,7 @@ def human_file(name: str) -> BytesIO:
 def to_canonical(official: np.ndarray, split: str) -> np.ndarray:
     """Rows for CIFAR-10's "train" or "test" images, from the official order to the canonical."""
     places = read_npz(shipped_folder() / "cifar10-official-order.npz", [split])[split]
-    canonical = np.empty_like(official)
-    canonical[places] = official
-    return canonical
+    return official[np.argsort(places)]
 
 
 def load_votes() -> np.ndarray:

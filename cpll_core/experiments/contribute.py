@@ -1,24 +1,44 @@
 """Adding your own method: get a cell's training data, and save your outputs as a run."""
 
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpll_core.checks import as_matrix, as_probs, check_epsilon, check_seed
+from cpll_core.checks import as_logits, as_probs, check_epsilon, check_seed, choose
 from cpll_core.conformal.metrics import could_be_guessing
-from cpll_core.data import dataset_spec, load_dataset, official_order
-from cpll_core.data.candidates import long_tail_counts
-from cpll_core.data.grid import TrainingCell, draw_cell
+from cpll_core.data import DATASETS, dataset_spec, official_order
+from cpll_core.data.candidates import DRAWN_KINDS, long_tail_counts
+from cpll_core.data.grid import METHOD_TITLES, TrainingCell, draw_cell
+from cpll_core.data.human import HUMAN_DATASET, to_canonical
+from cpll_core.data.resemblance import resemblance
 from cpll_core.errors import InputError
 from cpll_core.files.storage import user_runs_folder
-from cpll_core.runs.run import check_name
-from cpll_core.runs.run_file import write_run
+from cpll_core.readers.examples import Examples, held_out_roles, own_name, read_examples
+from cpll_core.runs import Meta, check_name, read_meta, run_path, write_run
+
+
+def _own_examples(
+    dataset: str | Path, images: ArrayLike | Path | None, variables: Mapping[str, str] | None
+) -> Examples | None:
+    """The examples in a user's file, or None for the name of a built-in data set."""
+    path = Path(dataset).expanduser()
+    if str(dataset).strip().lower() in DATASETS or not path.suffix:
+        return None
+    folder = Path(images) if isinstance(images, str | Path) else None
+    return read_examples(path, folder, variables=variables)
+
+
+def _drawn_at(epsilon: float | None) -> float:
+    if epsilon is None:
+        raise InputError("A built-in data set needs the epsilon of its candidates.")
+    return check_epsilon(epsilon)
 
 
 def _order_of_copy(
-    dataset: str, split: str, images: ArrayLike | None, labels: ArrayLike | None
+    dataset: str, split: str, images: ArrayLike | Path | None, labels: ArrayLike | None
 ) -> np.ndarray | None:
     """The canonical order of a user's own copy of one split, if they gave one."""
     if images is None and labels is None:
@@ -29,77 +49,143 @@ def _order_of_copy(
 
 
 def training_cell(
-    dataset: str,
-    epsilon: float,
+    dataset: str | Path,
+    epsilon: float | None = None,
     rho: float = 1,
     seed: int = 0,
     *,
-    images: ArrayLike | None = None,
+    images: ArrayLike | Path | None = None,
     labels: ArrayLike | None = None,
+    candidates: str = "uniform",
+    variables: Mapping[str, str] | None = None,
 ) -> TrainingCell:
     """The training rows and candidate sets of one cell, as the five methods saw them.
 
-    `.indices` are in canonical order or, given your own copy of the training `images` and
-    `labels` (torchvision's `.data` and `.targets`), in that copy's order.
+    For a built-in data set, `candidates` is "uniform", "instance" or "noisy". `.indices` are in
+    canonical order or, given your own copy of the training `images` and `labels` (torchvision's
+    `.data` and `.targets`), in that copy's order.
+
+    `dataset` can also be a .mat file or an image table, with `variables` or the folder `images`
+    as for `cpll-train run`.
     """
-    classes = len(dataset_spec(dataset).class_names)
-    order = _order_of_copy(dataset, "train", images, labels)
-    if order is None:
-        return draw_cell(load_dataset(dataset).y_train, classes, epsilon, rho, seed)
-    cell = draw_cell(np.asarray(labels).reshape(-1)[order], classes, epsilon, rho, seed)
-    return TrainingCell(order[cell.indices], cell.candidates, cell.labels)
+    if examples := _own_examples(dataset, images, variables):
+        train, held = examples.split(seed)
+        known = (examples.candidates[train], examples.labels[train])
+        return TrainingCell(train, *known, examples.values, held)
+    spec = dataset_spec(str(dataset))
+    classes = len(spec.class_names)
+    order = _order_of_copy(spec.name, "train", images, labels)
+    truth = np.repeat(np.arange(classes), spec.rows["train"] // classes)
+    alike = resemblance(spec.name, "train") if candidates == "instance" else None
+    cell = draw_cell(truth, classes, _drawn_at(epsilon), rho, seed, candidates, alike)
+    return (
+        cell if order is None else TrainingCell(order[cell.indices], cell.candidates, cell.labels)
+    )
 
 
 def save_run(
-    dataset: str,
+    dataset: str | Path,
     method: str,
     *,
-    epsilon: float,
+    epsilon: float | None = None,
     probs: ArrayLike | None = None,
     logits: ArrayLike | None = None,
     rho: float = 1,
     seed: int = 0,
     profile: str = "custom",
     epochs: int = 0,
-    images: ArrayLike | None = None,
+    images: ArrayLike | Path | None = None,
     labels: ArrayLike | None = None,
     folder: Path | str | None = None,
+    order: str = "canonical",
+    candidates: str = "uniform",
+    name: str | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> Path:
-    """Save a model's outputs on the official test images, so that every page shows them.
+    """Save a model's outputs, so that every page shows them. Give `probs` or `logits`, rows × K.
 
-    Give `probs` or `logits`, rows × K. Rows are in canonical order or, given the test `images` and
-    `labels` that they came from, in any. Runs are ranked only against their own `profile`.
+    For a built-in data set, rows are its test images: in canonical `order`, in the "official" one
+    for CIFAR-10, or in any given the `images` and `labels` that they came from. For a file, they
+    are `training_cell`'s `held_out` rows, and `name` is that of `cpll-train run --dataset`.
+    Leaderboards rank a run within its own `profile`.
     """
-    spec = dataset_spec(dataset)
-    classes = len(spec.class_names)
     values = _as_logits(probs, logits)
-    if values.shape != (spec.rows["test"], classes):
-        raise InputError(
-            f"{spec.title} needs outputs of shape {spec.rows['test'], classes}, not {values.shape}."
-        )
-    order = _order_of_copy(dataset, "test", images, labels)
-    truth = np.repeat(np.arange(classes), len(values) // classes)
-    if order is not None:
-        values = values[order]
-    elif could_be_guessing(values, truth):
-        warnings.warn(
-            "These outputs are no better than chance. If their rows are in another order, such as "
-            "torchvision's, pass images= and labels= too.",
-            stacklevel=2,
-        )
-    meta = {
-        "dataset": spec.name,
+    target = Path(folder or user_runs_folder())
+    meta: Meta = {
         "method": check_name("method", method),
+        "name": METHOD_TITLES.get(method.strip().lower(), method.strip()),
         "profile": check_name("profile", profile),
-        "epsilon": check_epsilon(epsilon),
-        "rho": float(rho),
         "seed": check_seed(seed),
         "epochs": int(epochs),
+    }
+    if examples := _own_examples(dataset, images, variables):
+        meta["dataset"] = own_name(Path(dataset), name)
+        return _save_on_own_data(target, values, meta, examples)
+    spec = dataset_spec(str(dataset))
+    classes = len(spec.class_names)
+    _check_shape(values, (spec.rows["test"], classes), spec.title)
+    if choose("order", order, {"canonical": False, "official": True}):
+        if spec.name != HUMAN_DATASET:
+            raise InputError(f"For {spec.title}'s official order, pass images= and labels=.")
+        values = to_canonical(values, "test")
+    elif (rows := _order_of_copy(spec.name, "test", images, labels)) is not None:
+        values = values[rows]
+    choose("kind of candidates", candidates, dict.fromkeys(DRAWN_KINDS))
+    meta |= {
+        "dataset": spec.name,
+        "epsilon": _drawn_at(epsilon),
+        "rho": float(rho),
+        "candidates": candidates,
         "class_names": list(spec.class_names),
         "train_counts": long_tail_counts(spec.rows["train"] // classes, classes, rho),
         "test_digest": spec.digests["test"],
     }
-    return write_run(Path(folder or user_runs_folder()), values, truth, meta)
+    truth = np.repeat(np.arange(classes), len(values) // classes)
+    _check_before_saving(target, values, truth, meta)
+    return write_run(target, values, truth, meta)
+
+
+def _save_on_own_data(folder: Path, values: np.ndarray, meta: Meta, examples: Examples) -> Path:
+    train, held = examples.split(meta["seed"])
+    _check_shape(values, examples.candidates[held].shape, "The held-out part")
+    meta = meta | {
+        "epsilon": None,
+        "rho": 1,
+        "class_names": list(examples.class_names),
+        "train_counts": examples.class_counts(train).tolist(),
+        "data_digest": examples.digest,
+    }
+    _check_before_saving(folder, values, examples.labels[held], meta)
+    return write_run(
+        folder,
+        values,
+        examples.labels[held],
+        meta,
+        candidates=examples.candidates[held],
+        roles=held_out_roles(len(held)),
+        ids=[examples.ids[row] for row in held],
+    )
+
+
+def _check_shape(values: np.ndarray, shape: tuple[int, ...], what: str) -> None:
+    if values.shape != shape:
+        raise InputError(f"{what} needs outputs of shape {shape}, not {values.shape}.")
+
+
+def _check_before_saving(folder: Path, values: np.ndarray, labels: np.ndarray, meta: Meta) -> None:
+    if (path := run_path(folder, meta)).exists():
+        earlier = read_meta(path).get("name", meta["name"])
+        if earlier != meta["name"]:
+            raise InputError(
+                f"'{meta['name']}' would replace the run of '{earlier}', since names must differ "
+                f"by more than capitals. Choose another name, or delete {path}."
+            )
+    if could_be_guessing(values, labels):
+        warnings.warn(
+            "These outputs are no better than chance. Are their rows in another order? For "
+            'torchvision\'s, pass images= and labels=, or order="official".',
+            stacklevel=3,
+        )
 
 
 def _as_logits(probs: ArrayLike | None, logits: ArrayLike | None) -> np.ndarray:
@@ -107,5 +193,5 @@ def _as_logits(probs: ArrayLike | None, logits: ArrayLike | None) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.log(as_probs(probs))
     if logits is not None and probs is None:
-        return as_matrix(logits, "Logits")
+        return as_logits(logits)
     raise InputError("Give either probs or logits.")

@@ -13,10 +13,13 @@ from cpll_core.conformal.band import claimed_band
 from cpll_core.conformal.calibration import Calibration
 from cpll_core.conformal.flips import FlipTest
 from cpll_core.conformal.metrics import GROUPS, SetCurves, coverage_by_group, set_metrics
+from cpll_core.conformal.reliability import PROBABILITY_METRICS, probability_metrics, reliability
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import Score, ScoredRows
+from cpll_core.conformal.temperature import Temperature, resolve_temperature, tempered
 from cpll_core.data.candidates import singletons
 from cpll_core.errors import InputError
+from cpll_core.experiments.fair_size import fair_size
 from cpll_core.experiments.splits import Split, draw_split
 from cpll_core.experiments.verdict import split_noise, verdict
 from cpll_core.runs.outputs import Outputs
@@ -34,11 +37,12 @@ class Setup:
     class_conditional: bool = False
     epsilon: float | None = None  # of the calibration candidates; by default the run's own
     calibration_size: int | None = None
-    flips: str = "uniform"
+    flips: str | None = None  # by default the kind that the run was trained on
     seed: int = 0
     people: int | None = None  # whose votes make the candidates; by default everyone's
     verified: int | None = None  # calibration labels that a rule may see; by default all known
     confidence: float | None = None
+    temperature: Temperature = None
 
     @property
     def uses_labels(self) -> bool:
@@ -83,6 +87,9 @@ class Setup:
                 raise InputError("The oracle needs a true label for every calibration row.")
             rule = "cp-pll"
             candidates = singletons(split.labels, split.outputs.classes)
+        temperature = None
+        if scored is None:  # from the real candidates, for the oracle too
+            temperature = resolve_temperature(self.temperature, split.probs, split.candidates)
         return Calibration(
             scored or split.probs,
             candidates,
@@ -94,6 +101,7 @@ class Setup:
             labels=labels,
             confidence=self.confidence,
             ids=split.ids,
+            temperature=temperature,
         )
 
 
@@ -152,9 +160,17 @@ class Trial:
 
     def score_row(self, row: int) -> ScoredRows:
         """Any one row of the outputs, scored as the predictor would score it."""
-        scored = self.calibration.scored
         probs = as_probs(self.outputs.probs[[row]])
-        return ScoredRows(probs, scored.score, scored.seed, "test", self.outputs.draw_ids[[row]])
+        return self.calibration.scored.alike(probs, self.outputs.draw_ids[[row]])
+
+    def reliability(self, temperature: float | None) -> tuple[pd.DataFrame, dict[str, float]]:
+        """The bins and the probability metrics of the labelled test rows, at any temperature."""
+        labels = self.split.partial_test_labels
+        known = labels != UNKNOWN
+        if not known.any():
+            raise InputError("Reliability needs test rows with true labels.")
+        probs = tempered(self.split.test_probs[known], temperature)
+        return reliability(probs, labels[known]), probability_metrics(probs, labels[known])
 
     def audit(self, alpha: float) -> Audit:
         """The audit of the test rows, with whatever labels they have."""
@@ -201,6 +217,10 @@ class Trial:
         measures["matched_size"] = self.curves.matched_size(alpha)
         measures["label_accuracy"] = self.label_accuracy
         measures["coverage_noise"] = float(judged["noise"])
+        measures["fair_size"] = fair_size(self.split, alpha)
+        measures |= dict.fromkeys(PROBABILITY_METRICS, np.nan)
+        if (known := labels != UNKNOWN).any():
+            measures |= probability_metrics(self.curves.scored.probs[known], labels[known])
         if counts := self.outputs.train_counts:
             measures |= coverage_by_group(sets, labels, counts)["coverage"].to_dict()
         return measures

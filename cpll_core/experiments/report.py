@@ -122,6 +122,7 @@ def evaluation_report(trial: Trial, alpha: float) -> dict[str, Any]:
         "labelled_test_rows": split.labelled_test_rows,
         "labels_outside_candidates": labels_outside(split.all_candidates, split.outputs.labels)[0],
         "confidence": predictor.confidence,
+        "temperature": predictor.temperature,
         "expected_coverage": expected_range(trial, alpha),
         "threshold": _json_number(predictor.threshold),
         "tail_mass": _json_number(predictor.tail_mass),

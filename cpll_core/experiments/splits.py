@@ -6,8 +6,10 @@ import numpy as np
 
 from cpll_core.checks import UNKNOWN, choose
 from cpll_core.conformal.flips import FlipTest, check_uniform_flips
-from cpll_core.data.candidates import instance_dependent_candidates, uniform_candidates
+from cpll_core.data import DATASETS
+from cpll_core.data.candidates import draw_candidates
 from cpll_core.data.human import HUMAN_DATASET, load_votes, voted_candidates
+from cpll_core.data.resemblance import resemblance
 from cpll_core.errors import InputError
 from cpll_core.runs.outputs import CALIBRATION, TEST, Outputs
 from cpll_core.seeding import stream
@@ -16,7 +18,8 @@ CALIBRATION_SHARE = 0.6
 DEFAULT_EPSILON = 0.1
 FLIPS = {
     "uniform": "Every false label is equally likely to be a candidate.",
-    "instance": "False labels that the model finds similar to the image are likelier candidates.",
+    "instance": "False labels that resemble the image are likelier candidates.",
+    "noisy": "Uniform flips, but a fifth of the sets lack the true label.",
     "human": "The labels that people gave the image, from CIFAR-10H. For CIFAR-10 only.",
 }
 
@@ -112,20 +115,17 @@ def draw_split(
     epsilon: float | None = None,
     *,
     calibration_size: int | None = None,
-    flips: str = "uniform",
+    flips: str | None = None,
     people: int | None = None,
 ) -> Split:
     """Split the rows that have a label or candidates: 60% to calibrate and 40% to test.
 
     A split that comes with the outputs is kept, and so are real candidates. Otherwise candidates
-    are drawn at `epsilon`, by default the run's own. `calibration_size` uses fewer rows.
-
-    With `flips="human"`, or for a run on people's labels and no `epsilon`, candidates are the
-    votes of `people` random voters, by default all.
+    are drawn at `epsilon` and of the kind `flips`, by default the run's own. For "human", they are
+    the votes of `people` random voters, by default all. `calibration_size` uses fewer rows.
     """
-    choose("kind of flips", flips, FLIPS)
-    flips = flips.strip().lower()
-    if uses_votes(outputs, epsilon, flips):
+    flips = _kind_of_flips(outputs, epsilon, flips)
+    if flips == "human":
         candidates = voted_candidates(_votes_for(outputs), people, seed)
         epsilon = None
     else:
@@ -148,10 +148,19 @@ def default_epsilon(outputs: Outputs) -> float:
     return DEFAULT_EPSILON if outputs.epsilon is None else outputs.epsilon
 
 
-def uses_votes(outputs: Outputs, epsilon: float | None, flips: str) -> bool:
-    """Whether `draw_split` takes its candidates from people's votes."""
-    has_no_epsilon = epsilon is None and outputs.epsilon is None
-    return flips == "human" or (has_no_epsilon and outputs.dataset == HUMAN_DATASET)
+def _kind_of_flips(outputs: Outputs, epsilon: float | None, flips: str | None) -> str:
+    if flips is not None:
+        choose("kind of flips", flips, FLIPS)
+        return flips.strip().lower()
+    own = outputs.trained_on
+    return "uniform" if own == "real" or (own == "human" and epsilon is not None) else own
+
+
+def _resemblance(outputs: Outputs) -> np.ndarray:
+    """The reference model's on a built-in data set, so that all methods get the same candidates."""
+    if outputs.dataset in DATASETS:
+        return resemblance(outputs.dataset, "test")
+    return outputs.probs
 
 
 def _votes_for(outputs: Outputs) -> np.ndarray:
@@ -176,9 +185,6 @@ def _candidates(
         epsilon = outputs.epsilon
     if epsilon is None:
         raise InputError("There are labels but no candidates. Give epsilon, to draw candidates.")
-    if flips == "uniform":
-        drawn = uniform_candidates(labels, outputs.classes, epsilon, seed)
-    else:
-        drawn = instance_dependent_candidates(labels, outputs.probs[labelled], epsilon, seed)
-    candidates[labelled] = drawn
+    alike = _resemblance(outputs)[labelled] if flips == "instance" else None
+    candidates[labelled] = draw_candidates(flips, labels, outputs.classes, epsilon, seed, alike)
     return candidates, epsilon

@@ -1,24 +1,38 @@
 """Means and spreads over splits and training seeds: the figures of every table of results."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from cpll_core.experiments.evaluation import Setup, repeat
+from cpll_core.experiments.fair_size import FairSizes, fair_size, resampled_sizes
 from cpll_core.experiments.verdict import NOISE_ALLOWANCE
 from cpll_core.runs.catalog import Catalog, RunEntry
 from cpll_core.runs.outputs import Outputs
+from cpll_core.runs.run import CANDIDATE_KINDS
 
 SPLITS = 10
 UNDERCOVERAGE_LEVEL = 0.01
 SPREAD_DECIMALS = 12  # the spread of equal numbers is rounding error, and should read 0
 
 
+def _split_count(outputs: Outputs, splits: int) -> int:
+    return min(splits, 1) if outputs.has_own_split else splits
+
+
+def fair_sizes(outputs: Outputs, alpha: float, setup: Setup, splits: int = SPLITS) -> FairSizes:
+    """The `fair_size` column of `over_splits`, with the resamples that its intervals need."""
+    seeds = range(setup.seed, setup.seed + _split_count(outputs, splits))
+    by_split = [fair_size(replace(setup, seed=seed).split(outputs), alpha) for seed in seeds]
+    return FairSizes(np.array(by_split), resampled_sizes(setup.split(outputs), alpha))
+
+
 def over_splits(outputs: Outputs, alpha: float, setup: Setup, splits: int = SPLITS) -> pd.DataFrame:
     """`repeat`, but with one row for data that brings its own split and candidates."""
-    return repeat(outputs, alpha, setup, min(splits, 1) if outputs.has_own_split else splits)
+    return repeat(outputs, alpha, setup, _split_count(outputs, splits))
 
 
 def summarise(per_seed: Sequence[pd.DataFrame], alpha: float) -> dict[str, float]:
@@ -48,22 +62,29 @@ def summarise(per_seed: Sequence[pd.DataFrame], alpha: float) -> dict[str, float
     return summary
 
 
+def shown_digits(metric: str) -> int:
+    """The decimals that tables give a metric."""
+    return 2 if metric.endswith("size") else 3
+
+
 def summary_text(summary: dict[str, float] | pd.Series, metric: str) -> str:
     """A metric of `summarise` as "mean ± sd". It is empty where the metric is unknown."""
     mean = summary[metric]
     spread = summary[f"{metric}_sd"]
-    digits = 2 if metric.endswith("size") else 3
+    digits = shown_digits(metric)
     if np.isnan(mean):
         return ""
     return f"{mean:.{digits}f} ± {spread:.{digits}f}" if spread > 0 else f"{mean:.{digits}f}"
 
 
-def _cell(entry: RunEntry) -> tuple[object, ...]:
-    return entry.dataset, entry.profile, entry.candidates, entry.rho, entry.epsilon or 0
+def cell_order(entry: RunEntry) -> tuple[object, ...]:
+    """A key that sorts entries by their cell, with uniform candidates first."""
+    kind = list(CANDIDATE_KINDS).index(entry.candidates)
+    return entry.dataset, entry.profile, kind, entry.rho, entry.epsilon or 0
 
 
 def seed_groups(catalog: Catalog) -> Iterator[list[RunEntry]]:
     """The catalogue's runs, cell by cell, with each method's training seeds together."""
-    for entry in sorted(catalog.entries, key=_cell):
+    for entry in sorted(catalog.entries, key=cell_order):
         if (seeds := catalog.seeds_of(entry))[0] == entry:
             yield seeds

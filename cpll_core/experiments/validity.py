@@ -8,6 +8,7 @@ import pandas as pd
 
 from cpll_core.conformal.auditing import coverage_interval
 from cpll_core.conformal.rules import RULES
+from cpll_core.data.grid import is_extreme
 from cpll_core.experiments.evaluation import ORACLE, Setup, Trial
 from cpll_core.runs import read_run
 
@@ -69,7 +70,7 @@ def _span(values: pd.Series, digits: int) -> str:
 
 def rule_summary(study: pd.DataFrame, alpha: float) -> pd.DataFrame:
     """Each rule's range over the runs, apart for moderate and extreme ε."""
-    extreme = study["epsilon"] > np.where(study["classes"] > 10, 0.1, 0.7)
+    extreme = list(map(is_extreme, study["epsilon"], study["classes"]))
     groups = study.assign(ambiguity=np.where(extreme, "extreme", "moderate"))
     rows = [
         {

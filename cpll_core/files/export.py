@@ -1,10 +1,12 @@
 """Tables as text, CSV, Markdown or LaTeX. Users' text stays text in each."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
+
+Marks = Collection[tuple[int, str]]  # the row and column of each marked cell
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -23,6 +25,7 @@ _LATEX = {
     "±": r"$\pm$",
     "−": "$-$",
     "▼": r"$\downarrow$",
+    "≥": r"$\geq$",
 } | {character: "\\" + character for character in "&%$#_{}"}
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
@@ -69,14 +72,29 @@ def to_markdown(table: pd.DataFrame) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
 
 
-def to_latex(table: pd.DataFrame) -> str:
-    """A booktabs tabular."""
-    rows = _rows(table, lambda text: text.translate(str.maketrans(_LATEX)))
+def _escape_latex(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
+def to_latex(table: pd.DataFrame, caption: str = "", bold: Marks = ()) -> str:
+    """A booktabs tabular, in a table of its own if it has a caption."""
+    rows = _rows(table, _escape_latex)
+    for row, column in bold:
+        cells = rows[row + 1]
+        position = table.columns.get_loc(column)
+        cells[position] = rf"\textbf{{{cells[position]}}}"
     header, *body = (" & ".join(row) + r" \\" for row in rows)
     begin = rf"\begin{{tabular}}{{l{'r' * (table.shape[1] - 1)}}}"
-    return "\n".join(
-        [begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", "\\end{tabular}\n"]
-    )
+    lines = [begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+    if caption:
+        title = rf"\caption{{{_escape_latex(caption)}}}"
+        lines = [r"\begin{table}[!htbp]", r"\centering\footnotesize", title, *lines, r"\end{table}"]
+    return "\n".join(lines) + "\n"
 
 
-FORMATS = {"text": to_text, "csv": to_csv, "markdown": to_markdown, "latex": to_latex}
+FORMATS: dict[str, Callable[[pd.DataFrame], str]] = {
+    "text": to_text,
+    "csv": to_csv,
+    "markdown": to_markdown,
+    "latex": to_latex,
+}

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
-from cpll_core.checks import as_mask, as_matrix, as_probs, refuse_rows, row_index
+from cpll_core.checks import as_logits, as_mask, as_probs, row_index
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.files.npz import array_shapes, read_npz
@@ -20,11 +20,7 @@ KEYS = ("probs", "logits", "candidates", "labels", "class_names", "split", "ids"
 def _probabilities(arrays: dict[str, np.ndarray]) -> np.ndarray:
     if "probs" in arrays:
         return as_probs(arrays["probs"])
-    logits = as_matrix(arrays["logits"], "Logits")
-    refuse_rows(~np.isfinite(logits.max(axis=1)), "has a missing (NaN) or infinite logit.")
-    if logits.min() >= 0 and np.allclose(logits.sum(axis=1), 1, atol=0.01):
-        raise InputError("'logits' holds probabilities: its rows sum to 1. Save it as 'probs'.")
-    return softmax(logits, axis=1)
+    return softmax(as_logits(arrays["logits"]), axis=1)
 
 
 def _texts(arrays: dict[str, np.ndarray], key: str, count: int) -> list[str]:

@@ -9,12 +9,12 @@ from cpll_core.checks import as_candidates
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.readers.cells import read_table, text_of
+from cpll_core.readers.examples import Examples
 from cpll_core.readers.labels import (
     MISSING,
     LabelReader,
     split_candidates,
 )
-from cpll_core.readers.mat import Examples
 from cpll_core.readers.table import COLUMNS, named_columns, whole_row
 
 FILE_COLUMNS = COLUMNS | dict.fromkeys(("file", "filename", "image", "path"), "file")

@@ -37,6 +37,7 @@ class RunEntry:
     accuracy: float | None
     path: str
     candidates: str
+    name: str  # the method as its author writes it
     modified: int  # so that a rewritten file is another entry
 
     @property
@@ -48,8 +49,7 @@ class RunEntry:
     @property
     def title(self) -> str:
         """The same, for readers."""
-        title = method_title(self.method)
-        return title if self.key == self.method else f"{title} ({self.profile})"
+        return self.name if self.key == self.method else f"{self.name} ({self.profile})"
 
     def load(self) -> Run:
         """Read the run's file."""
@@ -129,8 +129,9 @@ def scan_runs() -> Catalog:
                 damaged.append(str(error))
             else:
                 found = {"source": source, "path": str(path), "candidates": candidate_kind(meta)}
+                found["name"] = str(meta.get("name", method_title(meta["method"])))
                 rows.append(meta | found)
-    runs = pd.DataFrame(rows, columns=[*IDENTITY, "accuracy", "path", "candidates"])
+    runs = pd.DataFrame(rows, columns=[*IDENTITY, "accuracy", "path", "candidates", "name"])
     runs = runs.astype({"epsilon": float, "accuracy": float})
     return Catalog(runs.sort_values(IDENTITY, ignore_index=True), tuple(damaged))
 
@@ -139,8 +140,8 @@ def list_runs() -> pd.DataFrame:
     """A row per run: its identity, accuracy, path and the kind of candidates it was trained on.
 
     The identity is dataset, profile, method, epsilon, rho, seed, epochs and source. `candidates`
-    is uniform, human or real, and epsilon is NaN for the last two. A damaged file is skipped with
-    a warning.
+    is uniform, instance, noisy, human or real, and epsilon is NaN for the last two. `name` is the
+    method with its capitals. A damaged file is skipped with a warning.
     """
     catalog = scan_runs()
     for message in catalog.damaged:
@@ -180,7 +181,7 @@ def load_run(
     method: str,
     epsilon: float | None = None,
     rho: float = 1,
-    profile: str = "frozen",
+    profile: str | None = None,
     seed: int = 0,
     *,
     epochs: int | None = None,
@@ -190,7 +191,7 @@ def load_run(
     """Load one run: `.probs` (N × K), `.labels`, `.class_names` and `.meta`.
 
     Leave `epsilon` out for a run on people's or real candidate sets. Where several runs match,
-    this takes the one with the most epochs, and the user's on a tie; the keywords choose another.
+    this takes the frozen profile, uniform candidates, the most epochs, and the user's on a tie.
     """
     matches = narrow(
         list_runs(),
@@ -204,6 +205,11 @@ def load_run(
         source=source,
         candidates=candidates,
     )
+    for column, usual in (("profile", "frozen"), ("candidates", "uniform")):
+        found = sorted(matches[column].unique())
+        if len(found) > 1 and usual not in found:
+            raise InputError(f"Several runs match. Give {column}, one of: {', '.join(found)}.")
+        matches = matches[matches[column] == usual] if len(found) > 1 else matches
     chosen = preferred(matches).iloc[0]
     run = read_run(chosen["path"])
     run.meta["source"] = chosen["source"]

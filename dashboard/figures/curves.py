@@ -7,6 +7,7 @@ import pandas as pd
 
 from dashboard.figures.style import (
     BAND,
+    CURSOR,
     Chart,
     Json,
     Look,
@@ -26,6 +27,7 @@ TITLES = {
 Y_TITLES = {"mean_size": "labels per set, on average", "coverage": "coverage"}
 ALPHA_TITLE = "α, the share of misses allowed"
 ORACLE_NAME = "oracle"
+OPEN_GLYPHS = {"■": "□", "◆": "◇", "▲": "△", "✚": "✛"}
 
 
 def _band(x: Sequence[float], low: np.ndarray, high: np.ndarray) -> list[Json]:
@@ -45,6 +47,15 @@ def _area(name: str, x: Sequence[float], low: np.ndarray, high: np.ndarray, colo
 def shade(chart: Chart, name: str, look: Look, low: np.ndarray, high: np.ndarray) -> None:
     """Add a range to a chart of `against_alpha`, with one `low` and `high` per α."""
     chart.data.insert(0, _area(name, chart.data[0]["x"], low, high, look.wash))
+
+
+def add_published(chart: Chart, alpha: float, sizes: Mapping[Look, float]) -> None:
+    """Add each method's published set size at one α, as an open marker."""
+    for look, size in sizes.items():
+        marker = {"symbol": f"{look.symbol}-open", "size": 12, "color": look.colour}
+        name = named(f"{look.name}, published", OPEN_GLYPHS.get(look.glyph, "○"), look.colour)
+        point = {"x": [alpha], "y": [size], "marker": marker | {"line": {"width": 2}}}
+        chart.data.append({"type": "scatter", "mode": "markers", **name, **point})
 
 
 def against_verified(metric: str, look: Look, tables: Mapping[int, pd.DataFrame]) -> Chart:
@@ -102,7 +113,7 @@ def against_alpha(
     x = axis(ALPHA_TITLE, range=[max(0, alphas[0] - 0.01), alphas[-1] + 0.01])
     chart = Chart(TITLES[metric], data, layout(x, _y_axis(metric)))
     if cursor:
-        chart.layout["shapes"] = [upright_line()]
+        chart.layout["shapes"] = [upright_line() | {"name": CURSOR}]
         for end in ("x0", "x1"):
             chart.follow_alpha(["layout", "shapes", 0, end], alphas)
     return chart
@@ -152,7 +163,9 @@ def against_epsilon(
     )
     y = _y_axis(metric)
     chart = Chart(
-        TITLES[metric], [trace for trace, _ in moving], layout(x, y, shapes=[upright_line(current)])
+        TITLES[metric],
+        [trace for trace, _ in moving],
+        layout(x, y, shapes=[upright_line(current) | {"name": CURSOR}]),
     )
     # Ranges move in coarse steps, so that the axes hold still and are seldom redrawn.
     everything = np.hstack([values for _, values in moving])

@@ -2,6 +2,8 @@
 
 import copy
 import operator
+import re
+import textwrap
 import zlib
 from dataclasses import dataclass, field
 from functools import reduce
@@ -11,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cpll_core.experiments.captions import Setting, caption, file_stem
 from dashboard.entries import Entry
 
 Json = dict[str, Any]
@@ -24,6 +27,9 @@ METHOD_STYLES = {
     "cwe": ("#CC79A7", "cross", "✚"),
 }
 OTHER_STYLES = (("#56B4E9", "star", "★"), ("#999933", "hexagon", "⬢"), ("#8877DD", "x", "✖"))
+CAPTION_WIDTH = 140
+CURSOR = "cursor"  # names the shapes that saved charts leave out
+LIVE_ALPHA = "{alpha}"  # the browser puts its slider's α in place of this
 GREY = "#888888"
 GRID_LINE = "rgba(128,128,128,0.2)"
 BAND = "rgba(128,128,128,0.22)"
@@ -85,16 +91,35 @@ class Chart:
             reduce(operator.getitem, parents, figure)[last] = entry["values"][step]
         return Chart(self.title, **figure)
 
-    def to_json(self) -> Json:
+    def for_saving(self, caption: str) -> Json:
+        """What the layout gains on a white page: the title, a whole legend and a caption."""
+        lines = textwrap.wrap(caption, CAPTION_WIDTH)
+        below = 60 + 15 * len(lines)
+        note = {"text": "<br>".join(map(plain, lines)), "showarrow": False, "align": "left"}
+        note |= {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "yshift": -55}
+        note |= {"xanchor": "left", "yanchor": "top", "font": {"size": 11}}
+        return {
+            "title": {"text": plain(self.title)},
+            "width": 900,
+            "height": 420 + below,
+            "margin": {"l": 70, "r": 20, "t": 50, "b": below},
+            "paper_bgcolor": "white",
+            "font": {"color": "#222", "family": "Arial, sans-serif", "size": 13},
+            "showlegend": any("meta" in trace for trace in self.data),
+            "legend": {"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"},
+            "annotations": [*self.layout.get("annotations", []), note],
+        }
+
+    def to_json(self, setting: Setting) -> Json:
         """The chart as the browser takes it."""
         key = [trace["meta"] for trace in self.data if "meta" in trace]
-        return {
-            "title": self.title,
-            "data": self.data,
-            "layout": self.layout,
-            "steps": self.steps,
-            "key": key,
+        kind = re.sub(r"\W+", "-", self.title.partition(":")[0].lower(), flags=re.ASCII).strip("-")
+        saving = {
+            "name": file_stem(kind[:30], setting),
+            "layout": self.for_saving(caption(setting)),
         }
+        figure = {"title": self.title, "data": self.data, "layout": self.layout}
+        return figure | {"steps": self.steps, "key": key, "saving": saving}
 
 
 def named(name: str, glyph: str, colour: str) -> Json:
@@ -117,7 +142,6 @@ def layout(x: Json, y: Json, **more: Any) -> Json:
         "height": 290,
         "margin": {"l": 56, "r": 12, "t": 8, "b": 46},
         "showlegend": False,  # on the page, one key in HTML is tidier and draws faster
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 12}},
         "paper_bgcolor": transparent,
         "plot_bgcolor": transparent,
         "dragmode": False,

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from cpll_core.experiments.captions import file_stem
 from dashboard import controls, notices, panels, wording
 from dashboard.entries import provenance
 from dashboard.live import offline_page, show_panel
@@ -27,7 +28,8 @@ def draw(context: Context) -> None:
     entries = list(results)
     sampling = wording.sampling_note(context.setup, next(iter(results.values())))
     notices.setting_notes(context, entries, sampling, live=True)
-    show_panel("explore", panels.explore_panel(context))
+    setting = context.setting(entries)
+    show_panel("explore", panels.explore_panel(context), panels.explore_setting(context, results))
     notices.picture_offer(view.dataset)
 
     cell = "" if view.epsilon is None else f", ε = {view.epsilon:g}, ρ = {view.rho:g}"
@@ -37,15 +39,13 @@ def draw(context: Context) -> None:
     with st.container(horizontal=True):
         st.download_button(
             "This page as one offline HTML file",
-            lambda: offline_page(title, caption, panels.explore_panel(context, CHARTS)),
-            "cp-pll-explorer.html",
+            lambda: offline_page(title, caption, panels.explore_panel(context, CHARTS), setting),
+            f"{file_stem('explore', setting)}.html",
             "text/html",
             on_click="ignore",
             icon=":material/download:",
         )
-        controls.table_downloads(
-            "sets", explore_table(results, view.alpha), f"{title}, α = {view.alpha}. {caption}"
-        )
+        controls.table_downloads("sets", explore_table(results, view.alpha), setting)
     code = st.expander("Get the code", key="code", on_change="rerun")
     if code.open:
         code.code(code_for(context, entries))

@@ -45,7 +45,8 @@ def _detail(context: Context, trials: dict[Entry, Trial], row: int) -> None:
     controls.text(
         "A label is in the set while its score is at most Q. Hatched bars are left out.", "small"
     )
-    show_panel("detail", chart_panel([detail.chart for detail in details]))
+    setting = context.setting(trials) | {"row": str(row)}
+    show_panel("detail", chart_panel([detail.chart for detail in details]), setting)
 
 
 def draw(context: Context) -> None:
@@ -81,7 +82,7 @@ def draw(context: Context) -> None:
         "notes": [wording.empty_set_reason(view.score) if has_empty else ""],
         "clickable": True,
     }
-    show_panel("images", {"gallery": found})
+    show_panel("images", {"gallery": found}, context.setting(trials))
     if sheets > 1:
         st.number_input(f"Page, of {sheets}", 1, sheets, width=170, **bind("sheet", sheet))
     notices.picture_offer(view.dataset)

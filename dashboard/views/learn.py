@@ -12,7 +12,7 @@ from cpll_core.experiments.evaluation import Trial
 from dashboard import compute, controls, gallery, markup, panels, wording
 from dashboard.detail import row_detail
 from dashboard.entries import provenance
-from dashboard.figures.style import look_of
+from dashboard.figures.style import Json, look_of
 from dashboard.live import chart_panel, show_panel
 from dashboard.session import Context, bind, change
 from dashboard.state import ALPHAS, LESSON_STEPS, View, default_dataset, settle
@@ -22,6 +22,10 @@ EXAMPLES = 8
 
 def _trial(context: Context) -> Trial:
     return compute.trial(context.entries[0], context.setup)
+
+
+def _show(context: Context, panel: Json) -> None:
+    show_panel("lesson", panel, context.setting(context.entries))
 
 
 def _drawn_at(view: View) -> float:
@@ -42,7 +46,7 @@ def _candidate_gallery(context: Context, with_guess: bool, title: Callable[[Tria
     trial = _trial(context)
     cards = gallery.candidate_cards(trial, np.arange(2 * EXAMPLES), with_guess)
     pictured = gallery.with_pictures(cards, panels.pictures_for(context))
-    show_panel("lesson", {"gallery": {"title": title(trial), "cards": pictured}})
+    _show(context, {"gallery": {"title": title(trial), "cards": pictured}})
 
 
 def _candidates(context: Context) -> None:
@@ -80,18 +84,18 @@ def _score(context: Context) -> None:
         "clickable": True,
         "chosen": shown["row"],
     }
-    show_panel("lesson", chart_panel([chart]) | {"gallery": choices})
+    _show(context, chart_panel([chart]) | {"gallery": choices})
 
 
 def _quantile(context: Context) -> None:
     histogram = panels.histograms(context.entries[0], context.setup)[0]
-    show_panel("lesson", chart_panel([histogram]) | {"slider": panels.slider(context.view)})
+    _show(context, chart_panel([histogram]) | {"slider": panels.slider(context.view)})
 
 
 def _sets(context: Context) -> None:
     results = panels.cell_curves(context)
     panel = {"slider": panels.slider(context.view), "headline": wording.headline(results)}
-    show_panel("lesson", panel | {"gallery": panels.preview(context, results)})
+    _show(context, panel | {"gallery": panels.preview(context, results)})
 
 
 def _failure(context: Context) -> None:
@@ -103,7 +107,7 @@ def _failure(context: Context) -> None:
     chart.title = f"Coverage with the score lac, at α = {context.view.alpha:g}"
     chart.layout["shapes"] = []
     chart.layout["yaxis"]["range"] = [max(0, 0.7 - context.view.alpha), 1.01]
-    show_panel("lesson", chart_panel([chart]))
+    _show(context, chart_panel([chart]))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from cpll_core.errors import InputError
+from cpll_core.experiments.captions import file_stem
 from cpll_core.experiments.predictions import named_predictor, sets_table
 from cpll_core.experiments.report import evaluation_report, unknown_coverage
 from cpll_core.experiments.splits import draw_split
@@ -99,6 +100,7 @@ def _results(context: Context, upload: Upload) -> None:
     trial = compute.trial(upload, context.setup)
     report = evaluation_report(trial, view.alpha)
     predictor = named_predictor(trial, view.alpha)
+    setting = context.setting([upload])
     messages = dict.fromkeys(report["warnings"], "warning")
     if lead := unknown_coverage(trial, view.alpha):
         messages = {lead: "info"} | messages
@@ -111,17 +113,22 @@ def _results(context: Context, upload: Upload) -> None:
         st.download_button(
             "Download the sets",
             lambda: to_csv(sets_table(predictor, trial.outputs, trial)),
-            "sets.csv",
+            f"{file_stem('sets', setting)}.csv",
             "text/csv",
             type="primary",
             on_click="ignore",
         )
         st.download_button(
-            "Download the predictor", predictor.to_json(), "predictor.json", on_click="ignore"
+            "Download the predictor",
+            predictor.to_json(),
+            f"{file_stem('predictor', setting)}.json",
+            on_click="ignore",
         )
         for page in ("explore", "compare", "images"):
             st.button(
-                f"Open in {page.title()}", on_click=change, kwargs={"page": page, "dataset": UPLOAD}
+                f"Open in {page.title()}",
+                on_click=change,
+                kwargs={"page": page, "dataset": UPLOAD, "compare": "leaderboard"},
             )
 
 

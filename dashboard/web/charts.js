@@ -47,19 +47,15 @@ class ChartView {
   }
 
   save(format) {
-    // Saved charts go on white pages, whatever the theme.
-    const title = this.chart.title.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
-    const layout = structuredClone(this.chart.layout);
-    Object.assign(layout, {
-      paper_bgcolor: "white",
-      title: { text: title, y: 0.97 },
-      showlegend: this.chart.key.length > 0,
-    });
-    layout.font.color = "#222";
-    layout.margin.t = 100;
-    const filename = this.chart.title.toLowerCase().split(":")[0].replace(/\W+/g, "-");
-    const size = { width: 760, height: 480, scale: format === "png" ? 2 : 1 };
-    Plotly.downloadImage({ data: this.chart.data, layout }, { format, filename, ...size });
+    const withAlpha = (text) => text.replaceAll("{alpha}", this.alpha);
+    const { name, layout: additions } = this.chart.saving;
+    const layout = { ...structuredClone(this.chart.layout), ...JSON.parse(withAlpha(JSON.stringify(additions))) };
+    layout.shapes = layout.shapes?.filter((shape) => shape.name !== "cursor");
+    const size = { width: layout.width, height: layout.height, scale: format === "png" ? 2 : 1 };
+    const figure = { data: structuredClone(this.chart.data), layout };
+    Plotly.toImage(figure, { format, ...size }).then((href) =>
+      Object.assign(element("a"), { href, download: `${withAlpha(name)}.${format}` }).click(),
+    );
   }
 
   remove() {

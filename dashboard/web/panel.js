@@ -169,6 +169,7 @@ class Panel {
     this.frame = null;
     const { data, step } = this;
     // Charts first: they measure the page, which is cheapest before the text changes.
+    for (const chart of this.charts) chart.alpha = data.slider?.alphas[step];
     if (window.Plotly) for (const chart of this.charts) chart.draw(step);
     if (data.slider) {
       setText(this.slider.value, `α = ${data.slider.alphas[step].toFixed(2)}`);
