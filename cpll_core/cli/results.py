@@ -16,7 +16,13 @@ from cpll_core.cli.options import add_command, add_procedure, setup_from
 from cpll_core.conformal.metrics import GROUPS
 from cpll_core.conformal.reliability import PROBABILITY_METRICS
 from cpll_core.errors import InputError
-from cpll_core.experiments.captions import Setting, captioned, procedure_setting, runs_setting
+from cpll_core.experiments.captions import (
+    Setting,
+    captioned,
+    procedure_setting,
+    runs_setting,
+    with_setting,
+)
 from cpll_core.experiments.overview import (
     CAVEAT,
     SLICES,
@@ -161,14 +167,18 @@ def _compare(arguments: Namespace) -> None:
     alpha = check_alpha(arguments.alpha)
     everything = comparable(Catalog(_slice(arguments)).entries)
     entries = [entry for entry in everything if SLICES[arguments.slice].holds(entry)]
-    for overview in overviews(entries, alpha):
-        setting = overview_setting(overview, entries, alpha)
+    settings = {one: overview_setting(one, entries, alpha) for one in overviews(entries, alpha)}
+    if arguments.format == "csv":
+        tables = [with_setting(overview.table, setting) for overview, setting in settings.items()]
+        print(to_csv(pd.concat(tables)), end="")
+        return
+    for overview, setting in settings.items():
         if arguments.format == "latex":
             print(paper_tables(overview.summaries, ["fair_size"], setting))
-        elif arguments.format != "csv":
+        else:
             print(overview.answer, overview.test_results, "", sep="\n")
-        print(captioned(overview.table, setting, arguments.format))
-    if arguments.format in ("text", "markdown"):
+        print(captioned(overview.table.round(2), setting, arguments.format))
+    if arguments.format != "latex":
         by_slice = ranks_by_slice(everything, alpha).round(2)
         print("Mean ranks by slice:", "", FORMATS[arguments.format](by_slice), CAVEAT, sep="\n")
 

@@ -27,7 +27,7 @@ def test_the_whole_grid_is_shipped_within_its_budget():
         == expected
     )
     assert (
-        sum(path.stat().st_size for path in shipped_folder().rglob("*") if path.is_file()) <= 80e6
+        sum(path.stat().st_size for path in shipped_folder().rglob("*") if path.is_file()) <= 90e6
     )
 
 
@@ -47,6 +47,12 @@ def test_models_at_the_largest_epsilon_have_finished_learning(dataset, method):
     assert probability_metrics(run.probs, run.labels)["ece"] <= 0.25
 
 
+def test_every_method_is_shipped_on_five_cells_of_instance_dependent_candidates():
+    runs = list_runs().query("candidates == 'instance'")
+    assert runs.groupby("dataset")["epsilon"].nunique().to_dict() == {"cifar10": 3, "cifar100": 2}
+    assert runs["method"].value_counts().to_dict() == dict.fromkeys(METHOD_TITLES, 5)
+
+
 def test_runs_line_up_with_the_pictures_and_say_where_they_came_from():
     assert digest(load_pictures("fashion-mnist")) == DATASETS["fashion-mnist"].digests["test"]
     for path in shipped_folder().glob("runs/*/*.npz"):
@@ -61,7 +67,7 @@ def test_runs_line_up_with_the_pictures_and_say_where_they_came_from():
     [("cifar10", 0.3, 0.84), ("cifar10", 0.5, 0.81), ("cifar100", 0.05, 0.6)],
 )
 def test_accuracy(dataset, epsilon, floor):
-    runs = list_runs()
+    runs = list_runs().query("candidates == 'uniform'")
     assert (
         runs[(runs["dataset"] == dataset) & (runs["rho"] == 1) & (runs["epsilon"] <= epsilon)][
             "accuracy"

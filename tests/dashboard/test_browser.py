@@ -116,7 +116,8 @@ def test_lazy_tabs_follow_alpha_and_the_offline_file_works(page, dashboard, tmp_
     painted(page, "alpha=0.11")
     sizes = [library_sets("proden", e, 0.11)[1].sum(1).mean() for e in (0.1, 0.3, 0.5, 0.7, 0.9)]
     assert page.locator(".plot").first.evaluate("plot => plot.data[0].y") == pytest.approx(sizes)
-    assert downloaded(page, "SVG").read_text().startswith("<svg")
+    saved = re.sub("<[^>]*>", " ", downloaded(page, "SVG").read_text())
+    assert re.search("PRODEN oracle.*epsilon 0.1, 0.3.*alpha +0.11;", saved)
     assert downloaded(page, "PNG").read_bytes().startswith(b"\x89PNG")
     assert r"\toprule" in downloaded(page, "LaTeX").read_text()
     assert pd.read_csv(downloaded(page, "CSV"))["mean_size"][0] == pytest.approx(sizes[2])
@@ -156,6 +157,7 @@ def test_compare_ranks_each_profile_apart(page, dashboard):
         ("ε × ρ", "purple is under 0.90"),
         ("Head to tail", "class frequency"),
         ("Rules", "Set size of PRODEN"),
+        ("Reliability", "At the fitted temperature"),
     ):
         page.get_by_test_id("stMain").get_by_text(tab, exact=True).click()
         expect(page.locator("figure", has_text=title).locator(".main-svg").first).to_be_visible()
@@ -164,7 +166,7 @@ def test_compare_ranks_each_profile_apart(page, dashboard):
 def test_the_leaderboard_its_csv_and_the_command_agree_over_three_seeds(page, dashboard, capsys):
     page.goto(f"{dashboard}/?page=compare&dataset=cifar10&epsilon=0.9&methods=solar,cwe")
     board = pd.read_csv(downloaded(page, "CSV"), index_col="method")
-    metrics = ["accuracy", "coverage", "mean_size", "matched_size"]
+    metrics = ["fair_size", "accuracy", "mean_size", "coverage"]
     command = "table --dataset cifar10 --rho 1 --epsilon 0.9 --method solar cwe --metric"
     main([*command.split(), *metrics, "--format", "csv"])
     table = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="method")
@@ -174,9 +176,22 @@ def test_the_leaderboard_its_csv_and_the_command_agree_over_three_seeds(page, da
         board.loc[table.index, table.columns], table, check_exact=True, check_dtype=False
     )
     main([*command.split(), *metrics])
-    for line, method in zip(capsys.readouterr().out.splitlines()[1:], table.index, strict=True):
+    for line, method in zip(capsys.readouterr().out.splitlines()[1:3], table.index, strict=True):
         cells = page.get_by_role("row", name=method).get_by_role("cell").all_inner_texts()
-        assert [cell for cell in cells if "±" in cell] == re.split(" {2,}", line)[-4:]
+        assert re.findall(r"[\d.]+ ± [\d.]+", " ".join(cells)) == re.split(" {2,}", line)[-5:-1]
+
+
+def test_compare_opens_with_the_answer_of_cpll_compare(page, dashboard, capsys):
+    page.goto(f"{dashboard}/?page=compare&slice=long-tailed")
+    main(["compare", "--slice", "long-tailed"])
+    expect(page.locator(".lead").first).to_have_text(capsys.readouterr().out.splitlines()[0])
+    expect(page.locator(".plot .annotation")).to_have_count(5)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="PNG").click()
+    assert re.fullmatch(
+        r"mean-ranks_cifar10\+cifar100_.*alpha=0.1.*\.png", download.value.suggested_filename
+    )
+    assert downloaded(page, "LaTeX").read_text().count(r"\textbf") >= 18
 
 
 def test_images_filter_and_open(page, dashboard):
@@ -211,6 +226,7 @@ def test_paper_tables(page, dashboard):
     page.goto(f"{dashboard}/?page=paper")
     split = draw_split(load_run("cifar10", "proden", 0.1))
     size = calibrate(split.probs, split.candidates).predict(split.test_probs).sum(1).mean()
+    expect(page.locator(".lead")).to_contain_text("against the published 1.57")
     rows = page.locator(".cpll-table tbody tr")
     expect(rows.nth(0).locator("td").nth(1)).to_have_text("2.96")
     expect(rows.nth(1).locator("td").nth(1)).to_have_text(f"{size:.2f}")

@@ -22,11 +22,13 @@ from cpll_core import (
     Trial,
     instance_dependent_candidates,
     load_run,
+    repeat,
     uniform_candidates,
 )
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
 from cpll_core.data import DATASETS, import_dataset
+from cpll_core.data.grid import METHOD_TITLES
 from cpll_core.data.human import VOTES, import_human
 from cpll_core.experiments.report import evaluation_report
 from cpll_core.files.storage import user_runs_folder
@@ -34,6 +36,8 @@ from cpll_core.runs import write_run
 from dashboard import live, panels
 from dashboard.caching import current_catalog
 from dashboard.entries import Upload
+from dashboard.exhibits.cell import CELL_TABS
+from dashboard.plots import figures
 from dashboard.session import Context
 from dashboard.state import CHARTS, COMPARISONS, FILTERS, PAGES, UPLOAD, View, parse
 
@@ -96,9 +100,14 @@ def assert_has_its_content(app, methods):
     elif view.page == "data":
         assert app.get("file_uploader")
         assert len(rows) == (view.dataset == UPLOAD)
+    elif tab == "overview":
+        assert set(METHOD_TITLES.values()) < set(rows)
+        assert len(charts) == 1
+    elif tab == "reliability" and not charts:
+        assert "needs test rows with true labels" in text_of(app)
     elif view.dataset == UPLOAD and tab in ("grid", "groups"):
         assert re.search("no models trained at several|which only runs have", text_of(app))
-    elif tab in ("leaderboard", "groups"):
+    elif tab in ("leaderboard", "groups", "reliability"):
         assert sorted(rows) == sorted(methods)
     else:
         assert len(charts) == 2
@@ -144,15 +153,15 @@ def test_it_opens_on_cifar10_once_its_pictures_are_at_hand(miniature, tmp_path):
 def test_figures_are_valid_plotly():
     catalog = current_catalog()
     panel = panels.explore_panel(Context(parse({}, catalog)[0], catalog), CHARTS)
-    figures = [
+    drawn = [
         go.Figure(c["data"], c["layout"])
-        for tab in json.loads(json.dumps(panel))["charts"].values()
+        for tab in json.loads(live.panel_json(panel, {}))["charts"].values()
         for c in tab
     ]
-    assert len(figures) == 6
-    assert figures[1].data[1].name == "claimed band"
-    assert figures[1].data[1].y[-1] == 1  # α = 0.01, clipped
-    assert figures[1].data[1].y[49] == 0.5
+    assert len(drawn) == 6
+    assert drawn[1].data[1].name == "claimed band"
+    assert drawn[1].data[1].y[-1] == 1  # α = 0.01, clipped
+    assert drawn[1].data[1].y[49] == 0.5
 
 
 def random_controls(seed):
@@ -163,7 +172,7 @@ def random_controls(seed):
         "alpha": [0.01, 0.1, 0.5],
         "calibration_size": [1, 5, 300, 6000],
         "calibration_epsilon": [0, 0.4, 1],
-        "flips": ["uniform", "instance"],
+        "flips": ["uniform", "instance", "noisy"],
         "keep_top": [0, 1],
         "class_conditional": [0, 1],
         "chart": list(CHARTS),
@@ -174,6 +183,7 @@ def random_controls(seed):
         "sheet": [1, 999],
         "step": range(1, 7),
         "script_cut": [0, 1],
+        "temperature": [0.01, 1.5, "fitted"],
         "verified": [1, 100, 6000],
         "confidence": [0.5, 0.95],
     }
@@ -210,6 +220,7 @@ def test_any_upload_gives_a_page(simulate, seed):
         "page": rng.choice(["explore", "compare", "images", "data"])
     }
     del controls["image"]
+    controls["compare"] = rng.choice(list(CELL_TABS))
     app = shown(upload, dataset=UPLOAD, **controls)
     view = app.session_state["view"]
     try:
@@ -294,3 +305,44 @@ def test_no_page_gives_a_coverage_that_cannot_be_known(simulate, page):
     assert f"{audit.estimate:.3f}" not in words
     assert "Use the debiased rule" not in words
     assert "Nothing here is" not in words
+
+
+@pytest.mark.parametrize(
+    ("view", "count"),
+    [
+        ({"chart": "epsilon"}, 2),
+        ({"page": "compare"}, 1),
+        *(
+            ({"page": "compare", "compare": tab}, 1 + (tab not in ("leaderboard", "groups")))
+            for tab in CELL_TABS
+        ),
+    ],
+)
+def test_each_chart_comes_as_a_plotly_figure_with_a_caption_and_no_cursor(view, count):
+    found = figures(**view, methods="proden,cwe")
+    assert len(found) == count
+    for figure in found:
+        assert "alpha 0.1" in figure.layout.annotations[-1].text.replace("<br>", " ")
+        assert "cursor" not in [shape.name for shape in figure.layout.shapes]
+
+
+def test_the_papers_figure_has_the_published_points():
+    size, _ = figures(page="paper")
+    (point,) = size.select_traces({"name": "PRODEN, published"})
+    assert (point.x, point.y) == ((0.1,), (1.57,))
+    with pytest.raises(InputError, match="table=9 is not available"):
+        figures(page="paper", table=9)
+
+
+def test_the_rules_tab_obeys_one_threshold_per_class_where_it_can_and_says_so():
+    link = {"page": "compare", "methods": "proden", "score": "lac", "class_conditional": 1}
+    rules, board = (text_of(shown(**link, compare=tab)) for tab in ("rules", "leaderboard"))
+    setup = Setup("lac", class_conditional=True)
+    coverage = repeat(load_run("fashion-mnist", "proden", 0.5), 0.1, setup, 10)["coverage"]
+    assert all(f"{coverage.mean():.3f} ± {coverage.std():.3f}" in page for page in (rules, board))
+    assert "acts on cp-pll and the oracle only" in rules
+
+
+def test_full_sets_on_compare_say_why():
+    page = text_of(shown(page="compare", compare="leaderboard", calibration_size=5, methods="cwe"))
+    assert "needs n ≥ 9 calibration rows, but there are 5" in page

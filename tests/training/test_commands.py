@@ -17,7 +17,7 @@ import torch
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from cpll_core import draw_split, list_runs, load_run, uniform_candidates
+from cpll_core import draw_split, list_runs, load_run, save_run, training_cell, uniform_candidates
 from cpll_core.files.storage import shipped_folder, user_runs_folder
 from cpll_core.runs import read_run
 from cpll_core.runs.catalog import scan_runs
@@ -229,6 +229,33 @@ def test_own_vectors_keep_their_candidates_and_split(mat_file):
     split = draw_split(run, seed=5)
     assert (len(split.calibration_rows), len(split.test_rows), split.epsilon) == (50, 50, None)
     assert_array_equal(split.all_candidates, run.candidates)
+
+
+def test_a_users_method_gets_the_split_that_the_five_got(mat_file):
+    assert (
+        main(["run", "--data", str(mat_file), "--method", "proden", "--epochs", "1", "--seed", "2"])
+        == 0
+    )
+    cell = training_cell(mat_file, seed=2)
+    weights = np.linalg.lstsq(cell.values[cell.indices], cell.candidates)[0]
+    save_run(mat_file, "Linear", seed=2, logits=cell.values[cell.held_out] @ weights)
+    ours, theirs = (load_run("my-set", method, seed=2) for method in ("proden", "linear"))
+    assert theirs.accuracy > 0.9
+    assert (theirs.ids, theirs.meta["data_digest"]) == (ours.ids, ours.meta["data_digest"])
+    assert_array_equal(draw_split(theirs).test_candidates, draw_split(ours).test_candidates)
+
+
+def test_a_run_on_noisy_candidates_is_kept_apart_and_calibrates_on_its_own_kind(tiny_cifar):
+    for kind in ("uniform", "noisy"):
+        command = ["run", *QUICK, "--epsilon", "0.2", "--method", "proden", "--candidates", kind]
+        assert main(command) == 0
+    uniform, noisy = (load_run("cifar10", "proden", 0.2, candidates=k) for k in (None, "noisy"))
+    assert uniform.meta["losses"] != noisy.meta["losses"]
+    assert_array_equal(draw_split(noisy).candidates, draw_split(uniform, flips="noisy").candidates)
+    problem = problems.cell_problem("cifar10", 0.2, 1, 0, candidates="noisy")
+    assert_array_equal(
+        problem.candidates, training_cell("cifar10", 0.2, candidates="noisy").candidates
+    )
 
 
 @pytest.mark.parametrize("profile", ["frozen", "paper"])

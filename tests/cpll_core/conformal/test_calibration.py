@@ -235,7 +235,8 @@ def test_a_saved_predictor_gives_the_same_sets_even_where_q_rounds_to_1(
 
 
 @pytest.mark.parametrize(
-    "change", [{"version": 2}, {"format": "x"}, {"tail_mass": [1, 2, 3]}, {"score": 3}]
+    "change",
+    [{"version": 2}, {"version": 3}, {"format": "x"}, {"tail_mass": [1, 2, 3]}, {"score": 3}],
 )
 def test_a_spoiled_predictor_is_refused(tmp_path, change):
     fields = json.loads(calibrate([[0.6, 0.4]], [[1, 0]], 0.5).to_json()) | change

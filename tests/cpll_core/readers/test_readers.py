@@ -307,6 +307,31 @@ def test_a_mat_file_may_have_a_label_outside_its_candidates(tmp_path, base):
     assert_array_equal(read_mat(tmp_path / "f.mat").labels, labels)
 
 
+def test_mat_files_under_other_names_in_a_struct_or_split(tmp_path, rng):
+    data, labels = rng.normal(size=(12, 5)), np.arange(12) % 3
+    mask, target = uniform_candidates(labels, 3, 0.4) * 1.0, np.eye(3)[labels]
+    layouts = {
+        "struct": {"toy": {"data": data, "partial_target": mask.T, "target": target.T}},
+        "short": {"X": data, "Y_P": mask, "Y": target},
+        "own": {"F": data, "S": mask, "T": target},
+        "split": {"train_data": data[:7], "train_p_target": mask[:7].T}
+        | {"test_data": data[7:], "test_target": target[7:].T},
+    }
+    for name, variables in layouts.items():
+        scipy.io.savemat(tmp_path / f"{name}.mat", variables)
+    with pytest.raises(InputError, match=r"It has: f, s, t\. Name them with --variables"):
+        read_mat(tmp_path / "own.mat")
+    named = read_mat(tmp_path / "own.mat", {"data": "F", "candidates": "S", "labels": "T"})
+    for examples in (read_mat(tmp_path / "struct.mat"), read_mat(tmp_path / "short.mat"), named):
+        assert_allclose(examples.values, data, rtol=1e-6)
+        assert_array_equal(examples.candidates, mask)
+        assert_array_equal(examples.labels, labels)
+    split = read_mat(tmp_path / "split.mat")
+    assert [sorted(rows) for rows in split.split(seed=3)] == [list(range(7)), list(range(7, 12))]
+    assert_array_equal(split.candidates, np.vstack([mask[:7], target[7:]]))
+    assert split.labels.tolist() == [-1] * 7 + labels[7:].tolist()
+
+
 def test_image_folder(tmp_path):
     Image.new("L", (50, 20), 90).save(tmp_path / "a.png")
     Image.new("RGB", (9, 9), "red").save(tmp_path / "b 2.bmp")

@@ -1,15 +1,14 @@
-"""The run format, the catalogue, and adding your own method."""
+"""The run format and the catalogue."""
 
 import os
 from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.special import softmax
 
-from cpll_core import InputError, list_runs, load_predictor, load_run, save_run, training_cell
-from cpll_core.data import canonical_order, import_dataset
+from cpll_core import InputError, list_runs, load_predictor, load_run
 from cpll_core.errors import DamagedRunWarning
 from cpll_core.experiments.packing import pack_run
 from cpll_core.files.storage import user_runs_folder
@@ -95,37 +94,3 @@ def test_load_run_prefers_more_epochs_then_the_users():
     assert len(load_run("cifar10", "proden", 0.5, source="shipped").probs) == 10_000
     with pytest.raises(InputError, match=r"epsilon = 0.4. Available: 0.1, 0.3"):
         load_run("cifar10", "proden", 0.4)
-
-
-def test_outputs_in_another_order_are_aligned(miniature, rng):
-    data = miniature("cifar10")
-    logits = rng.normal(size=(20, 10)) + 9 * np.eye(10)[data["y_test"]]
-    save_run(
-        "cifar10",
-        "Mine",
-        epsilon=0.3,
-        logits=logits,
-        images=data["x_test"],
-        labels=list(data["y_test"]),
-    )
-    run = load_run("cifar10", "mine", 0.3, profile="custom")
-    assert_allclose(
-        run.probs,
-        softmax(logits, axis=1)[canonical_order(data["x_test"], data["y_test"])],
-        rtol=1e-5,
-    )
-    assert run.accuracy == 1
-    with pytest.warns(UserWarning, match="no better than chance"):
-        save_run("cifar10", "mine", epsilon=0.3, probs=run.probs[::-1])
-    with pytest.raises(InputError, match="method name"):
-        save_run("cifar10", "../x", epsilon=0.3, probs=run.probs)
-
-
-def test_a_cell_is_the_same_in_any_copy_of_the_data(miniature, tmp_path):
-    data = miniature("cifar10", train=8)
-    np.savez(tmp_path / "c.npz", **data)
-    stored = np.load(import_dataset("cifar10", tmp_path / "c.npz"))["x_train"]
-    ours = training_cell("cifar10", 0.5, rho=4)
-    theirs = training_cell("cifar10", 0.5, rho=4, images=data["x_train"], labels=data["y_train"])
-    assert_array_equal(stored[ours.indices], data["x_train"][theirs.indices])
-    assert_array_equal(ours.candidates, theirs.candidates)
