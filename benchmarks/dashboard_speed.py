@@ -40,6 +40,7 @@ QUIET = [
 START = "?dataset=cifar100&epsilon=0.1"
 VIEW = "document.querySelector('.cpll')?.dataset.view"
 EMPTY_VIEW = "document.querySelector('[data-testid=stText]')?.textContent"
+OVERVIEW = "document.querySelectorAll('.plot .annotation').length > 0"
 TABS = 30
 
 # Resolves with the time from the next key press until `read` has changed and been painted.
@@ -177,6 +178,22 @@ async def one_visitor(browser: Browser, empty_app: str) -> None:
         await page.close()
 
 
+async def overview(browser: Browser) -> None:
+    """Opening Compare, beside a cold change of ε, each on a server that has computed neither."""
+    cold = []
+    opening = []
+    for _ in range(3):
+        with serving("dashboard.cli") as (address, _):
+            page, _ = await opened(browser, address + START, VIEW)
+            cold += await move_epsilon(page, ["Left"])
+            await page.evaluate((WATCH % OVERVIEW).replace("keydown", "pointerup"))
+            await page.get_by_text("Compare", exact=True).click()
+            opening.append(await page.evaluate("window.took"))
+            await page.close()
+    ratio = show("the overview, cold", opening) / show("ε, cold", cold)
+    print(f"the overview takes {ratio:.1f}× a cold change of ε")
+
+
 async def a_class(browser: Browser) -> None:
     """The tabs share the machine with the server, so answers are timed on arrival and on paint."""
     with serving("dashboard.cli") as (address, _):
@@ -252,6 +269,8 @@ async def main(parts: list[str]) -> None:
             (empty_app := Path(folder) / "empty.py").write_text(EMPTY_APP, encoding="utf-8")
             if "visitor" in parts:
                 await one_visitor(browser, str(empty_app))
+        if "overview" in parts:
+            await overview(browser)
         if "class" in parts:
             await a_class(browser)
         if "server" in parts:
@@ -259,4 +278,4 @@ async def main(parts: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1:] or ["visitor", "class", "server"]))
+    asyncio.run(main(sys.argv[1:] or ["visitor", "overview", "class", "server"]))

@@ -23,7 +23,7 @@ MOVED = {
     "cpll_core.metrics": ["cpll_core.conformal.metrics"],
     "cpll_core.miss_estimate": ["cpll_core.conformal.miss_estimate"],
     "cpll_core.npz": ["cpll_core.files.npz"],
-    "cpll_core.outputs": ["cpll_core.runs.outputs"],
+    "cpll_core.outputs": ["cpll_core.runs.outputs", "cpll_core.checks"],
     "cpll_core.packing": ["cpll_core.experiments.packing"],
     "cpll_core.predictor": ["cpll_core.conformal.predictor"],
     "cpll_core.provenance": ["cpll_core.runs.provenance"],

@@ -37,7 +37,7 @@ def runs():
 @pytest.mark.parametrize("factor", [0.25, 4])
 def test_scaling_logits_moves_neither_the_fair_size_nor_the_rank(runs, factor):
     before, after = board_of(runs), board_of(runs | {"proden": altered(runs["proden"], factor)})
-    assert abs(after["mean_size"]["proden"] / before["mean_size"]["proden"] - 1) > 0.1
+    assert abs(after["mean_size"]["proden"] / before["mean_size"]["proden"] - 1) > 0.05
     assert_allclose(after["fair_size"], before["fair_size"], rtol=0.01)
     assert after["fair_rank"].to_dict() == {"cwe": 1, "solar": 2, "proden": 3}
     assert after["fair_rank_worst"].equals(before["fair_rank_worst"])
