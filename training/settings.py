@@ -148,6 +148,13 @@ TUNED: dict[str, dict[str, Overrides]] = {
         "pico": {"learning_rate": 0.4},
         "cwe": {"learning_rate": 0.4},
     },
+    "many classes, ε from 0.5": {
+        "all": {"epochs": 10, "learning_rate": 0.4},
+        "proden": UNDAMPED | {"epochs": 30, "learning_rate": 1.0},
+        "solar": UNDAMPED | {"epochs": 30, "learning_rate": 1.0, "ramp_share": 1.0},
+        "records": UNDAMPED | {"epochs": 50, "learning_rate": 0.35},
+        "cwe": UNDAMPED | {"epochs": 30, "ramp_share": 1.0},
+    },
     "many classes, long-tailed": {
         "all": {"epochs": 20, "learning_rate": 0.15},
         "proden": {"learning_rate": 0.4},
@@ -167,10 +174,11 @@ def _tuning_group(
 ) -> str:
     if profile == "vectors":
         return "vectors"
-    if classes >= MANY_CLASSES:
-        return "many classes, long-tailed" if rho > 1 else "many classes"
+    is_many = classes >= MANY_CLASSES
     if rho > 1:
-        return "few classes, long-tailed"
+        return "many classes, long-tailed" if is_many else "few classes, long-tailed"
+    if is_many:
+        return "many classes, ε from 0.5" if epsilon >= 0.5 else "many classes"
     if epsilon >= 0.7:
         return "few classes, ε from 0.8" if epsilon >= 0.8 else "few classes, ε from 0.7"
     return "Fashion-MNIST" if dataset == "fashion-mnist" else "few classes"
