@@ -1,6 +1,6 @@
 """What a page can show: the catalogue's runs, or a visitor's own upload."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -61,20 +61,26 @@ def identity(entry: Entry) -> dict[str, Any]:
     return {"method": entry.title} | {name: getattr(entry, name, None) for name in IDENTITY_COLUMNS}
 
 
-def provenance(entries: Iterable[Entry]) -> str:
-    """The profile and epochs behind a page's numbers."""
-    epochs: dict[str, set[int]] = {}
-    kinds = set()
-    for entry in entries:
-        if isinstance(entry, Upload):
-            return "Your uploaded outputs."
-        epochs.setdefault(entry.profile, set()).add(entry.epochs)
-        kinds.add(entry.candidates)
+def _epochs_text(runs: Sequence[RunEntry]) -> str:
+    counts = sorted({run.epochs for run in runs if run.epochs})
+    if not counts:
+        return "epochs not given"
+    return f"{counts[0]} epochs" if len(counts) == 1 else f"{counts[0]} to {counts[-1]} epochs"
+
+
+def profiles_text(runs: Sequence[RunEntry]) -> str:
+    """A sentence on each profile among the runs, with its epochs."""
     parts = []
-    for profile, counts in epochs.items():
+    for profile in dict.fromkeys(run.profile for run in runs):
         note = f" ({PROFILES[profile]})" if profile in PROFILES else ""
-        length = " or ".join(str(count) for count in sorted(counts) if count)
-        length = f"{length} epochs" if length else "epochs not given"
-        parts.append(f"Profile “{profile}”{note}, {length}.")
-    parts += [text for kind, text in TRAINED_ON.items() if kind in kinds]
+        epochs = _epochs_text([run for run in runs if run.profile == profile])
+        parts.append(f"Profile “{profile}”{note}, {epochs}.")
     return " ".join(parts)
+
+
+def provenance(entries: Iterable[Entry]) -> str:
+    """What is behind the numbers of one cell."""
+    runs = [entry for entry in entries if isinstance(entry, RunEntry)]
+    if not runs:
+        return "Your uploaded outputs."
+    return f"{profiles_text(runs)} {TRAINED_ON.get(runs[0].candidates, '')}".rstrip()

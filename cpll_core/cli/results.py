@@ -97,7 +97,7 @@ def add_commands(commands: Any) -> None:
     _add_slice(compare)
     compare.add_argument("--slice", type=str.lower, choices=list(SLICES), default="all")
     compare.add_argument("--alpha", type=float, default=OVERVIEW_ALPHA)
-    add_command(commands, "summarise", _summarise, "Measure the shipped runs again for `compare`.")
+    add_command(commands, "summarise", _summarise, "Measure newly shipped runs for `compare`.")
 
     validity = add_command(
         commands, "validity", _validity, "Test the label-free rules on shipped runs."

@@ -21,8 +21,8 @@ from cpll_core.runs.catalog import RunEntry
 
 LEVEL = 0.05
 CAVEAT = (
-    "Cells share their images, so the p-values are optimistic. Most have one training seed, so "
-    "their wins and losses allow for the test images alone."
+    "Cells share their images, so the p-values are optimistic. Where a cell has one training "
+    "seed, its wins and losses leave out the luck of training."
 )
 Sizes = Mapping[str, Mapping[str, BySeed]]  # by method's title, then by cell's
 
@@ -183,8 +183,13 @@ class Overview:
     def test_results(self) -> str:
         """The tests, in a sentence or two."""
         friedman = "" if self.friedman_p is None else f"Friedman's p is {self.friedman_p:.2g}. "
-        together = "; ".join(", ".join(group) for group in self.groups if len(group) > 1) or "none"
-        return f"{friedman}Groups that Wilcoxon's test with Holm's correction leaves: {together}."
+        tied = [f"({', '.join(group)})" for group in self.groups if len(group) > 1]
+        found = (
+            f"find no difference within {' or '.join(tied)}"
+            if tied
+            else "tell all neighbours apart"
+        )
+        return f"{friedman}At 5%, with Wilcoxon's test and Holm's correction, we {found}."
 
 
 def overview_setting(overview: Overview, entries: Sequence[RunEntry], alpha: float) -> Setting:

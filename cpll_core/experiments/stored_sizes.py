@@ -26,6 +26,8 @@ def size_key(entry: RunEntry) -> str:
 @cache
 def shipped_sizes() -> dict[str, FairSizes]:
     """What `write_shipped_sizes` stored, by `size_key`."""
+    if not (shipped_folder() / FILE).exists():
+        return {}
     arrays = read_npz(shipped_folder() / FILE)
     rows = zip(arrays["keys"].tolist(), arrays["by_split"], arrays["by_resample"], strict=True)
     return {key: FairSizes(by_split, by_resample) for key, by_split, by_resample in rows}
@@ -45,8 +47,8 @@ def sizes_of(entry: RunEntry, alpha: float = OVERVIEW_ALPHA) -> FairSizes:
 
 
 def write_shipped_sizes(entries: Iterable[RunEntry]) -> Path:
-    """Measure the shipped runs again, and store the result beside them."""
-    sizes = {size_key(entry): measured_sizes(entry) for entry in entries}
+    """Store the sizes of these shipped runs. Only new ones are measured."""
+    sizes = {size_key(entry): sizes_of(entry) for entry in entries}
     with atomic_write(shipped_folder() / FILE) as file:
         np.savez_compressed(
             file,

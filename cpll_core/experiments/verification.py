@@ -34,7 +34,7 @@ def sample_size_advice(labels: int, alpha: float) -> list[str]:
     if labels < rows_needed(alpha):
         expected = f"A target of {1 - alpha:g} needs at least {rows_needed(alpha)} verified rows."
     needs = [f"±{width:g} needs {labels_needed(width, alpha):,}" for width in SHOWN_PRECISIONS]
-    return [expected, f"To narrow that range, {', '.join(needs)}."]
+    return [expected, f"A range of {', '.join(needs)} rows."]
 
 
 def expected_range(trial: Trial, alpha: float) -> tuple[float, float] | None:

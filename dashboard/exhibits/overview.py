@@ -18,6 +18,7 @@ from cpll_core.experiments.overview import (
 from cpll_core.experiments.paper_tables import paper_tables
 from cpll_core.experiments.stored_sizes import OVERVIEW_ALPHA, sizes_of
 from cpll_core.runs.catalog import RunEntry
+from dashboard.entries import profiles_text
 from dashboard.exhibits.exhibit import Exhibit
 from dashboard.figures.comparison import critical_difference
 from dashboard.figures.style import look_of
@@ -25,9 +26,9 @@ from dashboard.session import Context
 from dashboard.tables import Table
 
 HOW_TO_READ = (
-    f"In each cell, methods are ranked by their fair size at α = {OVERVIEW_ALPHA:g}, whatever the "
-    "other tabs are set to. Each meets each rival in each cell, and wins or loses only if the gap "
-    "is sure and over 1%."
+    "In each cell, methods are ranked by fair size: the size of lac sets at the fitted temperature "
+    f"and a coverage of exactly {1 - OVERVIEW_ALPHA:g}, whatever the other tabs are set to. Each "
+    "meets each rival in each cell, and wins or loses only if the gap is sure and over 1%."
 )
 MIXED_PROFILES = "These runs have different profiles, so more than the method may differ."
 
@@ -48,7 +49,7 @@ def _exhibit(number: int, overview: Overview, entries: Sequence[RunEntry]) -> Ex
         Table(shown, overview.table, looks=list(ranks), latex=latex),
         lead=overview.answer,
         notices=[MIXED_PROFILES] if len({entry.profile for entry in held}) > 1 else [],
-        small_print=f"{HOW_TO_READ} {overview.test_results} {CAVEAT}",
+        small_print=f"{HOW_TO_READ} {overview.test_results} {CAVEAT} {profiles_text(held)}",
     )
 
 

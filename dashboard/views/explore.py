@@ -12,9 +12,9 @@ from dashboard.state import CHARTS
 from dashboard.tables import explore_table
 
 INTRODUCTION = (
-    "These models never saw a true label: each training image came with several candidate labels, "
-    "one of them right. Conformal prediction makes a model answer with a set of labels, which "
-    "should miss the true one only α of the time. Drag α to see if it does."
+    "These models were never told the true label: each training image came with a set of candidate "
+    "labels. Conformal prediction makes a model answer with a set of labels, which should miss the "
+    "true one only α of the time. Drag α to see if it does."
 )
 
 
