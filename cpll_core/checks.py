@@ -80,13 +80,20 @@ def as_matrix(values: ArrayLike, what: str) -> np.ndarray:
     return matrix
 
 
-def as_probs(values: ArrayLike, name_row: RowName = row_index) -> np.ndarray:
+def sum_tolerance(classes: int) -> float:
+    """How far from 1 a row of probabilities may sum."""
+    return max(classes * ROUNDING_PER_CLASS, HALF_PRECISION_SLACK)
+
+
+def as_probs(
+    values: ArrayLike, name_row: RowName = row_index, tolerance: float | None = None
+) -> np.ndarray:
     """Return float64 probabilities, rows × K, each row renormalised to sum to 1."""
     probs = as_matrix(values, "Probabilities")
     with np.errstate(invalid="ignore", over="ignore"):
         totals = probs.sum(axis=1)
     refuse_rows(~np.isfinite(totals), "has a missing (NaN) or infinite probability.", name_row)
-    off = np.abs(totals - 1) > max(probs.shape[1] * ROUNDING_PER_CLASS, HALF_PRECISION_SLACK)
+    off = np.abs(totals - 1) > (tolerance or sum_tolerance(probs.shape[1]))
     if off.mean() > 0.5 and (probs.min() < 0 or probs.max() > 1):
         if probs.min() >= 0 and np.allclose(totals, 100, rtol=0.02):
             raise InputError("Rows sum to 100, so these look like percentages. Divide them by 100.")
@@ -98,18 +105,23 @@ def as_probs(values: ArrayLike, name_row: RowName = row_index) -> np.ndarray:
         refuse_rows((probs < 0).any(axis=1), "has a negative probability.", name_row)
     refuse_rows(
         off,
-        f"sums to {totals[off.argmax()]:.4g}; it must sum to 1, in four decimals or more.",
+        f"sums to {totals[off.argmax()]:.4g}; it must sum to 1, but for rounding.",
         name_row,
     )
     return probs / totals[:, None]
 
 
-def as_logits(values: ArrayLike) -> np.ndarray:
+def as_logits(values: ArrayLike, name_row: RowName = row_index) -> np.ndarray:
     """Return float64 logits, rows × K. Probabilities are refused: a second softmax would harm."""
     logits = as_matrix(values, "Logits")
-    refuse_rows(~np.isfinite(logits.max(axis=1)), "has a missing (NaN) or infinite logit.")
+    refuse_rows(
+        ~np.isfinite(logits.max(axis=1)), "has a missing (NaN) or infinite logit.", name_row
+    )
     if logits.min() >= 0 and np.allclose(logits.sum(axis=1), 1, atol=0.01):
-        raise InputError("'logits' holds probabilities: its rows sum to 1. Give it as 'probs'.")
+        raise InputError(
+            "'logits' holds probabilities: its rows sum to 1. Give it as 'probs', or as a table "
+            "without --logits."
+        )
     return logits
 
 

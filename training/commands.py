@@ -13,7 +13,7 @@ from cpll_core.checks import check_epsilon, check_seed, choose
 from cpll_core.conformal.metrics import labels_outside
 from cpll_core.data.grid import Cell
 from cpll_core.errors import InputError
-from cpll_core.files.storage import atomic_write, user_runs_folder
+from cpll_core.files.storage import atomic_write, check_writable, user_runs_folder
 from training import tuning
 from training.check import check_machine, report_text
 from training.devices import choose_device, device_line
@@ -113,6 +113,8 @@ def _still_to_do(jobs: Sequence[Job], execution: Execution, dry_run: bool) -> li
     if dry_run:
         for job in jobs:
             print(f"{'train' if job in missing else 'skip '} {job}")
+    elif missing:
+        check_writable(execution.folder)
     print(
         f"{len(missing)} to train, {len(jobs) - len(missing)} finished, in {execution.folder}",
         flush=True,
@@ -201,7 +203,7 @@ def _run_own_data(arguments: Namespace) -> int:
     device = choose_device(execution.device)
     variables = dict(pair.partition("=")[::2] for pair in arguments.variables)
     names = (arguments.dataset, arguments.profile)
-    data = OwnData.read(arguments.data, arguments.images, *names, variables)
+    data = OwnData.read(arguments.data, arguments.images, *names, variables, arguments.encoding)
     outside, checked = labels_outside(data.examples.candidates, data.examples.labels)
     if outside:
         print(f"In {outside:,} of {checked:,} rows, the label is not a candidate.")

@@ -13,7 +13,8 @@ from cpll_core.data import dataset_spec
 from cpll_core.data.candidates import DRAWN_KINDS
 from cpll_core.data.human import HUMAN_DATASET
 from cpll_core.errors import InputError
-from cpll_core.runs import Meta, read_meta, run_path, write_run
+from cpll_core.files.storage import atomic_write, check_writable, remove_partials
+from cpll_core.runs import Meta, read_run, run_path, write_run
 from cpll_core.runs.provenance import current_commit
 from training import features
 from training.checkpoints import Checkpointer
@@ -73,9 +74,9 @@ class Job:
         return run_path(folder, self.meta)
 
     def is_finished(self, folder: Path) -> bool:
-        """Whether the folder holds this very run, and not one made with other settings."""
+        """Whether the folder holds this very run, whole, and not one made with other settings."""
         try:
-            stored = read_meta(self.path(folder))
+            stored = read_run(self.path(folder)).meta
         except InputError:
             return False
         return all(stored.get(key) == value for key, value in self.meta.items())
@@ -129,6 +130,7 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
     device = choose_device(execution.device)
     commit = current_commit()
     path = job.path(execution.folder)
+    check_writable(path.parent)
     activate(device)
     if problem is None:
         if job.epsilon is None and job.candidates != "human":
@@ -142,6 +144,8 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
             candidates=job.candidates,
         )
     checkpoint_path = path.with_suffix(f".{job.fingerprint}.checkpoint")
+    remove_partials(path)
+    remove_partials(checkpoint_path)
     checkpointer = Checkpointer(checkpoint_path, execution.checkpoint_seconds)
     trained = train(
         METHODS[job.method],
@@ -164,9 +168,11 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
         "training_seconds": round(trained.seconds, 1),
         "losses": [round(loss, 4) for loss in trained.losses],
     }
-    if path.exists():
-        kept = path.with_suffix(f".{hashlib.sha256(path.read_bytes()).hexdigest()[:12]}.replaced")
-        path.replace(kept)
+    if path.exists():  # copied, so that it stays in the list if the new one cannot be written
+        earlier = path.read_bytes()
+        kept = path.with_suffix(f".{hashlib.sha256(earlier).hexdigest()[:12]}.replaced")
+        with atomic_write(kept) as file:
+            file.write(earlier)
         log.warning("An earlier run had this name. It is kept as %s", kept)
     write_run(
         execution.folder,

@@ -31,6 +31,7 @@ class OwnData:
         name: str | None,
         profile: str | None,
         variables: Mapping[str, str] | None = None,
+        encoding: str | None = None,
     ) -> "OwnData":
         """Read a .mat file, or a table that lists pictures in the folder `images`."""
         name = own_name(path, name)
@@ -40,7 +41,8 @@ class OwnData:
             raise InputError(
                 f"The profile for {path.name} is {' or '.join(allowed)}, not {profile}."
             )
-        examples = read_examples(path, images, IMAGE_SIDES.get(profile, IMAGE_SIDE), variables)
+        side = IMAGE_SIDES.get(profile, IMAGE_SIDE)
+        examples = read_examples(path, images, side, variables, encoding)
         return cls(name, profile, examples, Pool(examples.values))
 
     def job(self, method: str, seed: int, overrides: Overrides) -> Job:

@@ -1,6 +1,7 @@
 """What the commands share: one clear line for bad input, and plain warnings."""
 
 import argparse
+import io
 import logging
 import sys
 import warnings
@@ -19,6 +20,9 @@ def start_logging() -> None:
 
 def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     """Parse, call the chosen `handler`, and return the exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it cannot write α
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     arguments = parser.parse_args(argv)
     start_logging()
     with warnings.catch_warnings():

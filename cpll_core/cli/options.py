@@ -21,6 +21,14 @@ RULE_HELP = (
     "default: cp-pll, or assisted with --verified. All but verified and assisted need the truth "
     "among the candidates"
 )
+COLUMN_FLAGS: dict[str, tuple[str, Any]] = {
+    "--id-column": ("id", 1),
+    "--label-column": ("label", 1),
+    "--split-column": ("split", 1),
+    "--candidates-column": ("candidates", "+"),
+    "--class-columns": ("class", "+"),
+    "--ignore-columns": ("ignore", "+"),
+}
 
 
 def add_command(
@@ -69,6 +77,20 @@ def add_file(parser: ArgumentParser) -> None:
     add("--label-base", type=int, choices=[0, 1], help="the number of the first class")
     add("--annotations", type=Path, metavar="TABLE", help="votes: id, annotator and label")
     add("--min-votes", type=int, default=1, help="the votes that make a label a candidate")
+    add = parser.add_argument_group("reading a table").add_argument
+    for flag, (role, count) in COLUMN_FLAGS.items():
+        add(flag, nargs=count, metavar="TITLE", dest=f"{role}_columns", default=[])
+    add("--logits", action="store_true", help="the classes' columns hold logits")
+    add("--encoding", help="of text that is not Unicode, such as cp1250 (default cp1252)")
+
+
+def _columns_from(arguments: Namespace) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for role, _ in COLUMN_FLAGS.values():
+        for title in getattr(arguments, f"{role}_columns"):
+            if columns.setdefault(title, role) != role:
+                raise InputError(f"The column '{title}' is given two roles.")
+    return columns
 
 
 def outputs_from(arguments: Namespace, verified: Path | None = None) -> Outputs:
@@ -79,6 +101,9 @@ def outputs_from(arguments: Namespace, verified: Path | None = None) -> Outputs:
         annotations=arguments.annotations,
         min_votes=arguments.min_votes,
         verified=verified,
+        columns=_columns_from(arguments),
+        encoding=arguments.encoding,
+        logits=arguments.logits,
     )
 
 

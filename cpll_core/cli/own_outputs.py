@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,10 @@ from cpll_core.conformal.predictor import load_predictor
 from cpll_core.conformal.reliability import PROBABILITY_METRICS
 from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import Trial
-from cpll_core.experiments.predictions import named_predictor, sets_table
+from cpll_core.experiments.predictions import named_predictor, rounding_warning, sets_table
 from cpll_core.experiments.report import evaluation_report, trial_warnings, unknown_coverage
 from cpll_core.experiments.splits import DEFAULT_EPSILON, default_epsilon
-from cpll_core.readers.description import describe
+from cpll_core.readers.description import describe, file_warnings
 
 
 def add_commands(commands: Any) -> None:
@@ -45,8 +46,8 @@ def add_commands(commands: Any) -> None:
     predict.add_argument("--out", "--output", "-o", type=Path, metavar="CSV", help="default: print")
 
 
-def _warn(messages: list[str]) -> None:
-    for message in messages:
+def _warn(messages: Sequence[str | None]) -> None:
+    for message in filter(None, messages):
         print(f"warning: {message}", file=sys.stderr)
 
 
@@ -148,15 +149,21 @@ def _predict(arguments: Namespace) -> None:
         if arguments.verified:
             raise InputError("A saved predictor is calibrated already, so leave out --verified.")
         predictor = load_predictor(arguments.predictor)
-        table = sets_table(predictor, outputs_from(arguments))
+        outputs = outputs_from(arguments)
+        table = sets_table(predictor, outputs)
+        _warn([*file_warnings(outputs), rounding_warning(predictor, outputs)])
         source = "the saved"
     else:
         trial = _calibrated(arguments)
+        outputs = trial.outputs
         _warn(trial_warnings(trial, arguments.alpha))
         predictor = named_predictor(trial, arguments.alpha)
-        table = sets_table(predictor, trial.outputs, trial)
-        print(*describe(trial.outputs), sep="\n", file=sys.stderr)
+        table = sets_table(predictor, outputs, trial)
         source = "a new"
+    print(*describe(outputs), sep="\n", file=sys.stderr)
+    if not arguments.predictor and trial.split.epsilon is not None:
+        drawn = f"It has no candidates, so they are drawn at epsilon {trial.split.epsilon:g}."
+        print(drawn, file=sys.stderr)
     procedure = f"{predictor.score.name}, {predictor.rule}, alpha {predictor.alpha:g}"
     print(f"Using {source} predictor: {procedure}.", file=sys.stderr)
     write_table(table, arguments.out)

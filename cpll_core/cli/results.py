@@ -12,7 +12,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from cpll_core.checks import check_alpha
-from cpll_core.cli.options import add_command, add_procedure, setup_from
+from cpll_core.cli.options import add_command, add_procedure, setup_from, write_table
 from cpll_core.conformal.metrics import GROUPS
 from cpll_core.conformal.reliability import PROBABILITY_METRICS
 from cpll_core.errors import InputError
@@ -46,7 +46,7 @@ from cpll_core.experiments.summaries import (
 from cpll_core.experiments.validity import promise_summary, rule_summary, study_run
 from cpll_core.experiments.verification import USUAL_LABELS
 from cpll_core.files.export import FORMATS, to_csv, to_text
-from cpll_core.runs.catalog import ACROSS_SEEDS, Catalog, RunEntry, list_runs, narrow
+from cpll_core.runs.catalog import ACROSS_SEEDS, Catalog, RunEntry, list_runs, load_whole, narrow
 
 METRICS = (
     "accuracy",
@@ -133,8 +133,11 @@ def _table(arguments: Namespace) -> None:
         runs = runs[runs["candidates"] != "human"]  # they need a download, so only when asked for
     summaries = {}
     for seeds in tqdm(list(seed_groups(Catalog(runs))), disable=None, leave=False):
-        tables = [over_splits(e.load(), arguments.alpha, setup, arguments.splits) for e in seeds]
-        summaries[tuple(seeds)] = summarise(tables, arguments.alpha)
+        if loaded := load_whole(seeds):
+            tables = [
+                over_splits(r, arguments.alpha, setup, arguments.splits) for r in loaded.values()
+            ]
+            summaries[tuple(loaded)] = summarise(tables, arguments.alpha)
     setting = procedure_setting(arguments.alpha, setup) | {"splits": str(arguments.splits)}
     if arguments.format == "latex":
         print(_latex(summaries, arguments.metric, setting), end="")
@@ -166,6 +169,7 @@ def _latex(
 def _compare(arguments: Namespace) -> None:
     alpha = check_alpha(arguments.alpha)
     everything = comparable(Catalog(_slice(arguments)).entries)
+    everything = [e for e in everything if e.source == "shipped" or load_whole([e])]
     entries = [entry for entry in everything if SLICES[arguments.slice].holds(entry)]
     settings = {one: overview_setting(one, entries, alpha) for one in overviews(entries, alpha)}
     if arguments.format == "csv":
@@ -205,7 +209,7 @@ def _validity(arguments: Namespace) -> None:
             tqdm(studies, total=len(paths), disable=None, leave=False), ignore_index=True
         )
     if arguments.details:
-        arguments.details.write_text(to_csv(study), encoding="utf-8")
+        write_table(study, arguments.details)
     render = FORMATS[arguments.format]
     print(render(rule_summary(study, alpha)), render(promise_summary(study)), sep="\n", end="")
 

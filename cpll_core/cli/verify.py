@@ -52,7 +52,7 @@ def _verify(arguments: Namespace) -> None:
     outputs = outputs_from(arguments)
     split = draw_split(outputs, arguments.seed, default_epsilon(outputs))
     rows = rows_to_verify(split, wanted, arguments.test_rows)
-    sheet = make_sheet(outputs, rows, read_sheet(earlier) if earlier else None)
+    sheet = make_sheet(outputs, rows, read_sheet(earlier, arguments.encoding) if earlier else None)
     write_table(sheet, out)
 
     available = len(split.calibration_rows)

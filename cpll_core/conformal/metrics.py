@@ -74,6 +74,20 @@ class SetCurves:
             "singleton_rate": (one_or_more - two_or_more) / rows,
         }
 
+    def size_shares(self, tail_masses: np.ndarray) -> np.ndarray:
+        """The share of sets with 0 to K labels at each 1 − Q of `at`: steps × (K + 1)."""
+        scored = self.scored
+        if tail_masses.ndim == 2:
+            sizes = (scored.sets(t, self.keep_top).sum(axis=1) for t in tail_masses)
+            return (
+                np.stack([np.bincount(s, minlength=scored.classes + 1) for s in sizes])
+                / scored.rows
+            )
+        # A set has j labels or more if its j-th likeliest is in it.
+        by_rank = np.sort(self._tail_masses.T[::-1], axis=1)
+        or_more = np.column_stack([_count_at_least(rank, tail_masses) for rank in by_rank])
+        return -np.diff(or_more, axis=1, prepend=scored.rows, append=0) / scored.rows
+
     def matched_size(self, alpha: float) -> float:
         """Mean size at the smallest threshold that covers 1 − α of these rows' true labels."""
         if not len(self._true):

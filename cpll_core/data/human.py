@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cpll_core.checks import choose
-from cpll_core.data.download import downloaded
+from cpll_core.data.download import Progress, downloaded
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.files.npz import read_npz
@@ -73,10 +73,11 @@ def import_human(name: str, source: Path | str) -> Path:
     return human_path(name)
 
 
-def download_human(name: str) -> Path:
+def download_human(name: str, progress: Progress | None = None) -> Path:
     """Fetch the file from its authors."""
     spec = HUMAN_LABELS[name]
-    with downloaded(name, spec.title, spec.url, {spec.file: f"sha256:{spec.sha256}"}) as paths:
+    checksums = {spec.file: f"sha256:{spec.sha256}"}
+    with downloaded(name, spec.title, spec.url, checksums, progress) as paths:
         return import_human(name, paths[0])
 
 

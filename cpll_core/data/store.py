@@ -8,7 +8,7 @@ import numpy as np
 
 from cpll_core.data.archives import Arrays
 from cpll_core.data.download import DownloadError as DownloadError  # its released home
-from cpll_core.data.download import downloaded
+from cpll_core.data.download import Progress, downloaded
 from cpll_core.data.registry import DatasetSpec, dataset_spec
 from cpll_core.errors import InputError
 from cpll_core.files.npz import read_npz
@@ -103,11 +103,11 @@ def official_order(
     return order
 
 
-def download_dataset(name: str) -> Path:
+def download_dataset(name: str, progress: Progress | None = None) -> Path:
     """Fetch a data set from its authors, with checksums and a progress bar."""
     spec = dataset_spec(name)
     checksums = {file: f"md5:{md5}" for file, md5 in spec.files.items()}
-    with downloaded(spec.name, spec.title, spec.url, checksums) as paths:
+    with downloaded(spec.name, spec.title, spec.url, checksums, progress) as paths:
         return import_dataset(spec.name, paths[0])
 
 

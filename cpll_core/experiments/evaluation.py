@@ -189,6 +189,7 @@ class Trial:
         measured = self.curves.at(tail_masses)
         threshold_noise = self.calibration.thresholds.noise(alphas)
         noise = np.full(len(alphas), np.nan)
+        keeps_all = np.isneginf(tail_masses).reshape(len(alphas), -1).all(axis=1)
         if self.coverage_source == "labels":
             noise = split_noise(alphas, threshold_noise, self.split.labelled_test_rows)
         elif self.coverage_source == "audit":
@@ -196,6 +197,7 @@ class Trial:
             audits = [coverage_interval(self.sets(alpha), candidates) for alpha in alphas]
             measured["coverage"], lows, highs = np.array(audits, dtype=float).T
             noise = np.hypot(threshold_noise, (highs - lows) / (2 * Z_95))
+        noise[keeps_all] = 0
         low, high = claimed_band(alphas, self.calibration.scored.rows, self.split.epsilon)
         placed = verdict(measured["coverage"], low, high, noise)
         band = {"low": low, "high": high, "noise": noise, "verdict": placed}
@@ -217,6 +219,7 @@ class Trial:
         measures["matched_size"] = self.curves.matched_size(alpha)
         measures["label_accuracy"] = self.label_accuracy
         measures["coverage_noise"] = float(judged["noise"])
+        measures["band_high"] = float(judged["high"])
         measures["fair_size"] = fair_size(self.split, alpha)
         measures |= dict.fromkeys(PROBABILITY_METRICS, np.nan)
         if (known := labels != UNKNOWN).any():

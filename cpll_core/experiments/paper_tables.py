@@ -1,7 +1,7 @@
 """Results as a paper prints them: methods by cells, mean ± sd, and the best in bold."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -10,7 +10,7 @@ from cpll_core.experiments.summaries import shown_digits, summary_text
 from cpll_core.files.export import to_latex
 
 Name = TypeVar("Name")
-Summary = dict[str, float]
+Summary = dict[str, Any]
 Results = Mapping[str, Mapping[str, Summary]]  # by cell's title, then by method's
 
 CELLS_PER_TABLE = 3

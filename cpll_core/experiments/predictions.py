@@ -43,3 +43,22 @@ def sets_table(predictor: Predictor, outputs: Outputs, trial: Trial | None = Non
             "set": ["|".join(names[row[kept]]) for row, kept in zip(order, ranked, strict=True)],
         }
     )
+
+
+def rounding_warning(predictor: Predictor, outputs: Outputs) -> str | None:
+    """Say so if rounding can have wiped out the very probabilities that the threshold lets in."""
+    tail_masses = np.ravel(predictor.tail_mass)
+    if outputs.decimals is None or not (tail_masses > 0).any():
+        return None
+    smallest = tail_masses[tail_masses > 0].min()
+    step = 10.0**-outputs.decimals
+    if round(smallest / step) and np.isclose(smallest, round(smallest / step) * step, rtol=1e-3):
+        return None  # the calibration rows were rounded alike
+    summed = 1 if predictor.score.name == "lac" else outputs.classes
+    if smallest > summed * step ** (1 / (predictor.temperature or 1)):
+        return None
+    return (
+        f"These rows are rounded to {outputs.decimals} decimals, which is coarser than the "
+        f"threshold (1 − Q = {smallest:.2g}). Sets will lose labels, and cover less than promised. "
+        "Save the rows with all their digits."
+    )

@@ -15,6 +15,7 @@ from cpll_core.conformal.metrics import could_be_guessing, labels_outside
 from cpll_core.conformal.sampling import sample_warning
 from cpll_core.experiments.evaluation import ORACLE, Trial
 from cpll_core.experiments.verification import expected_range
+from cpll_core.readers.description import file_warnings
 
 
 def assumption_warning(trial: Trial) -> str | None:
@@ -42,10 +43,10 @@ def unknown_coverage(trial: Trial, alpha: float) -> str | None:
 
 
 def label_warnings(trial: Trial) -> list[str]:
-    """What is amiss with the true labels that the outputs have."""
+    """What is amiss with the outputs, or with the true labels that they have."""
     outputs = trial.outputs
     split = trial.split
-    found = []
+    found = file_warnings(outputs)
     if could_be_guessing(outputs.probs, outputs.labels):
         found.append(
             f"Top-1 accuracy is {outputs.accuracy:.2f}, which guessing could reach. "

@@ -135,6 +135,12 @@ def draw_split(
         calibration, test = np.split(shuffled, [round(CALIBRATION_SHARE * len(shuffled))])
     else:
         calibration, test = (shuffled[outputs.roles[shuffled] == r] for r in (CALIBRATION, TEST))
+    if outputs.roles is not None and CALIBRATION not in outputs.roles:
+        raise InputError(
+            "The column 'split' marks no row as calibration; rows marked train are only "
+            "predicted, since the model has seen them. Mark some of the others as calibration, "
+            "or delete the training rows and that column."
+        )
     if not len(calibration):
         raise InputError("No calibration row has a label or candidates, so nothing can calibrate.")
     if calibration_size is not None and calibration_size < 1:

@@ -2,8 +2,20 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 NOISE_ALLOWANCE = 2.5  # standard deviations; with 2, one of five valid models would often fail
+SURENESS_OF_A_MEAN = 0.99
+TOLERANCE = 0.02
+TOLERATED_SHARE_OF_ALPHA = 0.2
+
+VERDICTS = {
+    "inside": "✓ inside",
+    "below": "▼ below",
+    "above": "△ above",
+    "noisy": "too noisy to tell",
+    "unknown": "cannot be known",
+}
 
 
 def split_noise(alpha: ArrayLike, calibration_noise: ArrayLike, test_rows: int) -> np.ndarray:
@@ -12,10 +24,31 @@ def split_noise(alpha: ArrayLike, calibration_noise: ArrayLike, test_rows: int) 
     return np.sqrt(np.square(calibration_noise) + level * (1 - level) / test_rows)
 
 
+def noise_of_mean(spread: ArrayLike, splits: int) -> np.ndarray:
+    """The noise of a mean over splits with this spread, scaled so that `verdict` is a t-test."""
+    allowance = stdtrit(splits - 1, SURENESS_OF_A_MEAN) * np.asarray(spread) / np.sqrt(splits)
+    return allowance / NOISE_ALLOWANCE
+
+
+def tolerance(alpha: ArrayLike) -> np.ndarray:
+    """How far outside the band coverage may still be, where it is called "inside"."""
+    return np.minimum(TOLERANCE, TOLERATED_SHARE_OF_ALPHA * np.asarray(alpha))
+
+
 def verdict(coverage: ArrayLike, low: ArrayLike, high: ArrayLike, noise: ArrayLike) -> np.ndarray:
-    """Each is "below" or "above" when sampling noise cannot explain the gap, else "inside"."""
-    measured = np.asarray(coverage)
+    """One of `VERDICTS` for each coverage. `high` is NaN where there is no upper edge.
+
+    It is "below" or "above" when noise cannot explain the gap. It is "inside" when noise cannot
+    hide a gap wider than the `tolerance`, and otherwise "noisy".
+    """
     allowance = NOISE_ALLOWANCE * np.asarray(noise)
-    below = measured + allowance < np.asarray(low)
-    above = measured - allowance > np.asarray(high)
-    return np.select([np.isnan(measured), below, above], ["unknown", "below", "above"], "inside")
+    least = np.asarray(coverage) - allowance
+    most = np.minimum(np.asarray(coverage) + allowance, 1)
+    slack = tolerance(1 - np.asarray(low))
+    cases = {
+        "unknown": np.isnan(coverage),
+        "below": most < np.asarray(low),
+        "above": least > np.asarray(high),
+        "inside": (least >= low - slack) & ~(most > high + slack),
+    }
+    return np.select(list(cases.values()), list(cases), "noisy")

@@ -25,6 +25,8 @@ _LATEX = {
     "±": r"$\pm$",
     "−": "$-$",
     "▼": r"$\downarrow$",
+    "△": r"$\uparrow$",
+    "✓": r"$\surd$",
     "≥": r"$\geq$",
 } | {character: "\\" + character for character in "&%$#_{}"}
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")

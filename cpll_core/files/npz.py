@@ -14,7 +14,7 @@ import numpy as np
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, TokenError, OSError)
+ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OSError)
 
 
 @contextmanager
@@ -35,7 +35,7 @@ def _members(path: Path) -> Iterator[Iterator[tuple[str, IO[bytes], int]]]:
             )
     except InputError:
         raise
-    except _DAMAGE as error:
+    except (*ZIP_DAMAGE, TokenError, SyntaxError) as error:
         raise InputError(f"{path.name} is truncated or is not an .npz file ({error}).") from error
 
 

@@ -19,9 +19,9 @@ COLUMNS = {
 }
 
 
-def read_annotations(path: Path | str) -> TextTable:
+def read_annotations(path: Path | str, encoding: str | None = None) -> TextTable:
     """Read a table with the columns id and label, and usually annotator."""
-    return read_text_table(Path(path).expanduser(), COLUMNS, ("id", "label"))
+    return read_text_table(Path(path).expanduser(), COLUMNS, ("id", "label"), encoding)
 
 
 def with_annotations(
@@ -53,6 +53,7 @@ def with_annotations(
     notes = [
         f"{annotations.name} has {len(ballots):,} votes on {voted.sum():,} rows. "
         f"A candidate needs {min_votes} or more.",
+        *annotations.notes,
         *reader.notes,
     ]
     if short := np.sum(voted & (most[:, 0] < min_votes)):

@@ -5,22 +5,23 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
-from cpll_core.checks import as_logits, as_mask, as_probs, row_index
+from cpll_core.checks import as_logits, as_mask, row_index
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.files.npz import array_shapes, read_npz
 from cpll_core.readers.cells import text_of
 from cpll_core.readers.labels import LabelReader, read_roles
+from cpll_core.readers.rounding import read_probs
 from cpll_core.runs import read_run
 from cpll_core.runs.outputs import Outputs
 
 KEYS = ("probs", "logits", "candidates", "labels", "class_names", "split", "ids")
 
 
-def _probabilities(arrays: dict[str, np.ndarray]) -> np.ndarray:
+def _probabilities(arrays: dict[str, np.ndarray]) -> tuple[np.ndarray, int | None, list[str]]:
     if "probs" in arrays:
-        return as_probs(arrays["probs"])
-    return softmax(as_logits(arrays["logits"]), axis=1)
+        return read_probs(arrays["probs"])
+    return softmax(as_logits(arrays["logits"]), axis=1), None, []
 
 
 def _texts(arrays: dict[str, np.ndarray], key: str, count: int) -> list[str]:
@@ -49,14 +50,15 @@ def read_array_outputs(path: Path, label_base: int | None) -> Outputs:
     if len(shape) == 2:
         limits.check_shape(*shape)
     arrays = read_npz(path, KEYS)
-    probs = _probabilities(arrays)
+    probs, decimals, warnings = _probabilities(arrays)
     (rows, classes) = probs.shape
     named = "class_names" in arrays
     names = _texts(arrays, "class_names", classes) if named else list(map(str, range(classes)))
     mask = None
     if "candidates" in arrays and arrays["candidates"].dtype.kind not in "US":
         mask = as_mask(arrays.pop("candidates"), probs.shape)
-    reader = LabelReader(names, row_index, label_base, named)
+    numeric = "labels" in arrays and arrays["labels"].dtype.kind in "iuf"
+    reader = LabelReader(names, row_index, label_base, named, numeric)
     labels, listed = reader.read(_texts(arrays, "labels", rows), _texts(arrays, "candidates", rows))
     candidates = mask if mask is not None and mask.any() else listed
     notes = list(reader.notes)
@@ -70,4 +72,6 @@ def read_array_outputs(path: Path, label_base: int | None) -> Outputs:
         roles=read_roles(_texts(arrays, "split", rows), row_index),
         ids=tuple(_texts(arrays, "ids", rows)) if "ids" in arrays else None,
         notes=tuple(notes),
+        warnings=tuple(warnings),
+        decimals=decimals,
     )

@@ -12,7 +12,8 @@ from cpll_core.files import limits
 from cpll_core.files.export import escape_spreadsheet
 from cpll_core.readers.cells import read_table, text_of
 from cpll_core.readers.labels import spelling_key
-from cpll_core.readers.table import named_columns, whole_row
+from cpll_core.readers.layout import named_columns
+from cpll_core.readers.table import whole_row
 from cpll_core.runs.outputs import Outputs
 
 NO_ROW = -1
@@ -27,6 +28,7 @@ class TextTable:
     roles: dict[str, int]
     lines: list[int]
     rows: list[list[str]]
+    notes: Sequence[str] = ()
 
     def column(self, role: str) -> list[str]:
         """The cells of a known column, without the apostrophe that guards a formula-like text."""
@@ -38,9 +40,11 @@ class TextTable:
         return f"Row {self.lines[row]} of {self.name}"
 
 
-def read_text_table(path: Path, columns: Mapping[str, str], needed: Sequence[str]) -> TextTable:
+def read_text_table(
+    path: Path, columns: Mapping[str, str], needed: Sequence[str], encoding: str | None = None
+) -> TextTable:
     """`columns` maps lower-case titles to roles, and the file must have the `needed` roles."""
-    table = read_table(path, frozenset(columns))
+    table = read_table(path, frozenset(columns), encoding)
     roles = named_columns(table.header, dict(columns))
     if not set(needed) <= roles.keys():
         raise InputError(
@@ -56,7 +60,7 @@ def read_text_table(path: Path, columns: Mapping[str, str], needed: Sequence[str
         if texts != table.header:  # two exports, one pasted under the other
             lines.append(line)
             rows.append(texts)
-    return TextTable(path.name, table.header, roles, lines, rows)
+    return TextTable(path.name, table.header, roles, lines, rows, table.notes)
 
 
 def row_ids(outputs: Outputs) -> list[str]:

@@ -1,27 +1,18 @@
 """CSV, TSV, spreadsheet and Parquet files, as a header and numbered rows of cells."""
 
-import csv
-import fnmatch
-import re
-import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-import pyarrow
-import pyarrow.parquet
-from python_calamine import CalamineError, CalamineWorkbook
-
 from cpll_core.errors import InputError
 from cpll_core.files import limits
+from cpll_core.readers.packed import parquet_rows, read_sheets
+from cpll_core.readers.text import Row, read_lines, text_rows
 
-Row = tuple[int, Sequence[Any]]  # its number in the file, and its cells
-
-SEPARATORS = (",", ";", "\t", "|")
 SPREADSHEETS = (".xlsx", ".xlsm", ".ods")
 LOOKAHEAD = 200  # rows that decide the separator, the header and the kinds of columns
 
@@ -33,6 +24,7 @@ class Table:
     header: list[str]
     sample: list[Row]
     rows: Iterator[Row]  # the sample included
+    notes: Sequence[str] = ()
 
 
 def text_of(cell: Any) -> str:
@@ -55,25 +47,34 @@ def number_of(cell: Any) -> float | None:
         return None
 
 
-def read_table(path: Path, known_columns: frozenset[str]) -> Table:
-    """Skip titles and empty rows. `known_columns`, in lower case, help to find the header."""
+def read_table(path: Path, known_columns: frozenset[str], encoding: str | None = None) -> Table:
+    """Skip titles and empty rows. `known_columns`, in lower case, help to find the header.
+
+    `encoding` is that of a text file that is not Unicode.
+    """
+    suffix = path.suffix.lower()
+    if suffix == ".xls":
+        raise InputError(f"{path.name} is in the old Excel format. Save it as .xlsx or CSV.")
     limits.check_file_size(path)
-    if path.suffix.lower() == ".parquet":
-        rows = _parquet_rows(path)
-    elif path.suffix.lower() in SPREADSHEETS:
+    notes: list[str] = []
+    if suffix == ".parquet":
+        rows = parquet_rows(path)
+    elif suffix in SPREADSHEETS:
         rows = _sheet_rows(path, known_columns)
     else:
-        rows = _text_rows(path, known_columns)
+        lines, notes = read_lines(path, encoding)
+        rows = text_rows(lines, partial(_likeness, known_columns=known_columns))
     rows = _filled(rows)
     head = list(islice(rows, LOOKAHEAD))
     if not head:
         raise InputError(f"{path.name} is empty.")
     position = _header_position(head, known_columns)
     header = [text_of(cell) for cell in head[position][1]]
+    header[0] = header[0].removeprefix("# ")  # as np.savetxt writes it
     sample = head[position + 1 :]
     if not sample:
         raise InputError(f"{path.name} has a header, but no rows under it.")
-    return Table(header, sample, chain(sample, rows))
+    return Table(header, sample, chain(sample, rows), notes)
 
 
 def _filled(rows: Iterator[Row]) -> Iterator[Row]:
@@ -103,87 +104,22 @@ def _likeness(rows: Iterator[Row], known_columns: frozenset[str]) -> tuple[bool,
     return any(_names_a_column(row, known_columns) for row in head), numbers / max(len(cells), 1)
 
 
-def _text_rows(path: Path, known_columns: frozenset[str]) -> Iterator[Row]:
-    decoded = charset_normalizer.from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    text = "\0" if decoded is None else str(decoded)
-    del decoded
-    if "\0" in text:
-        raise InputError(f"{path.name} is not a text table. Use CSV, TSV, xlsx, Parquet or .npz.")
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-
-    def parse(separator: str) -> Iterator[Row]:
-        reader = csv.reader(
-            (line + "\n" for line in lines), delimiter=separator, skipinitialspace=True
-        )
-        try:
-            yield from ((reader.line_num, cells) for cells in reader)
-        except csv.Error as error:
-            raise InputError(f"Row {reader.line_num} cannot be read: {error}.") from error
-
-    def likeness(separator: str) -> tuple[bool, float]:
-        try:
-            return _likeness(parse(separator), known_columns)
-        except InputError:  # under a wrong separator, a wide row is one oversized cell
-            return False, -1
-
-    return parse(max(SEPARATORS, key=likeness))
-
-
-def _check_used_ranges(archive: zipfile.ZipFile) -> None:
-    """A sheet is read as one block, so a stray cell far away would cost gigabytes."""
-    for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
-        with archive.open(name) as sheet:
-            used = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
-        if used:
-            columns = sum((letter - 64) * 26**place for place, letter in enumerate(used[1][::-1]))
-            if columns * int(used[2]) > 2 * limits.MAX_CELLS:
-                raise InputError(
-                    f"A sheet reaches to cell {(used[1] + used[2]).decode()}, and the limit is "
-                    f"{limits.MAX_CELLS:,} cells. Delete any stray cells outside the table."
-                )
+def _has_fractions(rows: Iterator[Row]) -> bool:
+    numbers = (number_of(cell) for _, cells in islice(_filled(rows), 30) for cell in cells)
+    return any(number is not None and abs(number) % 1 > 0 for number in numbers)
 
 
 def _sheet_rows(path: Path, known_columns: frozenset[str]) -> Iterator[Row]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            limits.check_zip(archive)
-            _check_used_ranges(archive)
-        book = CalamineWorkbook.from_path(path)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
-    except (zipfile.BadZipFile, CalamineError) as error:
-        raise InputError(f"{path.name} is truncated or is not a spreadsheet ({error}).") from error
-    sheets = {name: sheet for name, sheet in sheets.items() if sheet.height}
-    scores = {
-        name: _likeness(enumerate(sheet.iter_rows()), known_columns)
-        for name, sheet in sheets.items()
-    }
-    named = [name for name, (has_known_column, _) in scores.items() if has_known_column]
-    if len(named) > 1:
-        raise InputError(f"The sheets {', '.join(named)} all hold a table. Keep one in the file.")
-    return (
-        enumerate(sheets[max(scores, key=scores.__getitem__)].iter_rows(), 1)
-        if sheets
-        else iter(())
-    )
-
-
-def _parquet_rows(path: Path) -> Iterator[Row]:
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            meta = file.metadata
-            names = file.schema_arrow.names
-            limits.check_shape(meta.num_rows, max(len(names) - 5, 1))  # some columns are no class
-            groups = (meta.row_group(group) for group in range(meta.num_row_groups))
-            limits.check_unpacked_size(sum(group.total_byte_size for group in groups))
-            yield 0, ["" if name.startswith("__index_level_") else name for name in names]
-            batches = (
-                [column.to_pylist() for column in batch.columns]
-                for batch in file.iter_batches(2048)
-            )
-            yield from enumerate(
-                (row for columns in batches for row in zip(*columns, strict=True)), 1
-            )
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{path.name} is truncated or is not a Parquet file ({error}).") from error
+    """The sheet with known columns. Among several, only a table of outputs has fractions."""
+    sheets = read_sheets(path)
+    if not sheets:
+        return iter(())
+    scores = {}
+    for name, sheet in sheets.items():
+        has_known_column, numbers = _likeness(enumerate(sheet.iter_rows()), known_columns)
+        scores[name] = (has_known_column, _has_fractions(enumerate(sheet.iter_rows())), numbers)
+    best = max(scores, key=scores.__getitem__)
+    alike = [name for name, score in scores.items() if score[0] and score[:2] == scores[best][:2]]
+    if len(alike) > 1:
+        raise InputError(f"The sheets {', '.join(alike)} all hold a table. Keep one in the file.")
+    return enumerate(sheets[best].iter_rows(), 1)

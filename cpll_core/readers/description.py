@@ -26,3 +26,18 @@ def describe(outputs: Outputs) -> list[str]:
         if outside:
             lines.append(f"In {outside:,} of {checked:,} rows, the label is not a candidate.")
     return [*lines, *outputs.notes]
+
+
+def file_warnings(outputs: Outputs) -> list[str]:
+    """What in a file may harm its sets, whatever calibrates them."""
+    is_unused = ~outputs.probs.any(axis=0)
+    is_unused[outputs.labels[outputs.labels != UNKNOWN]] = False
+    if outputs.candidates is not None:
+        is_unused &= ~outputs.candidates.any(axis=0)
+    found = list(outputs.warnings)
+    if names := [outputs.class_names[k] for k in np.flatnonzero(is_unused)]:
+        found.append(
+            f"These classes are 0 in every row, and never a label or a candidate: "
+            f"{', '.join(names)[:200]}. If they are no classes, name them in --ignore-columns."
+        )
+    return found

@@ -68,6 +68,7 @@ def read_examples(
     images: Path | None = None,
     side: int = IMAGE_SIDE,
     variables: Mapping[str, str] | None = None,
+    encoding: str | None = None,
 ) -> Examples:
     """Read a .mat file, or a table that lists pictures in the folder `images` or in its own."""
     # Imported here so that training nodes can do without the file libraries.
@@ -77,7 +78,7 @@ def read_examples(
     if path.suffix.lower() == ".mat":
         examples = read_mat(path, variables)
     else:
-        examples = read_image_folder(path, images or path.parent, side)
+        examples = read_image_folder(path, images or path.parent, side, encoding)
     if len(examples.labels) < MIN_ROWS:
         raise InputError(f"Training needs {MIN_ROWS} rows or more; {path.name} has fewer.")
     return examples

@@ -1,5 +1,6 @@
 """A folder of images, with a table that gives each file's candidates."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,8 @@ from cpll_core.readers.labels import (
     LabelReader,
     split_candidates,
 )
-from cpll_core.readers.table import COLUMNS, named_columns, whole_row
+from cpll_core.readers.layout import COLUMNS, named_columns
+from cpll_core.readers.table import whole_row
 
 FILE_COLUMNS = COLUMNS | dict.fromkeys(("file", "filename", "image", "path"), "file")
 IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF")
@@ -42,9 +44,13 @@ def _read_image(path: Path, side: int, row: str) -> np.ndarray:
         ) from error
 
 
-def read_image_folder(table_path: Path, folder: Path, side: int) -> Examples:
+def read_image_folder(
+    table_path: Path, folder: Path, side: int, encoding: str | None = None
+) -> Examples:
     """Images are scaled and centre-cropped to side × side."""
-    table = read_table(table_path, frozenset(FILE_COLUMNS))
+    table = read_table(table_path, frozenset(FILE_COLUMNS), encoding)
+    for note in table.notes:
+        warnings.warn(note, stacklevel=2)
     named = named_columns(table.header, FILE_COLUMNS)
     if not {"file", "candidates"} <= named.keys():
         raise InputError(f"{table_path.name} needs the columns 'file' and 'candidates'.")

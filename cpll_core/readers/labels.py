@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -17,6 +18,10 @@ ROLES = {
     **dict.fromkeys(("test", "evaluation", "eval"), TEST),
     **dict.fromkeys(("predict", "train", "training", *MISSING), PREDICT),
 }
+BITS = {"0": False, "1": True, "false": False, "true": True}
+_LIST = re.compile(r"(array\(|tensor\()?[\[({](?P<items>.*)[\])}](?(1)(, \w+=.*)?\))")
+_NUMPY_SCALAR = re.compile(r"np\.(?:\w+\(([^()]*)\)|(True|False)_)")
+_BARE_GAP = re.compile(r"(?<=['\"\d.]) +(?=['\"\d])|(?<=True) +(?=[TF])|(?<=False) +(?=[TF])")
 
 
 class AmbiguousLabelsError(InputError):
@@ -26,7 +31,9 @@ class AmbiguousLabelsError(InputError):
 def spelling_key(text: str) -> str:
     """What two spellings of one name have in common."""
     folded = unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
-    whole = re.fullmatch(r"(-?\d{1,9})([.,]0*)?", folded)
+    if re.fullmatch(r"-?\d\.\d+e[+-]0\d", folded):  # as np.savetxt writes numbers
+        folded = repr(float(folded))
+    whole = re.fullmatch(r"([+-]?\d{1,9})([.,]0*)?", folded)
     return str(int(whole[1])) if whole else folded
 
 
@@ -36,9 +43,12 @@ def split_candidates(cell: str, class_names: Iterable[str] = ()) -> list[str]:
         return [cell]
     if "|" in cell:
         return [part.strip() for part in cell.split("|") if part.strip()]
-    if listed := re.fullmatch(r"[\[({](.*)[\])}]", cell):
-        cell = re.sub(r"(?<=['\"\d]) (?=['\"\d])", ",", listed[1])  # NumPy prints no commas
+    if listed := _LIST.fullmatch(cell):
+        cell = _NUMPY_SCALAR.sub(r"\1\2", listed["items"])
+        cell = _BARE_GAP.sub(",", cell)  # NumPy prints no commas
         return [part.strip(" '\"") for part in cell.split(",") if part.strip()]
+    if re.fullmatch(r"[01]( [01])+", cell):
+        return cell.split()
     return [part.strip() for part in re.split("[;,]", cell) if part.strip()]
 
 
@@ -51,8 +61,12 @@ class LabelReader:
         name_row: RowName,
         label_base: int | None,
         named: bool = True,
+        numeric: bool = False,
     ) -> None:
-        """With `named` false, the file has no names of its own, so numbers are positions."""
+        """With `named` false, the file has no names of its own, so numbers are positions.
+
+        With `numeric`, it holds labels as numbers and not as text, which suggests positions.
+        """
         if repeated := [name for name, count in Counter(class_names).items() if count > 1]:
             raise InputError(f"The class '{repeated[0]}' appears twice.")
         if label_base not in (None, 0, 1):
@@ -60,6 +74,7 @@ class LabelReader:
         self.names = class_names
         self.name_row = name_row
         self.base = label_base
+        self.numeric = numeric
         self.exact = {name: k for k, name in enumerate(class_names)} if named else {}
         keys = Counter(map(spelling_key, self.exact))
         self.folded = {
@@ -68,10 +83,16 @@ class LabelReader:
         self.notes: list[str] = []
 
     def read(
-        self, labels: Sequence[str], candidates: Sequence[str]
+        self, labels: Sequence[str], candidates: Sequence[str], as_masks: bool = False
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """One index per row, and a mask unless no row has candidates. Empty cells are unknown."""
+        """One index per row, and a mask unless no row has candidates. Empty cells are unknown.
+
+        Candidates list classes or, if they look it or `as_masks` is set, hold a 0 or 1 for each.
+        """
         sets = [split_candidates(cell, self.exact) for cell in candidates]
+        if as_masks or self._look_like_masks(sets):
+            given = self._masks(sets)
+            return self.read(labels, [""] * len(labels))[0], given if given.any() else None
         first_rows: dict[str, int] = {}
         for row, (label, members) in enumerate(zip(labels, sets, strict=True)):
             for token in (label, *members):
@@ -83,9 +104,70 @@ class LabelReader:
         mask = mask[:, :-1]
         return np.array([index[label] for label in labels]), mask.copy() if mask.any() else None
 
+    def _look_like_masks(self, sets: Sequence[Sequence[str]]) -> bool:
+        """A list of classes has no need to repeat a 0 or a 1."""
+        keys = {token: spelling_key(token) for token in set(chain.from_iterable(sets))}
+        if not keys or not set(keys.values()) - MISSING <= BITS.keys():
+            return False
+        if len(self.names) > 2:
+            return any(len(members) > 2 for members in sets)
+        pairs = {tuple(BITS.get(keys[token]) for token in members) for members in sets}
+        if pairs == {(False, True), (True, False)}:
+            self.notes.append("Candidates such as [0, 1] are read as two classes, not as a mask.")
+        is_listed = pairs & {(False,), (True,), (False, False)}
+        return (True, True) in pairs and not is_listed
+
+    def _masks(self, sets: Sequence[Sequence[str]]) -> np.ndarray:
+        bits = {token: BITS.get(spelling_key(token)) for token in set(chain.from_iterable(sets))}
+        mask = np.zeros((len(sets), len(self.names)), dtype=bool)
+        for row, members in enumerate(sets):
+            found = [bits[token] for token in members]
+            if len(found) == len(self.names) and None not in found:
+                mask[row] = found
+            elif not MISSING.issuperset(map(spelling_key, members)):
+                raise InputError(
+                    f"{self.name_row(row)} has the candidates '{', '.join(members)[:80]}'. As a "
+                    f"mask, they need a 0 or 1 for each of the {len(self.names)} classes."
+                )
+        self.notes.append("The candidates are read as masks, with a 0 or 1 for each class.")
+        return mask
+
+    def _numbers_are_names(self, keys: Collection[str]) -> bool:
+        """Where classes are named by numbers, falling back to positions would mix two meanings."""
+        if self.base is not None or not any(key.isdecimal() for key in self.folded):
+            return False
+        numbers = {int(key): self.folded.get(key) for key in keys if key.isdecimal()}
+        if not self.numeric or not numbers:
+            return True
+        if None in numbers.values():
+            return False
+        bases = self._fitting_bases(min(numbers), max(numbers))
+        agreeing = [b for b in bases if all(k == number - b for number, k in numbers.items())]
+        if bases and not agreeing:
+            raise AmbiguousLabelsError(
+                "The labels could be class names or class positions. For positions, give "
+                f"--label-base {bases[0]}. For names, save the labels as text."
+            )
+        return True
+
+    def _fitting_bases(self, low: int, high: int) -> list[int]:
+        allowed = (0, 1) if self.base is None else (self.base,)
+        return [base for base in allowed if base <= low and high < len(self.names) + base]
+
+    def _check_minus_one(self, keys: Collection[str]) -> None:
+        if "-1" not in keys or "-1" in self.folded:
+            return
+        if len(self.names) == 2 and self.base is None and set(keys) - MISSING == {"1"}:
+            raise AmbiguousLabelsError(
+                "The labels are −1 and 1, but −1 means unknown here. For two classes, write their "
+                "names, or head their columns -1 and 1. If it does mean unknown, give --label-base."
+            )
+        self.notes.append("A label of −1 means unknown.")
+
     def _resolve(self, first_rows: dict[str, int]) -> dict[str, int]:
-        # Where classes are named by numbers, falling back to positions would mix two meanings.
-        numbers_are_names = self.base is None and any(key.isdecimal() for key in self.folded)
+        keys = set(map(spelling_key, first_rows))
+        self._check_minus_one(keys)
+        numbers_are_names = self._numbers_are_names(keys)
         index = {}
         numbers = {}
         for token, row in first_rows.items():
@@ -109,7 +191,7 @@ class LabelReader:
         high = max(numbers.values())
         classes = len(self.names)
         allowed = (0, 1) if self.base is None else (self.base,)
-        fitting = [base for base in allowed if base <= low and high < classes + base]
+        fitting = self._fitting_bases(low, high)
         if len(fitting) == 2:
             raise AmbiguousLabelsError(
                 f"Class numbers run from {low} to {high}, which fits {classes} classes counted "

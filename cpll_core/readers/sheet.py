@@ -10,15 +10,15 @@ from cpll_core.checks import UNKNOWN, refuse_rows
 from cpll_core.errors import InputError
 from cpll_core.readers.by_id import NO_ROW, TextTable, find_rows, read_text_table, row_ids
 from cpll_core.readers.labels import LabelReader
-from cpll_core.readers.table import COLUMNS
+from cpll_core.readers.layout import COLUMNS
 from cpll_core.runs.outputs import Outputs
 
 HEADER = ["id", "candidates", "label"]
 
 
-def read_sheet(path: Path | str) -> TextTable:
+def read_sheet(path: Path | str, encoding: str | None = None) -> TextTable:
     """Read a sheet, in any format that tables of outputs can have."""
-    return read_text_table(Path(path).expanduser(), COLUMNS, ("id", "label"))
+    return read_text_table(Path(path).expanduser(), COLUMNS, ("id", "label"), encoding)
 
 
 def _joined(outputs: Outputs, sheet: TextTable) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +51,7 @@ def with_verified(outputs: Outputs, sheet: TextTable) -> Outputs:
         raise InputError(f"{sheet.name} has no label yet. Fill in its column 'label'.")
     merged = outputs.labels.copy()
     merged[rows[filled]] = labels[filled]
-    notes = [f"{sheet.name} verifies {len(set(rows[filled])):,} rows."]
+    notes = [*sheet.notes, f"{sheet.name} verifies {len(set(rows[filled])):,} rows."]
     if changed := np.sum((outputs.labels != UNKNOWN) & (outputs.labels != merged)):
         notes.append(f"It changes the label of {changed:,} rows.")
     if skipped := np.sum(~filled[: np.flatnonzero(filled)[-1]]):

@@ -1,79 +1,40 @@
 """Outputs from a table: a column of probabilities per class, and a few named columns."""
 
-import re
 from array import array
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
-from cpll_core.checks import as_probs
+from cpll_core.checks import RowName, as_logits
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.readers.cells import Table, number_of, read_table, text_of
 from cpll_core.readers.labels import LabelReader, read_roles
+from cpll_core.readers.layout import COLUMNS as COLUMNS
+from cpll_core.readers.layout import SAY_WHICH, class_names, find_layout
+from cpll_core.readers.layout import Layout as Layout
+from cpll_core.readers.layout import named_columns as named_columns
+from cpll_core.readers.rounding import read_probs
 from cpll_core.runs.outputs import Outputs
-
-COLUMNS = {
-    **dict.fromkeys(
-        ("candidates", "candidate", "candidate labels", "candidate_labels"), "candidates"
-    ),
-    **dict.fromkeys(("label", "labels", "true label", "true_label"), "label"),
-    "split": "split",
-    "id": "id",
-}
-_ROW_INDEX = re.compile(r"|index|unnamed: \d+(\.\d+)?")
-_PREFIX = re.compile(r"(p|prob|proba|probability)[_ :.]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The positions of a table's named columns and classes, and the titles of the others."""
+class TableOptions:
+    """What a user says about a table. The fields are those of `read_outputs`."""
 
-    named: dict[str, int]
-    classes: list[int]
-    ignored: list[str]
+    columns: Mapping[str, str] = field(default_factory=dict)
+    encoding: str | None = None
+    logits: bool = False
 
-
-def named_columns(header: Sequence[str], columns: dict[str, str]) -> dict[str, int]:
-    """The position of each role in the header. `columns` maps lower-case titles to roles."""
-    named: dict[str, int] = {}
-    for position, title in enumerate(header):
-        if (role := columns.get(title.casefold())) and named.setdefault(role, position) != position:
-            raise InputError(
-                f"Two columns, '{header[named[role]]}' and '{title}', give the {role}."
-            )
-    return named
-
-
-def _layout(table: Table) -> Layout:
-    named = named_columns(table.header, COLUMNS)
-    classes = list[int]()
-    ignored = list[str]()
-    for position, title in enumerate(table.header):
-        if position in named.values():
-            continue
-        cells = [row[position] for _, row in table.sample if position < len(row)]
-        if _ROW_INDEX.fullmatch(title.casefold()):
-            if not classes and cells and all(map(text_of, cells)):
-                named.setdefault("id", position)
-        elif any(number_of(cell) is not None for cell in cells):
-            classes.append(position)
-        else:
-            ignored.append(title)
-    if len(classes) < 2:
-        raise InputError(
-            "A table needs a column of probabilities for each class, at least two. "
-            f"Its header reads: {', '.join(table.header)[:200]}"
-        )
-    values = [number_of(table.header[position]) for position in classes]
-    numbers = [value for value in values if value is not None]
-    if len(numbers) == len(classes) and not all(number.is_integer() for number in numbers):
-        raise InputError("The first row holds probabilities. Add a header that names the classes.")
-    return Layout(named, classes, ignored)
+    def open(self, path: Path) -> Table:
+        """The file's header and rows."""
+        titles = frozenset([*COLUMNS, *(title.casefold() for title in self.columns if title)])
+        return read_table(path, titles, self.encoding)
 
 
 def _careful_numbers(cells: Sequence[Any], names: Sequence[str], line: int) -> list[float]:
@@ -96,18 +57,16 @@ def whole_row(cells: Sequence[Any], width: int, line: int) -> Sequence[Any]:
     return cells if len(cells) >= width else [*cells, *[""] * (width - len(cells))]
 
 
-def read_table_outputs(path: Path, label_base: int | None) -> Outputs:
-    """Read a CSV, TSV, spreadsheet or Parquet file."""
-    table = read_table(path, frozenset(COLUMNS))
-    layout = _layout(table)
+def _read_rows(
+    table: Table, layout: Layout, names: Sequence[str]
+) -> tuple[np.ndarray, dict[str, list[str]], list[int]]:
+    """The classes' numbers, the cells of each named column, and each row's number in the file."""
     width = len(table.header)
-    names = [table.header[position] for position in layout.classes]
-    if all(_PREFIX.match(name) for name in names):
-        names = [_PREFIX.sub("", name, count=1) for name in names]
     values = array("d")
     lines = list[int]()
     pick = itemgetter(*layout.classes)
     texts: dict[str, list[str]] = {role: [] for role in layout.named}
+    masks = []
     for line, cells in table.rows:
         limits.check_shape(len(lines) + 1, len(names))
         cells = whole_row(cells, width, line)
@@ -121,21 +80,53 @@ def read_table_outputs(path: Path, label_base: int | None) -> Outputs:
         lines.append(line)
         for role, position in layout.named.items():
             texts[role].append(text_of(cells[position]))
+        if layout.mask:
+            masks.append("|".join(text_of(cells[position]) or "0" for position in layout.mask))
+    if layout.mask:
+        texts["candidates"] = masks
+    return np.frombuffer(values).reshape(len(lines), len(names)), texts, lines
+
+
+def _probabilities(
+    values: np.ndarray, names: Sequence[str], name_row: RowName, logits: bool
+) -> tuple[np.ndarray, int | None, list[str]]:
+    try:
+        if logits:
+            return softmax(as_logits(values, name_row), axis=1), None, []
+        return read_probs(values, name_row)
+    except InputError as error:
+        shown = ", ".join(names if len(names) <= 12 else [*names[:6], "…", *names[-5:]])
+        advice = SAY_WHICH if logits else f"{SAY_WHICH} For a table of logits, add --logits."
+        raise InputError(f"{error} The columns read as classes are: {shown}. {advice}") from error
+
+
+def _layout_notes(layout: Layout) -> list[str]:
+    notes = []
+    if layout.surplus:
+        notes.append(f"Ignored columns of numbers that are no class: {', '.join(layout.surplus)}.")
+    if layout.ignored:
+        notes.append(f"Ignored columns with no numbers: {', '.join(layout.ignored)}.")
+    return [*notes, SAY_WHICH] if notes else []
+
+
+def read_table_outputs(
+    path: Path, label_base: int | None, options: TableOptions | None = None
+) -> Outputs:
+    """Read a CSV, TSV, spreadsheet or Parquet file."""
+    options = options or TableOptions()
+    table = options.open(path)
+    layout = find_layout(table, options.columns, options.logits)
+    names = class_names(table.header, layout.classes)
+    values, texts, lines = _read_rows(table, layout, names)
 
     def name_row(row: int) -> str:
         return f"Row {lines[row]}"
 
-    try:
-        probs = as_probs(np.frombuffer(values).reshape(len(lines), -1), name_row)
-    except InputError as error:
-        shown = ", ".join(names if len(names) <= 12 else [*names[:6], "…", *names[-5:]])
-        raise InputError(f"{error} The columns read as classes are: {shown}.") from error
+    probs, decimals, warnings = _probabilities(values, names, name_row, options.logits)
     reader = LabelReader(names, name_row, label_base)
     blank = [""] * len(lines)
-    labels, candidates = reader.read(texts.get("label", blank), texts.get("candidates", blank))
-    notes = list(reader.notes)
-    if layout.ignored:
-        notes.append(f"Ignored columns with no numbers: {', '.join(layout.ignored)}.")
+    cells = (texts.get("label", blank), texts.get("candidates", blank))
+    labels, candidates = reader.read(*cells, as_masks=bool(layout.mask))
     return Outputs(
         probs=probs,
         labels=labels,
@@ -143,5 +134,7 @@ def read_table_outputs(path: Path, label_base: int | None) -> Outputs:
         candidates=candidates,
         roles=read_roles(texts.get("split", blank), name_row),
         ids=tuple(texts["id"]) if "id" in texts else None,
-        notes=tuple(notes),
+        notes=(*table.notes, *reader.notes, *_layout_notes(layout)),
+        warnings=tuple(warnings),
+        decimals=decimals,
     )

@@ -56,6 +56,17 @@ class RunEntry:
         return read_run(self.path)
 
 
+def load_whole(entries: Iterable[RunEntry]) -> dict[RunEntry, Run]:
+    """Load the runs. A scan reads only their records, so one may prove damaged: it is skipped."""
+    loaded = {}
+    for entry in entries:
+        try:
+            loaded[entry] = entry.load()
+        except InputError as error:
+            warnings.warn(str(error), DamagedRunWarning, stacklevel=2)
+    return loaded
+
+
 def _position(name: str, known: Iterable[str]) -> tuple[int, str]:
     """Sorts known names in their own order, and all others after them."""
     names = list(known)
@@ -64,7 +75,7 @@ def _position(name: str, known: Iterable[str]) -> tuple[int, str]:
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
-    """Runs that can be loaded, and a message for each file that cannot."""
+    """Runs that can be loaded, and a message for each file that cannot or that is renamed."""
 
     runs: pd.DataFrame  # the columns of `list_runs`
     damaged: tuple[str, ...] = ()
@@ -116,6 +127,23 @@ def _cached_meta(path: Path, modified: int, size: int) -> Meta:
     return read_meta(path)
 
 
+def _part_namesakes(rows: list[Meta]) -> list[str]:
+    """Give each file's runs a data set of their own, and say so. The latest keeps the name."""
+    latest: dict[tuple[str, bool], str] = {}
+    messages = {}
+    for row in sorted(rows, key=lambda row: -row["modified"]):
+        if digest := row.get("data_digest"):
+            name = row["dataset"]
+            # The paper profile scales images to another size, so its digest differs anyway.
+            if latest.setdefault((name, row["profile"] == "paper"), digest) != digest:
+                row["dataset"] = f"{name}-{str(digest)[:6]}"
+                messages[row["dataset"]] = (
+                    f"Runs named '{name}' come from different data, so earlier ones are listed as "
+                    f"'{row['dataset']}'. `cpll-train run --dataset NAME` gives data its own name."
+                )
+    return list(messages.values())
+
+
 def scan_runs() -> Catalog:
     """Look through the shipped runs and the user's. Unchanged files are not read again."""
     rows = []
@@ -130,7 +158,8 @@ def scan_runs() -> Catalog:
             else:
                 found = {"source": source, "path": str(path), "candidates": candidate_kind(meta)}
                 found["name"] = str(meta.get("name", method_title(meta["method"])))
-                rows.append(meta | found)
+                rows.append(meta | found | {"modified": stat.st_mtime_ns})
+    damaged += _part_namesakes(rows)
     runs = pd.DataFrame(rows, columns=[*IDENTITY, "accuracy", "path", "candidates", "name"])
     runs = runs.astype({"epsilon": float, "accuracy": float})
     return Catalog(runs.sort_values(IDENTITY, ignore_index=True), tuple(damaged))

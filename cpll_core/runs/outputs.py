@@ -24,6 +24,8 @@ class Outputs:
     roles: np.ndarray | None = None  # (N,), CALIBRATION, TEST or PREDICT, if the split is given
     ids: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()  # what a reader assumed or left out
+    warnings: tuple[str, ...] = ()  # what it found that may harm the sets
+    decimals: int | None = None  # that the file's probabilities are rounded to, if few
 
     @property
     def classes(self) -> int:

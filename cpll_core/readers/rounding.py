@@ -1,0 +1,46 @@
+"""Probabilities that were saved with few decimals."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cpll_core.checks import RowName, as_matrix, as_probs, row_index, sum_tolerance
+
+DECIMALS = range(2, 9)
+MOST_LOST = 0.25  # of a row's probability; past this, a class is more likely to be missing
+FIRST_ROWS = 1000
+
+
+def decimals_of(values: np.ndarray) -> int | None:
+    """How many decimals the first rows are rounded to: 2 to 8, or None for more."""
+    head = values[:FIRST_ROWS].clip(0, 1)
+    precision = 1e-7 * head  # they may have been float32
+    fitting = (d for d in DECIMALS if (np.abs(head - head.round(d)) <= precision).all())
+    return next(fitting, None)
+
+
+def _tolerance(values: np.ndarray) -> float:
+    classes = values.shape[1]
+    decimals = decimals_of(values)
+    lost = 0 if decimals is None else min(classes * 0.5 * 10.0**-decimals + 1e-9, MOST_LOST)
+    return max(lost, sum_tolerance(classes))
+
+
+def sums_to_one(values: np.ndarray) -> np.ndarray:
+    """Whether each row does, as far as rounding lets one tell: shape (rows,)."""
+    return np.abs(values.sum(axis=1) - 1) <= _tolerance(values)
+
+
+def read_probs(
+    given: ArrayLike, name_row: RowName = row_index
+) -> tuple[np.ndarray, int | None, list[str]]:
+    """`as_probs`, allowing for coarse rounding. Also gives the decimals, and any warning."""
+    values = as_matrix(given, "Probabilities")
+    probs = as_probs(values, name_row, _tolerance(values))
+    decimals = decimals_of(values)
+    if np.abs(values.sum(axis=1) - 1).max() <= sum_tolerance(values.shape[1]):
+        return probs, decimals, []
+    warning = (
+        f"The probabilities are rounded to {decimals} decimals. Small ones then become 0 and tie, "
+        "so sets can be far larger than they need be. Save them with all their digits."
+    )
+    return probs, decimals, [warning]
