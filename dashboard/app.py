@@ -1,13 +1,42 @@
-"""The Streamlit script: read the view from the URL, and draw its page."""
+"""The web server: the app, and plotly.js from the installed package."""
+
+import importlib
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
 
 import streamlit as st
+from starlette.requests import Request
+from starlette.responses import FileResponse
+from starlette.routing import Route
 
-from dashboard.assets import page_head
+from dashboard.assets import PLOTLY_JS, PLOTLY_PATH
 
-st.set_page_config("CP-PLL Explorer", layout="wide", initial_sidebar_state=250)
-# Sent before the heavy imports, so that the browser reads plotly.js while Python computes.
-st.html(page_head(), unsafe_allow_javascript=True)
 
-from dashboard.shell import draw  # noqa: E402
+async def plotly_js(request: Request) -> FileResponse:
+    """Serve plotly.js."""
+    # The URL holds Plotly's version. Compressing 5 MB would cost more than sending it.
+    headers = {"Cache-Control": "max-age=31536000, immutable", "Content-Encoding": "identity"}
+    return FileResponse(PLOTLY_JS, headers=headers, media_type="text/javascript")
 
-draw()
+
+def _warm_up() -> None:
+    """Load the libraries and find the runs while the browser loads Streamlit.
+
+    This is the script's own import, whose lock keeps two threads out of half-loaded modules.
+    """
+    importlib.import_module("dashboard.shell")
+    importlib.import_module("dashboard.caching").current_catalog()
+
+
+@asynccontextmanager
+async def lifespan(app: st.App) -> AsyncIterator[None]:
+    """Start loading the pages as the server starts."""
+    threading.Thread(target=_warm_up, daemon=True).start()
+    yield
+
+
+_base = st.get_option("server.baseUrlPath").strip("/")
+_route = Route(f"/{_base}/{PLOTLY_PATH}" if _base else f"/{PLOTLY_PATH}", plotly_js)
+app = st.App(Path(__file__).with_name("script.py"), routes=[_route], lifespan=lifespan)

@@ -1,6 +1,6 @@
 """The library's results for an entry, cached. Few large objects are kept, and many small ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -47,6 +47,8 @@ class Curves:
     coverage_source: str | None
     bounds: np.ndarray | None  # steps × 2, where coverage cannot be known
     looks_uniform: bool  # as far as anything shows, the debiased rules' conditions hold
+    has_other_splits: bool
+    splits: int = 1  # that the tables are means over
 
 
 @per_entry(600)
@@ -56,7 +58,7 @@ def curves(entry: Entry, setup: Setup) -> Curves:
     split = measured.split
     outside, _ = labels_outside(split.all_candidates, split.outputs.labels)
     return Curves(
-        table=measured.table(ALPHAS),
+        table=summaries.mean_table([measured.table(ALPHAS)]),
         oracle=measured.oracle_table(ALPHAS),
         cautions=measured.calibration.cautions(ALPHAS),
         label_accuracy=measured.label_accuracy,
@@ -68,7 +70,30 @@ def curves(entry: Entry, setup: Setup) -> Curves:
         coverage_source=measured.coverage_source,
         bounds=None if measured.coverage_source else measured.bounds(ALPHAS),
         looks_uniform=measured.flips.plausible and not outside,
+        has_other_splits=not split.outputs.has_own_split,
     )
+
+
+def by_split(entry: Entry, setup: Setup, splits: int) -> list[Curves]:
+    """`curves` on each split from the setup's seed on."""
+    return [curves(entry, one) for one in summaries.split_setups(outputs_of(entry), setup, splits)]
+
+
+@per_entry(200)
+def _mean_curves(entry: Entry, setup: Setup, splits: int) -> Curves:
+    found = by_split(entry, setup, splits)
+    oracles = [one.oracle for one in found if one.oracle is not None]
+    return replace(
+        found[0],
+        table=summaries.mean_table([one.table for one in found]),
+        oracle=summaries.mean_table(oracles) if len(oracles) == len(found) else None,
+        splits=len(found),
+    )
+
+
+def mean_curves(entry: Entry, setup: Setup, splits: int) -> Curves:
+    """`curves`, with tables of means over splits. All else is the first split's."""
+    return curves(entry, setup) if splits == 1 else _mean_curves(entry, setup, splits)
 
 
 @per_entry(600)

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -13,14 +14,16 @@ from cpll_core.data.human import HUMAN_DATASET
 from cpll_core.experiments.captions import Setting, caption, captioned, file_stem
 from cpll_core.experiments.evaluation import Setup
 from cpll_core.experiments.splits import FLIPS
+from cpll_core.experiments.summaries import SPLITS
 from cpll_core.files.export import Marks, to_latex
 from cpll_core.runs.run import CANDIDATE_KINDS
 from dashboard import markup
 from dashboard.entries import Entry
 from dashboard.exhibits.exhibit import Exhibit
 from dashboard.figures.style import look_of
-from dashboard.live import chart_panel, show_panel
-from dashboard.session import Context, bind, change, notice
+from dashboard.live import show_panel
+from dashboard.scenes import chart_scene
+from dashboard.session import Context, bind, change
 from dashboard.state import (
     ALPHAS,
     CONFIDENCE,
@@ -51,56 +54,55 @@ def _new_split() -> None:
     change(seed=secrets.randbelow(MAX_SEED) + 1)
 
 
-def cell_controls(context: Context, with_alpha: bool = False) -> None:
-    """The row of controls that choose a cell and a split."""
+def _cell_choices(context: Context, width: Any) -> None:
     view = context.view
     catalog = context.catalog
-    rhos = catalog.values("rho", **view.family)
-    epsilons = catalog.values("epsilon", **view.family, rho=view.rho)
     titles = context.dataset_titles
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+    st.selectbox(
+        "Data set",
+        list(titles),
+        format_func=titles.__getitem__,
+        width=width,
+        **bind("dataset", view.dataset),
+    )
+    if len(kinds := candidate_kinds(view.dataset, catalog)) > 1:
         st.selectbox(
-            "Data set",
-            list(titles),
-            format_func=titles.__getitem__,
-            width=170,
-            **bind("dataset", view.dataset),
+            "Trained on",
+            kinds,
+            format_func=CANDIDATE_KINDS.__getitem__,
+            width=width,
+            **bind("candidates", view.candidates),
         )
-        if len(kinds := candidate_kinds(view.dataset, catalog)) > 1:
-            st.selectbox(
-                "Trained on",
-                kinds,
-                format_func=CANDIDATE_KINDS.__getitem__,
-                width=170,
-                **bind("candidates", view.candidates),
-            )
-        if len(rhos) > 1:
-            st.selectbox(
-                "ρ, imbalance",
-                rhos,
-                format_func=lambda rho: "1 (even)" if rho == 1 else f"{rho:g}",
-                width=130,
-                help="The largest training class over the smallest.",
-                **bind("rho", view.rho),
-            )
-        if len(epsilons) > 1:
+    if len(rhos := catalog.values("rho", **view.family)) > 1:
+        st.selectbox(
+            "ρ, imbalance",
+            rhos,
+            format_func=lambda rho: "1 (even)" if rho == 1 else f"{rho:g}",
+            width=width,
+            help="The largest training class over the smallest.",
+            **bind("rho", view.rho),
+        )
+    if context.setup.flips == "human":
+        _people_slider(view)
+    is_uniform = view.epsilon is not None and view.flips == "uniform"
+    if not context.shown_upload and (context.setup.uses_labels or not is_uniform):
+        _verified_slider(context.setup)
+
+
+def _new_split_button() -> None:
+    st.button("New split", on_click=_new_split, help="Draw other calibration rows and candidates.")
+
+
+def cell_controls(context: Context) -> None:
+    """The row of controls that choose a cell, α and a split, on pages that have no live sliders."""
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        _cell_choices(context, width=170)
+        if len(epsilons := context.epsilons) > 1:
             # Its own key per list of options: the widget remembers a position, not a value.
-            st.select_slider(
-                EPSILON_LABEL,
-                epsilons,
-                width=320,
-                **bind("epsilon", view.epsilon, key=f"widget_epsilon_{epsilons}"),
-            )
-        if context.setup.flips == "human":
-            _people_slider(view)
-        is_uniform = view.epsilon is not None and view.flips == "uniform"
-        if not context.shown_upload and (context.setup.uses_labels or not is_uniform):
-            _verified_slider(context.setup)
-        if with_alpha:
-            alpha_slider(view)
-        st.button(
-            "New split", on_click=_new_split, help="Draw other calibration rows and candidates."
-        )
+            chosen = bind("epsilon", context.view.epsilon, key=f"widget_epsilon_{epsilons}")
+            st.select_slider(EPSILON_LABEL, epsilons, width=320, **chosen)
+        alpha_slider(context.view)
+        _new_split_button()
 
 
 def _people_slider(view: View) -> None:
@@ -153,12 +155,14 @@ def alpha_slider(view: View) -> None:
     )
 
 
-def sidebar(context: Context) -> None:
-    """The methods, the score, the rule and further settings."""
+def sidebar(context: Context, with_cell: bool = False) -> None:
+    """The methods, the score, the rule and further settings. Explore has its cell here too."""
     view = context.view
     entries = context.offered
     titles = {entry.key: entry.title for entry in entries}
     with st.sidebar:
+        if with_cell:
+            _cell_choices(context, width="stretch")
         if len(titles) > 1:
             chosen = bind(
                 "methods",
@@ -178,6 +182,10 @@ def sidebar(context: Context) -> None:
         if RULES[view.rule].takes_confidence:
             sure = bind("confidence", bool(view.confidence), lambda on: CONFIDENCE if on else None)
             st.toggle(f"Be {view.confidence or CONFIDENCE:.0%} sure to reach 1 − α", **sure)
+        if with_cell:
+            many = bind("splits", view.splits > 1, lambda on: SPLITS if on else 1)
+            st.toggle(f"Average {view.splits if view.splits > 1 else SPLITS} splits", **many)
+            _new_split_button()
         _temperature_controls(view)
         more = st.expander("More settings", key="more_settings", on_change="rerun")
         if more.open:
@@ -275,7 +283,7 @@ def focus_control(context: Context, entries: list[Entry]) -> Entry:
 
 def choice(label: str, name: str, value: object, options: dict) -> None:
     """A row of buttons for the view's field `name`. `options` maps its values to titles."""
-    st.segmented_control(
+    st.pills(
         label,
         list(options),
         format_func=options.__getitem__,
@@ -308,15 +316,11 @@ def method_table(frame: pd.DataFrame, entries: Sequence[Entry], alarms: Marks = 
 
 def show(exhibit: Exhibit) -> None:
     """Draw an exhibit: its lead, its charts, its table, its small print and its downloads."""
-    if exhibit.lead:
-        text(exhibit.lead, "lead")
-    for words in exhibit.notices:
-        notice(words, "info")
+    if exhibit.above:
+        st.html(exhibit.above)
     if exhibit.charts:
-        show_panel(exhibit.kind, chart_panel(exhibit.charts), exhibit.setting)
-    if (table := exhibit.table) and table.is_drawn:
-        st.html(markup.table(table.shown, table.looks, table.alarms, table.bold))
-    if exhibit.small_print:
-        text(exhibit.small_print, "small")
-    if table:
-        table_downloads(exhibit.kind, table, exhibit.setting)
+        show_panel(exhibit.kind, chart_scene(exhibit.charts), exhibit.setting)
+    if exhibit.below:
+        st.html(exhibit.below)
+    if exhibit.table:
+        table_downloads(exhibit.kind, exhibit.table, exhibit.setting)

@@ -1,5 +1,6 @@
 """One row in detail: its labels in order, against the threshold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,60 +8,96 @@ import numpy as np
 from cpll_core.checks import UNKNOWN
 from cpll_core.errors import InputError
 from cpll_core.experiments.evaluation import Trial
-from dashboard.figures.scores import label_ladder
+from dashboard.cards import ranked, set_face
+from dashboard.figures.ladder import Ladder, label_ladder
 from dashboard.figures.style import Chart, Look
-from dashboard.gallery import listed, ranked_names, set_face
 from dashboard.wording import threshold_text
+
+KEPT_TOP = "The top label scores over Q, and is in the set only because it is always kept."
+EMPTY = "Even the top label scores over Q, so the set is empty."
 
 
 @dataclass(frozen=True)
 class RowDetail:
-    """One entry's chart of a row, and its line in the table above."""
+    """One entry's chart of a row, what it shows at each α, and its facts at the first."""
 
     chart: Chart
+    texts: list[str]
     facts: dict[str, str]
 
 
-def row_detail(trial: Trial, look: Look, row: int, alpha: float | None) -> RowDetail:
-    """Without α, this shows the scores alone."""
-    calibrates = row in trial.split.calibration_rows
-    rows = trial.split.calibration_rows if calibrates else trial.split.test_rows
-    if row not in rows:
+def listed(names: Sequence[str], most: int) -> str:
+    """The first names, and a count of the others."""
+    more = f" and {len(names) - most} more" if len(names) > most + 1 else ""
+    return ", ".join(names[:most] if more else names) + more
+
+
+def _true_label_text(name: str, score: float, threshold: float, is_kept: bool) -> str:
+    """`score` and `threshold` are tail masses."""
+    side = "at most" if score >= threshold else "over"
+    shown = threshold_text(score)
+    outcome = "in the set" if is_kept else "left out"
+    text = f"The true label, {name}, scores {shown}: {side} Q = {threshold_text(threshold)}."
+    if shown == threshold_text(threshold) and score != threshold:
+        text += " They differ in later digits."
+    return f"{text} It is {outcome}."
+
+
+def _explanation(
+    trial: Trial, row: int, scores: np.ndarray, thresholds: np.ndarray, kept: np.ndarray
+) -> str:
+    """All three arrays are (K,), and the first two hold tail masses."""
+    label = trial.outputs.labels[row]
+    sentences = []
+    if label != UNKNOWN:
+        name = trial.outputs.class_names[label]
+        sentences.append(_true_label_text(name, scores[label], thresholds[label], kept[label]))
+    if (kept & (scores < thresholds)).any():
+        sentences.append(KEPT_TOP)
+    if not kept.any():
+        sentences.append(EMPTY)
+    if trial.setup.class_conditional:
+        sentences.append("Each class has its own Q.")
+    return " ".join(sentences)
+
+
+def row_detail(trial: Trial, look: Look, row: int, alphas: list[float]) -> RowDetail:
+    """The row under the trial's thresholds at each α."""
+    split = trial.split
+    if row not in split.calibration_rows and row not in split.test_rows:
         raise InputError(f"Row {row} is in neither part of this split.")
-    position = np.flatnonzero(rows == row)
     scored = trial.score_row(row)
     order = scored.order[0, ::-1]
-    tail_masses = scored.by_class[0]
+    scores = scored.by_class[0]
     names = trial.outputs.class_names
-    label = trial.outputs.labels[row]
+    tail_masses = trial.calibration.tail_masses(alphas)
+    thresholds = np.broadcast_to(tail_masses.reshape(len(alphas), -1), (len(alphas), len(order)))
+    sets = np.vstack([scored.sets(tail_mass, trial.setup.keep_top) for tail_mass in tail_masses])
+
     facts = {
         "Method": look.name,
         "Top label": f"{names[order[0]]} ({scored.probs[0, order[0]]:.3f})",
     }
-    if label != UNKNOWN:
-        facts["True label's score"] = threshold_text(tail_masses[label])
-    kept = thresholds = None
-    if alpha is not None:
-        tail_mass = trial.calibration.tail_masses([alpha])[0]
-        mask = scored.sets(tail_mass, trial.setup.keep_top)[0]
-        kept = mask[order]
-        thresholds = np.broadcast_to(1 - tail_mass, len(order))[order]
-        facts["Threshold Q"] = threshold_text(tail_mass)
-        if calibrates:
-            facts["ŷ"] = names[trial.calibration.labels[position[0]]]
-        facts["Outcome"] = set_face(trial, row, mask)["status"]
-        facts["Set"] = listed(ranked_names(trial, row, mask), 4)
-    score_name = "running sum" if scored.score.name == "aps" else "score"
-    chart = label_ladder(
-        look,
-        [names[k] for k in order],
-        scored.probs[0, order],
-        1 - tail_masses[order],
-        score_name,
-        kept,
-        thresholds,
+    marked = {}
+    if (label := trial.outputs.labels[row]) != UNKNOWN:
+        marked["true label"] = label
+    for position in np.flatnonzero(split.calibration_rows == row):
+        marked["ŷ"] = trial.calibration.labels[position]
+        facts["ŷ"] = names[marked["ŷ"]]
+    facts["Outcome"] = set_face(trial, row, sets[0])["status"]
+    facts["Set"] = listed([names[k] for k in ranked(trial, row, sets[0])], 4)
+
+    ladder = Ladder(
+        names=[names[k] for k in order],
+        probs=scored.probs[0, order],
+        scores=1 - scores[order],
+        score_name="score: the running sum" if scored.score.name == "aps" else "score",
+        marks={mark: order.tolist().index(k) for mark, k in marked.items()},
+        kept=sets[:, order],
+        thresholds=1 - (tail_masses if tail_masses.ndim == 1 else tail_masses[:, order]),
     )
-    return RowDetail(chart, facts)
+    texts = [_explanation(trial, row, scores, *step) for step in zip(thresholds, sets, strict=True)]
+    return RowDetail(label_ladder(look, ladder), texts, facts)
 
 
 def row_summary(trial: Trial, row: int) -> str:

@@ -31,6 +31,7 @@ class Upload:
     annotations: TextTable | None = None
     min_votes: int = 1
     sheet: TextTable | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # that `read_outputs` was given
     results: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     key = "yours"

@@ -1,23 +1,35 @@
-"""The one component: it draws a panel, and follows α while the slider is dragged."""
+"""The panel as a Streamlit component, which follows its sliders while they are dragged."""
 
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
-from html import escape
 from typing import Any
 
 import streamlit as st
 
+from cpll_core.errors import InputError
 from cpll_core.experiments.captions import Setting
-from dashboard.assets import PLOTLY_JS, panel_script, plotly_url, web_file
-from dashboard.figures.style import LIVE_ALPHA, Chart, Json
+from dashboard.assets import PLOTLY_PATH, panel_script
+from dashboard.figures.style import Json
+from dashboard.scenes import pack
 from dashboard.session import change
-from dashboard.state import parse_changes
+from dashboard.state import LIVE_FIELDS, View, parse_changes
 
 MOUNT = """
 export default function ({ parentElement, data, setStateValue }) {
-  const send = (change) => setStateValue("event", { change, nonce: Math.random() });
-  return showPanel(parentElement.querySelector(".cpll"), JSON.parse(data.panel), send, data.plotly);
+  const root = parentElement.querySelector(".cpll");
+  const send = (event) => setStateValue("event", event);
+  root.panel ??= new Panel(root);
+  root.panel.host = { plotly: data.plotly, can: () => true, send };
+  root.panel.show(data);
+  return () => root.panel.clear();
+}
+"""
+SUPPLY = """
+export default function ({ data }) {
+  (window.cpllSupplies ??= new Map()).set(data.value, data);
+  window.dispatchEvent(new Event("cpll-supply"));
 }
 """
 
@@ -30,39 +42,48 @@ def _component() -> Callable[..., Any]:
     )
 
 
-def panel_json(panel: Json, setting: Setting) -> str:
-    """The panel as the browser takes it."""
-    if "slider" in panel:
-        setting = setting | {"alpha": LIVE_ALPHA}
-    return json.dumps(panel, allow_nan=False, default=lambda chart: chart.to_json(setting))
+@cache
+def _supplier() -> Callable[..., Any]:
+    return st.components.v2.component(
+        "cpll_supply", html='<div class="cpll-unseen"></div>\n', js=SUPPLY, isolate_styles=False
+    )
 
 
-def show_panel(key: str, panel: Json, setting: Setting) -> None:
-    """Draw a panel, and take its changes of view. Saved charts carry the setting."""
+def _stage(view: View) -> str:
+    """Names the scenes that differ in ε alone."""
+    return replace(view, alpha=0, epsilon=0, lesson_epsilon=0, image=None).link()
+
+
+def show_packed(key: str, packed: str) -> None:
+    """Draw a packed scene, and take the changes of view that are made in it."""
 
     def receive() -> None:
         change(**parse_changes(st.session_state[key]["event"]["change"]))
 
-    panel = panel | {"view": st.session_state["view"].link()}  # says which view has been painted
-    data = {"panel": panel_json(panel, setting), "plotly": plotly_url()}
-    _component()(key=key, data=data, on_event_change=receive)
+    view = st.session_state["view"]
+    event = st.session_state.get(key, {}).get("event") or {}
+    frame = {
+        "view": view.link(),
+        "state": {name: getattr(view, name) for name in LIVE_FIELDS},
+        "answered": event.get("serial", 0),
+        "stage": _stage(view),
+        "scene": packed,
+        "plotly": PLOTLY_PATH,
+    }
+    _component()(key=key, data=frame, on_event_change=receive)
 
 
-def chart_panel(charts: Sequence[Chart]) -> Json:
-    """A panel with nothing but charts."""
-    return {"tab": "only", "charts": {"only": list(charts)}}
+def show_panel(key: str, scene: Json, setting: Setting) -> None:
+    """`show_packed`, for a scene that is not packed yet."""
+    show_packed(key, pack(scene, setting))
 
 
-def offline_page(title: str, caption: str, panel: Json, setting: Setting) -> str:
-    """One HTML file that needs no server: plotly.js, the panel and its data are all inside."""
-    data = panel_json(panel, setting).replace("<", "\\u003c")
-    return f"""<!doctype html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{escape(title)}</title><style>{web_file("style.css")}</style></head>
-<body class="cpll-offline"><h1>{escape(title)}</h1><p class="cpll-text small">{escape(caption)}</p>
-<div class="cpll"></div>
-<script>{PLOTLY_JS.read_text(encoding="utf-8")}</script>
-<script>{panel_script()}
-showPanel(document.querySelector(".cpll"), {data}, null, null);</script>
-</body></html>"""
+def supply(values: Iterable[float | None], packed_at: Callable[[Any], str]) -> None:
+    """Send the scenes at the ε slider's other values, each as soon as it is ready.
+
+    Call this last, so that it delays nothing on the page.
+    """
+    stage = _stage(st.session_state["view"])
+    for value in values:
+        with suppress(InputError):  # the page says why, if the slider is let go there
+            _supplier()(data={"stage": stage, "value": value, "scene": packed_at(value)})

@@ -23,11 +23,6 @@ def heading(text: str) -> str:
     return f'<h2 class="cpll-heading">{escape(text)}</h2>'
 
 
-def link(text: str, address: str) -> str:
-    """A link that opens in the same tab."""
-    return f'<a class="cpll-link" href="{escape(address)}" target="_self">{escape(text)} →</a>'
-
-
 def _swatch(look: Look) -> str:
     return f'<span class="swatch" style="color:{look.colour}">{look.glyph}</span>'
 

@@ -1,35 +1,52 @@
-"""The contents of the live panel: everything at every step of α, for the browser to look up."""
+"""Explore's scenes: everything at every step of α, for the browser to look up."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from cpll_core.conformal.rules import OrderStatistic
-from cpll_core.errors import InputError
+from cpll_core.data import DATASETS
 from cpll_core.experiments.captions import Setting
-from cpll_core.experiments.evaluation import Setup
-from dashboard import compute, gallery, wording
-from dashboard.caching import per_entry
+from cpll_core.experiments.evaluation import Setup, Trial
+from cpll_core.runs.run import CANDIDATE_KINDS
+from dashboard import cards, compute, notices, wording
+from dashboard.caching import current_catalog, per_entry
 from dashboard.compute import Curves
-from dashboard.entries import Entry
-from dashboard.figures.curves import against_alpha, against_epsilon, against_verified, shade
+from dashboard.detail import row_detail
+from dashboard.entries import Entry, Upload, provenance
+from dashboard.figures.curves import (
+    against_alpha,
+    against_epsilon,
+    against_verified,
+    shade,
+    shortfall,
+)
 from dashboard.figures.scores import score_histogram, size_histogram
-from dashboard.figures.style import Chart, Json, look_of
-from dashboard.session import Context
+from dashboard.figures.style import Chart, Json, Look, look_of
+from dashboard.scenes import ALPHA_SLIDER, epsilon_slider, pack
+from dashboard.session import Context, E
 from dashboard.state import ALPHAS, CHARTS, VERIFIED_COUNTS, View
+from dashboard.stories import stories
 
 METRICS = ("mean_size", "coverage")
+FIRST_ROW = 4
+EXAMPLES = 12
+INTRODUCTION = (
+    "These models learnt from candidate labels, never the true one (bold). Each answers with a set "
+    "that should hold it 1 − α of the time."
+)
 
 
-def slider(view: View) -> Json:
-    """The live α slider."""
-    return {"alphas": ALPHAS, "alpha": view.alpha, "captions": wording.alpha_captions()}
+def _curves(context: Context, entries: Collection[E]) -> dict[E, Curves]:
+    splits = context.view.splits
+    return context.each(entries, lambda entry: compute.mean_curves(entry, context.setup, splits))
 
 
 def cell_curves(context: Context) -> dict[Entry, Curves]:
     """The chosen entries' figures at every step of α."""
-    return context.each(context.entries, lambda entry: compute.curves(entry, context.setup))
+    return _curves(context, context.entries)
 
 
 def alpha_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
@@ -44,6 +61,12 @@ def alpha_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Char
         ends = draws[["low", "high"]].to_numpy().T
         shade(coverage, f"{focus.title}, 95% of draws", look_of(focus), *ends)
     return [size, coverage]
+
+
+def shortfall_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
+    """Set size against α, and coverage minus its target."""
+    tables = {look_of(entry): curves.table for entry, curves in results.items()}
+    return [alpha_charts(context, results)[0], shortfall(tables, look_of(context.focus(results)))]
 
 
 def _draws(context: Context, entry: Entry, verified: int) -> pd.DataFrame | None:
@@ -64,10 +87,7 @@ def epsilon_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Ch
     view = context.view
     keys = {entry.key for entry in results}
     row = context.catalog.where(**view.family, rho=view.rho, seed=view.training_seed)
-    found = context.each(
-        (entry for entry in row if entry.key in keys),
-        lambda entry: compute.curves(entry, context.setup),
-    )
+    found = _curves(context, [entry for entry in row if entry.key in keys])
     tables: dict = {}
     for entry, curves in found.items():
         tables.setdefault(look_of(entry), {})[entry.epsilon] = curves.table
@@ -94,79 +114,145 @@ def histograms(entry: Entry, setup: Setup) -> list[Chart]:
         scores = {scored: calibration.thresholds.ascending}
     if trial.split.labels is not None:
         scores["true label"] = calibration.scored.of(trial.split.labels)
-    test = trial.curves.scored
-    sizes = (
-        np.count_nonzero(test.sets(tail_mass, setup.keep_top), axis=1) for tail_mass in tail_masses
-    )
-    shares = np.stack([np.bincount(size, minlength=test.classes + 1) for size in sizes]) / test.rows
+    thresholds = {"Q": tail_masses} if tail_masses.ndim == 1 else {}
     return [
-        score_histogram(look, scores, tail_masses if tail_masses.ndim == 1 else None),
-        size_histogram(look, shares),
+        score_histogram(look, scores, thresholds, stretch=setup.score != "lac"),
+        size_histogram(look, trial.curves.size_shares(tail_masses)),
     ]
 
 
 BUILDERS: dict[str, Callable[[Context, Mapping[Entry, Curves]], list[Chart]]] = {
     "alpha": alpha_charts,
+    "shortfall": shortfall_charts,
     "epsilon": epsilon_charts,
     "verified": verified_charts,
     "scores": lambda context, results: histograms(context.focus(results), context.setup),
 }
 
 
-def pictures_for(context: Context) -> np.ndarray | None:
-    """The data set's pictures, or None. A damaged file is reported."""
-    try:
-        return compute.pictures(context.view.dataset)
-    except InputError as error:
-        context.skipped[str(error)] = None
-        return None
+def details_of(trial: Trial, look: Look, shown: list[Json]) -> dict[int, Json]:
+    """What a click on each of these cards opens, by its row."""
+    details = {}
+    for card in shown:
+        detail = row_detail(trial, look, card["row"], ALPHAS)
+        detail.chart.title = (
+            f"{card['title']}: the labels' probabilities under {detail.chart.title}"
+        )
+        details[card["row"]] = {"chart": detail.chart, "texts": detail.texts}
+    return details
 
 
-def preview(context: Context, results: Mapping[Entry, Curves]) -> Json:
-    """The gallery under the charts."""
-    view = context.view
-    focus = context.focus(results)
-    return {
-        "title": f"Test examples: the true label, and the set from {focus.title}",
-        "cards": gallery.with_pictures(
-            gallery.preview_cards(focus, context.setup), pictures_for(context)
-        ),
-        "notes": wording.empty_set_notes(view, results[focus]),
-    }
+@per_entry(60)
+def examples(entry: Entry, setup: Setup) -> tuple[list[Json], dict[int, Json]]:
+    """The first test rows' cards and details."""
+    trial = compute.trial(entry, setup)
+    shown = cards.set_cards(trial, np.arange(min(EXAMPLES, len(trial.split.test_rows))), ALPHAS)
+    return shown, details_of(trial, look_of(entry), shown)
 
 
 def explore_setting(context: Context, results: Mapping[Entry, Curves]) -> Setting:
-    """What Explore's charts hold. Those against ε take every ε of the data set."""
-    setting = context.setting(results)
-    if context.view.chart == "epsilon" and context.view.epsilon is not None:
-        epsilons = context.catalog.values("epsilon", **context.view.family, rho=context.view.rho)
-        setting["epsilon"] = ", ".join(f"{epsilon:g}" for epsilon in epsilons)
-    return setting
+    """What Explore's tables hold."""
+    splits = next(iter(results.values())).splits
+    return context.setting(results) | ({"splits": str(splits)} if splits > 1 else {})
 
 
-def explore_panel(context: Context, tabs: Collection[str] = ()) -> Json:
+def _subject(context: Context, focus: Entry) -> list[str]:
+    """What is shown, in a few words."""
+    view = context.view
+    parts = [context.dataset_titles[view.dataset]]
+    if view.rho > 1:
+        parts.append(f"ρ = {view.rho:g}")
+    if view.candidates not in ("uniform", "real"):
+        parts.append(CANDIDATE_KINDS[view.candidates].lower())
+    if not isinstance(focus, Upload):
+        parts.append(f"{focus.profile} profile")
+    return [*parts, view.score, view.rule]
+
+
+def _offered_tabs(context: Context, focus: Entry, curves: Curves) -> dict[str, str]:
+    is_offered = {
+        "epsilon": context.view.epsilon is not None,
+        "shortfall": curves.coverage_source is not None,
+        "verified": _draws(context, focus, curves.verified_rows) is not None,
+    }
+    return {key: title for key, title in CHARTS.items() if is_offered.get(key, True)}
+
+
+def _charts(context: Context, results: Mapping[Entry, Curves], tab: str) -> list[Chart]:
+    charts = BUILDERS[tab](context, results)
+    if tab == "epsilon":
+        every = ", ".join(f"{epsilon:g}" for epsilon in context.epsilons)
+        return [replace(chart, setting={"epsilon": every}) for chart in charts]
+    return charts
+
+
+def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, Setting]:
     """Charts are built for the open tab only, and for any in `tabs`."""
     view = context.view
     results = cell_curves(context)
     focus = context.focus(results)
-    notes = wording.notes(view, results)
-    offered = dict(CHARTS)
-    if view.epsilon is None:
-        del offered["epsilon"]
-    verified = results[focus].verified_rows
-    if (draws := _draws(context, focus, verified)) is None:
-        del offered["verified"]
-    else:
-        for step, note in zip(notes, wording.draws_notes(focus, verified, draws), strict=True):
+    curves = results[focus]
+    shown, details = examples(focus, context.setup)
+    shown = cards.with_pictures(shown, context.pictures)
+    notes = wording.notes(view, results, has_larger_epsilon=view.epsilon != context.epsilons[-1])
+    if (draws := _draws(context, focus, curves.verified_rows)) is not None:
+        found = wording.draws_notes(focus, curves.verified_rows, draws)
+        for step, note in zip(notes, found, strict=True):
             step.append(note)
-    tab = view.chart if view.chart in offered else "alpha"
-    built = [key for key in offered if key == tab or key in tabs]
-    return {
-        "slider": slider(view),
+    offered = _offered_tabs(context, focus, curves)
+    opened = view.chart if view.chart in offered else "alpha"
+    sliders = [ALPHA_SLIDER]
+    if len(context.epsilons) > 1:
+        sliders.append(epsilon_slider("epsilon", context.epsilons))
+    sampling = wording.sampling_note(context.setup, curves)
+    doubts = notices.doubts(context, list(results))
+    is_warned = any(note["kind"] == "warning" for note in doubts)
+    scene = {
+        "look": "explore",
+        "stories": [[title, story.link()] for title, story in stories(context).items()],
+        "introduction": INTRODUCTION,
+        "subject": {
+            "usual": _subject(context, focus),
+            "unusual": wording.unusual_settings(view),
+            "isDoubtful": [is_warned or bool(cautions) for cautions in curves.cautions],
+        },
+        "sliders": sliders,
+        "verdict": wording.verdict_lines(view.rule, focus, curves),
+        "pictures": {"cards": shown[:FIRST_ROW]},
+        "details": details,
         "tabs": offered,
-        "tab": tab,
-        "charts": {key: BUILDERS[key](context, results) for key in built},
+        "charts": {t: _charts(context, results, t) for t in offered if t == opened or t in tabs},
         "headline": wording.headline(results) | {"focus": focus.key},
+        "warnings": doubts,
         "notes": notes,
-        "gallery": preview(context, results),
+        "gallery": {
+            "title": f"More test examples, with the sets of {focus.title}",
+            "cards": shown[FIRST_ROW:],
+            "notes": wording.empty_set_notes(view, curves),
+        },
+        "small": f"{provenance(results)} {sampling}",
     }
+    return scene, explore_setting(context, results)
+
+
+@per_entry(200)
+def _packed_scene(entry: Entry, view: View, *_files: object) -> str:
+    upload = entry if isinstance(entry, Upload) else None
+    return pack(*explore_scene(Context(view, current_catalog(), upload)))
+
+
+def packed_scene(context: Context) -> str:
+    """The view's scene, made once for as long as the files behind it stay the same."""
+    view = replace(context.view, alpha=View.alpha, image=None)
+    runs = tuple(context.catalog.where(**view.family, rho=view.rho))
+    downloads = (context.has_votes, *map(context.has_pictures, DATASETS))
+    return _packed_scene(context.entries[0], view, runs, downloads)
+
+
+def along_epsilon(context: Context) -> dict[float | None, Context]:
+    """The view at each value of its ε slider, the nearest first."""
+    view = context.view
+    epsilons = context.epsilons
+    position = epsilons.index(view.epsilon)
+    nearest = sorted(epsilons, key=lambda epsilon: abs(epsilons.index(epsilon) - position))
+    return {epsilon: context.showing(replace(view, epsilon=epsilon)) for epsilon in nearest}

@@ -18,10 +18,8 @@ from dashboard.state import ALPHAS, parse
 def _exhibits(context: Context) -> list[Exhibit]:
     view = context.view
     if view.page == "explore":
-        (charts,) = panels.explore_panel(context)["charts"].values()
-        return [
-            Exhibit("explore", panels.explore_setting(context, panels.cell_curves(context)), charts)
-        ]
+        scene, setting = panels.explore_scene(context)
+        return [Exhibit("explore", setting, *scene["charts"].values())]
     if view.page == "paper":
         return paper_exhibits(context)
     if view.page != "compare":
@@ -41,7 +39,7 @@ def figures(**parameters: object) -> list[go.Figure]:
     for exhibit in _exhibits(Context(view, catalog)):
         for chart in exhibit.charts:
             still = chart.at(ALPHAS.index(view.alpha))
-            layout = still.layout | chart.for_saving(caption(exhibit.setting))
+            layout = still.layout | chart.for_saving(caption(exhibit.setting | chart.setting))
             layout["shapes"] = [s for s in layout.get("shapes", []) if s.get("name") != CURSOR]
             found.append(go.Figure(still.data, layout | {"template": "none"}))
     return found

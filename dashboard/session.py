@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from cpll_core.data import dataset_title
+from cpll_core.data import dataset_title, pictures_path
 from cpll_core.data.human import VOTES, human_path
 from cpll_core.errors import InputError
 from cpll_core.experiments.captions import Setting, procedure_setting, runs_setting
@@ -15,7 +17,7 @@ from cpll_core.experiments.evaluation import Setup
 from cpll_core.experiments.splits import DEFAULT_EPSILON, default_epsilon
 from cpll_core.experiments.verification import USUAL_LABELS
 from cpll_core.runs.catalog import Catalog, RunEntry
-from dashboard import markup
+from dashboard import compute, markup
 from dashboard.caching import current_catalog
 from dashboard.entries import Entry, Upload
 from dashboard.state import UPLOAD, View, cell_entries, parse, settle
@@ -30,6 +32,7 @@ _RESETS: dict[str, dict[str, Any]] = {
     "show": {"sheet": 1},
     "label": {"sheet": 1},
     "page": {"image": None},
+    "step": {"image": None},
 }
 
 
@@ -41,6 +44,11 @@ class Context:
     catalog: Catalog
     upload: Upload | None = None
     skipped: dict[str, None] = field(default_factory=dict)  # messages, in order and once each
+    withheld: frozenset[str] = frozenset()  # downloads to do without, even if they are at hand
+
+    def showing(self, view: View) -> "Context":
+        """The same visitor at the nearest view to another one."""
+        return replace(self, view=settle(view, self.catalog, self.upload))
 
     @cached_property
     def offered(self) -> Sequence[Entry]:
@@ -59,9 +67,35 @@ class Context:
         return self.upload if self.view.dataset == UPLOAD else None
 
     @property
+    def has_votes(self) -> bool:
+        """Whether people's votes on CIFAR-10 can be used."""
+        return VOTES not in self.withheld and human_path(VOTES).exists()
+
+    @property
     def lacks_votes(self) -> bool:
-        """Whether the view asks for people's votes, and this machine does not have them."""
-        return self.view.flips == "human" and not human_path(VOTES).exists()
+        """Whether the view asks for people's votes, and has to do without."""
+        return self.view.flips == "human" and not self.has_votes
+
+    def has_pictures(self, dataset: str) -> bool:
+        """Whether a data set's test pictures can be shown."""
+        return dataset not in self.withheld and pictures_path(dataset) is not None
+
+    @cached_property
+    def pictures(self) -> np.ndarray | None:
+        """The view's test pictures, or None. A damaged file is reported."""
+        if not self.has_pictures(self.view.dataset):
+            return None
+        try:
+            return compute.pictures(self.view.dataset)
+        except InputError as error:
+            self.skipped[str(error)] = None
+            return None
+
+    @property
+    def epsilons(self) -> list[float | None]:
+        """The ε of the cells that differ from the view's in nothing else."""
+        view = self.view
+        return self.catalog.values("epsilon", **view.family, rho=view.rho) or [None]
 
     @cached_property
     def setup(self) -> Setup:
@@ -129,8 +163,9 @@ def open_context() -> Context:
         raise InputError("No runs were found. Reinstall the package, or train one with cpll-train.")
     pending = st.session_state.pop("pending", None)
     notices = list[str]()
-    # After a click the browser's URL may lag behind, so it only counts when nothing was clicked.
-    if pending is not None and "view" in st.session_state:
+    # After a click the browser's URL may lag behind. After Back its widgets do, and seem clicked.
+    went_back = getattr(get_script_run_ctx(), "is_history_navigation", False)
+    if pending is not None and "view" in st.session_state and not went_back:
         view = settle(replace(st.session_state["view"], **pending), catalog, upload)
     else:
         view, notices = parse(st.query_params.to_dict(), catalog, upload)

@@ -8,7 +8,7 @@ from dashboard.session import Context
 
 def _load(entry: Entry) -> str:
     if isinstance(entry, Upload):
-        arguments = [repr(entry.title)]
+        arguments = [repr(entry.title), *(f"{k}={v!r}" for k, v in entry.options.items())]
         if entry.annotations:
             arguments.append(f"annotations={entry.annotations.name!r}, min_votes={entry.min_votes}")
         if entry.sheet:
@@ -30,7 +30,8 @@ def code_for(context: Context, entries: Sequence[Entry]) -> str:
     labels = ""
     if setup.uses_labels:
         labels = f"labels=split.verified_labels({setup.verified}), confidence={setup.confidence}, "
-    return f"""from cpll_core import audit, calibrate, draw_split, {loader}, set_metrics
+    first = f"# The first of the {view.splits} splits; `repeat` gives them all.\n"
+    return f"""{first if view.splits > 1 else ""}from cpll_core import audit, calibrate, draw_split, {loader}, set_metrics
 
 runs = {{
 {runs}}}

@@ -1,9 +1,9 @@
 """The whole state of the dashboard, and its form in the URL. No Streamlit here."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
@@ -31,6 +31,7 @@ PAGES = {
 }
 CHARTS = {
     "alpha": "Against α",
+    "shortfall": "Shortfall",
     "epsilon": "Against ε",
     "scores": "Scores and sizes",
     "verified": "Against verified labels",
@@ -51,7 +52,11 @@ FILTERS = {
     "disagree": "Methods disagree",
     "calibration": "Calibration",
 }
-LESSON_STEPS = 6
+LIVE_FIELDS = ("alpha", "epsilon", "lesson_epsilon", "chart", "image")  # that a panel follows
+LESSON_STEPS = 8
+LESSON_EPSILONS = [step / 10 for step in range(10)]
+TEN_CLASS_SETS = ("cifar10", "fashion-mnist")
+MAX_SPLITS = 20
 VERIFIED_COUNTS = (20, 50, 100, 200, 500)
 PEOPLE = (1, 2, 3, 5, 10, 20)
 CONFIDENCE = 0.95
@@ -93,6 +98,8 @@ class View:
     confidence: float | None = None
     temperature: Temperature = None
     slice: str = "all"
+    splits: int = 1  # that Explore averages over
+    lesson_epsilon: float = 0.5
 
     @property
     def family(self) -> dict[str, str]:
@@ -182,6 +189,8 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "script_cut": _flag,
     "temperature": lambda text: text if text == FITTED else _between(float, *TEMPERATURES)(text),
     "slice": _one_of(SLICES),
+    "splits": _between(int, 1, MAX_SPLITS),
+    "lesson_epsilon": _between(float, 0, 1),
     "candidates": _one_of(CANDIDATE_KINDS),
     "people": _between(int, 1, 100),
     "verified": _between(int, 1, MAX_CALIBRATION),
@@ -202,6 +211,9 @@ def parse(
             refused.append(name)
     if asked.get("page") == "compare" and "dataset" in asked:  # a link to a cell is to its ranking
         asked.setdefault("compare", "leaderboard")
+    if asked.get("page") == "learn" and "calibration_epsilon" in asked:  # its name in older links
+        older = _nearest(asked["calibration_epsilon"], LESSON_EPSILONS)
+        asked.setdefault("lesson_epsilon", older)
     view = settle(View(**asked), catalog, upload)
     refused += [name for name, value in asked.items() if getattr(view, name) != value]
     return view, [
@@ -218,7 +230,7 @@ def _shown(view: View, name: str) -> str:
 
 def default_dataset(catalog: Catalog) -> str:
     """CIFAR-10 if its pictures are at hand, and otherwise the set whose pictures are shipped."""
-    choices = [name for name in ("cifar10", "fashion-mnist") if pictures_path(name)]
+    choices = [name for name in TEN_CLASS_SETS if pictures_path(name)]
     return next((name for name in choices if name in catalog.datasets), catalog.datasets[0])
 
 
@@ -270,6 +282,7 @@ def settle(view: View, catalog: Catalog, upload: Upload | None = None) -> View:
     return replace(
         view,
         methods=methods,
+        lesson_epsilon=_nearest(view.lesson_epsilon, LESSON_EPSILONS),
         focus=view.focus if view.focus in (methods or keys) else "",
         class_conditional=view.class_conditional and view.rule == "cp-pll",
         confidence=view.confidence if RULES[view.rule].takes_confidence else None,
@@ -277,5 +290,13 @@ def settle(view: View, catalog: Catalog, upload: Upload | None = None) -> View:
 
 
 def parse_changes(changes: Mapping[str, object]) -> dict[str, Any]:
-    """Changes sent by the browser pass the same checks as the URL."""
-    return {name: _PARSERS[name](str(value)) for name, value in changes.items()}
+    """Changes sent by the browser pass the same checks as the URL. A `link` replaces the view."""
+    wanted = dict(changes)
+    whole = {}
+    if link := wanted.pop("link", None):
+        whole = asdict(View())
+        wanted = dict(parse_qsl(str(link).removeprefix("?"))) | wanted
+    return whole | {
+        name: None if value is None else _PARSERS[name](str(value))
+        for name, value in wanted.items()
+    }

@@ -9,13 +9,14 @@ import pandas as pd
 from cpll_core.conformal.metrics import GROUPS
 from cpll_core.experiments.paper_tables import Summary, best_methods
 from cpll_core.experiments.summaries import summary_text
+from cpll_core.experiments.verdict import VERDICTS
 from cpll_core.files.export import Marks
 from cpll_core.runs.catalog import RunEntry
 from dashboard.compute import Curves
 from dashboard.entries import Entry, identity
 from dashboard.figures.style import Look, look_of
 from dashboard.state import ALPHAS
-from dashboard.wording import fixed
+from dashboard.wording import fixed, with_spread
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def _text(summary: Summary | pd.Series, metric: str) -> str:
 def explore_table(results: Mapping[Entry, Curves], alpha: float) -> Table:
     """Each entry's figures at one α."""
     step = ALPHAS.index(alpha)
-    columns = ("alpha", "coverage", "verdict", "mean_size", "empty_rate")
+    columns = ("alpha", "coverage", "verdict", "mean_size", "empty_rate", "coverage_sd")
     rows = [
         identity(entry) | {c: curves.table[c].iat[step] for c in columns}
         for entry, curves in results.items()
@@ -46,14 +47,14 @@ def explore_table(results: Mapping[Entry, Curves], alpha: float) -> Table:
     shown = [
         (
             r["method"],
-            fixed(r["coverage"]),
-            r["verdict"],
+            with_spread(r["coverage"], r["coverage_sd"]),
+            VERDICTS[r["verdict"]],
             fixed(r["mean_size"], 2),
             f"{r['empty_rate']:.1%}",
         )
         for r in rows
     ]
-    titles = ["Method", "Coverage", "Band", "Set size", "Empty"]
+    titles = ["Method", "Coverage", "Verdict", "Set size", "Empty"]
     return Table(pd.DataFrame(shown, columns=titles), pd.DataFrame(rows))
 
 
@@ -68,10 +69,8 @@ def leaderboard_table(board: pd.DataFrame, entries: Sequence[Entry], score: str)
     shown = []
     alarms = []
     for position, (entry, (_, row)) in enumerate(zip(entries, board.iterrows(), strict=True)):
-        coverage = _text(row, "coverage")
         if row["undercovers"]:
-            coverage = f"▼ {coverage}, undercovers"
-            alarms.append((position, "Coverage"))
+            alarms.append((position, "Verdict"))
         shown.append(
             {
                 "Method": entry.title,
@@ -79,7 +78,8 @@ def leaderboard_table(board: pd.DataFrame, entries: Sequence[Entry], score: str)
                 "Fair size": _text(row, "fair_size"),
                 "Top-1": _text(row, "accuracy"),
                 f"Size with {score}": _text(row, "mean_size"),
-                "Coverage": coverage,
+                "Coverage": _text(row, "coverage"),
+                "Verdict": VERDICTS[row["verdict"]],
             }
         )
     exact = pd.DataFrame(map(identity, entries)).join(board.reset_index(drop=True))
@@ -146,11 +146,12 @@ def paper_table(
 
 def rules_table(entry: Entry, summaries: Mapping[str, Summary]) -> Table:
     """One entry under each rule."""
-    columns = ("coverage", "coverage_sd", "mean_size", "mean_size_sd")
+    columns = ("coverage", "coverage_sd", "mean_size", "mean_size_sd", "verdict")
     shown = [
         {
             "Rule": rule,
             "Coverage": _text(summary, "coverage"),
+            "Verdict": VERDICTS[summary["verdict"]],
             "Set size": _text(summary, "mean_size"),
         }
         for rule, summary in summaries.items()

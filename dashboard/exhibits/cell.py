@@ -25,7 +25,7 @@ HOW_TO_READ = (
     "The rank is by fair size: the size of lac sets at the fitted temperature, once the threshold "
     "covers exactly 1 − α. It differs from the paper's APS size because that mostly shows how "
     "sharp a softmax is. The score, the rule, the temperature and their options act "
-    "on the last two columns only. Figures are means ± the standard deviation over "
+    "on the last three columns only. Figures are means ± the standard deviation over "
     f"{SPLITS} splits, or the data's own, and over every training seed, whichever is chosen. "
     "Intervals are paired over the test images and those seeds; with one seed, they leave out the "
     "luck of training. Methods tie if their gap is unsure or under 1%."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cpll_core.experiments.captions import Setting
+from dashboard import markup
 from dashboard.figures.style import Chart
 from dashboard.tables import Table
 
@@ -19,3 +20,19 @@ class Exhibit:
     lead: str = ""
     notices: Sequence[str] = ()
     small_print: str = ""
+
+    @property
+    def above(self) -> str:
+        """The HTML before its charts."""
+        lead = markup.paragraph(self.lead, "lead") if self.lead else ""
+        return lead + "".join(markup.notice(words, "info") for words in self.notices)
+
+    @property
+    def below(self) -> str:
+        """The HTML after them."""
+        parts = []
+        if (table := self.table) and table.is_drawn:
+            parts.append(markup.table(table.shown, table.looks, table.alarms, table.bold))
+        if self.small_print:
+            parts.append(markup.paragraph(self.small_print, "small"))
+        return "".join(parts)

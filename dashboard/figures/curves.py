@@ -1,10 +1,12 @@
 """Set size and coverage, against α and against ε."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from cpll_core.experiments.verdict import NOISE_ALLOWANCE
 from dashboard.figures.style import (
     BAND,
     CURSOR,
@@ -23,8 +25,10 @@ from dashboard.figures.style import (
 TITLES = {
     "mean_size": "Set size: smaller is more useful",
     "coverage": "Coverage: how often the set holds the true label",
+    "gap": "Shortfall: coverage minus 1 − α",
 }
-Y_TITLES = {"mean_size": "labels per set, on average", "coverage": "coverage"}
+Y_TITLES = {"mean_size": "labels per set", "coverage": "coverage", "gap": "coverage − (1 − α)"}
+GAP_STEP = 0.025
 ALPHA_TITLE = "α, the share of misses allowed"
 ORACLE_NAME = "oracle"
 OPEN_GLYPHS = {"■": "□", "◆": "◇", "▲": "△", "✚": "✛"}
@@ -116,6 +120,44 @@ def against_alpha(
         chart.layout["shapes"] = [upright_line() | {"name": CURSOR}]
         for end in ("x0", "x1"):
             chart.follow_alpha(["layout", "shapes", 0, end], alphas)
+    return chart
+
+
+def shortfall(tables: Mapping[Look, pd.DataFrame], focus: Look) -> Chart:
+    """Coverage minus 1 − α, with the claimed band and what noise can do to one method."""
+    first = tables[focus]
+    alphas = first["alpha"].tolist()
+    target = first["low"].to_numpy()
+    gaps = {look: table.assign(gap=table["coverage"] - target) for look, table in tables.items()}
+    chart = against_alpha("gap", gaps)
+    reach = NOISE_ALLOWANCE * first["noise"].to_numpy()
+    chart.data[:0] = [
+        *_band(alphas, 0 * target, first["high"].to_numpy() - target),
+        _area(f"noise of {focus.name}", alphas, -reach, reach, focus.wash),
+    ]
+    drawn = np.nan_to_num([reach, -reach, *(table["gap"] for table in gaps.values())])
+    ends = np.array([min(drawn.min(), -GAP_STEP), max(drawn.max(), GAP_STEP)])
+    # Coarse ends seldom move with ε.
+    rounded = np.sign(ends) * GAP_STEP * 2 ** np.ceil(np.log2(np.abs(ends) / GAP_STEP))
+    chart.layout["yaxis"] |= {"range": numbers(rounded), "tickformat": "+.2f"}
+    return chart
+
+
+def split_by_split(look: Look, coverage: np.ndarray, targets: np.ndarray) -> Chart:
+    """`coverage` is steps × splits, and `targets` has 1 − α at each step."""
+    splits = list(range(1, coverage.shape[1] + 1))
+    ends = [0, len(splits) + 1]
+    points = method_line(replace(look, name="one split"), splits, coverage[0])
+    points["mode"] = "markers"
+    points["marker"] |= {"size": 11, "color": look.colour}
+    data = [points, reference_line("1 − α", ends, targets[[0, 0]], "dash")]
+    figure = layout(axis("split", range=ends), _y_axis("coverage"))
+    chart = Chart("Coverage of each split", data, figure)
+    chart.follow_alpha(["data", 0, "y"], numbers(coverage))
+    chart.follow_alpha(["data", 1, "y"], numbers(np.column_stack([targets, targets])))
+    reach = max(2 * GAP_STEP, 1.1 * np.abs(coverage.T - targets).max())
+    spans = np.column_stack([targets - reach, np.minimum(targets + reach, 1.002)])
+    chart.follow_alpha(["layout", "yaxis", "range"], numbers(spans))
     return chart
 
 

@@ -67,7 +67,9 @@ def plain(text: str) -> str:
 def numbers(values: ArrayLike) -> Any:
     """Nested lists for JSON, with null for NaN and infinity."""
     array = np.asarray(values, dtype=float)
-    return np.where(np.isfinite(array), array.round(6), np.array(None)).tolist()
+    if (is_finite := np.isfinite(array)).all():
+        return array.round(6).tolist()
+    return np.where(is_finite, array.round(6), np.array(None)).tolist()
 
 
 @dataclass
@@ -78,6 +80,7 @@ class Chart:
     data: list[Json]
     layout: Json
     steps: list[Json] = field(default_factory=list)
+    setting: Setting = field(default_factory=dict)  # where it differs from its panel's
 
     def follow_alpha(self, path: list[str | int], values: list[Any]) -> None:
         """At step i of the slider, the figure's entry at `path` is values[i]."""
@@ -89,7 +92,7 @@ class Chart:
         for entry in self.steps:
             *parents, last = entry["path"]
             reduce(operator.getitem, parents, figure)[last] = entry["values"][step]
-        return Chart(self.title, **figure)
+        return Chart(self.title, **figure, setting=self.setting)
 
     def for_saving(self, caption: str) -> Json:
         """What the layout gains on a white page: the title, a whole legend and a caption."""
@@ -112,6 +115,7 @@ class Chart:
 
     def to_json(self, setting: Setting) -> Json:
         """The chart as the browser takes it."""
+        setting = setting | self.setting
         key = [trace["meta"] for trace in self.data if "meta" in trace]
         kind = re.sub(r"\W+", "-", self.title.partition(":")[0].lower(), flags=re.ASCII).strip("-")
         saving = {

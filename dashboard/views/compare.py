@@ -26,7 +26,7 @@ def _overview(context: Context) -> list[Exhibit]:
 
 
 def _one_cell(context: Context) -> list[Exhibit]:
-    controls.cell_controls(context, with_alpha=True)
+    controls.cell_controls(context)
     controls.sidebar(context)
     entries = list(context.each(context.entries, compute.outputs_of))
     sampling = wording.sampling_note(context.setup, compute.curves(entries[0], context.setup))

@@ -19,8 +19,16 @@ from dashboard import compute, controls, markup
 from dashboard.assets import web_file
 from dashboard.entries import Upload
 from dashboard.session import Context, change, notice
-from dashboard.state import UPLOAD, settle
-from dashboard.uploading import TABLE_FORMATS, take_min_votes, take_outputs, take_table, widget_key
+from dashboard.state import UPLOAD
+from dashboard.uploading import (
+    outputs_key,
+    remove_outputs,
+    take_min_votes,
+    take_outputs,
+    take_table,
+    widget_key,
+)
+from dashboard.views.reading import draw_reading
 from dashboard.wording import fixed, threshold_text
 
 INTRODUCTION = (
@@ -38,7 +46,7 @@ VERIFY = (
 
 def _joined_table(part: str, label: str) -> None:
     key = widget_key(part)
-    st.file_uploader(label, TABLE_FORMATS, key=key, on_change=take_table, args=(part,))
+    st.file_uploader(label, key=key, on_change=take_table, args=(part,))
     if error := st.session_state.get(f"{part}_error"):
         notice(error, "error")
 
@@ -143,29 +151,22 @@ def draw(context: Context) -> None:
         "text/csv",
         on_click="ignore",
     )
-    st.file_uploader(
-        "Your model's outputs",
-        [*TABLE_FORMATS, "npz"],
-        key="upload_file",
-        on_change=take_outputs,
-        args=(True,),
-    )
-    if state.get("ambiguous") and state.get("upload_file"):
-        question = (
-            "The class numbers fit counting from 0 and from 1. Which number is the first class?"
+    # Any type is let in, so that the reader can say what to do about it.
+    label = "Your model's outputs: CSV, TSV, xlsx, ods, Parquet or .npz"
+    st.file_uploader(label, key=outputs_key(), on_change=take_outputs)
+    if source := state.get("source"):
+        if source.error:
+            notice(source.error, "error")
+        draw_reading(
+            source, is_open=bool(source.error or source.options or "ignore" in source.roles)
         )
-        st.radio(
-            question, [0, 1], index=None, key="label_base", on_change=take_outputs, args=(False,)
-        )
-    if error := state.get("upload_error"):
-        notice(error, "error")
+        st.button("Remove the upload", on_click=remove_outputs)
     if upload := context.upload:
         _draw_upload(context, upload)
 
 
 def _draw_upload(context: Context, upload: Upload) -> None:
-    view = settle(replace(context.view, dataset=UPLOAD), context.catalog, upload)
-    context = Context(view, context.catalog, upload)
+    context = context.showing(replace(context.view, dataset=UPLOAD))
     controls.sidebar(context)
     st.html("".join(map(markup.paragraph, [f"Read {upload.title}.", *describe(upload.outputs)])))
     _annotations(upload)

@@ -1,11 +1,7 @@
 // Draws the figures that Python built. A step of α only swaps in values that came with them.
 
-function element(tag, className = "", text = "") {
-  return Object.assign(document.createElement(tag), { className, textContent: text });
-}
-
-function button(className, text, onclick) {
-  return Object.assign(element("button", className, text), { type: "button", onclick });
+function loadPlotly(path) {
+  return (window.cpllPlotly ??= window.Plotly ? Promise.resolve() : loadScript(path));
 }
 
 class ChartView {
@@ -21,38 +17,48 @@ class ChartView {
     caption.append(this.title, ...saves);
     this.node.append(caption, this.plot);
     parent.append(this.node);
-    this.resizing = new ResizeObserver(() => {
-      if (this.width && this.plot.clientWidth && this.width !== this.plot.clientWidth) this.draw(this.step);
+    this.resizing = new ResizeObserver(([{ contentRect }]) => {
+      const { width, height } = contentRect;
+      if (!this.size || !width || (width === this.size.width && height === this.size.height)) return;
+      this.size = { width, height };
+      this.draw(this.step);
     });
     this.resizing.observe(this.plot);
   }
 
   set(chart) {
+    if (chart === this.chart) return;
     this.chart = chart;
-    this.title.textContent = chart.title;
+    setText(this.title, chart.title);
     this.plot.setAttribute("aria-label", chart.title);
-    this.plot.style.height = `${chart.layout.height}px`;
-    const { color, fontFamily } = getComputedStyle(this.plot);
-    chart.layout.font = { color, family: fontFamily, size: 13 };
+    this.plot.style.setProperty("--height", `${chart.layout.height}px`);
   }
 
   draw(step) {
     const { chart, plot } = this;
     this.step = step;
-    for (const { path, values } of chart.steps) {
-      path.slice(0, -1).reduce((inner, key) => inner[key], chart)[path.at(-1)] = values[step];
+    if (!this.size) {
+      const { width, height } = plot.getBoundingClientRect();
+      const { color, fontFamily, fontSize } = getComputedStyle(plot);
+      this.size = { width: width || 400, height };
+      this.font = { color, family: fontFamily, size: parseFloat(fontSize) };
     }
-    chart.layout.width = this.width = plot.clientWidth || 400;
-    return Plotly.react(plot, chart.data, chart.layout, { displayModeBar: false });
+    // Plotly writes into what it is given, and a scene is shown many times.
+    this.figure = structuredClone({ data: chart.data, layout: chart.layout });
+    for (const { path, values } of chart.steps) {
+      path.slice(0, -1).reduce((inner, key) => inner[key], this.figure)[path.at(-1)] = atStep(values, step);
+    }
+    const layout = { ...this.figure.layout, ...this.size, font: this.font };
+    return Plotly.react(plot, this.figure.data, layout, { displayModeBar: false });
   }
 
   save(format) {
     const withAlpha = (text) => text.replaceAll("{alpha}", this.alpha);
     const { name, layout: additions } = this.chart.saving;
-    const layout = { ...structuredClone(this.chart.layout), ...JSON.parse(withAlpha(JSON.stringify(additions))) };
+    const layout = { ...structuredClone(this.figure.layout), ...JSON.parse(withAlpha(JSON.stringify(additions))) };
     layout.shapes = layout.shapes?.filter((shape) => shape.name !== "cursor");
     const size = { width: layout.width, height: layout.height, scale: format === "png" ? 2 : 1 };
-    const figure = { data: structuredClone(this.chart.data), layout };
+    const figure = { data: structuredClone(this.figure.data), layout };
     Plotly.toImage(figure, { format, ...size }).then((href) =>
       Object.assign(element("a"), { href, download: `${withAlpha(name)}.${format}` }).click(),
     );

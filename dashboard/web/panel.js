@@ -1,200 +1,162 @@
-// The live panel. Python computed every step of α, so this file only looks values up.
-// `send` passes a change of view to Python. It is null in the offline file.
+// The panel. Python computed a scene for each ε, with every step of α, so this only looks up.
+//
+// A frame holds the packed `scene`, the `state` of its sliders and the `view` as a link. Scenes at
+// other ε arrive in `window.cpllSupplies`, under the frame's `stage`. The host says whether it
+// `can` show a change of view, and may have a way to `send` one.
 
-function setText(node, text) {
-  if (node.textContent !== text) node.textContent = text;
-}
+const PARTS = [
+  "lesson", "introduction", "stories", "subject", "sliders", "verdict", "pictures", "tabs", "charts", "key",
+  "explanation", "headline", "warnings", "notes", "gallery", "onward", "small",
+];
+const PAGE_KEYS = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1 };
+const NO_CHARTS = "The charts need plotly.js, which could not be loaded from ";
 
 class Panel {
-  constructor(root) {
-    this.root = root;
-    this.charts = [];
-    this.step = 0;
-    this.parts = {};
-    for (const name of ["slider", "tabs", "charts", "key", "headline", "notes", "gallery"]) {
-      root.append((this.parts[name] = element("div", name)));
-    }
-    this.parts.headline.classList.add("cpll-table");
-    this.parts.headline.tabIndex = 0;
-    this.buildSlider();
+  constructor(root, host) {
+    Object.assign(this, { root, host, charts: [], scenes: new Map(), state: {}, unanswered: {}, sent: 0 });
+    this.nodes = Object.fromEntries(PARTS.map((name) => [name, element("div", name)]));
+    Object.assign(this.nodes.headline, { className: "headline cpll-table", tabIndex: 0 });
+    this.nodes.small.className = "cpll-text small";
+    root.append(...Object.values(this.nodes));
+    for (const node of root.children) node.hidden = true;
   }
 
-  buildSlider() {
-    const input = Object.assign(element("input"), { type: "range", step: 0.01 });
-    input.setAttribute("aria-label", "α, the share of misses allowed");
-    input.oninput = () => {
-      this.held = true;
-      this.step = this.data.slider.alphas.indexOf(Number(input.value));
-      this.frame ??= requestAnimationFrame(() => this.paint());
-    };
-    input.onchange = () => this.change({});
-    input.onpointerup = () => (this.held = false);
-    this.slider = { input, value: element("strong"), caption: element("span") };
-    const label = element("div");
-    label.append(this.slider.value, this.slider.caption);
-    this.parts.slider.append(label, input);
+  async show(frame) {
+    this.frame = frame;
+    if (!this.listening) this.listen();
+    const scene = await unpack(frame.scene);
+    if (frame !== this.frame) return;
+    // An answer to an earlier change must not pull a slider back.
+    if (!(frame.answered < this.sent)) this.unanswered = {};
+    const held = this.held ? { [this.held]: this.state[this.held] } : {};
+    this.state = { ...frame.state, ...this.unanswered, ...held };
+    if (frame.stage !== this.stage) this.scenes.clear();
+    if (scene.lesson?.number !== this.scene?.lesson?.number && this.scene) this.scrollToTop();
+    Object.assign(this, { stage: frame.stage, scene, view: frame.view });
+    this.scenes.set(frame.state[this.epsilonName], { packed: frame.scene, scene });
+    this.paint();
+    if (this.figures.length && !window.Plotly) await this.loadCharts();
+    this.takeSupplies();
   }
 
-  change(values) {
-    // α goes along with every change, because a later event replaces one not yet read.
-    this.held = false;
-    this.sentAlpha = this.data.slider?.alphas[this.step];
-    this.send?.(this.sentAlpha ? { alpha: this.sentAlpha, ...values } : values);
-    if (this.sentAlpha === this.data.slider?.alpha) this.sentAlpha = undefined;
+  listen() {
+    this.listening = new AbortController();
+    const { signal } = this.listening;
+    addEventListener("cpll-supply", () => this.takeSupplies(), { signal });
+    addEventListener("keydown", (event) => this.turnPage(event), { signal });
   }
 
-  adoptAlpha({ alphas, alpha }) {
-    const { input } = this.slider;
-    Object.assign(input, { min: alphas[0], max: alphas.at(-1) });
-    // An answer to an earlier release must not pull the slider back.
-    if (this.sentAlpha === alpha) this.sentAlpha = undefined;
-    if (this.held || this.sentAlpha) return;
-    input.value = alpha;
-    this.step = alphas.indexOf(alpha);
+  clear() {
+    this.listening?.abort();
+    this.listening = null;
+    for (const chart of this.charts.splice(0)) chart.remove();
   }
 
-  async show(data, send, plotlyUrl) {
-    Object.assign(this, { data, send });
-    for (const [name, node] of Object.entries(this.parts)) node.hidden = !data[name];
-    if (data.slider) this.adoptAlpha(data.slider);
-    else this.step = 0;
-    this.buildHeadline();
-    this.buildGallery();
-    this.openTab(data.tab);
-    this.shownNotes = null;
-    if (data.charts && !window.Plotly) {
-      this.paint();
-      await loadPlotly(plotlyUrl);
+  async loadCharts() {
+    await nextPaint(); // the pictures and the verdict come first
+    try {
+      await loadPlotly(this.host.plotly);
+    } catch {
+      const address = new URL(this.host.plotly, location.href);
+      this.nodes.charts.replaceChildren(element("p", "cpll-note error", `${NO_CHARTS}${address}.`));
     }
     this.paint();
   }
 
-  openTab(open) {
-    const { tabs = {}, charts = {} } = this.data;
-    const focused = this.parts.tabs.contains(document.activeElement);
-    this.parts.tabs.replaceChildren();
-    for (const [key, title] of Object.entries(tabs)) {
-      const tab = button("", title, () => {
-        if (this.send) return this.change({ chart: key });
-        this.openTab(key);
-        this.paint();
-      });
-      tab.setAttribute("aria-pressed", key === open);
-      this.parts.tabs.append(tab);
-      if (focused && key === open) tab.focus();
+  async takeSupplies() {
+    for (const [value, { stage, scene: packed }] of window.cpllSupplies ?? []) {
+      if (stage !== this.stage || this.scenes.get(value)?.packed === packed) continue;
+      const scene = await unpack(packed);
+      if (stage !== this.stage) return;
+      this.scenes.set(value, { packed, scene });
+      if (value === this.state[this.epsilonName]) this.paint();
     }
-    const figures = charts[open] ?? [];
-    for (const chart of this.charts.splice(figures.length)) chart.remove();
-    figures.forEach((figure, i) => (this.charts[i] ??= new ChartView(this.parts.charts)).set(figure));
-    this.buildKey(figures.flatMap((figure) => figure.key));
+    this.root.dataset.scenes = this.scenes.size;
   }
 
-  buildKey(entries) {
-    const { key } = this.parts;
-    key.hidden = !entries.length;
-    key.replaceChildren();
-    for (const [name, alike] of Map.groupBy(entries, (entry) => entry.name)) {
-      const [item, swatch] = [element("span"), element("span", "", `${alike[0].glyph} `)];
-      // An entry that stands for several methods takes none of their colours.
-      if (alike.every(({ colour }) => colour === alike[0].colour)) swatch.style.color = alike[0].colour;
-      item.append(swatch, name);
-      key.append(item);
-    }
+  get epsilonName() {
+    return this.scene.sliders?.find(({ name }) => name !== "alpha")?.name;
   }
 
-  buildHeadline() {
-    this.cells = [];
-    if (!this.data.headline) return;
-    const { columns, rows, focus, verdictCell } = this.data.headline;
-    const table = element("table");
-    const header = table.createTHead().insertRow();
-    for (const [name, title] of columns) {
-      header.append(Object.assign(element("th", "", name), { scope: "col", title }));
-    }
-    const body = table.createTBody();
-    for (const { key, name, colour, glyph, cells, verdicts } of rows) {
-      const row = body.insertRow();
-      row.dataset.method = key;
-      const swatch = element("span", "swatch", glyph);
-      swatch.style.color = colour;
-      let label = name;
-      if (this.send && focus && rows.length > 1) {
-        label = button("method", name, () => this.change({ focus: key }));
-        label.title = "Show this method's examples, scores and oracle";
-        label.setAttribute("aria-pressed", key === focus);
-      }
-      const head = Object.assign(element("th"), { scope: "row" });
-      head.append(swatch, label);
-      row.append(head);
-      cells.forEach((texts, position) =>
-        this.cells.push([row.insertCell(), texts, position === verdictCell ? verdicts : []]),
-      );
-    }
-    this.parts.headline.replaceChildren(table);
+  // Whether a link's settings are those on show, whatever α is.
+  shows(link) {
+    const named = (text) => Object.fromEntries(new URLSearchParams(text));
+    const { alpha, image, focus, ...wanted } = named(link);
+    const { alpha: a, image: i, focus: f, ...shown } = named(this.view);
+    if (shown.epsilon) shown.epsilon = String(this.state.epsilon);
+    return Object.keys({ ...wanted, ...shown }).every((name) => wanted[name] === shown[name]);
   }
 
-  buildGallery() {
-    this.cards = [];
-    if (!this.data.gallery) return;
-    const { title, cards, clickable, chosen } = this.data.gallery;
-    const grid = element("div", "cards");
-    for (const card of cards) {
-      const node = clickable ? button("", "", () => this.change({ image: card.row })) : element("div");
-      node.dataset.row = card.row;
-      if (card.row === chosen) node.setAttribute("aria-current", true);
-      node.title = `Row ${card.id}`;
-      if (card.picture) node.append(Object.assign(element("img"), { src: card.picture, alt: "" }));
-      const [status, text] = [element("span", "status"), element("span", "labels")];
-      node.append(element("strong", "", card.title), status, text);
-      grid.append(node);
-      this.cards.push({ card, node, status, text });
-    }
-    this.galleryNote = element("p", "cpll-text small");
-    this.parts.gallery.replaceChildren(element("h2", "", title), this.galleryNote, grid);
+  drag(name, value) {
+    this.held = name;
+    this.state[name] = value;
+    this.painting ??= requestAnimationFrame(() => this.paint());
   }
 
-  paintNotes(notes) {
-    const key = JSON.stringify(notes);
-    if (key === this.shownNotes) return;
-    this.shownNotes = key;
-    this.parts.notes.replaceChildren();
-    for (const { kind, text, action } of notes) {
-      const note = element("p", `cpll-note ${kind}`, text);
-      if (action && this.send) note.append(button("", action.label, () => this.change(action.change)));
-      this.parts.notes.append(note);
-    }
+  // A later event replaces one not yet read, so each carries all that is still unanswered.
+  change(values) {
+    this.held = null;
+    this.unanswered = values.link ? values : { ...this.unanswered, ...values };
+    Object.assign(this.state, values);
+    this.sent = Math.max(Date.now(), this.sent + 1);
+    this.host.send?.({ change: this.unanswered, serial: this.sent });
+    this.paint();
+  }
+
+  toggleImage(row) {
+    this.change({ image: this.detail && row === this.state.image ? null : row });
+    if (this.detail) this.nodes.explanation.scrollIntoView({ block: "nearest" });
+    if (this.detail) this.nodes.charts.scrollIntoView({ block: "nearest" });
+  }
+
+  turnPage(event) {
+    const lesson = this.scene?.lesson;
+    if (!lesson || event.altKey || event.metaKey || event.target.closest("input, select, [role=radiogroup]")) return;
+    const step = (this.unanswered.step ?? lesson.number) + PAGE_KEYS[event.key];
+    if (!(step >= 1 && step <= lesson.names.length)) return;
+    event.preventDefault();
+    this.change({ step });
+  }
+
+  scrollToTop() {
+    for (let node = this.root; node; node = node.parentElement) node.scrollTop = 0;
+  }
+
+  // Works out what the state shows. Until the scene for a new ε or tab is here, the last one stays.
+  choose() {
+    const found = this.scenes.get(this.state[this.epsilonName]);
+    const scene = (this.scene = found?.scene ?? this.scene);
+    const built = Object.keys(scene.charts ?? {});
+    const { alpha, chart, image } = this.state;
+    this.step = scene.sliders?.find(({ name }) => name === "alpha")?.values.indexOf(alpha) ?? 0;
+    this.tab = built.includes(chart) ? chart : built[0];
+    this.openRow = scene.details?.[image] ? image : scene.opened;
+    this.detail = scene.details?.[this.openRow];
+    this.figures = this.detail ? [this.detail.chart] : (scene.charts?.[this.tab] ?? []);
+    this.root.className = `cpll ${scene.look ?? ""}`;
+    this.root.ariaBusy = !found || Boolean(scene.tabs?.[chart] && chart !== this.tab);
   }
 
   paint() {
-    this.frame = null;
-    const { data, step } = this;
+    cancelAnimationFrame(this.painting);
+    this.painting = null;
+    this.choose();
+    const { nodes, figures } = this;
+    const key = figures.flatMap((figure) => figure.key);
+    const parts = { ...this.scene, key: key.length && key, explanation: this.detail?.texts };
+    nodes.charts.hidden = !figures.length;
+    for (const chart of this.charts.splice(figures.length)) chart.remove();
+    figures.forEach((figure, i) => (this.charts[i] ??= new ChartView(nodes.charts)).set(figure));
     // Charts first: they measure the page, which is cheapest before the text changes.
-    for (const chart of this.charts) chart.alpha = data.slider?.alphas[step];
-    if (window.Plotly) for (const chart of this.charts) chart.draw(step);
-    if (data.slider) {
-      setText(this.slider.value, `α = ${data.slider.alphas[step].toFixed(2)}`);
-      setText(this.slider.caption, data.slider.captions[step]);
+    for (const chart of window.Plotly ? this.charts : []) {
+      chart.alpha = this.state.alpha;
+      chart.draw(this.step);
     }
-    for (const [cell, texts, verdicts] of this.cells) {
-      setText(cell, Array.isArray(texts) ? texts[step] : texts);
-      cell.className = verdicts[step] === "below" ? "below" : "";
+    for (const [name, draw] of Object.entries(HTML_PARTS)) {
+      nodes[name].hidden = !parts[name];
+      if (parts[name]) draw(nodes[name], parts[name], this);
     }
-    for (const { card, node, status, text } of this.cards) {
-      const face = card.faces[card.steps[step] ?? 0];
-      node.className = `card ${face.outcome}`;
-      setText(status, face.status);
-      setText(text, face.text);
-    }
-    if (data.gallery) setText(this.galleryNote, data.gallery.notes?.[step] ?? "");
-    this.paintNotes(data.notes?.[step] ?? []);
-    if (window.Plotly || !data.charts) {
-      Object.assign(this.root.dataset, { alpha: data.slider?.alphas[step] ?? "", view: data.view ?? "" });
-    }
+    const { alpha, [this.epsilonName]: epsilon = "" } = this.state;
+    if (window.Plotly || !figures.length) Object.assign(this.root.dataset, { alpha, epsilon, view: this.view });
   }
-}
-
-function showPanel(root, data, send, plotlyUrl) {
-  root.panel ??= new Panel(root);
-  root.panel.show(data, send, plotlyUrl);
-  return () => root.panel.charts.splice(0).forEach((chart) => chart.remove());
 }

@@ -1,0 +1,1 @@
+"""The lesson: what each step says, and what it shows."""

@@ -1,0 +1,10 @@
+"""The Streamlit script: read the view from the URL, and draw its page."""
+
+import streamlit as st
+
+from dashboard.assets import page_head
+from dashboard.shell import draw
+
+st.set_page_config("CP-PLL Explorer", layout="wide", initial_sidebar_state=250)
+st.html(page_head(), unsafe_allow_javascript=True)
+draw()

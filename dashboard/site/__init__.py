@@ -1,0 +1,1 @@
+"""The dashboard with no server: the static site, and the single offline file."""

@@ -1,0 +1,176 @@
+"""Writing the static site: a file per scene, and one page that lists them."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tqdm import tqdm
+
+from cpll_core.errors import InputError
+from cpll_core.experiments.overview import SLICES
+from cpll_core.files.storage import shipped_folder
+from cpll_core.runs.catalog import Catalog
+from cpll_core.runs.run import CANDIDATE_KINDS
+from dashboard import compute, panels
+from dashboard.assets import PLOTLY_JS, PLOTLY_PATH
+from dashboard.exhibits.overview import overview_exhibits
+from dashboard.figures.style import Json
+from dashboard.lesson.steps import lesson_context, lesson_epsilons, lesson_scene
+from dashboard.scenes import chart_scene, pack
+from dashboard.session import Context
+from dashboard.site.pages import script_value, site_page
+from dashboard.state import ALPHAS, CHARTS, LESSON_STEPS, PAGES, View
+from dashboard.stories import stories, teaching_dataset
+
+FOLDER = "cpll"  # holds everything but the page
+# What picks a scene on each page, from the weightiest down, with the title of its control
+CHOICES = {
+    "explore": {
+        "dataset": "Data set",
+        "candidates": "Trained on",
+        "rho": "ρ",
+        "score": "Score",
+        "rule": "Rule",
+        "splits": "Splits",
+        "epsilon": "",
+        "focus": "",
+    },
+    "learn": {"step": "", "lesson_epsilon": ""},
+    "compare": {"slice": "Slice of the grid"},
+}
+Scenes = Iterator[tuple[View, object]]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What goes into a site."""
+
+    catalog: Catalog
+    scores: Sequence[str]
+    rules: Sequence[str]
+    withheld: frozenset[str]
+
+    def at(self, view: View) -> Context:
+        """The nearest view to this one."""
+        return Context(view, self.catalog, withheld=self.withheld).showing(view)
+
+
+@dataclass(frozen=True)
+class Task:
+    """Scenes that share their computations, for one worker."""
+
+    scenes: Callable[[Context], Scenes]
+    view: View
+
+
+def _explore_scenes(context: Context) -> Scenes:
+    cells = list(panels.along_epsilon(context).values())
+    for cell in cells:  # all that needs a trial, while it is in the cache
+        for entry in cell.entries:
+            compute.curves(entry, cell.setup)
+            compute.data_warnings(entry, cell.setup)
+            panels.examples(entry, cell.setup)
+            panels.histograms(entry, cell.setup)
+    for cell in cells:
+        for entry in cell.entries:
+            focused = cell.showing(replace(cell.view, focus=entry.key))
+            yield focused.view, pack(*panels.explore_scene(focused, CHARTS))
+
+
+def _lesson_scenes(context: Context) -> Scenes:
+    for number in range(1, LESSON_STEPS + 1):
+        for epsilon in lesson_epsilons(number) or [View.lesson_epsilon]:
+            view = replace(context.view, step=number, lesson_epsilon=epsilon)
+            yield view, pack(*lesson_scene(lesson_context(context.showing(view))))
+
+
+def _overview_scenes(context: Context) -> Scenes:
+    for name in SLICES:
+        sliced = context.showing(replace(context.view, slice=name))
+        with suppress(InputError):  # a narrowed site has nothing to compare in some slices
+            exhibits = overview_exhibits(sliced)
+            blocks = [[e.above, pack(chart_scene(e.charts), e.setting), e.below] for e in exhibits]
+            yield sliced.view, blocks
+
+
+def _tasks(contents: Contents) -> list[Task]:
+    start = contents.at(View())
+    rows = sorted(
+        {(entry.dataset, entry.candidates, entry.rho) for entry in contents.catalog.entries}
+    )
+    views = [
+        View(dataset=dataset, candidates=kind, rho=rho, score=score, rule=rule)
+        for (dataset, kind, rho), score, rule in product(rows, contents.scores, contents.rules)
+    ]
+    for story in stories(start).values():
+        if (
+            story.splits > 1
+            and replace(story, splits=1, epsilon=View.epsilon, chart=View.chart) in views
+        ):
+            views.append(story)
+    tasks = [Task(_overview_scenes, View(page="compare"))]
+    if len(start.showing(View(dataset=teaching_dataset(start))).epsilons) > 1:
+        tasks.append(Task(_lesson_scenes, View(page="learn")))
+    return tasks + [Task(_explore_scenes, view) for view in views]
+
+
+def _write_scenes(contents: Contents, folder: Path, task: Task) -> list[list[object]]:
+    """Each scene's row of the index: its page, its file and its values of `CHOICES`."""
+    rows = []
+    for view, scene in task.scenes(contents.at(task.view)):
+        text = script_value(scene)
+        # Named by content, so that no browser mixes two exports.
+        name = hashlib.sha256(text.encode()).hexdigest()[:12]
+        (folder / f"{name}.js").write_text(f'cpllLoaded("{name}",{text});', encoding="utf-8")
+        rows.append([view.page, name, *(getattr(view, key) for key in CHOICES[view.page])])
+    return rows
+
+
+def _index(contents: Contents, rows: list[list[object]]) -> Json:
+    start = contents.at(View())
+    defaults = {entry.name: entry.default for entry in fields(View)}
+    return {
+        "pages": {page: PAGES[page] for page in CHOICES if any(row[0] == page for row in rows)},
+        "choices": CHOICES,
+        "rows": rows,
+        "defaults": defaults | {"dataset": teaching_dataset(start)},
+        "alphas": ALPHAS,
+        "titles": {
+            "dataset": start.dataset_titles,
+            "candidates": CANDIDATE_KINDS,
+            "slice": {name: part.title for name, part in SLICES.items()},
+        },
+    }
+
+
+def export_site(contents: Contents, target: Path, workers: int) -> None:
+    """Write `index.html` and `FOLDER` into `target`. An earlier export stays till the end."""
+    ours = target / FOLDER
+    is_ours = any(ours.glob("plotly-*.min.js"))
+    for path in (target / "index.html", ours):
+        if path.exists() and not is_ours:
+            raise InputError(f"{path} exists, and is no earlier export. Choose another folder.")
+    target.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=target, prefix=".") as temporary:
+        folder = Path(temporary) / FOLDER
+        folder.mkdir()
+        tasks = _tasks(contents)
+        with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+            written = pool.map(partial(_write_scenes, contents, folder), tasks)
+            rows = [row for found in tqdm(written, "Exporting", len(tasks)) for row in found]
+        shutil.copy(PLOTLY_JS, folder / Path(PLOTLY_PATH).name)
+        shutil.copy(shipped_folder() / "pictures" / "LICENSE", folder / "fashion-mnist-licence.txt")
+        page = Path(temporary) / "index.html"
+        page.write_text(site_page(_index(contents, rows)), encoding="utf-8")
+        if ours.exists():
+            ours.replace(Path(temporary) / "earlier")
+        folder.replace(ours)
+        page.replace(target / page.name)

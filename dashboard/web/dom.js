@@ -1,0 +1,46 @@
+// Small helpers. Text always goes in as text.
+
+function element(tag, className = "", text = "") {
+  return Object.assign(document.createElement(tag), { className, textContent: text });
+}
+
+function button(className, text, onclick) {
+  return Object.assign(element("button", className, text), { type: "button", onclick });
+}
+
+function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+// A value that changes with α is a list, with one entry per step.
+function atStep(values, step) {
+  return values[Math.min(step, values.length - 1)];
+}
+
+// Builds a node's children anew only if `source` has changed, and keeps the keyboard's place.
+function fill(node, source, build) {
+  const key = JSON.stringify(source);
+  if (node.filledFrom === key) return;
+  node.filledFrom = key;
+  const place = [...node.querySelectorAll("button")].indexOf(document.activeElement);
+  node.replaceChildren(...build());
+  if (place < 0) return;
+  node.tabIndex = -1;
+  (node.querySelectorAll("button")[place] ?? node).focus({ preventScroll: true });
+}
+
+function loadScript(src) {
+  return new Promise((onload, onerror) =>
+    document.head.append(Object.assign(element("script"), { src, onload, onerror })),
+  );
+}
+
+function nextPaint() {
+  return new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+}
+
+// The other end of `pack` in scenes.py.
+function unpack(packed) {
+  const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
+}
