@@ -30,8 +30,10 @@ def code_for(context: Context, entries: Sequence[Entry]) -> str:
     labels = ""
     if setup.uses_labels:
         labels = f"labels=split.verified_labels({setup.verified}), confidence={setup.confidence}, "
-    first = f"# The first of the {view.splits} splits; `repeat` gives them all.\n"
-    return f"""{first if view.splits > 1 else ""}from cpll_core import audit, calibrate, draw_split, {loader}, set_metrics
+    remark = ""
+    if view.splits > 1:
+        remark = f"# The first of the {view.splits} splits; `repeat` gives them all.\n"
+    return f"""{remark}from cpll_core import audit, calibrate, draw_split, {loader}, set_metrics
 
 runs = {{
 {runs}}}

@@ -89,6 +89,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--variables", nargs="+", default=[], metavar="PART=NAME", help="of a .mat file: data=X")
     add("--images", type=Path, metavar="FOLDER", help="default: the table's folder")
+    add("--encoding", help="of a table that is not Unicode (default: cp1252)")
 
     add = command("grid", "Train the grid's missing runs. Filters narrow it.", _training())
     add("--dataset", "--datasets", nargs="+", default=[])

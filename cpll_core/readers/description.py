@@ -30,7 +30,7 @@ def describe(outputs: Outputs) -> list[str]:
 
 def file_warnings(outputs: Outputs) -> list[str]:
     """What in a file may harm its sets, whatever calibrates them."""
-    is_unused = ~outputs.probs.any(axis=0)
+    is_unused = np.count_nonzero(outputs.probs, axis=0) == 0
     is_unused[outputs.labels[outputs.labels != UNKNOWN]] = False
     if outputs.candidates is not None:
         is_unused &= ~outputs.candidates.any(axis=0)

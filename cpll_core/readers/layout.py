@@ -77,7 +77,7 @@ def class_names(header: Sequence[str], classes: Sequence[int]) -> list[str]:
 
 def _given_roles(header: Sequence[str], columns: Mapping[str, str]) -> dict[int, str]:
     """The roles that the user gave, by position. Letter case counts only where it must."""
-    given = {}
+    given: dict[int, str] = {}
     for title, role in columns.items():
         choose("role of a column", role, ROLES)
         exact = [at for at, name in enumerate(header) if name == title]
