@@ -4,6 +4,10 @@
 class InputError(ValueError):
     """Input that cannot be used. The message names the cause."""
 
+    def __str__(self) -> str:
+        """One line, though it may quote a library's message of several."""
+        return " ".join(super().__str__().splitlines())
+
 
 class CalibrationWarning(UserWarning):
     """The result is defined, but it promises less than it seems to."""

@@ -5,6 +5,7 @@ import hashlib
 import io
 import tarfile
 import threading
+import time
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -19,6 +20,7 @@ from cpll_core.data import (
     DownloadError,
     canonical_order,
     dataset_path,
+    download,
     download_dataset,
     load_dataset,
     load_pictures,
@@ -113,14 +115,28 @@ def test_first_use_downloads_and_sorts(authors, name):
 
 @pytest.mark.parametrize(
     ("spoil", "cause"),
-    [(lambda p: p.write_bytes(b"x"), "checksum"), (lambda p: p.unlink(), "HTTPError")],
+    [(lambda p: p.write_bytes(b"x"), "checksum"), (lambda p: p.unlink(), "answered 404")],
 )
-def test_a_failed_download_says_what_to_do(authors, tmp_path, spoil, cause):
+def test_a_failed_download_says_what_to_do(authors, tmp_path, monkeypatch, spoil, cause):
+    monkeypatch.setattr(download, "RETRIES", 0)
     authors("cifar10")
     spoil(tmp_path / "site" / "cifar-10-binary.tar.gz")
     with pytest.raises(DownloadError, match=f"{cause}.*cpll data import cifar10 FILE"):
         download_dataset("cifar10")
     assert not list(dataset_path("cifar10").parent.iterdir())
+
+
+def test_a_stalled_download_is_tried_again(authors, monkeypatch):
+    answer = Redirecting.do_GET
+
+    def stall_once(request):
+        monkeypatch.setattr(Redirecting, "do_GET", answer)
+        time.sleep(1)
+
+    data = authors("cifar10")
+    monkeypatch.setattr(download, "STALL_SECONDS", 0.5)
+    monkeypatch.setattr(Redirecting, "do_GET", stall_once)
+    assert_array_equal(load_dataset("cifar10").y_test, np.sort(data["y_test"]))
 
 
 def test_archive_and_npz_import_alike(miniature, tmp_path):

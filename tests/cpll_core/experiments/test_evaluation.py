@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cpll_core as cpll
 from cpll_core.experiments.published import script_sets
-from cpll_core.experiments.verdict import split_noise, verdict
+from cpll_core.experiments.summaries import mean_table, split_setups, summarise
+from cpll_core.experiments.verdict import noise_of_mean, split_noise, verdict
 from cpll_core.experiments.verification import over_draws
 
 
@@ -52,14 +53,31 @@ def test_band_and_verdicts():
     assert_allclose(cpll.claimed_band([0.1, 0.5], 99, 0.3), [[0.9, 0.5], [1, 0.81]])
     noise = split_noise(0.1, np.sqrt(0.09 / 6000), 4000)
     assert noise == pytest.approx(0.0061, abs=1e-4)
-    assert verdict([0.89, 0.88, 0.96, 0.97, np.nan], 0.9, 0.95, noise).tolist() == [
-        "inside",
-        "below",
-        "inside",
-        "above",
-        "unknown",
-    ]
+    placed = verdict([0.9, 0.89, 0.88, 0.95, 0.97, np.nan], 0.9, 0.95, noise)
+    assert placed.tolist() == ["inside", "noisy", "below", "inside", "above", "unknown"]
     assert verdict(1, *cpll.claimed_band(0.1, 99, None), noise) == "inside"
+
+
+def test_much_noise_earns_no_tick():
+    solar = cpll.load_run("cifar10", "solar", 0.9)
+    assert cpll.Trial(solar, cpll.Setup(rule="debiased")).table([0.1])["verdict"][0] != "inside"
+    few_rows = split_noise(0.5, np.sqrt(0.25 / 7), 4000)
+    assert verdict([0.262, 0.55], 0.5, 1, few_rows).tolist() == ["noisy", "noisy"]
+
+
+@pytest.mark.parametrize("noise", [0.002, 0.006, 0.03, 0.2])
+def test_a_wrong_verdict_is_rare_at_any_noise(rng, noise):
+    errors = rng.normal(0, noise, 20_000)
+    assert (verdict(0.9 + errors, 0.9, 1, noise) == "below").mean() < 0.01
+    assert (verdict(0.879 + errors, 0.9, 1, noise) == "inside").mean() < 0.01
+
+
+@pytest.mark.parametrize("splits", [2, 5, 20])
+def test_a_mean_over_few_splits_is_called_below_once_in_a_hundred(rng, splits):
+    coverage = rng.normal(0.9, 0.01, (20_000, splits))
+    noise = noise_of_mean(coverage.std(axis=1, ddof=1), splits)
+    placed = verdict(coverage.mean(axis=1), 0.9, 1, noise)
+    assert (placed == "below").mean() == pytest.approx(0.01, abs=0.003)
 
 
 def test_script_cut_equals_a_loop(outputs):
@@ -92,3 +110,22 @@ def test_coverage_over_draws_is_about_the_beta_law(simulate):
     assert_allclose(found[["low", "high"]], cpll.coverage_range(100), atol=0.02)
     assert found["coverage"] == pytest.approx(0.901, abs=0.015)
     assert over_draws(trial, 30_000, [0.1]) is None
+
+
+def test_means_over_splits_equal_the_summary(outputs):
+    setup = cpll.Setup(epsilon=0.5)
+    trials = [cpll.Trial(outputs, one) for one in split_setups(outputs, setup, 5)]
+    row = mean_table([trial.table([0.1]) for trial in trials]).iloc[0]
+    summary = summarise([cpll.repeat(outputs, 0.1, setup, 5)], 0.1)
+    for column in ("coverage", "mean_size", "coverage_sd"):
+        assert row[column] == pytest.approx(summary[column])
+    assert row["verdict"] == summary["verdict"]
+
+
+@pytest.mark.parametrize("setting", [{}, {"score": "lac"}, {"class_conditional": True}])
+def test_size_shares_equal_a_count(outputs, setting):
+    trial = cpll.Trial(outputs, cpll.Setup(epsilon=0.3, **setting))
+    alphas = [0.02, 0.1, 0.5]
+    shares = trial.curves.size_shares(trial.calibration.tail_masses(alphas))
+    counts = [np.bincount(trial.sets(alpha).sum(axis=1), minlength=7) for alpha in alphas]
+    assert_allclose(shares, np.array(counts) / len(trial.split.test_rows))
