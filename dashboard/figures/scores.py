@@ -70,9 +70,13 @@ def score_histogram(
     y = axis("rows", rangemode="tozero")
     chart = Chart(f"Calibration scores of {look.name}", data, layout(x, y, shapes=[]))
     for number, (name, values) in enumerate(thresholds.items()):
-        label = {"text": f" {name} ", "textposition": "end", "textangle": 0, "yanchor": "top"}
-        label["xanchor"] = "left" if number == len(thresholds) - 1 else "right"
-        chart.layout["shapes"].append(upright_line() | {"label": label})
+        label = {"text": f" {name} ", "textangle": 0, "yanchor": "top"}
+        label["textposition"] = "middle" if number else "end"
+        shape = upright_line() | {"label": label}
+        shape["line"]["dash"] = "dot" if number else "solid"  # as the outlines are
+        chart.layout["shapes"].append(shape)
+        sides = np.where(position(values) > edges[-1] / 2, "right", "left")
+        chart.follow_alpha(["layout", "shapes", number, "label", "xanchor"], sides.tolist())
         for end in ("x0", "x1"):
             chart.follow_alpha(["layout", "shapes", number, end], numbers(position(values)))
     return chart

@@ -138,7 +138,8 @@ def _mean(context: Context, setup: Setup) -> pd.Series:
 
 
 def _judged(row: pd.Series) -> str:
-    return f"{with_spread(row['coverage'], row['coverage_sd'])} ({VERDICTS[row['verdict']]})"
+    unbroken = with_spread(row["coverage"], row["coverage_sd"]).replace(" ", "\N{NO-BREAK SPACE}")
+    return f"{unbroken} ({VERDICTS[row['verdict']]})"
 
 
 def _points(context: Context, title: str, rows: dict[str, dict[str, pd.Series]]) -> Chart:

@@ -11,6 +11,7 @@ from dashboard.caching import current_catalog, per_entry
 from dashboard.entries import Entry, provenance
 from dashboard.figures.style import Json
 from dashboard.lesson import findings
+from dashboard.panels import along_epsilon
 from dashboard.scenes import pack
 from dashboard.session import Context
 from dashboard.state import LESSON_EPSILONS, View
@@ -45,7 +46,7 @@ STEPS = (
         "Give each label a score, 1 − its probability, so that low is good. This score is called "
         "lac. Set aside calibration pictures, and choose α, the share of misses to allow. The "
         "threshold Q is the score that all but α of their true labels stay under. A new picture's "
-        "set is every label that scores at most Q. Click a picture to see that.",
+        "set is every label that scores at most Q. The true one is bold. Click a picture.",
         findings.ordinary_sets,
         setting={"score": "lac", "rule": "oracle"},
     ),
@@ -138,13 +139,17 @@ def lesson_scene(lesson: Context) -> tuple[Json, Setting]:
         "change": {"link": replace(plain, **step.destination).link()},
     }
     text = {"names": [other.name for other in STEPS], "number": view.step, "idea": step.idea}
-    trained = "" if "epsilon" in step.setting else f", trained at ε = {view.epsilon:g}"
+    trained = f", trained at ε = {view.epsilon:g}"
+    entries = [entry]
+    if "epsilon" in step.setting:
+        trained = ""
+        entries = [cell.entries[0] for cell in along_epsilon(lesson).values()]
     scene = {
         "look": "lesson",
         "lesson": text,
         "onward": text | {"invitation": invitation if step.invitation else None},
         "small": f"{entry.title} on {lesson.dataset_titles[view.dataset]}{trained}. "
-        f"{provenance([entry])} The arrow keys turn the page.",
+        f"{provenance(entries)} The arrow keys turn the page.",
     }
     return scene | step.show(lesson), lesson.setting([entry]) | step.setting
 

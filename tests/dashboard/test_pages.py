@@ -1,10 +1,10 @@
 """The URL state, the figures, and many combinations of controls, without a browser."""
 
 import html
-import json
 import random
 import re
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,15 +33,16 @@ from cpll_core.data.human import VOTES, import_human
 from cpll_core.experiments.report import evaluation_report
 from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs import write_run
-from dashboard import live, panels
+from dashboard import downloads, live, panels
 from dashboard.caching import current_catalog
 from dashboard.entries import Upload
 from dashboard.exhibits.cell import CELL_TABS
 from dashboard.plots import figures
+from dashboard.scenes import pack, unpack
 from dashboard.session import Context
 from dashboard.state import CHARTS, COMPARISONS, FILTERS, PAGES, UPLOAD, View, parse
 
-APP = str(Path(dashboard.__file__).with_name("app.py"))
+APP = str(Path(dashboard.__file__).with_name("script.py"))
 
 
 @pytest.fixture(autouse=True)
@@ -50,10 +51,11 @@ def fresh_caches(monkeypatch):
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     current_catalog.cache_clear()
     monkeypatch.setattr(live, "_component", lambda: record_panel)
+    monkeypatch.setattr(live, "supply", lambda values, packed_at: None)
 
 
 def record_panel(key, data, **callbacks):
-    st.session_state["panels"].append(json.loads(data["panel"]))
+    st.session_state["panels"].append(unpack(data["scene"]))
 
 
 def shown(upload=None, **parameters):
@@ -75,6 +77,12 @@ def panels_of(app):
     return app.session_state["panels"]
 
 
+def words_of(app):
+    """The page's text, and its panels' verdicts, warnings and small print."""
+    parts = ("verdict", "warnings", "notes", "small")
+    return text_of(app) + str([panel.get(part) for panel in panels_of(app) for part in parts])
+
+
 def errors_of(app):
     return re.findall(r'cpll-note error" role="status">(.*?)</p>', html.unescape(text_of(app)))
 
@@ -89,12 +97,11 @@ def assert_has_its_content(app, methods):
     if view.page == "explore":
         assert [row["name"] for row in panel["headline"]["rows"]] == methods
         assert len(charts) == 2
-        assert panel["gallery"]["cards"]
+        assert panel["pictures"]["cards"]
     elif view.page == "images":
-        count = int(panel["gallery"]["title"].split()[0].replace(",", ""))
-        assert bool(panel["gallery"]["cards"]) == (count > 0)
+        assert bool(panel["gallery"]["cards"]) == bool(re.match("[1-9]", panel["gallery"]["title"]))
     elif view.page == "learn":
-        assert charts or len(panel["gallery"]["cards"]) == 16
+        assert charts or len(panel["pictures"]["cards"]) == 8
     elif view.page == "paper":
         assert (len(charts), rows[0]) == (2, "ε = 0.1")
     elif view.page == "data":
@@ -152,13 +159,9 @@ def test_it_opens_on_cifar10_once_its_pictures_are_at_hand(miniature, tmp_path):
 
 def test_figures_are_valid_plotly():
     catalog = current_catalog()
-    panel = panels.explore_panel(Context(parse({}, catalog)[0], catalog), CHARTS)
-    drawn = [
-        go.Figure(c["data"], c["layout"])
-        for tab in json.loads(live.panel_json(panel, {}))["charts"].values()
-        for c in tab
-    ]
-    assert len(drawn) == 6
+    scene = unpack(pack(*panels.explore_scene(Context(parse({}, catalog)[0], catalog), CHARTS)))
+    drawn = [go.Figure(c["data"], c["layout"]) for tab in scene["charts"].values() for c in tab]
+    assert len(drawn) == 8
     assert drawn[1].data[1].name == "claimed band"
     assert drawn[1].data[1].y[-1] == 1  # α = 0.01, clipped
     assert drawn[1].data[1].y[49] == 0.5
@@ -181,7 +184,8 @@ def random_controls(seed):
         "label": [0, 3, 500],
         "image": [0, 7, 99_999],
         "sheet": [1, 999],
-        "step": range(1, 7),
+        "step": range(1, 9),
+        "splits": [1, 1, 2],
         "script_cut": [0, 1],
         "temperature": [0.01, 1.5, "fitted"],
         "verified": [1, 100, 6000],
@@ -254,24 +258,73 @@ def test_a_damaged_run_is_named_and_the_others_shown():
     assert all(name in page for name in (path.name, "junk.npz", "PRODEN"))
 
 
+def press_download(app):
+    next(button for button in app.button if "pictures" in button.label).click().run()
+
+
 def test_a_failed_download_says_what_to_do(monkeypatch):
+    monkeypatch.setattr(downloads, "DOWNLOADS", {})
     monkeypatch.setitem(DATASETS, "cifar10", replace(DATASETS["cifar10"], url="nowhere://"))
     app = shown(dataset="cifar10")
-    next(button for button in app.button if "pictures" in button.label).click().run()
-    assert "cpll data import cifar10 FILE" in text_of(app)
+    press_download(app)
+    downloads.DOWNLOADS["cifar10"].outcome.exception()
+    assert "cpll data import cifar10 FILE" in text_of(app.run())
+
+
+def test_a_download_outlives_clicks_and_no_second_one_starts(monkeypatch):
+    may_end = threading.Event()
+
+    def slow_download(name, progress):
+        progress.received = 2e6
+        may_end.wait(60)
+        raise InputError("The line went dead.")
+
+    monkeypatch.setattr(downloads, "DOWNLOADS", {})
+    monkeypatch.setattr(downloads, "download_dataset", slow_download)
+    app = shown(dataset="cifar10", methods="cwe")
+    press_download(app)
+    next(button for button in app.button if button.label == "New split").click().run()
+    assert app.get("progress")[0].proto.text == "Downloading: 2.0 MB so far"
+    assert not any("pictures" in button.label for button in app.button)
+    may_end.set()
+    downloads.DOWNLOADS["cifar10"].outcome.exception()
+    assert errors_of(app.run()) == ["The line went dead."]
 
 
 def test_unusual_calibration_candidates_are_marked():
-    page = text_of(shown(calibration_epsilon=0.25, flips="instance"))
+    page = words_of(shown(calibration_epsilon=0.25, flips="instance"))
     assert "differs from the training ε = 0.5" in page
     assert "do not look like uniform flips" in page
+
+
+def test_explore_over_many_splits_gives_the_leaderboards_verdict():
+    link = {"dataset": "cifar10", "methods": "solar", "score": "lac", "rho": 50}
+    (row,) = panels_of(shown(**link, splits=10))[0]["headline"]["rows"]
+    board = text_of(shown(**link, page="compare"))
+    coverage, verdict = (row["cells"][column][9] for column in (1, 2))
+    assert coverage in board
+    assert f">{verdict}<" in board
+
+
+def test_five_calibration_rows_earn_no_tick():
+    (scene,) = panels_of(shown(calibration_size=5, alpha=0.5))
+    assert {row["verdicts"][49] for row in scene["headline"]["rows"]} <= {"noisy", "below"}
+
+
+def test_notes_speak_of_no_band_epsilon_or_score_that_the_page_lacks(simulate):
+    probs, labels = simulate(8000, 5)
+    candidates = uniform_candidates(labels, 5, 0.02)
+    upload = Outputs(probs=probs, labels=labels, class_names=tuple("abcde"), candidates=candidates)
+    notes = str(panels_of(shown(upload, dataset=UPLOAD, score="lac"))[0]["notes"])
+    assert "Inside for mine.csv" in notes
+    assert not re.search("band|ε|lac", notes)
 
 
 def test_runs_on_peoples_labels_say_what_is_missing_and_then_use_the_votes(made_up_votes):
     link = {"dataset": "cifar10", "candidates": "human", "score": "lac", "methods": "proden"}
     app = shown(**link)
     assert "cpll data import cifar10h" in text_of(app)
-    assert "uniform candidates drawn at ε = 0.1" in text_of(app)
+    assert "uniform candidates drawn at ε = 0.1" in words_of(app)
     assert any("Download the votes" in button.label for button in app.button)
     assert_has_its_content(app, ["PRODEN"])
 
@@ -279,12 +332,12 @@ def test_runs_on_peoples_labels_say_what_is_missing_and_then_use_the_votes(made_
     app = shown(**link)
     slider = next(slider for slider in app.select_slider if slider.label == "People asked")
     slider.set_value(3).run()
-    assert "the labels that 3 people gave" in text_of(app)
+    assert "the labels that 3 people gave" in words_of(app)
     assert "cpll data import cifar10h" not in text_of(app)
     run = load_run("cifar10", "proden", candidates="human")
     expected = Trial(run, Setup("lac", people=3)).measures(0.1)["coverage"]
     (row,) = panels_of(app)[-1]["headline"]["rows"]
-    assert row["cells"][0][9] == f"{expected:.3f}"
+    assert row["cells"][1][9].startswith(f"{expected:.3f}")
 
 
 @pytest.mark.parametrize("page", ["explore", "compare", "images", "data"])
@@ -298,9 +351,9 @@ def test_no_page_gives_a_coverage_that_cannot_be_known(simulate, page):
     )
     app = shown(upload, dataset=UPLOAD, page=page, score="lac")
     audit = Trial(upload, Setup("lac")).audit(0.1)
-    panels = panels_of(app)
-    words = text_of(app) + "".join(str(panel.get("notes")) for panel in panels)
-    assert re.search('role="status">(.*?)[.]', words)[1].startswith("Coverage cannot be known")
+    words = words_of(app)
+    lead = re.search("""(role="status">|'lead': ')(.*?)[.]""", words)[2]
+    assert lead.startswith("Coverage cannot be known")
     assert "between {:.3f} and {:.3f}".format(*audit.bounds) in words
     assert f"{audit.estimate:.3f}" not in words
     assert "Use the debiased rule" not in words

@@ -1,0 +1,197 @@
+"""Explore in Chromium, against the library's own numbers."""
+
+import re
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from cpll_core import Setup, Trial, load_run
+from cpll_core.experiments.verification import over_draws
+from tests.dashboard.looking import (
+    ALPHA,
+    CARDS,
+    EPSILON,
+    EPSILONS,
+    assert_on_screen,
+    assert_shows_the_librarys_numbers,
+    choose,
+    downloaded,
+    library_sets,
+    painted,
+    point_at,
+)
+
+
+@pytest.mark.parametrize(
+    ("width", "height", "pictures", "charts"), [(1280, 720, 4, 2), (390, 844, 2, 0)]
+)
+def test_the_first_screen_holds_the_point(page, dashboard, width, height, pictures, charts):
+    page.set_viewport_size({"width": width, "height": height})
+    page.goto(dashboard)
+    painted(page, "dataset=fashion-mnist")
+    assert_on_screen(page, ".sliders input", 2)
+    assert_on_screen(page, ".verdict", 1)
+    assert_on_screen(page, ".card:has(img):has(.chip):has-text('Set')", pictures)
+    assert_on_screen(page, ".plot:has(.trace)", charts)
+    size = page.locator('[data-method="proden"] td').first.bounding_box()
+    assert size["x"] + size["width"] <= width
+
+
+def test_pictures_and_the_verdict_need_no_plotly_and_its_absence_is_named(page, dashboard):
+    page.route("**/plotly-*", lambda route: route.abort())
+    page.goto(dashboard)
+    expect(page.locator(".charts")).to_contain_text("plotly.js, which could not be loaded")
+    assert_shows_the_librarys_numbers(page, 0.5, 0.1)
+
+
+def test_both_sliders_show_the_librarys_numbers_mid_drag_with_no_server(page, dashboard):
+    sent = []
+    page.on("websocket", lambda link: link.on("framesent", lambda frame: sent.append(frame)))
+    page.goto(dashboard)
+    expect(page.locator(".cpll")).to_have_attribute("data-scenes", "5")
+    expect(page.locator(".card img")).to_have_count(CARDS)
+    assert_shows_the_librarys_numbers(page, 0.5, 0.1)
+
+    point_at(page, EPSILON, 0.5)
+    page.mouse.down()
+    sent.clear()
+    for share, epsilon in ((0.02, 0.1), (0.98, 0.9), (0.75, 0.7)):
+        point_at(page, EPSILON, share)
+        assert_shows_the_librarys_numbers(page, epsilon, 0.1)
+    assert not [frame for frame in sent if b"epsilon" in frame]
+    page.mouse.up()
+    painted(page, "epsilon=0.7")
+
+    point_at(page, ALPHA, 0.19)
+    page.mouse.down()
+    seen = set()
+    for share in (0.05, 0.8):
+        point_at(page, ALPHA, share)
+        seen.add(alpha := (int(page.locator(ALPHA).input_value()) + 1) / 100)
+        assert_shows_the_librarys_numbers(page, 0.7, alpha)
+        assert page.locator(".plot").first.evaluate("plot => plot.layout.shapes[0].x0") == alpha
+    assert len(seen) == 2
+    assert "alpha=0.1&" in page.url
+    page.mouse.up()
+    painted(page, f"alpha={alpha}")
+
+    page.get_by_role("button", name="New split").click()
+    expect(page).not_to_have_url(re.compile("seed=0"))
+    page.reload()
+    assert_shows_the_librarys_numbers(page, 0.7, alpha, int(re.search(r"seed=(\d+)", page.url)[1]))
+
+
+def test_a_story_shows_the_failure_and_the_debiased_rule_is_one_click_away(page, dashboard):
+    page.goto(dashboard)
+    page.get_by_role("button", name="Where it fails").click()
+    painted(page, "score=lac", "epsilon=0.7", "chart=shortfall")
+    expect(page.locator(".verdict")).to_contain_text("▼ below")
+    split, sets = library_sets("proden", 0.7, 0.1, score="lac")
+    gaps = page.locator(".plot").last.evaluate("p => p.data.find((t) => t.name === 'PRODEN').y")
+    assert gaps[9] == pytest.approx(sets[range(4000), split.test_labels].mean() - 0.9, abs=1e-6)
+
+    page.get_by_role("button", name="Use the debiased rule").press("Enter")
+    painted(page, "rule=debiased")
+    assert_shows_the_librarys_numbers(page, 0.7, 0.1, score="lac", rule="debiased")
+    expect(page.locator(".verdict")).not_to_contain_text("▼ below")
+    assert page.locator(".cpll").evaluate("panel => panel.contains(document.activeElement)")
+    page.go_back()
+    expect(page.locator(".verdict")).to_contain_text("▼ below")
+
+
+def test_back_three_times_in_haste_reaches_the_first_view(page, dashboard):
+    page.goto(dashboard)
+    painted(page, "seed=0")
+    first = page.url
+    choose(page, "Score", "lac")
+    painted(page, "score=lac")
+    choose(page, "Calibration rule", "debiased")
+    painted(page, "rule=debiased")
+    page.get_by_role("button", name="New split").click()
+    expect(page.locator(".cpll")).not_to_have_attribute("data-view", re.compile("seed=0"))
+    entries = page.evaluate("history.length")
+    for alpha in (0.11, 0.12):
+        page.locator(ALPHA).press("ArrowRight")
+        painted(page, f"alpha={alpha}")
+    for _ in range(3):
+        page.evaluate("history.back()")
+        page.wait_for_timeout(300)
+    assert_shows_the_librarys_numbers(page, 0.5, 0.1)
+    assert (page.url, page.evaluate("history.length")) == (first, entries)
+    page.go_forward()
+    assert_shows_the_librarys_numbers(page, 0.5, 0.1, score="lac")
+
+
+def test_a_click_on_a_picture_opens_its_bars_against_the_threshold(page, dashboard):
+    page.goto(f"{dashboard}/?score=lac&keep_top=1")
+    expect(page.locator(".subject .unusual")).to_have_text("keep top")
+    page.locator(".pictures .card").nth(1).click()
+    split, sets = library_sets("proden", 0.5, 0.1, score="lac", keep_top=True)
+    painted(page, f"image={split.test_rows[1]}")
+    expect(page.locator(".plot")).to_contain_text(f"the set: {sets[1].sum()}")
+    heights = page.locator(".plot").evaluate("plot => plot.data[0].y")
+    assert heights == pytest.approx(sorted(split.test_probs[1], reverse=True), abs=1e-6)
+    page.locator(".pictures .card").nth(1).click()
+    expect(page.locator(".plot")).to_have_count(2)
+
+
+def test_lazy_tabs_follow_alpha_and_the_offline_file_works(page, dashboard, tmp_path):
+    page.goto(dashboard)
+    page.get_by_role("button", name="Against ε").click()
+    painted(page, "chart=epsilon")
+    page.locator(ALPHA).press("ArrowRight")
+    painted(page, "alpha=0.11")
+    sizes = [library_sets("proden", e, 0.11)[1].sum(1).mean() for e in EPSILONS]
+    assert page.locator(".plot").first.evaluate("plot => plot.data[0].y") == pytest.approx(sizes)
+    saved = re.sub("<[^>]*>", " ", downloaded(page, "SVG").read_text())
+    assert re.search("PRODEN oracle.*epsilon 0.1, 0.3.*alpha +0.11;", saved)
+    assert downloaded(page, "PNG").read_bytes().startswith(b"\x89PNG")
+    assert r"\toprule" in downloaded(page, "LaTeX").read_text()
+    assert pd.read_csv(downloaded(page, "CSV"))["mean_size"][0] == pytest.approx(sizes[2])
+
+    page.get_by_text("Get the code").click()
+    code = page.get_by_test_id("stCode").locator("code").inner_text()
+    assert str(sizes[2]) in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+    page.emulate_media(color_scheme="dark")
+    page.goto(downloaded(page, "offline HTML").rename(tmp_path / "offline.html").as_uri())
+    page.locator(ALPHA).fill("29")
+    page.locator(EPSILON).fill("4")
+    assert_shows_the_librarys_numbers(page, 0.9, 0.3)
+    expect(page.locator(".sliders strong").first).to_have_css("color", "rgb(255, 255, 255)")
+    page.get_by_role("button", name="Scores and sizes").click()
+    expect(page.locator(".chart").first).to_contain_text("Calibration scores of PRODEN")
+    assert sum(page.locator(".plot").first.evaluate("plot => plot.data[0].y")) == 6000
+
+
+def test_a_junk_link_falls_back_and_cifar_works_without_pictures(page, dashboard):
+    page.goto(f"{dashboard}/?dataset=CIFAR10&epsilon=0.45&alpha=nan&rule=<b>x</b>")
+    painted(page, "dataset=cifar10", "epsilon=0.5", "alpha=0.1")
+    expect(page.get_by_text("rule=<b>x</b> is not available, so this shows cp-pll")).to_be_visible()
+    expect(page.locator(".card")).to_have_count(CARDS)
+    expect(page.locator(".card img")).to_have_count(0)
+    expect(page.get_by_role("button", name="Download the CIFAR-10 pictures")).to_be_visible()
+
+
+def test_verified_labels_bring_coverage_back_where_flips_are_not_uniform(page, dashboard):
+    page.goto(f"{dashboard}/?score=lac&flips=instance&methods=proden")
+    expect(page.locator('[data-method="proden"]')).to_contain_text("▼ below")
+    expect(page.get_by_role("button", name="Use the debiased rule")).to_have_count(0)
+    page.get_by_role("button", name="Use verified labels").click()
+    painted(page, "rule=assisted")
+    page.get_by_role("slider", name="Verified labels").press("ArrowRight")
+    painted(page, "verified=200")
+    run = load_run("fashion-mnist", "proden", 0.5)
+    trial = Trial(run, Setup("lac", "assisted", flips="instance", verified=200))
+    draws = over_draws(trial, 200, [0.1]).iloc[0]
+    expect(page.locator("[data-method] td").nth(1)).to_contain_text(
+        f"{trial.measures(0.1)['coverage']:.3f}"
+    )
+    expect(page.locator(".notes")).to_contain_text(f"{draws['low']:.3f} and {draws['high']:.3f}")
+    page.get_by_role("button", name="Against verified labels").click()
+    painted(page, "chart=verified")
+    means = page.locator(".plot").last.evaluate("plot => plot.data.at(-1).y")
+    assert means[3] == pytest.approx(draws["coverage"], abs=1e-6)

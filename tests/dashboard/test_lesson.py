@@ -1,0 +1,69 @@
+"""The lesson: its words against its results, and its way in Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from cpll_core import Setup, load_run, repeat
+from dashboard.caching import current_catalog
+from dashboard.lesson.steps import STEPS, lesson_context, packed_step
+from dashboard.scenes import unpack
+from dashboard.session import Context
+from dashboard.state import parse
+from tests.dashboard.looking import assert_on_screen, painted
+
+
+def visitor(**parameters):
+    catalog = current_catalog()
+    return Context(parse({k: str(v) for k, v in parameters.items()}, catalog)[0], catalog)
+
+
+@pytest.mark.parametrize("step", range(1, len(STEPS) + 1))
+def test_choices_on_other_pages_do_not_reach_the_lesson(step):
+    elsewhere = {"dataset": "cifar100", "rho": 50, "alpha": 0.5, "score": "raps", "seed": 3}
+    assert lesson_context(visitor(step=step, **elsewhere)).view == (
+        lesson_context(visitor(step=step)).view
+    )
+
+
+def test_the_failure_is_the_librarys_whatever_alpha_was_chosen():
+    (line,) = unpack(packed_step(visitor(step=6, alpha=0.5)))["verdict"]
+    coverage = repeat(load_run("fashion-mnist", "proden", 0.9), 0.1, Setup("lac"), 10)["coverage"]
+    said = f"{coverage.mean():.3f} ± {coverage.std():.3f} (▼ below) at ε = 0.9"
+    assert said in " ".join(line["text"].split())
+
+
+def test_a_lecturer_turns_the_pages_with_the_arrow_keys(page, dashboard):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto(f"{dashboard}/?page=learn")
+    for number, step in enumerate(STEPS, 1):
+        expect(page.locator(".lesson h2")).to_have_text(f"{number}. {step.name}")
+        assert_on_screen(page, ".verdict", 1)
+        assert_on_screen(page, ".plot", page.locator(".plot").count())
+        page.keyboard.press("ArrowRight")
+    page.keyboard.press("ArrowLeft")
+    painted(page, "step=7")
+
+
+def test_the_lessons_epsilon_stays_in_the_lesson_and_its_links_do_not_reload(page, dashboard):
+    page.goto(f"{dashboard}/?page=learn&step=4")
+    page.locator("input[name=lesson_epsilon]").fill("0")
+    expect(page.locator(".verdict")).to_contain_text("candidates is 1.0, and ŷ is the true label")
+    page.evaluate("window.isFirstLoad = true")
+    page.get_by_role("button", name="Browse more candidates").click()
+    painted(page, "page=images", "show=calibration")
+    expect(page).not_to_have_url(re.compile("_epsilon"))
+    assert page.evaluate("window.isFirstLoad")
+
+
+def test_next_starts_at_the_top_and_fits_a_phone(page, dashboard):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{dashboard}/?page=learn")
+    for step in range(2, 7):
+        page.get_by_role("button", name="Next:").click()
+        painted(page, f"step={step}")
+        assert_on_screen(page, ".lesson h2", 1)
+        assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth") <= 390
+    page.get_by_role("button", name="Try it on all methods").click()
+    painted(page, "chart=shortfall", "score=lac")

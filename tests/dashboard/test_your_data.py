@@ -1,0 +1,135 @@
+"""Uploads in Chromium, against the library and the command line."""
+
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from playwright.sync_api import expect
+
+from cpll_core import calibrate, draw_split, instance_dependent_candidates, read_outputs
+from cpll_core.cli import main
+from tests.dashboard.looking import choose, downloaded, painted
+
+
+def upload(page, name, content):
+    file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+    page.locator("input[type=file]").first.set_input_files(file)
+
+
+def test_an_upload_without_labels_gives_sets_and_stays_private(
+    page, browser, dashboard, simulate, tmp_path
+):
+    probs, labels = simulate(1000, 4)
+    names = np.array(["<b>x</b>", "$a_1$", "*a*", "=1+1"])
+    cells = ["|".join(names[row]) for row in instance_dependent_candidates(labels, probs, 0.4)]
+    path = tmp_path / "my <model>.csv"
+    pd.DataFrame(probs, columns=names).assign(candidates=cells).to_csv(path)
+    page.goto(f"{dashboard}/?page=data")
+    assert read_outputs(downloaded(page, "Download a template")).class_names == (
+        "cat",
+        "dog",
+        "bird",
+    )
+    page.locator("input[type=file]").set_input_files(path)
+    expect(page.get_by_text("4 classes: <b>x</b>, $a_1$, *a*, =1+1.")).to_be_visible()
+    expect(page.get_by_text("do not look like uniform flips")).to_be_visible()
+
+    split = draw_split(read_outputs(path))
+    expected = calibrate(split.probs, split.candidates).predict(probs)
+    sets = pd.read_csv(
+        io.BytesIO(downloaded(page, "Download the sets").read_bytes()), keep_default_na=False
+    )
+    assert [set(filter(None, text.lstrip("'").split("|"))) for text in sets["set"]] == [
+        set(names[row]) for row in expected
+    ]
+
+    page.get_by_role("button", name="Open in Explore").click()
+    expect(page.locator(".headline")).to_contain_text("my <model>.csv")
+    expect(page.locator(".verdict")).to_contain_text("Coverage cannot be known")
+    stranger = browser.new_page()
+    stranger.goto(page.url)
+    painted(stranger, "dataset=fashion-mnist")
+    stranger.close()
+    page.get_by_text("Compare", exact=True).click()
+    expect(page.get_by_role("row", name="my <model>.csv")).to_contain_text("±")
+    page.get_by_text("Images", exact=True).click()
+    page.get_by_text("Misses", exact=True).click()
+    expect(page.get_by_text("misses cannot be known")).to_be_visible()
+    page.get_by_text("All", exact=True).click()
+    page.locator("button.card").first.click()
+    ticks = page.get_by_role("dialog").locator(".xtick")
+    expect(ticks).to_have_count(4)
+    assert set(ticks.all_text_contents()) == set(names)
+
+
+def test_votes_and_a_filled_sheet_give_the_sets_of_cpll_predict(
+    page, dashboard, simulate, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    probs, labels = simulate(1000, 4)
+    names, ids = np.array(list("abcd")), np.array([f"r{row}" for row in range(1000)])
+    rows, voted = np.nonzero(instance_dependent_candidates(labels, probs, 0.4))
+    pd.DataFrame(probs, ids, names).to_csv("f.csv")
+    pd.DataFrame({"id": ids[rows], "annotator": voted, "label": names[voted]}).to_csv("v.csv")
+    page.goto(f"{dashboard}/?page=data&score=raps&seed=5")
+    files = page.locator("input[type=file]")
+    files.first.set_input_files("f.csv")
+    expect(files).to_have_count(2)
+    files.nth(1).set_input_files("v.csv")
+    expect(page.locator(".cpll-note").first).to_contain_text("Coverage cannot be known")
+
+    sheet = pd.read_csv(downloaded(page, "Download the sheet"))
+    main(["verify", "f.csv", "--annotations", "v.csv", "--seed", "5", "--out", "s.csv"])
+    assert sheet.equals(pd.read_csv("s.csv"))
+    files.nth(2).set_input_files("s.csv")
+    expect(page.get_by_text("s.csv has no label yet")).to_be_visible()
+    sheet["label"] = pd.Series(names[labels], ids)[sheet["id"]].to_numpy()
+    sheet.to_excel("filled.xlsx", index=False)
+    files.nth(2).set_input_files("filled.xlsx")
+    expect(page.get_by_role("row", name="raps, assisted")).to_be_visible()
+    expect(page.get_by_text("Coverage cannot be known")).to_have_count(0)
+
+    flags = "--annotations v.csv --verified filled.xlsx --score raps --seed 5"
+    assert main(f"predict f.csv {flags} --out sets.csv".split()) == 0
+    assert downloaded(page, "Download the sets").read_text() == Path("sets.csv").read_text()
+
+
+def test_an_ambiguous_upload_asks_and_its_code_runs_as_shown(page, dashboard, tmp_path):
+    page.goto(f"{dashboard}/?page=data")
+    content = b"a,b,c,label\n" + b".5,.3,.2,1\n.2,.7,.1,2\n" * 20
+    upload(page, "f.csv", content)
+    page.get_by_role("radiogroup", name="Label base").get_by_text("1").click()
+    expect(page.get_by_text("positions, from 1: 1 is 'a'")).to_be_visible()
+    page.get_by_role("button", name="Open in Explore").click()
+    page.get_by_text("Get the code").click()
+    code = page.get_by_test_id("stCode").locator("code").inner_text()
+    (tmp_path / "f.csv").write_bytes(content)
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path)
+    assert "'coverage': 1.0" in printed
+
+
+def test_the_preview_follows_the_chosen_columns_and_encoding(page, dashboard):
+    page.goto(f"{dashboard}/?page=data")
+    rows = "".join(f"{row},.5,.5,kůň\n" for row in range(40))
+    upload(page, "f.csv", f"číslo,kůň,pes,pravda\n{rows}".encode("cp1250"))
+    expect(page.locator(".cpll-note").first).to_be_visible()
+    choose(page, "Encoding", "cp1250: Central European")
+    choose(page, "Label column", "pravda")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("row", name="pravda")).to_contain_text("label")
+    expect(page.get_by_text("2 classes: kůň, pes.")).to_be_visible()
+
+
+def test_an_unreadable_upload_replaces_the_last_one_with_advice_and_can_be_removed(page, dashboard):
+    page.goto(f"{dashboard}/?page=data")
+    upload(page, "f.csv", b"a,b,label\n" + b".6,.4,a\n" * 40)
+    expect(page.get_by_text("Read f.csv.")).to_be_visible()
+    upload(page, "old.xls", bytes.fromhex("d0cf11e0a1b11ae1") + bytes(600))
+    expect(page.locator(".cpll-note.error")).to_contain_text("xlsx")
+    expect(page.get_by_text("Read f.csv.")).to_have_count(0)
+    page.get_by_role("button", name="Remove the upload").click()
+    expect(page.locator(".cpll-note.error")).to_have_count(0)
+    expect(page.get_by_text("old.xls")).to_have_count(0)
