@@ -1,5 +1,6 @@
 """The dashboard in Chromium, beside an empty Streamlit app: python benchmarks/dashboard_speed.py
 
+Name any of start, drags, overview, class and server to run only those.
 Times are taken inside the page, from the input to the frame after the change was drawn.
 """
 
@@ -40,6 +41,9 @@ QUIET = [
 START = "?dataset=cifar100&epsilon=0.1"
 VIEW = "document.querySelector('.cpll')?.dataset.view"
 EMPTY_VIEW = "document.querySelector('[data-testid=stText]')?.textContent"
+PICTURES = "document.querySelector('.verdict strong') && document.querySelector('.card img')"
+EPSILON = "document.querySelector('.cpll')?.dataset.epsilon"
+SUPPLIED = "document.querySelector('.cpll')?.dataset.scenes === '5'"
 OVERVIEW = "document.querySelectorAll('.plot .annotation').length > 0"
 TABS = 30
 
@@ -52,19 +56,20 @@ WATCH = """() => { window.took = new Promise((done) => {
     requestAnimationFrame(look);
   }, { once: true, capture: true });
 }); }"""
-DRAG = """async () => {
-  const input = document.querySelector(".cpll .slider input"), times = [];
+DRAG = """async (name) => {
+  const input = document.querySelector(`.cpll input[name=${name}]`), times = [];
   const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  const shown = () => document.querySelector(".cpll").dataset[name], last = Number(input.max);
   let blanks = 0;
-  for (let step = 1; step <= 50; step++) {
-    const started = performance.now();
-    input.value = step / 100;
+  for (let step = 0; step < 48; step++) {
+    const started = performance.now(), before = shown();
+    input.value = last - Math.abs(last - (step % (2 * last)));  // there and back
     input.dispatchEvent(new Event("input"));
     await painted();
     times.push(performance.now() - started);
     const plots = [...document.querySelectorAll(".plot")];
     blanks += plots.some((plot) => !plot.querySelector(".trace path"));
-    if (Number(document.querySelector(".cpll").dataset.alpha) !== step / 100) throw "not drawn";
+    if (shown() === before) throw "not drawn";
     await painted();
   }
   return [times, blanks];
@@ -95,26 +100,17 @@ async def opened(browser: Browser, address: str, view: str) -> tuple[Page, float
     return page, 1000 * (time.perf_counter() - started)
 
 
-async def press(page: Page, key: str, view: str = VIEW) -> float:
+async def press(page: Page, key: str, view: str) -> float:
     await page.evaluate(WATCH % view)
     await page.keyboard.press(key)
     return await page.evaluate("window.took")
 
 
-async def move_epsilon(page: Page, keys: list[str], view: str = VIEW) -> list[float]:
-    await page.get_by_role("slider", name="ε, the chance").focus()
-    times = []
-    for key in keys:
-        await asyncio.sleep(0.4)
-        times.append(await press(page, f"Arrow{key}", view))
-    return times
-
-
-async def choose_dataset(page: Page, title: str) -> float:
-    await page.get_by_role("combobox", name="Data set").click()
+async def choose(page: Page, label: str, title: str) -> float:
+    await page.get_by_role("combobox", name=label).click()
     option = page.get_by_role("option", name=title, exact=True)
     await option.hover()
-    await asyncio.sleep(0.4)
+    await asyncio.sleep(2)  # for the scenes at the other ε
     await page.evaluate((WATCH % VIEW).replace("keydown", "pointerup"))
     await option.click()
     return await page.evaluate("window.took")
@@ -129,101 +125,74 @@ def show(name: str, times: list[float], baseline: float | None = None) -> float:
 
 async def first_paints(
     browser: Browser, query: str, view: str, *command: str
-) -> tuple[list[float], list[float]]:
+) -> tuple[float, float]:
     """Milliseconds to the first content: from starting the server, and from opening a new tab."""
-    from_launch = []
-    from_tab = []
-    for _ in range(3):
-        started = time.perf_counter()
-        with serving(*command) as (address, _):
-            page, _ = await opened(browser, address + query, view)
-            from_launch.append(1000 * (time.perf_counter() - started))
-            await page.close()
-            page, took = await opened(browser, address + query, view)
-            from_tab.append(took)
-            await page.close()
+    started = time.perf_counter()
+    with serving(*command) as (address, _):
+        page, _ = await opened(browser, address + query, view)
+        from_launch = 1000 * (time.perf_counter() - started)
+        await asyncio.sleep(3)
+        await page.close()
+        page, from_tab = await opened(browser, address + query, view)
+        await page.close()
     return from_launch, from_tab
 
 
-async def one_visitor(browser: Browser, empty_app: str) -> None:
-    empty = ("streamlit", "run", empty_app)
-    bare = await first_paints(browser, "", EMPTY_VIEW, *empty)
-    ours = await first_paints(browser, START, VIEW, "dashboard.cli")
-    for name, empty_times, times in zip(("launch", "a new tab"), bare, ours, strict=True):
-        show(f"first chart, from {name}", times, show(f"empty app, from {name}", empty_times))
-    with serving(*empty) as (address, _):
-        page, _ = await opened(browser, address, EMPTY_VIEW)
-        rerun = show(
-            "empty app, rerun", await move_epsilon(page, ["Left", "Right"] * 5, EMPTY_VIEW)
-        )
-        await page.close()
+async def start(browser: Browser) -> None:
+    """The apps take turns, so that a slow minute slows them all."""
+    with TemporaryDirectory() as folder:
+        (empty_app := Path(folder) / "empty.py").write_text(EMPTY_APP, encoding="utf-8")
+        contents = {
+            "empty app": ("", EMPTY_VIEW, "streamlit", "run", str(empty_app)),
+            "first pictures and verdict": ("", PICTURES, "dashboard.cli"),
+            "first chart": ("", VIEW, "dashboard.cli"),
+        }
+        rounds = [[await first_paints(browser, *c) for c in contents.values()] for _ in range(3)]
+    for origin, times in zip(("launch", "a new tab"), np.transpose(rounds), strict=True):
+        for name, taken in zip(contents, times, strict=True):
+            show(f"{name}, from {origin}", taken.tolist(), statistics.median(times[0]))
+
+
+async def drags(browser: Browser) -> None:
     with serving("dashboard.cli") as (address, _):
-        page, _ = await opened(browser, address + START, VIEW)
-        show("ε, cold", await move_epsilon(page, ["Left"] * 3))
-        show("ε, cached", await move_epsilon(page, ["Right"] * 3 + ["Left", "Right"] * 3), rerun)
-        await choose_dataset(page, "CIFAR-10")
-        await page.get_by_role("button", name="New split").click()
-        await asyncio.sleep(2)
-        show("data set, cold", [await choose_dataset(page, "CIFAR-100")])
-        show(
-            "data set, cached",
-            [await choose_dataset(page, t) for t in ["CIFAR-10", "CIFAR-100"] * 3],
-            rerun,
-        )
-        for chart in ("alpha", "epsilon", "scores"):
-            await page.goto(f"{address}{START}&chart={chart}")
-            await page.wait_for_function(VIEW)
-            times, blanks = await page.evaluate(DRAG)
-            show(f"α drag, charts '{chart}', {blanks} blank frames", times)
-        await page.close()
+        for chart in ("alpha", "shortfall", "epsilon", "scores"):
+            page, _ = await opened(browser, f"{address}{START}&chart={chart}", SUPPLIED)
+            await asyncio.sleep(1)
+            for slider in ("alpha", "epsilon"):
+                times, blanks = await page.evaluate(DRAG, slider)
+                show(f"{slider} drag, tab '{chart}', {blanks} blank frames", times)
+            await page.close()
 
 
 async def overview(browser: Browser) -> None:
-    """Opening Compare, beside a cold change of ε, each on a server that has computed neither."""
+    """Opening Compare, beside a change of cell, each on a server that has computed neither."""
     cold = []
+    cached = []
     opening = []
     for _ in range(3):
         with serving("dashboard.cli") as (address, _):
-            page, _ = await opened(browser, address + START, VIEW)
-            cold += await move_epsilon(page, ["Left"])
+            page, _ = await opened(browser, address + START, SUPPLIED)
+            cold.append(await choose(page, "ρ", "10"))
+            cached.append(await choose(page, "ρ", "1 (even)"))
+            await asyncio.sleep(1)
             await page.evaluate((WATCH % OVERVIEW).replace("keydown", "pointerup"))
             await page.get_by_text("Compare", exact=True).click()
             opening.append(await page.evaluate("window.took"))
             await page.close()
-    ratio = show("the overview, cold", opening) / show("ε, cold", cold)
-    print(f"the overview takes {ratio:.1f}× a cold change of ε")
+    show("another cell, cached", cached)
+    ratio = show("the overview, cold", opening) / show("another cell, cold", cold)
+    print(f"the overview takes {ratio:.1f}× a cold change of cell")
 
 
 async def a_class(browser: Browser) -> None:
-    """The tabs share the machine with the server, so answers are timed on arrival and on paint."""
+    """All tabs move ε at once, on the same cores as the server."""
     with serving("dashboard.cli") as (address, _):
-        pages = []
-        arrivals = dict[int, float]()
-        for tab in range(TABS):
-            page = await browser.new_page(viewport={"width": 1400, "height": 1000})
-
-            def note(frame: bytes | str, tab: int = tab) -> None:
-                if isinstance(frame, bytes) and b"headline" in frame:
-                    arrivals.setdefault(tab, time.perf_counter())
-
-            page.on("websocket", lambda link, note=note: link.on("framereceived", note))
-            await page.goto(address + START)
-            await page.wait_for_function(VIEW)
+        pages = [(await opened(browser, address + START, SUPPLIED))[0] for _ in range(TABS)]
+        for page in pages:
             await page.get_by_role("slider", name="ε, the chance").focus()
-            pages.append(page)
-        for name, key in (("cold", "ArrowLeft"), ("cold", "ArrowLeft"), ("cached", "ArrowRight")):
-            await asyncio.sleep(2)
-            arrivals.clear()
-            started = time.perf_counter()
-            painted = await asyncio.gather(*(press(page, key) for page in pages))
-            answered = 1000 * (np.array(list(arrivals.values()) or [np.nan]) - started)
-            errors = sum([await page.get_by_test_id("stException").count() for page in pages])
-            print(
-                f"{TABS} tabs, {name}: 95% of {len(arrivals)} answered in "
-                f"{np.percentile(answered, 95):.0f} ms "
-                f"and painted in {np.percentile(painted, 95):.0f} ms, {errors} errors",
-                flush=True,
-            )
+        painted = await asyncio.gather(*(press(page, "ArrowLeft", EPSILON) for page in pages))
+        errors = sum([await page.get_by_test_id("stException").count() for page in pages])
+        print(f"{TABS} tabs: 95% painted in {np.percentile(painted, 95):.0f} ms, {errors} errors")
         await asyncio.gather(*(page.close() for page in pages))
 
 
@@ -248,12 +217,12 @@ async def server_alone() -> None:
         links = [
             await connect(stream, subprotocols=["streamlit"], max_size=None) for _ in range(TABS)
         ]
-        for name, epsilon in (("opening", 0.1), ("cold", 0.05), ("cached", 0.1)):
+        for name, rho in (("opening", 1), ("cold", 10), ("cached", 1)):
             times = await asyncio.gather(
-                *(ask(link, dataset="cifar100", epsilon=epsilon) for link in links)
+                *(ask(link, dataset="cifar100", epsilon=0.1, rho=rho) for link in links)
             )
             print(f"{TABS} sessions, {name}: 95% answered in {np.percentile(times, 95):.0f} ms")
-        for seed in range(5):  # a new seed each time, so that no cache can answer
+        for seed in range(3):  # a new seed each time, so that no cache can answer
             for cell in GRID:
                 await ask(links[0], **asdict(cell), seed=seed)
             print(
@@ -263,19 +232,12 @@ async def server_alone() -> None:
 
 
 async def main(parts: list[str]) -> None:
+    in_browser = {"start": start, "drags": drags, "overview": overview, "class": a_class}
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        with TemporaryDirectory() as folder:
-            (empty_app := Path(folder) / "empty.py").write_text(EMPTY_APP, encoding="utf-8")
-            if "visitor" in parts:
-                await one_visitor(browser, str(empty_app))
-        if "overview" in parts:
-            await overview(browser)
-        if "class" in parts:
-            await a_class(browser)
-        if "server" in parts:
-            await server_alone()
+        for part in parts or [*in_browser, "server"]:
+            await (server_alone() if part == "server" else in_browser[part](browser))
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1:] or ["visitor", "overview", "class", "server"]))
+    asyncio.run(main(sys.argv[1:]))

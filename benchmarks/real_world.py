@@ -15,6 +15,8 @@ from cpll_core.files.export import to_markdown
 from cpll_core.runs import read_run
 from cpll_core.runs.catalog import narrow
 
+LABEL_FREE = [name for name, rule in RULES.items() if not rule.uses_labels]
+
 for dataset in sys.argv[1:]:
     rows = []
     flagged = []
@@ -24,7 +26,7 @@ for dataset in sys.argv[1:]:
         ]
         flagged += [not check_uniform_flips(run.probs, run.candidates).plausible for run in runs]
         row = {dataset: title, "top-1": f"{sum(run.accuracy for run in runs) / len(runs):.3f}"}
-        for rule in ("oracle", *RULES):
+        for rule in ("oracle", *LABEL_FREE):
             means = pd.DataFrame(
                 Trial(run, Setup("lac", rule)).measures(0.1) for run in runs
             ).mean()
