@@ -133,7 +133,8 @@ TUNED: dict[str, dict[str, Overrides]] = {
         "proden": {"epochs": 100, "learning_rate": 1.0},
         "pico": {"epochs": 20} | LIGHTLY_DAMPED | {"learning_rate": 0.15, "batch_size": 256},
         "solar": {"epochs": 30, "ramp_share": 1.0} | LIGHTLY_DAMPED,
-        "records": {"epochs": 120, "learning_rate": 0.35},
+        # A wider network memorises the candidates before it has learnt the classes.
+        "records": {"epochs": 220, "learning_rate": 0.7, "hidden": 160},
         "cwe": {"epochs": 45},
     },
     "few classes, long-tailed": {
