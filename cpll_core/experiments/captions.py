@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
+from typing import Any
 
 import pandas as pd
 
@@ -23,12 +24,12 @@ def _text(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _listed(values: Iterable[object]) -> str:
-    return ", ".join(dict.fromkeys(_text(value) for value in values if value is not None))
+def _listed(values: Iterable[Any]) -> str:
+    return ", ".join(map(_text, sorted({value for value in values if value is not None})))
 
 
 def runs_setting(entries: Sequence[RunEntry]) -> Setting:
-    """The data set, cell, methods and training seeds of some runs."""
+    """The data set, cell, methods and training seeds of some runs, whatever their order."""
     names = {"dataset": "dataset", "rho": "rho", "epsilon": "epsilon", "method": "title"}
     names |= {"profile": "profile", "candidates": "candidates", "training_seeds": "seed"}
     found = {name: _listed(getattr(e, field) for e in entries) for name, field in names.items()}

@@ -65,9 +65,10 @@ def _board(context: Context, name: str, rivals: Mapping[Entry, Mapping[int, Entr
     ordered = [by_key[key] for key in board.index]
     gaps = board[["fair_gap", "fair_gap_low", "fair_gap_high"]].dropna()
     points = {look_of(by_key[key]): gap.tolist() for key, gap in gaps.iterrows()}
+    splits = len(results[ordered[0].key][0])
     return Exhibit(
         f"leaderboard-{name}",
-        context.setting(used),
+        context.setting(used) | {"splits": str(splits)},
         [gap_chart(points)] if len(points) > 1 else [],
         tables.leaderboard_table(board, ordered, context.view.score),
     )

@@ -26,7 +26,7 @@ def test_compare_ranks_each_profile_apart(page, dashboard):
     page.goto(
         f"{dashboard}/?page=compare&dataset=cifar100&epsilon=0.1&score=lac&methods=proden,pico,mine@custom"
     )
-    boards = page.locator(".cpll-table")
+    boards = page.locator(".cpll-table:visible")
     expect(boards).to_have_count(2)
     expected = repeat(load_run("cifar100", "proden", 0.1), 0.1, Setup("lac"), 10)["coverage"]
     row = boards.first.get_by_role("row", name="PRODEN")

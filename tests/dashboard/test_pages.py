@@ -234,7 +234,7 @@ def test_any_upload_gives_a_page(simulate, seed):
         else:
             trial.table([view.alpha])
     except InputError as refusal:
-        assert str(refusal) in text_of(app)
+        assert str(refusal) in html.unescape(text_of(app))
     else:
         assert errors_of(app) == []
         assert_has_its_content(app, ["mine.csv"])

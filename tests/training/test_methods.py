@@ -284,8 +284,8 @@ class TestCwe:
         close(method.confidence, [[0.575, 0.425, 0]])
 
     def test_main_loss_of_one_row(self):
-        """With one row, it is selected and is its own mixup partner."""
-        method = transparent("cwe", Y, epochs=16)
+        """Alone in its batch, the row is selected and is its own mixup partner."""
+        method = transparent("cwe", [*Y, [0, 0, 1]], epochs=16)  # so that no class is scarce
         method.start_epoch(1)  # η = 0.9, and the gate's weight is 1/32
         method.prior.copy_(tensor([0.5, 0.25, 0.25]))
         nn.init.zeros_(method.gate.weight)
