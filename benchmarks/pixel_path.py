@@ -14,7 +14,7 @@ from training.settings import settings_for
 
 IMAGES = 10_000
 # PiCO and RECORDS train on small crops, and so need longer. This ranks no method.
-EPOCHS = {"proden": 6, "pico": 16, "solar": 7, "records": 10, "cwe": 6}
+EPOCHS = {"proden": 6, "pico": 16, "solar": 7, "records": 14, "cwe": 6}
 NARROW = {
     "widths": (16, 32, 64),
     "blocks": 1,

@@ -74,6 +74,9 @@ def read_table(path: Path, known_columns: frozenset[str], encoding: str | None =
     sample = head[position + 1 :]
     if not sample:
         raise InputError(f"{path.name} has a header, but no rows under it.")
+    beyond_the_rows = header[max(len(cells) for _, cells in sample) :]
+    if _has_fractions(enumerate([beyond_the_rows])):
+        raise InputError(f"The header of {path.name} runs on into a row. Add the line break.")
     return Table(header, sample, chain(sample, rows), notes)
 
 

@@ -1,5 +1,7 @@
 """The field's .mat files: data, candidates and, if they are known, labels."""
 
+import subprocess
+import sys
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,12 +24,21 @@ Arrays = dict[str, np.ndarray]
 _DAMAGE = (scipy.io.matlab.MatReadError, ValueError, OSError, TypeError, IndexError, zlib.error)
 
 
+def _crashes_the_reader(path: Path) -> bool:
+    """One wrong type code makes SciPy's reader end its process, so another process goes first."""
+    trial = "import sys, scipy.io; scipy.io.loadmat(sys.argv[1])"
+    ended = subprocess.run([sys.executable, "-P", "-c", trial, path], capture_output=True)
+    return ended.returncode not in (0, 1)  # 1 is an exception, which we can catch ourselves
+
+
 def _load(path: Path) -> Arrays:
     """Every variable by its lower-case name. A struct's fields count as variables."""
     limits.check_file_size(path)
     try:
         shapes = [shape for _, shape, _ in scipy.io.whosmat(path)]
         limits.check_unpacked_size(sum(8 * int(np.prod(shape, dtype=object)) for shape in shapes))
+        if _crashes_the_reader(path):
+            raise InputError(f"{path.name} is damaged. Save or download it again.")
         contents = scipy.io.loadmat(path)
     except InputError:
         raise
@@ -104,7 +115,8 @@ def _examples(part: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     limits.check_shape(rows, min(partial.shape))
     data = _rows_first(data, rows)
     mask = _rows_first(partial, rows) > 0  # some copies use −1 and 1
-    refuse_rows(~np.isfinite(data).all(axis=1), "of the data has a missing or infinite value.")
+    fits = np.abs(data) <= np.finfo(np.float32).max
+    refuse_rows(~fits.all(axis=1), "of the data has a missing, infinite or too large value.")
     candidates = as_candidates(mask, mask.shape)
     labels = _labels(part["labels"], candidates) if "labels" in part else np.full(rows, UNKNOWN)
     return data, candidates, labels

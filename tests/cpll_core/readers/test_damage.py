@@ -86,7 +86,7 @@ def test_damaged_bytes(save, name, damage):
     path = save(name)
     whole = path.read_bytes()
     assert rows_read(path) == ROWS
-    for seed in range(TRIALS):
+    for seed in range(TRIALS // 5 if name.endswith(".mat") else TRIALS):  # each starts a process
         content = damage(whole, np.random.default_rng(seed))
         path.write_bytes(content)
         # Text that is cut short is a shorter table, and nothing can tell.
@@ -109,3 +109,25 @@ def test_extra_columns_lose_no_row_and_add_no_class(save, name):
             assert read_outputs(path).probs.shape == (ROWS, 3), seed
             read += 1
     assert read > TRIALS / 2
+
+
+def test_a_header_that_lost_its_line_break_swallows_no_row(save):
+    path = save("f.csv")
+    path.write_text(path.read_text().replace("\n", " ", 1))
+    with pytest.raises(InputError, match="runs on into a row"):
+        read_outputs(path)
+
+
+def test_data_too_large_for_training_is_refused(tmp_path):
+    data = np.array([[1.0], [1e300], [2.0]])
+    scipy.io.savemat(tmp_path / "f.mat", {"data": data, "partial_target": np.ones((3, 2))})
+    with pytest.raises(InputError, match="too large"):
+        read_mat(tmp_path / "f.mat")
+
+
+def test_a_wrong_type_code_in_a_mat_file_is_an_error_and_no_crash(save):
+    path = save("f.mat")
+    doubles, no_type = b"data\x09", b"data\x08"
+    path.write_bytes(path.read_bytes().replace(doubles, no_type))
+    with pytest.raises(InputError, match=r"f\.mat is"):
+        read_mat(path)
