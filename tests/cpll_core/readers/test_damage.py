@@ -119,7 +119,7 @@ def test_a_header_that_lost_its_line_break_swallows_no_row(save):
 
 
 def test_data_too_large_for_training_is_refused(tmp_path):
-    data = np.array([[1.0], [1e300], [2.0]])
+    data = np.array([[1.0, 0], [1e300, 0], [2.0, 0]])
     scipy.io.savemat(tmp_path / "f.mat", {"data": data, "partial_target": np.ones((3, 2))})
     with pytest.raises(InputError, match="too large"):
         read_mat(tmp_path / "f.mat")
