@@ -29,6 +29,8 @@ class ChartView {
   set(chart) {
     if (chart === this.chart) return;
     this.chart = chart;
+    // Plotly writes into what it is given. One copy serves every α, so it redraws only what moved.
+    this.figure = structuredClone({ data: chart.data, layout: chart.layout });
     setText(this.title, chart.title);
     this.plot.setAttribute("aria-label", chart.title);
     this.plot.style.setProperty("--height", `${chart.layout.height}px`);
@@ -43,8 +45,6 @@ class ChartView {
       this.size = { width: width || 400, height };
       this.font = { color, family: fontFamily, size: parseFloat(fontSize) };
     }
-    // Plotly writes into what it is given, and a scene is shown many times.
-    this.figure = structuredClone({ data: chart.data, layout: chart.layout });
     for (const { path, values } of chart.steps) {
       path.slice(0, -1).reduce((inner, key) => inner[key], this.figure)[path.at(-1)] = atStep(values, step);
     }
