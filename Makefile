@@ -7,7 +7,7 @@ run: .venv/installed
 	.venv/bin/cpll-dashboard $(ARGS)
 
 test: .venv-dev/installed
-	.venv-dev/bin/pytest $(ARGS)
+	OMP_NUM_THREADS=1 .venv-dev/bin/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv-dev/installed
 	.venv-dev/bin/ruff check .

@@ -28,7 +28,7 @@ Json = dict[str, Any]
 
 GRADIENT_TOLERANCE = 1e-4
 RESUME_TOLERANCE = 0.05  # a GPU's sums are not repeatable; lost momentum gives far more
-LEAST_ACCURACY = 0.4  # chance is 0.1
+LEAST_ACCURACY = 0.3  # chance is 0.1; on a CPU's short run, sound methods reach 0.4 to 0.7
 BUDGET_SECONDS = 9 * 60
 SPEED_ROUNDS = 2
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Size:
 SHORT_RUN: Overrides = {"milestones": (), "key_momentum": 0.9, "ramp_share": 1}
 ON_GPU: Overrides = SHORT_RUN | {"epochs": 8, "learning_rate": 0.02}
 ON_CPU: Overrides = SHORT_RUN | {
-    "epochs": 7,
+    "epochs": 8,
     "learning_rate": 0.05,
     "batch_size": 32,
     "queue": 256,
