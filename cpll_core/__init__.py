@@ -2,6 +2,7 @@
 
 import sys
 
+from cpll_core.comparison.contribute import save_run, training_cell
 from cpll_core.conformal.auditing import Audit, audit
 from cpll_core.conformal.band import claimed_band
 from cpll_core.conformal.calibration import Calibration, calibrate, sweep
@@ -25,14 +26,13 @@ from cpll_core.data.candidates import (
     uniform_candidates,
 )
 from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
-from cpll_core.experiments.contribute import save_run, training_cell
-from cpll_core.experiments.evaluation import Setup, Trial, repeat
-from cpll_core.experiments.splits import Split, draw_split
 from cpll_core.moved import MovedModules, moved_submodule
 from cpll_core.readers import read_outputs
 from cpll_core.runs import Run
 from cpll_core.runs.catalog import list_runs, load_run
 from cpll_core.runs.outputs import Outputs
+from cpll_core.trials.evaluation import Setup, Trial, repeat
+from cpll_core.trials.splits import Split, draw_split
 
 __all__ = [
     "AssumptionWarning",
@@ -77,5 +77,5 @@ __all__ = [
     "uniform_candidates",
 ]
 
-sys.meta_path.append(MovedModules())
+sys.meta_path.insert(0, MovedModules())  # first, since a checkout can keep an emptied folder
 __getattr__ = moved_submodule

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse
 from starlette.routing import Route
 
-from dashboard.assets import PLOTLY_JS, PLOTLY_PATH
+from dashboard.web.assets import PLOTLY_JS, PLOTLY_PATH
 
 
 async def plotly_js(request: Request) -> FileResponse:
@@ -26,8 +26,8 @@ def _warm_up() -> None:
 
     This is the script's own import, whose lock keeps two threads out of half-loaded modules.
     """
-    importlib.import_module("dashboard.shell")
-    importlib.import_module("dashboard.caching").current_catalog()
+    importlib.import_module("dashboard.ui.shell")
+    importlib.import_module("dashboard.model.caching").current_catalog()
 
 
 @asynccontextmanager

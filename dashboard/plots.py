@@ -3,16 +3,16 @@
 import plotly.graph_objects as go
 
 from cpll_core.errors import InputError
-from cpll_core.experiments.captions import caption
 from cpll_core.runs.catalog import scan_runs
-from dashboard import panels
-from dashboard.exhibits.cell import CELL_TABS
-from dashboard.exhibits.exhibit import Exhibit
-from dashboard.exhibits.overview import overview_exhibits
-from dashboard.exhibits.paper import paper_exhibits
-from dashboard.figures.style import CURSOR
-from dashboard.session import Context
-from dashboard.state import ALPHAS, parse
+from cpll_core.trials.captions import caption
+from dashboard.content import panels
+from dashboard.content.exhibits.cell import CELL_TABS
+from dashboard.content.exhibits.exhibit import Exhibit
+from dashboard.content.exhibits.overview import overview_exhibits
+from dashboard.content.exhibits.paper import paper_exhibits
+from dashboard.content.figures.style import CURSOR
+from dashboard.model.context import Context
+from dashboard.model.state import ALPHAS, parse
 
 
 def _exhibits(context: Context) -> list[Exhibit]:

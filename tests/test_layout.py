@@ -1,5 +1,6 @@
 """The direction of imports, and the names of earlier releases."""
 
+import ast
 import importlib
 import re
 import subprocess
@@ -11,15 +12,22 @@ import pytest
 import cpll_core
 
 FOUNDATION = ["errors", "checks", "seeding"]
-FOLDERS = ["files", "conformal", "data", "runs", "readers", "experiments", "cli"]
-RELEASED = (Path(__file__).parent / "fixtures" / "names-v1.txt").read_text().splitlines()
+FOLDERS = ["files", "conformal", "data", "runs", "readers", "trials", "comparison", "cli"]
+RELEASED = [
+    line
+    for path in sorted((Path(__file__).parent / "fixtures").glob("names-v*.txt"))
+    for line in path.read_text().splitlines()
+]
 
 
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
         ("cpll_core.cli", "torch streamlit"),
-        ("dashboard.shell", "torch training"),
+        ("dashboard.ui.shell", "torch training"),
+        ("dashboard.app", "cpll_core pandas"),
+        ("dashboard.plots", "streamlit"),
+        ("dashboard.site.cli", "streamlit"),
         ("training.cli", "torch"),
         ("training.commands", "pooch submitit streamlit python_calamine dashboard"),
     ],
@@ -45,6 +53,37 @@ def test_each_folder_imports_only_those_before_it():
         assert set(imported) <= {*FOUNDATION, *FOLDERS[: own + 1]}, path
 
 
+def imports_of(path):
+    """The dotted names that a file imports, at any depth."""
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_only_the_ui_and_the_entry_points_import_streamlit():
+    root = Path(cpll_core.__file__).parents[1]
+    importers = {
+        path.relative_to(root).as_posix()
+        for package in ("cpll_core", "training", "dashboard")
+        for path in (root / package).rglob("*.py")
+        if any(name.startswith(("streamlit", "dashboard.ui")) for name in imports_of(path))
+    }
+    outside = {name for name in importers if not name.startswith("dashboard/ui/")}
+    assert outside == {"dashboard/app.py", "dashboard/cli.py", "dashboard/script.py"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "later"), [("model", "content site ui"), ("content", "site ui"), ("site", "ui")]
+)
+def test_the_dashboard_flows_from_model_to_content_to_site_and_ui(folder, later):
+    unwanted = tuple(f"dashboard.{name}." for name in later.split())
+    paths = list((Path(cpll_core.__file__).parents[1] / "dashboard" / folder).rglob("*.py"))
+    assert paths
+    assert [n for path in paths for n in imports_of(path) if n.startswith(unwanted)] == []
+
+
 @pytest.mark.parametrize("line", RELEASED, ids=lambda line: line.split()[0])
 def test_released_names_import_from_their_released_modules(line):
     path, *names = line.split()
@@ -59,3 +98,12 @@ def test_a_moved_module_is_the_same_object_under_both_paths():
     )
     subprocess.run([sys.executable, "-c", script], check=True)
     assert not hasattr(cpll_core, "nonsense")
+
+
+def test_a_moved_package_of_the_dashboard_imports_before_anything_else_has():
+    script = (
+        "import dashboard.figures.style as old; from dashboard import state;"
+        "from cpll_core.experiments import overview; import dashboard.content.figures.style as new;"
+        "assert old is new and state.View and overview.__name__ == 'cpll_core.comparison.overview'"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -11,11 +11,11 @@ from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES, Score
 from cpll_core.conformal.temperature import check_temperature
 from cpll_core.errors import InputError
-from cpll_core.experiments.evaluation import ORACLE, Setup
 from cpll_core.files.export import to_csv
 from cpll_core.files.storage import atomic_write
 from cpll_core.readers import read_outputs
 from cpll_core.runs.outputs import Outputs
+from cpll_core.trials.evaluation import ORACLE, Setup
 
 RULE_HELP = (
     "default: cp-pll, or assisted with --verified. All but verified and assisted need the truth "

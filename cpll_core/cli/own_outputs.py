@@ -19,11 +19,11 @@ from cpll_core.cli.options import (
 from cpll_core.conformal.predictor import load_predictor
 from cpll_core.conformal.reliability import PROBABILITY_METRICS
 from cpll_core.errors import InputError
-from cpll_core.experiments.evaluation import Trial
-from cpll_core.experiments.predictions import named_predictor, rounding_warning, sets_table
-from cpll_core.experiments.report import evaluation_report, trial_warnings, unknown_coverage
-from cpll_core.experiments.splits import DEFAULT_EPSILON, default_epsilon
 from cpll_core.readers.description import describe, file_warnings
+from cpll_core.trials.evaluation import Trial
+from cpll_core.trials.predictions import named_predictor, rounding_warning, sets_table
+from cpll_core.trials.report import evaluation_report, trial_warnings, unknown_coverage
+from cpll_core.trials.splits import DEFAULT_EPSILON, default_epsilon
 
 
 def add_commands(commands: Any) -> None:

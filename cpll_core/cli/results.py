@@ -13,17 +13,7 @@ from tqdm import tqdm
 
 from cpll_core.checks import check_alpha
 from cpll_core.cli.options import add_command, add_procedure, setup_from, write_table
-from cpll_core.conformal.metrics import GROUPS
-from cpll_core.conformal.reliability import PROBABILITY_METRICS
-from cpll_core.errors import InputError
-from cpll_core.experiments.captions import (
-    Setting,
-    captioned,
-    procedure_setting,
-    runs_setting,
-    with_setting,
-)
-from cpll_core.experiments.overview import (
+from cpll_core.comparison.overview import (
     CAVEAT,
     SLICES,
     cell_title,
@@ -32,21 +22,40 @@ from cpll_core.experiments.overview import (
     overviews,
     ranks_by_slice,
 )
-from cpll_core.experiments.packing import pack_run
-from cpll_core.experiments.paper_tables import Summary, paper_tables
-from cpll_core.experiments.splits import FLIPS
-from cpll_core.experiments.stored_sizes import OVERVIEW_ALPHA, write_shipped_sizes
-from cpll_core.experiments.summaries import (
+from cpll_core.comparison.paper_tables import Summary, paper_tables
+from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, write_shipped_sizes
+from cpll_core.comparison.validity import promise_summary, rule_summary, study_run
+from cpll_core.conformal.metrics import GROUPS
+from cpll_core.conformal.reliability import PROBABILITY_METRICS
+from cpll_core.data.candidates import KINDS, USUAL_KIND
+from cpll_core.errors import InputError
+from cpll_core.files.export import FORMATS, to_csv, to_text
+from cpll_core.runs.catalog import (
+    ACROSS_SEEDS,
+    Catalog,
+    RunEntry,
+    list_runs,
+    load_whole,
+    narrow,
+    seed_groups,
+    without_votes,
+)
+from cpll_core.trials.captions import (
+    Setting,
+    captioned,
+    procedure_setting,
+    runs_setting,
+    with_setting,
+)
+from cpll_core.trials.packing import pack_run
+from cpll_core.trials.splits import FLIPS
+from cpll_core.trials.summaries import (
     SPLITS,
     over_splits,
-    seed_groups,
     summarise,
     summary_text,
 )
-from cpll_core.experiments.validity import promise_summary, rule_summary, study_run
-from cpll_core.experiments.verification import USUAL_LABELS
-from cpll_core.files.export import FORMATS, to_csv, to_text
-from cpll_core.runs.catalog import ACROSS_SEEDS, Catalog, RunEntry, list_runs, load_whole, narrow
+from cpll_core.trials.verification import USUAL_LABELS
 
 METRICS = (
     "accuracy",
@@ -129,8 +138,8 @@ def _table(arguments: Namespace) -> None:
         arguments, flips=arguments.flips, people=arguments.people, verified=arguments.verified_rows
     )
     runs = _slice(arguments)
-    if not arguments.candidates and arguments.flips != "human":
-        runs = runs[runs["candidates"] != "human"]  # they need a download, so only when asked for
+    if not arguments.candidates and not (arguments.flips and KINDS[arguments.flips].is_voted):
+        runs = without_votes(runs)
     summaries = {}
     for seeds in tqdm(list(seed_groups(Catalog(runs))), disable=None, leave=False):
         if loaded := load_whole(seeds):
@@ -200,7 +209,7 @@ def _csv_columns(metrics: list[str]) -> list[str]:
 
 def _validity(arguments: Namespace) -> None:
     alpha = check_alpha(arguments.alpha)
-    paths = narrow(_slice(arguments, "shipped"), candidates="uniform")["path"]
+    paths = narrow(_slice(arguments, "shipped"), candidates=USUAL_KIND)["path"]
     if min(arguments.splits, arguments.workers) < 1:
         raise InputError("--splits and --workers must be at least 1.")
     with ProcessPoolExecutor(arguments.workers, get_context("spawn")) as pool:

@@ -15,8 +15,8 @@ from cpll_core.cli.options import (
 )
 from cpll_core.conformal.sampling import labels_needed
 from cpll_core.errors import InputError
-from cpll_core.experiments.splits import default_epsilon, draw_split
-from cpll_core.experiments.verification import USUAL_LABELS, rows_to_verify, sample_size_advice
+from cpll_core.trials.splits import default_epsilon, draw_split
+from cpll_core.trials.verification import USUAL_LABELS, rows_to_verify, sample_size_advice
 
 
 def add_commands(commands: Any) -> None:

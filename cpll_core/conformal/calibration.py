@@ -59,7 +59,7 @@ class Calibration:
         self.rule = rule.strip().lower()
         self.keep_top = bool(keep_top)
         self.class_conditional = class_conditional
-        if class_conditional and self.rule != "cp-pll":
+        if class_conditional and not self._rule.allows_per_class:
             raise InputError(
                 f"Class-conditional calibration needs one label per row, which only the rule "
                 f"'cp-pll' picks; '{self.rule}' does not."

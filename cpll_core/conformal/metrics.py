@@ -92,8 +92,22 @@ class SetCurves:
         """Mean size at the smallest threshold that covers 1 − α of these rows' true labels."""
         if not len(self._true):
             return np.nan
-        covered = math.ceil(len(self._true) * (1 - Fraction(str(alpha))))
-        return float(_count_at_least(self._all, self._true[-covered]) / self.scored.rows)
+        threshold = matched_threshold(self._true, alpha)
+        return float(_count_at_least(self._all, threshold) / self.scored.rows)
+
+
+def matched_threshold(
+    true_tails: np.ndarray, alpha: float, counts: np.ndarray | None = None
+) -> np.ndarray:
+    """The largest tail mass that 1 − α of the true labels' (rows,) tail masses reach.
+
+    `counts` is resamples × rows, how often each row was drawn. Each resample gets a threshold.
+    """
+    rows = len(true_tails)
+    allowed_misses = math.floor(rows * Fraction(str(alpha)))
+    ascending = np.argsort(true_tails)
+    missed = np.cumsum(np.ones(rows) if counts is None else counts[:, ascending], axis=-1)
+    return true_tails[ascending][np.argmax(missed > allowed_misses, axis=-1)]
 
 
 def _is_top(values: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -214,6 +214,7 @@ class Rule:
     assumes_uniform_flips: bool = False
     uses_labels: bool = False
     takes_confidence: bool = False
+    allows_per_class: bool = False
 
     @property
     def description(self) -> str:
@@ -225,7 +226,9 @@ class Rule:
 
 
 RULES = {
-    "cp-pll": Rule(_cp_pll, "The paper's rule: score each row's likeliest candidate."),
+    "cp-pll": Rule(
+        _cp_pll, "The paper's rule: score each row's likeliest candidate.", allows_per_class=True
+    ),
     "mean": Rule(_mean, "Average the candidates' scores (Javanmardi et al. 2023)."),
     "worst-case": Rule(_worst_case, "Score the least likely candidate: safe, but with huge sets."),
     "debiased": Rule(_debiased, "Estimate the true miss rate, and bring it down to α.", True),

@@ -1,15 +1,17 @@
-"""Seeded candidate sets and long-tailed subsamples."""
+"""The kinds of candidate sets, their seeded draws, and long-tailed subsamples."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cpll_core.checks import as_labels, as_matrix, check_epsilon, choose
+from cpll_core.data.human import HUMAN_DATASET
 from cpll_core.errors import InputError
 from cpll_core.seeding import stream
 
-DRAWN_KINDS = ("uniform", "instance", "noisy")
 DROPPED_SHARE = 0.2
 
 
@@ -63,6 +65,88 @@ def noisy_candidates(labels: ArrayLike, classes: int, epsilon: float, seed: int 
     return candidates | (singletons(false_labels, classes) & ~candidates.any(1, keepdims=True))
 
 
+@dataclass(frozen=True)
+class CandidateKind:
+    """One way in which candidate sets arise.
+
+    `draw` takes (rows,) true labels, K, ε and a seed, and returns a rows × K mask. With
+    `needs_resemblance`, rows × K scores stand in the place of K.
+    """
+
+    name: str
+    title: str  # reads as a noun in a sentence, once it is in lower case
+    description: str
+    draw: Callable[..., np.ndarray] | None = None
+    needs_resemblance: bool = False
+    is_uniform: bool = False  # whether it meets the debiased rules' conditions
+    is_voted: bool = False  # people gave the labels, which are a download
+    only_on: str | None = None  # the one data set that has it
+    training_source: str = ""
+
+    @property
+    def has_epsilon(self) -> bool:
+        """Whether it is drawn, at a chance ε for each false label."""
+        return self.draw is not None
+
+    @property
+    def comes_with_data(self) -> bool:
+        """Whether only a user's own file can supply it."""
+        return not self.has_epsilon and not self.is_voted
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is what its data has by default, so that no heading needs to name it."""
+        return self.is_uniform or self.comes_with_data
+
+    def exists_for(self, dataset: str | None) -> bool:
+        """Whether candidates of this kind can be made for a data set."""
+        return not self.comes_with_data and self.only_on in (None, dataset)
+
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        CandidateKind(
+            "uniform",
+            "Uniform flips",
+            "Every false label is equally likely to be a candidate.",
+            uniform_candidates,
+            is_uniform=True,
+        ),
+        CandidateKind(
+            "instance",
+            "Instance-dependent flips",
+            "False labels that resemble the image are likelier candidates.",
+            instance_dependent_candidates,
+            needs_resemblance=True,
+        ),
+        CandidateKind(
+            "noisy",
+            "Noisy flips",
+            "Uniform flips, but a fifth of the sets lack the true label.",
+            noisy_candidates,
+        ),
+        CandidateKind(
+            "human",
+            "People's labels",
+            "The labels that people gave the image. For CIFAR-10 only, and with no ε.",
+            is_voted=True,
+            only_on=HUMAN_DATASET,
+            training_source="three people per image; CIFAR-10N, Wei et al. 2022",
+        ),
+        CandidateKind("real", "The data's own candidates", "The candidates in a user's own file."),
+    )
+}
+USUAL_KIND = "uniform"
+DRAWN_KINDS = tuple(name for name, kind in KINDS.items() if kind.has_epsilon)
+
+
+def drawn_kind(name: str) -> CandidateKind:
+    """Look up a kind that is drawn at an ε."""
+    drawn = {key: kind for key, kind in KINDS.items() if kind.has_epsilon}
+    return choose("kind of candidates", name, drawn)
+
+
 def draw_candidates(
     kind: str,
     labels: np.ndarray,
@@ -71,13 +155,10 @@ def draw_candidates(
     seed: int,
     resemblance: np.ndarray | None = None,
 ) -> np.ndarray:
-    """A rows × K mask of one of `DRAWN_KINDS`. Only "instance" needs `resemblance`."""
-    choose("kind of candidates", kind, dict.fromkeys(DRAWN_KINDS))
-    if kind == "instance":
-        return instance_dependent_candidates(labels, np.asarray(resemblance), epsilon, seed)
-    if kind == "noisy":
-        return noisy_candidates(labels, classes, epsilon, seed)
-    return uniform_candidates(labels, classes, epsilon, seed)
+    """A rows × K mask of a `drawn_kind`. Pass `resemblance` to one that needs it."""
+    chosen = drawn_kind(kind)
+    assert chosen.draw
+    return chosen.draw(labels, resemblance if chosen.needs_resemblance else classes, epsilon, seed)
 
 
 def long_tail_counts(largest: int, classes: int, rho: float) -> list[int]:

@@ -70,7 +70,7 @@ def draw_cell(
 ) -> TrainingCell:
     """The seeded long tail and candidate sets, from a balanced training set's (rows,) labels.
 
-    Candidates of the `kind` "instance" need `resemblance`, rows × K scores.
+    `resemblance` is rows × K scores, for a `kind` of candidates that needs them.
     """
     indices = long_tail_indices(labels, classes, rho, seed)
     # A stream of its own, so that calibration at the same seed does not repeat these flips.

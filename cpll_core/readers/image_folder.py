@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from cpll_core.checks import as_candidates
+from cpll_core.data.examples import Examples
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.readers.cells import read_table, text_of
-from cpll_core.readers.examples import Examples
 from cpll_core.readers.labels import (
     MISSING,
     LabelReader,

@@ -12,9 +12,9 @@ import scipy.sparse
 
 from cpll_core.checks import UNKNOWN, as_candidates, as_matrix, choose, refuse_rows
 from cpll_core.conformal.metrics import labels_outside
+from cpll_core.data.examples import Examples
 from cpll_core.errors import InputError
 from cpll_core.files import limits
-from cpll_core.readers.examples import Examples
 
 DATA_KEYS = ("data", "x", "features")
 CANDIDATE_KEYS = ("partial_target", "p_target", "candidates", "y_p", "partial_labels", "p_labels")

@@ -1,7 +1,7 @@
 """Finding runs, among the shipped ones and the user's."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.data import DATASETS
+from cpll_core.data.candidates import KINDS, USUAL_KIND, CandidateKind
 from cpll_core.data.grid import METHOD_TITLES, method_title
 from cpll_core.errors import DamagedRunWarning, InputError
 from cpll_core.files.storage import shipped_folder, user_runs_folder
+from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
 from cpll_core.runs.run import Meta, Run, candidate_kind
 from cpll_core.runs.run_file import read_meta, read_run
 
@@ -39,11 +41,17 @@ class RunEntry:
     candidates: str
     name: str  # the method as its author writes it
     modified: int  # so that a rewritten file is another entry
+    device: str = ""  # that trained it, if the run says
+
+    @property
+    def kind(self) -> CandidateKind:
+        """The kind of candidates that it was trained on."""
+        return KINDS[self.candidates]
 
     @property
     def key(self) -> str:
         """The method, with its profile where that is not the data's default one."""
-        is_default = self.profile in ("frozen", "vectors")
+        is_default = profile_named(self.profile).is_default
         return self.method if is_default else f"{self.method}@{self.profile}"
 
     @property
@@ -82,7 +90,7 @@ class Catalog:
 
     @cached_property
     def entries(self) -> list[RunEntry]:
-        """The `preferred` runs: the frozen profile first, and methods in the paper's order."""
+        """The `preferred` runs: the known profiles first, and methods in the paper's order."""
         entries = []
         for row in preferred(self.runs).to_dict("records"):
             row |= {name: None for name in ("epsilon", "accuracy") if np.isnan(row[name])}
@@ -91,8 +99,7 @@ class Catalog:
         return sorted(
             entries,
             key=lambda entry: (
-                entry.profile != "frozen",
-                entry.profile,
+                _position(entry.profile, KNOWN_PROFILES),
                 _position(entry.method, METHOD_TITLES),
                 entry.epsilon or 0,
             ),
@@ -103,6 +110,10 @@ class Catalog:
         """The data sets with runs, the built-in ones first."""
         names = {entry.dataset for entry in self.entries}
         return sorted(names, key=lambda name: _position(name, DATASETS))
+
+    def profiles(self, **wanted: object) -> list[str]:
+        """The profiles of the entries that `where` finds, the known ones first."""
+        return list(dict.fromkeys(entry.profile for entry in self.where(**wanted)))
 
     def where(self, **wanted: object) -> list[RunEntry]:
         """The entries whose attributes have exactly these values."""
@@ -122,6 +133,32 @@ class Catalog:
         return self.where(**{name: getattr(entry, name) for name in ACROSS_SEEDS})
 
 
+def cell_order(entry: RunEntry) -> tuple[object, ...]:
+    """A key that sorts entries by their cell, with uniform candidates first."""
+    kind = list(KINDS).index(entry.candidates)
+    return entry.dataset, entry.profile, kind, entry.rho, entry.epsilon or 0
+
+
+def seed_groups(catalog: Catalog) -> Iterator[list[RunEntry]]:
+    """The catalogue's runs, cell by cell, with each method's training seeds together."""
+    for entry in sorted(catalog.entries, key=cell_order):
+        if (seeds := catalog.seeds_of(entry))[0] == entry:
+            yield seeds
+
+
+def by_profile(entries: Iterable[RunEntry]) -> dict[str, list[RunEntry]]:
+    """The entries of each profile, in the order given."""
+    groups: dict[str, list[RunEntry]] = {}
+    for entry in entries:
+        groups.setdefault(entry.profile, []).append(entry)
+    return groups
+
+
+def without_votes(runs: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `list_runs` that can be measured with no download of people's votes."""
+    return runs[[not KINDS[name].is_voted for name in runs["candidates"]]]
+
+
 @lru_cache(maxsize=8192)
 def _cached_meta(path: Path, modified: int, size: int) -> Meta:
     return read_meta(path)
@@ -134,8 +171,9 @@ def _part_namesakes(rows: list[Meta]) -> list[str]:
     for row in sorted(rows, key=lambda row: -row["modified"]):
         if digest := row.get("data_digest"):
             name = row["dataset"]
-            # The paper profile scales images to another size, so its digest differs anyway.
-            if latest.setdefault((name, row["profile"] == "paper"), digest) != digest:
+            # Pictures are scaled to another size for pixels, so their digest differs anyway.
+            has_pixels = profile_named(row["profile"]).has_pixels
+            if latest.setdefault((name, has_pixels), digest) != digest:
                 row["dataset"] = f"{name}-{str(digest)[:6]}"
                 messages[row["dataset"]] = (
                     f"Runs named '{name}' come from different data, so earlier ones are listed as "
@@ -158,9 +196,11 @@ def scan_runs() -> Catalog:
             else:
                 found = {"source": source, "path": str(path), "candidates": candidate_kind(meta)}
                 found["name"] = str(meta.get("name", method_title(meta["method"])))
+                found["device"] = str(meta.get("device", ""))
                 rows.append(meta | found | {"modified": stat.st_mtime_ns})
     damaged += _part_namesakes(rows)
-    runs = pd.DataFrame(rows, columns=[*IDENTITY, "accuracy", "path", "candidates", "name"])
+    columns = [*IDENTITY, "accuracy", "path", "candidates", "name", "device"]
+    runs = pd.DataFrame(rows, columns=columns)
     runs = runs.astype({"epsilon": float, "accuracy": float})
     return Catalog(runs.sort_values(IDENTITY, ignore_index=True), tuple(damaged))
 
@@ -170,7 +210,8 @@ def list_runs() -> pd.DataFrame:
 
     The identity is dataset, profile, method, epsilon, rho, seed, epochs and source. `candidates`
     is uniform, instance, noisy, human or real, and epsilon is NaN for the last two. `name` is the
-    method with its capitals. A damaged file is skipped with a warning.
+    method with its capitals, and `device` what trained it. A damaged file is skipped, with a
+    warning.
     """
     catalog = scan_runs()
     for message in catalog.damaged:
@@ -234,7 +275,7 @@ def load_run(
         source=source,
         candidates=candidates,
     )
-    for column, usual in (("profile", "frozen"), ("candidates", "uniform")):
+    for column, usual in (("profile", USUAL_PROFILE), ("candidates", USUAL_KIND)):
         found = sorted(matches[column].unique())
         if len(found) > 1 and usual not in found:
             raise InputError(f"Several runs match. Give {column}, one of: {', '.join(found)}.")

@@ -7,6 +7,7 @@ import numpy as np
 
 from cpll_core.conformal.draws import distinct_ids
 from cpll_core.conformal.metrics import top1
+from cpll_core.data.candidates import USUAL_KIND
 
 CALIBRATION = 0
 TEST = 1
@@ -45,7 +46,7 @@ class Outputs:
     @property
     def trained_on(self) -> str:
         """The kind of candidates that the model was trained on. Only a run knows of another."""
-        return "uniform"
+        return USUAL_KIND
 
     @property
     def train_counts(self) -> list[int] | None:

@@ -1,7 +1,81 @@
-"""The kinds of network behind the project's own runs."""
+"""Profiles: the kinds of network behind runs. Only runs of one profile are ranked together."""
 
-PROFILES = {
-    "frozen": "an MLP on frozen ImageNet ResNet-18 features, not the paper's network",
-    "paper": "a CIFAR ResNet-18 trained from scratch",
-    "vectors": "a linear network on the data's own feature vectors",
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+FROZEN = {
+    "milestones": (),
+    "views": "shift",
+    "components": 256,
+    "hidden": 256,
+    "dropout": 0.1,
+    "queue": 1024,
+    "key_momentum": 0.99,
 }
+# Users' own sets are small, so an epoch is only a few steps.
+SMALL_DATA = {"epochs": 100, "batch_size": 64, "learning_rate": 0.01, "components": 0}
+VECTORS = SMALL_DATA | {"weight_decay": 0.01, "hidden": 128}
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What a profile's networks take in, and how they are trained.
+
+    `settings` replaces defaults of training's `Settings` for every method, and
+    `small_data_settings` replaces more of them on a user's small set of pictures.
+    """
+
+    name: str
+    description: str = ""
+    has_pixels: bool = False  # a ResNet learns from them, end to end
+    has_backbone: bool = False  # a small network learns from its cached features
+    image_side: int | None = None  # that a user's pictures are scaled to; None for vectors
+    is_default: bool = False  # for its kind of data, so its methods go by their bare names
+    is_published: bool = False  # the network behind the paper's tables
+    is_tuned: bool = False  # by `cpll-train tune`, for each group of cells
+    settings: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
+    small_data_settings: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
+
+    @property
+    def takes_pictures(self) -> bool:
+        """Whether it trains on pictures, and not on feature vectors."""
+        return self.has_pixels or self.has_backbone
+
+
+KNOWN_PROFILES = {
+    profile.name: profile
+    for profile in (
+        Profile(
+            "frozen",
+            "an MLP on frozen ImageNet ResNet-18 features, not the paper's network",
+            has_backbone=True,
+            image_side=128,
+            is_default=True,
+            is_tuned=True,
+            settings=FROZEN,
+            small_data_settings=SMALL_DATA,
+        ),
+        Profile(
+            "paper",
+            "a CIFAR ResNet-18 trained from scratch",
+            has_pixels=True,
+            image_side=32,
+            is_published=True,
+        ),
+        Profile(
+            "vectors",
+            "a linear network on the data's own feature vectors",
+            is_default=True,
+            is_tuned=True,
+            settings=FROZEN | VECTORS,
+        ),
+    )
+}
+USUAL_PROFILE = "frozen"
+PROFILES = {name: profile.description for name, profile in KNOWN_PROFILES.items()}
+
+
+def profile_named(name: str) -> Profile:
+    """A known profile, or a bare record for a name that a user gave to their own runs."""
+    return KNOWN_PROFILES.get(name) or Profile(name)

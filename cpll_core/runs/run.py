@@ -5,23 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cpll_core.data.candidates import KINDS, USUAL_KIND
 from cpll_core.errors import InputError
 from cpll_core.runs.outputs import Outputs
 
 Meta = dict[str, Any]
 
-CANDIDATE_KINDS = {
-    "uniform": "Uniform flips",
-    "instance": "Similar labels",
-    "noisy": "Noisy flips",
-    "human": "People's labels",
-    "real": "The data's own candidates",
-}
+CANDIDATE_KINDS = {name: kind.title for name, kind in KINDS.items()}
 
 
 def candidate_kind(meta: Meta) -> str:
-    """Which of `CANDIDATE_KINDS` a run was trained on. Only newer kinds are recorded."""
-    return meta.get("candidates", "real" if meta["epsilon"] is None else "uniform")
+    """Which of `KINDS` a run was trained on. Only newer kinds are recorded."""
+    return meta.get("candidates", "real" if meta["epsilon"] is None else USUAL_KIND)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,7 +37,7 @@ class Run(Outputs):
 
     @property
     def trained_on(self) -> str:
-        """Which of `CANDIDATE_KINDS` the model was trained on."""
+        """Which of `KINDS` the model was trained on."""
         return candidate_kind(self.meta)
 
     @property
@@ -63,7 +58,7 @@ def check_name(what: str, name: str) -> str:
 def run_path(folder: Path, meta: Meta) -> Path:
     """Where the run with this identity belongs in a runs folder."""
     parts = [] if meta["epsilon"] is None else [f"{meta['epsilon']:.10g}"]
-    if (kind := candidate_kind(meta)) != "uniform":
+    if (kind := candidate_kind(meta)) != USUAL_KIND:
         parts.append(kind)
     epsilon = "-".join(parts)
     cell = f"rho{meta['rho']:.10g}_eps{epsilon}"

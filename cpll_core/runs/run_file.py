@@ -9,11 +9,12 @@ from scipy.special import softmax
 
 from cpll_core.checks import UNKNOWN, as_candidates, as_matrix, choose, refuse_rows
 from cpll_core.conformal.metrics import top1
+from cpll_core.data.candidates import KINDS
 from cpll_core.errors import InputError
 from cpll_core.files.npz import read_npz
 from cpll_core.files.storage import atomic_write
 from cpll_core.runs.encoding import decode, encode
-from cpll_core.runs.run import CANDIDATE_KINDS, Meta, Run, candidate_kind, check_name, run_path
+from cpll_core.runs.run import Meta, Run, candidate_kind, check_name, run_path
 
 FORMAT = "cpll-run"
 VERSION = 1
@@ -72,7 +73,7 @@ def _check_meta(meta: Meta) -> None:
     for key, types in _REQUIRED.items():
         if not isinstance(meta[key], types):
             raise InputError(f"A run's {key} cannot be {meta[key]!r}.")
-    choose("kind of candidates", candidate_kind(meta), CANDIDATE_KINDS)
+    choose("kind of candidates", candidate_kind(meta), KINDS)
     for key in ("dataset", "profile", "method"):
         check_name(key, meta[key])
 

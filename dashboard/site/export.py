@@ -14,21 +14,22 @@ from tempfile import TemporaryDirectory
 
 from tqdm import tqdm
 
+from cpll_core.comparison.overview import SLICES
 from cpll_core.errors import InputError
-from cpll_core.experiments.overview import SLICES
 from cpll_core.files.storage import shipped_folder
 from cpll_core.runs.catalog import Catalog
 from cpll_core.runs.run import CANDIDATE_KINDS
-from dashboard import compute, panels
-from dashboard.assets import PLOTLY_JS, PLOTLY_PATH
-from dashboard.exhibits.overview import overview_exhibits
-from dashboard.figures.style import Json
-from dashboard.lesson.steps import lesson_context, lesson_epsilons, lesson_scene
-from dashboard.scenes import chart_scene, pack
-from dashboard.session import Context
+from dashboard.content import panels
+from dashboard.content.exhibits.overview import overview_exhibits
+from dashboard.content.figures.style import Json
+from dashboard.content.lesson.steps import lesson_context, lesson_epsilons, lesson_scene
+from dashboard.content.scenes import chart_scene, pack
+from dashboard.content.stories import stories, teaching_dataset
+from dashboard.model import compute
+from dashboard.model.context import Context
+from dashboard.model.state import ALPHAS, CHARTS, LESSON_STEPS, PAGES, View
 from dashboard.site.pages import script_value, site_page
-from dashboard.state import ALPHAS, CHARTS, LESSON_STEPS, PAGES, View
-from dashboard.stories import stories, teaching_dataset
+from dashboard.web.assets import PLOTLY_JS, PLOTLY_PATH
 
 FOLDER = "cpll"  # holds everything but the page
 # What picks a scene on each page, from the weightiest down, with the title of its control

@@ -3,11 +3,11 @@
 import json
 from html import escape
 
-from dashboard import panels
-from dashboard.assets import PLOTLY_JS, PLOTLY_PATH, panel_script, web_file
-from dashboard.scenes import pack
-from dashboard.session import Context
-from dashboard.state import CHARTS, LIVE_FIELDS
+from dashboard.content import panels
+from dashboard.content.scenes import pack
+from dashboard.model.context import Context
+from dashboard.model.state import CHARTS, LIVE_FIELDS
+from dashboard.web.assets import PLOTLY_JS, PLOTLY_PATH, panel_script, web_file
 
 TITLE = "CP-PLL Explorer"
 

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cpll_core import Setup, Trial, load_run
-from cpll_core.experiments.verification import over_draws
+from cpll_core.trials.verification import over_draws
 from tests.dashboard.looking import (
     ALPHA,
     CARDS,

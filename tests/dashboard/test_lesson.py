@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from cpll_core import Setup, load_run, repeat
-from dashboard.caching import current_catalog
-from dashboard.lesson.steps import STEPS, lesson_context, packed_step
-from dashboard.scenes import unpack
-from dashboard.session import Context
-from dashboard.state import parse
+from dashboard.content.lesson.steps import STEPS, lesson_context, packed_step
+from dashboard.content.scenes import unpack
+from dashboard.model.caching import current_catalog
+from dashboard.model.context import Context
+from dashboard.model.state import parse
 from tests.dashboard.looking import assert_on_screen, painted
 
 

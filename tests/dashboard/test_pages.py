@@ -30,17 +30,18 @@ from cpll_core.conformal.scores import SCORES
 from cpll_core.data import DATASETS, import_dataset
 from cpll_core.data.grid import METHOD_TITLES
 from cpll_core.data.human import VOTES, import_human
-from cpll_core.experiments.report import evaluation_report
 from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs import write_run
-from dashboard import downloads, live, panels
-from dashboard.caching import current_catalog
-from dashboard.entries import Upload
-from dashboard.exhibits.cell import CELL_TABS
+from cpll_core.trials.report import evaluation_report
+from dashboard.content import panels
+from dashboard.content.exhibits.cell import CELL_TABS
+from dashboard.content.scenes import pack, unpack
+from dashboard.model.caching import current_catalog
+from dashboard.model.context import Context
+from dashboard.model.entries import Upload
+from dashboard.model.state import CHARTS, COMPARISONS, FILTERS, PAGES, UPLOAD, View, parse
 from dashboard.plots import figures
-from dashboard.scenes import pack, unpack
-from dashboard.session import Context
-from dashboard.state import CHARTS, COMPARISONS, FILTERS, PAGES, UPLOAD, View, parse
+from dashboard.ui import downloads, live
 
 APP = str(Path(dashboard.__file__).with_name("script.py"))
 

@@ -23,7 +23,7 @@ from cpll_core import (
     uniform_candidates,
 )
 from cpll_core.conformal.draws import distinct_ids, uniform_draws
-from cpll_core.experiments.predictions import named_predictor, sets_table
+from cpll_core.trials.predictions import named_predictor, sets_table
 
 RANDOMIZED = pytest.mark.parametrize("score", ["aps-randomized", "raps", "saps"])
 

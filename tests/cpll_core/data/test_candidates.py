@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import cpll_core as cpll
+from cpll_core.comparison.published import published_sizes
 from cpll_core.data.candidates import long_tail_counts, long_tail_indices
 from cpll_core.data.grid import GRID
-from cpll_core.experiments.published import published_sizes
 
 
 @pytest.mark.parametrize("flips", ["uniform", "instance"])

@@ -10,9 +10,9 @@ from scipy.special import softmax
 
 from cpll_core import InputError, list_runs, load_predictor, load_run
 from cpll_core.errors import DamagedRunWarning
-from cpll_core.experiments.packing import pack_run
 from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs import read_run, write_run
+from cpll_core.trials.packing import pack_run
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 META = {

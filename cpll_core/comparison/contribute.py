@@ -1,0 +1,196 @@
+"""Adding your own method: get a cell's training data, and save your outputs as a run."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cpll_core.checks import as_logits, as_probs, check_epsilon, check_seed, choose
+from cpll_core.conformal.metrics import could_be_guessing
+from cpll_core.data import DATASETS, dataset_spec, official_order
+from cpll_core.data.candidates import drawn_kind, long_tail_counts
+from cpll_core.data.grid import METHOD_TITLES, TrainingCell, draw_cell
+from cpll_core.data.human import HUMAN_DATASET, to_canonical
+from cpll_core.data.resemblance import resemblance
+from cpll_core.errors import InputError
+from cpll_core.files.storage import user_runs_folder
+from cpll_core.readers.examples import Examples, held_out_roles, own_name, read_examples
+from cpll_core.runs import Meta, check_name, read_meta, run_path, write_run
+
+
+def _own_examples(
+    dataset: str | Path, images: ArrayLike | Path | None, variables: Mapping[str, str] | None
+) -> Examples | None:
+    """The examples in a user's file, or None for the name of a built-in data set."""
+    path = Path(dataset).expanduser()
+    if str(dataset).strip().lower() in DATASETS or not path.suffix:
+        return None
+    folder = Path(images) if isinstance(images, str | Path) else None
+    return read_examples(path, folder, variables=variables)
+
+
+def _drawn_at(epsilon: float | None) -> float:
+    if epsilon is None:
+        raise InputError("A built-in data set needs the epsilon of its candidates.")
+    return check_epsilon(epsilon)
+
+
+def _order_of_copy(
+    dataset: str, split: str, images: ArrayLike | Path | None, labels: ArrayLike | None
+) -> np.ndarray | None:
+    """The canonical order of a user's own copy of one split, if they gave one."""
+    if images is None and labels is None:
+        return None
+    if images is None or labels is None:
+        raise InputError("Give both images and labels, such as a data set's .data and .targets.")
+    return official_order(dataset_spec(dataset), split, np.asarray(images), np.asarray(labels))
+
+
+def training_cell(
+    dataset: str | Path,
+    epsilon: float | None = None,
+    rho: float = 1,
+    seed: int = 0,
+    *,
+    images: ArrayLike | Path | None = None,
+    labels: ArrayLike | None = None,
+    candidates: str = "uniform",
+    variables: Mapping[str, str] | None = None,
+) -> TrainingCell:
+    """The training rows and candidate sets of one cell, as the five methods saw them.
+
+    For a built-in data set, `candidates` is "uniform", "instance" or "noisy". `.indices` are in
+    canonical order or, given your own copy of the training `images` and `labels` (torchvision's
+    `.data` and `.targets`), in that copy's order.
+
+    `dataset` can also be a .mat file or an image table, with `variables` or the folder `images`
+    as for `cpll-train run`.
+    """
+    if examples := _own_examples(dataset, images, variables):
+        train, held = examples.split(seed)
+        known = (examples.candidates[train], examples.labels[train])
+        return TrainingCell(train, *known, examples.values, held)
+    spec = dataset_spec(str(dataset))
+    classes = len(spec.class_names)
+    order = _order_of_copy(spec.name, "train", images, labels)
+    truth = np.repeat(np.arange(classes), spec.rows["train"] // classes)
+    alike = resemblance(spec.name, "train") if drawn_kind(candidates).needs_resemblance else None
+    cell = draw_cell(truth, classes, _drawn_at(epsilon), rho, seed, candidates, alike)
+    return (
+        cell if order is None else TrainingCell(order[cell.indices], cell.candidates, cell.labels)
+    )
+
+
+def save_run(
+    dataset: str | Path,
+    method: str,
+    *,
+    epsilon: float | None = None,
+    probs: ArrayLike | None = None,
+    logits: ArrayLike | None = None,
+    rho: float = 1,
+    seed: int = 0,
+    profile: str = "custom",
+    epochs: int = 0,
+    images: ArrayLike | Path | None = None,
+    labels: ArrayLike | None = None,
+    folder: Path | str | None = None,
+    order: str = "canonical",
+    candidates: str = "uniform",
+    name: str | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> Path:
+    """Save a model's outputs, so that every page shows them. Give `probs` or `logits`, rows × K.
+
+    For a built-in data set, rows are its test images: in canonical `order`, in the "official" one
+    for CIFAR-10, or in any given the `images` and `labels` that they came from. For a file, they
+    are `training_cell`'s `held_out` rows, and `name` is that of `cpll-train run --dataset`.
+    Leaderboards rank a run within its own `profile`.
+    """
+    values = _as_logits(probs, logits)
+    target = Path(folder or user_runs_folder())
+    meta: Meta = {
+        "method": check_name("method", method),
+        "name": METHOD_TITLES.get(method.strip().lower(), method.strip()),
+        "profile": check_name("profile", profile),
+        "seed": check_seed(seed),
+        "epochs": int(epochs),
+    }
+    if examples := _own_examples(dataset, images, variables):
+        meta["dataset"] = own_name(Path(dataset), name)
+        return _save_on_own_data(target, values, meta, examples)
+    spec = dataset_spec(str(dataset))
+    classes = len(spec.class_names)
+    _check_shape(values, (spec.rows["test"], classes), spec.title)
+    if choose("order", order, {"canonical": False, "official": True}):
+        if spec.name != HUMAN_DATASET:
+            raise InputError(f"For {spec.title}'s official order, pass images= and labels=.")
+        values = to_canonical(values, "test")
+    elif (rows := _order_of_copy(spec.name, "test", images, labels)) is not None:
+        values = values[rows]
+    meta |= {
+        "dataset": spec.name,
+        "epsilon": _drawn_at(epsilon),
+        "rho": float(rho),
+        "candidates": drawn_kind(candidates).name,
+        "class_names": list(spec.class_names),
+        "train_counts": long_tail_counts(spec.rows["train"] // classes, classes, rho),
+        "test_digest": spec.digests["test"],
+    }
+    truth = np.repeat(np.arange(classes), len(values) // classes)
+    _check_before_saving(target, values, truth, meta)
+    return write_run(target, values, truth, meta)
+
+
+def _save_on_own_data(folder: Path, values: np.ndarray, meta: Meta, examples: Examples) -> Path:
+    train, held = examples.split(meta["seed"])
+    _check_shape(values, examples.candidates[held].shape, "The held-out part")
+    meta = meta | {
+        "epsilon": None,
+        "rho": 1,
+        "class_names": list(examples.class_names),
+        "train_counts": examples.class_counts(train).tolist(),
+        "data_digest": examples.digest,
+    }
+    _check_before_saving(folder, values, examples.labels[held], meta)
+    return write_run(
+        folder,
+        values,
+        examples.labels[held],
+        meta,
+        candidates=examples.candidates[held],
+        roles=held_out_roles(len(held)),
+        ids=[examples.ids[row] for row in held],
+    )
+
+
+def _check_shape(values: np.ndarray, shape: tuple[int, ...], what: str) -> None:
+    if values.shape != shape:
+        raise InputError(f"{what} needs outputs of shape {shape}, not {values.shape}.")
+
+
+def _check_before_saving(folder: Path, values: np.ndarray, labels: np.ndarray, meta: Meta) -> None:
+    if (path := run_path(folder, meta)).exists():
+        earlier = read_meta(path).get("name", meta["name"])
+        if earlier != meta["name"]:
+            raise InputError(
+                f"'{meta['name']}' would replace the run of '{earlier}', since names must differ "
+                f"by more than capitals. Choose another name, or delete {path}."
+            )
+    if could_be_guessing(values, labels):
+        warnings.warn(
+            "These outputs are no better than chance. Are their rows in another order? For "
+            'torchvision\'s, pass images= and labels=, or order="official".',
+            stacklevel=3,
+        )
+
+
+def _as_logits(probs: ArrayLike | None, logits: ArrayLike | None) -> np.ndarray:
+    if probs is not None and logits is None:
+        with np.errstate(divide="ignore"):
+            return np.log(as_probs(probs))
+    if logits is not None and probs is None:
+        return as_logits(logits)
+    raise InputError("Give either probs or logits.")

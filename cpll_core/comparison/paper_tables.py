@@ -1,0 +1,57 @@
+"""Results as a paper prints them: methods by cells, mean ± sd, and the best in bold."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from cpll_core.files.export import to_latex
+from cpll_core.trials.captions import Setting, caption
+from cpll_core.trials.summaries import shown_digits, summary_text
+
+Name = TypeVar("Name")
+Summary = dict[str, Any]
+Results = Mapping[str, Mapping[str, Summary]]  # by cell's title, then by method's
+
+CELLS_PER_TABLE = 3
+SMALLEST_IS_BEST = ("fair_size", "matched_size", "mean_size", "median_size", "ece", "nll", "brier")
+LARGEST_IS_BEST = ("accuracy", "label_accuracy")
+NEED_COVERAGE = ("mean_size", "median_size")
+
+
+def best_methods(summaries: Mapping[Name, Summary], metric: str) -> list[Name]:
+    """Those with the best mean as it is printed. Small sets that undercover are never the best."""
+    if metric not in (*SMALLEST_IS_BEST, *LARGEST_IS_BEST):
+        return []
+    means = {}
+    for method, summary in summaries.items():
+        may_undercover = metric in NEED_COVERAGE and (
+            summary["undercovers"] or pd.isna(summary["coverage"])
+        )
+        if not may_undercover and not pd.isna(summary[metric]):
+            means[method] = round(summary[metric], shown_digits(metric))
+    best = (min if metric in SMALLEST_IS_BEST else max)(means.values(), default=None)
+    return [method for method, mean in means.items() if mean == best]
+
+
+def paper_tables(results: Results, metrics: Sequence[str], setting: Setting) -> str:
+    """LaTeX tables for each metric, each narrow enough for a page. They need booktabs."""
+    methods = list(dict.fromkeys(method for found in results.values() for method in found))
+    cells = list(results)
+    tables = []
+    for metric in metrics:
+        for start in range(0, len(cells), CELLS_PER_TABLE):
+            table = pd.DataFrame({"Method": methods})
+            bold = []
+            for cell in cells[start : start + CELLS_PER_TABLE]:
+                texts = {name: summary_text(found, metric) for name, found in results[cell].items()}
+                table[cell] = [texts.get(method) or "–" for method in methods]
+                bold += [
+                    (methods.index(name), cell) for name in best_methods(results[cell], metric)
+                ]
+            title = f"{metric.replace('_', ' ').capitalize()}, mean ± sd. {caption(setting)}"
+            if bold:
+                among = " among methods that cover" if metric in NEED_COVERAGE else ""
+                title += f" Bold is the best mean{among}, which may be within noise of others."
+            tables.append(to_latex(table, title, bold))
+    return "\n".join(tables)

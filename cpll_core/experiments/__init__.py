@@ -1,1 +1,0 @@
-"""Measuring procedures on outputs: splits, trials, verdicts, summaries and reports."""

@@ -1,0 +1,1 @@
+"""One model: splits, evaluation, the verdict, verification, reports and predictions."""

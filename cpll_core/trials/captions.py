@@ -1,0 +1,87 @@
+"""What an export holds: as columns, as a caption, and as a file name."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from typing import Any
+
+import pandas as pd
+
+from cpll_core.conformal.scores import Score, as_score
+from cpll_core.files.export import FORMATS, escape_markdown, to_csv, to_latex
+from cpll_core.runs.catalog import RunEntry
+from cpll_core.trials.evaluation import Setup
+
+Setting = dict[str, str]
+
+ALWAYS_NAMED = ("score", "rule", "seed")
+RENAMED = {"epsilon": "calibration_epsilon", "seed": "split_seed"}  # runs have both too
+SPEAK_FOR_THEMSELVES = ("dataset", "method", "profile", "candidates", "score", "rule")
+LONGEST_STEM = 240
+
+
+def _text(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _listed(values: Iterable[Any]) -> str:
+    return ", ".join(map(_text, sorted({value for value in values if value is not None})))
+
+
+def runs_setting(entries: Sequence[RunEntry]) -> Setting:
+    """The data set, cell, methods and training seeds of some runs, whatever their order."""
+    names = {"dataset": "dataset", "rho": "rho", "epsilon": "epsilon", "method": "title"}
+    names |= {"profile": "profile", "candidates": "candidates", "training_seeds": "seed"}
+    found = {name: _listed(getattr(e, field) for e in entries) for name, field in names.items()}
+    return {name: text for name, text in found.items() if text}
+
+
+def procedure_setting(alpha: float | str, setup: Setup) -> Setting:
+    """α, the score, the rule, the seed, and each other choice that is off its default."""
+    score = as_score(setup.score)
+    found = {"alpha": _text(alpha)}
+    for field in fields(setup):
+        value = getattr(setup, field.name)
+        is_unused = field.name == "verified" and not setup.uses_labels
+        if field.name in ALWAYS_NAMED or (value != field.default and not is_unused):
+            found[RENAMED.get(field.name, field.name)] = _text(value)
+    found["score"] = score.name
+    for name in ("penalty", "free_ranks"):
+        if getattr(score, name) != getattr(Score, name):
+            found[name] = _text(getattr(score, name))
+    return found
+
+
+def caption(setting: Setting) -> str:
+    """One line, such as "dataset cifar10; alpha 0.1; score aps"."""
+    return "; ".join(f"{name.replace('_', ' ')} {value}" for name, value in setting.items()) + "."
+
+
+def file_stem(kind: str, setting: Setting) -> str:
+    """A file name without its ending. If it is too long, lists give way to their lengths."""
+
+    def stem(longest_list: int) -> str:
+        parts = [kind]
+        for name, value in setting.items():
+            items = value.split(", ")
+            shown = "+".join(items) if len(items) <= longest_list else f"{len(items)}x"
+            parts.append(shown if name in SPEAK_FOR_THEMSELVES else f"{name}={shown}")
+        return re.sub(r"[^\w.+={}-]+", "-", "_".join(parts), flags=re.ASCII)
+
+    whole = stem(longest_list=9)
+    return whole if len(whole) <= LONGEST_STEM else stem(longest_list=1)[:LONGEST_STEM]
+
+
+def with_setting(table: pd.DataFrame, setting: Setting) -> pd.DataFrame:
+    """The table with a further column for each part of the setting that it lacks."""
+    return table.assign(**{name: value for name, value in setting.items() if name not in table})
+
+
+def captioned(table: pd.DataFrame, setting: Setting, form: str) -> str:
+    """A table in one of the export `FORMATS`, saying what it holds as that format allows."""
+    if form == "csv":
+        return to_csv(with_setting(table, setting))
+    if form == "latex":
+        return to_latex(table, caption(setting))
+    line = escape_markdown(caption(setting)) if form == "markdown" else caption(setting)
+    return f"{FORMATS[form](table)}\n{line}\n"

@@ -1,0 +1,251 @@
+"""Measuring a calibration procedure on a model's outputs, over one split or many."""
+
+import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from cpll_core.checks import UNKNOWN, as_probs, choose
+from cpll_core.conformal.auditing import Z_95, Audit, audit_sets, coverage_bounds, coverage_interval
+from cpll_core.conformal.band import claimed_band
+from cpll_core.conformal.calibration import Calibration
+from cpll_core.conformal.flips import FlipTest
+from cpll_core.conformal.metrics import GROUPS, SetCurves, coverage_by_group, set_metrics
+from cpll_core.conformal.reliability import PROBABILITY_METRICS, probability_metrics, reliability
+from cpll_core.conformal.rules import RULES, Rule
+from cpll_core.conformal.scores import Score, ScoredRows
+from cpll_core.conformal.temperature import Temperature, resolve_temperature, tempered
+from cpll_core.data.candidates import singletons
+from cpll_core.errors import InputError
+from cpll_core.runs.outputs import Outputs
+from cpll_core.trials.fair_size import fair_size
+from cpll_core.trials.splits import Split, draw_split
+from cpll_core.trials.verdict import split_noise, verdict
+
+ORACLE = "oracle"
+ORACLE_RULE = "cp-pll"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All choices but α. The rule may also be "oracle", which calibrates on the true labels."""
+
+    score: str | Score = "aps"
+    rule: str = "cp-pll"
+    keep_top: bool = False
+    class_conditional: bool = False
+    epsilon: float | None = None  # of the calibration candidates; by default the run's own
+    calibration_size: int | None = None
+    flips: str | None = None  # by default the kind that the run was trained on
+    seed: int = 0
+    people: int | None = None  # whose votes make the candidates; by default everyone's
+    verified: int | None = None  # calibration labels that a rule may see; by default all known
+    confidence: float | None = None
+    temperature: Temperature = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rule", str(self.rule).strip().lower())
+
+    @property
+    def calibrating_rule(self) -> Rule:
+        """The rule's record. The oracle is the paper's rule, given the true labels."""
+        return choose("rule", self.rule, RULES | {ORACLE: RULES[ORACLE_RULE]})
+
+    @property
+    def uses_labels(self) -> bool:
+        """Whether the rule calibrates on verified labels."""
+        return self.calibrating_rule.uses_labels
+
+    def with_rule(self, rule: str) -> "Setup":
+        """Another rule, without the options that it does not take."""
+        other = replace(self, rule=rule)
+        record = other.calibrating_rule
+        return replace(
+            other,
+            class_conditional=self.class_conditional and record.allows_per_class,
+            confidence=self.confidence if record.takes_confidence else None,
+        )
+
+    def split(self, outputs: Outputs) -> Split:
+        """Draw this setup's split and candidates."""
+        return draw_split(
+            outputs,
+            self.seed,
+            self.epsilon,
+            calibration_size=self.calibration_size,
+            flips=self.flips,
+            people=self.people,
+        )
+
+    def calibrate(
+        self, split: Split, scored: ScoredRows | None = None, labels: np.ndarray | None = None
+    ) -> Calibration:
+        """Calibrate on the split.
+
+        `scored` is its calibration rows, if they are scored already, and `labels` stands in for
+        its own verified labels.
+        """
+        if labels is None and self.uses_labels:
+            labels = split.verified_labels(self.verified)
+        rule = self.rule
+        candidates = split.candidates
+        if rule == ORACLE:
+            if split.labels is None:
+                raise InputError("The oracle needs a true label for every calibration row.")
+            rule = ORACLE_RULE
+            candidates = singletons(split.labels, split.outputs.classes)
+        temperature = None
+        if scored is None:  # from the real candidates, for the oracle too
+            temperature = resolve_temperature(self.temperature, split.probs, split.candidates)
+        return Calibration(
+            scored or split.probs,
+            candidates,
+            self.score,
+            rule,
+            keep_top=self.keep_top,
+            class_conditional=self.class_conditional,
+            seed=self.seed,
+            labels=labels,
+            confidence=self.confidence,
+            ids=split.ids,
+            temperature=temperature,
+        )
+
+
+class Trial:
+    """One setup on one split.
+
+    Coverage is over the test rows that have a true label. If none has, it is the audit's estimate,
+    or NaN where the flip test rejects.
+    """
+
+    def __init__(self, outputs: Outputs, setup: Setup) -> None:
+        self.outputs = outputs
+        self.setup = setup
+        self.split = setup.split(outputs)
+        self.calibration = setup.calibrate(self.split)
+
+    def with_rule(self, rule: str) -> "Trial":
+        """The same split under another rule. No row is scored again."""
+        other = copy.copy(self)
+        other.curves = self.curves
+        other.setup = self.setup.with_rule(rule)
+        other.calibration = other.setup.calibrate(self.split, self.calibration.scored)
+        return other
+
+    @cached_property
+    def curves(self) -> SetCurves:
+        """The scored test rows."""
+        if not len(self.split.test_rows):
+            raise InputError("No test row has a label or candidates, so nothing can be measured.")
+        split = self.split
+        return self.calibration.curves(split.test_probs, split.partial_test_labels, split.test_ids)
+
+    @cached_property
+    def flips(self) -> FlipTest:
+        """The split's flip test. Every command and page warns from this one."""
+        return self.split.check_flips()
+
+    @property
+    def coverage_source(self) -> str | None:
+        """Where coverage comes from: "labels", "audit", or None if it cannot be known."""
+        if self.split.labelled_test_rows:
+            return "labels"
+        return "audit" if len(self.split.test_rows) and self.flips.plausible else None
+
+    @property
+    def label_accuracy(self) -> float:
+        """How often ŷ is the true label, where that is known."""
+        labels = self.split.verified_labels()
+        correct = (self.calibration.labels == labels)[labels != UNKNOWN]
+        return float(correct.mean()) if len(correct) else np.nan
+
+    def sets(self, alpha: float) -> np.ndarray:
+        """The test rows' sets, as a test rows × K mask."""
+        tail_mass = self.calibration.tail_masses([alpha])[0]
+        return self.curves.scored.sets(tail_mass, self.setup.keep_top)
+
+    def score_row(self, row: int) -> ScoredRows:
+        """Any one row of the outputs, scored as the predictor would score it."""
+        probs = as_probs(self.outputs.probs[[row]])
+        return self.calibration.scored.alike(probs, self.outputs.draw_ids[[row]])
+
+    def reliability(self, temperature: float | None) -> tuple[pd.DataFrame, dict[str, float]]:
+        """The bins and the probability metrics of the labelled test rows, at any temperature."""
+        labels = self.split.partial_test_labels
+        known = labels != UNKNOWN
+        if not known.any():
+            raise InputError("Reliability needs test rows with true labels.")
+        probs = tempered(self.split.test_probs[known], temperature)
+        return reliability(probs, labels[known]), probability_metrics(probs, labels[known])
+
+    def audit(self, alpha: float) -> Audit:
+        """The audit of the test rows, with whatever labels they have."""
+        split = self.split
+        rows = (self.curves.scored.probs, split.test_candidates, split.partial_test_labels)
+        return audit_sets(self.sets(alpha), *rows, self.flips)
+
+    def bounds(self, alphas: list[float]) -> np.ndarray:
+        """The audit's `bounds` on coverage: alphas × 2."""
+        candidates = self.split.test_candidates
+        return np.array([coverage_bounds(self.sets(alpha), candidates) for alpha in alphas])
+
+    def table(self, alphas: list[float]) -> pd.DataFrame:
+        """A row per α: the columns of `sweep`, the claimed band, the noise and a verdict."""
+        tail_masses = self.calibration.tail_masses(alphas)
+        measured = self.curves.at(tail_masses)
+        threshold_noise = self.calibration.thresholds.noise(alphas)
+        noise = np.full(len(alphas), np.nan)
+        keeps_all = np.isneginf(tail_masses).reshape(len(alphas), -1).all(axis=1)
+        if self.coverage_source == "labels":
+            noise = split_noise(alphas, threshold_noise, self.split.labelled_test_rows)
+        elif self.coverage_source == "audit":
+            candidates = self.split.test_candidates
+            audits = [coverage_interval(self.sets(alpha), candidates) for alpha in alphas]
+            measured["coverage"], lows, highs = np.array(audits, dtype=float).T
+            noise = np.hypot(threshold_noise, (highs - lows) / (2 * Z_95))
+        noise[keeps_all] = 0
+        low, high = claimed_band(alphas, self.calibration.scored.rows, self.split.epsilon)
+        placed = verdict(measured["coverage"], low, high, noise)
+        band = {"low": low, "high": high, "noise": noise, "verdict": placed}
+        return pd.DataFrame({"alpha": alphas, "tail_mass": list(tail_masses), **measured, **band})
+
+    def oracle_table(self, alphas: list[float]) -> pd.DataFrame | None:
+        """`table` as calibrating on the true labels would give it, where they are known."""
+        if self.split.labels is None or not self.split.labelled_test_rows:
+            return None
+        return self.with_rule(ORACLE).table(alphas)
+
+    def measures(self, alpha: float) -> dict[str, float]:
+        """Every metric at one α. Those that need true labels are NaN without them."""
+        sets = self.sets(alpha)
+        labels = self.split.partial_test_labels
+        judged = self.table([alpha]).iloc[0]
+        measures = set_metrics(sets, labels) | dict.fromkeys(GROUPS, np.nan)
+        measures["coverage"] = float(judged["coverage"])
+        measures["matched_size"] = self.curves.matched_size(alpha)
+        measures["label_accuracy"] = self.label_accuracy
+        measures["coverage_noise"] = float(judged["noise"])
+        measures["band_high"] = float(judged["high"])
+        measures["fair_size"] = fair_size(self.split, alpha)
+        measures |= dict.fromkeys(PROBABILITY_METRICS, np.nan)
+        if (known := labels != UNKNOWN).any():
+            measures |= probability_metrics(self.curves.scored.probs[known], labels[known])
+        if counts := self.outputs.train_counts:
+            measures |= coverage_by_group(sets, labels, counts)["coverage"].to_dict()
+        return measures
+
+
+def repeat(
+    outputs: Outputs, alpha: float = 0.1, setup: Setup | None = None, splits: int = 20
+) -> pd.DataFrame:
+    """Every metric over fresh splits and candidates: one row per split, from `setup.seed` on."""
+    setup = setup or Setup()
+    if splits < 1:
+        raise InputError(f"splits must be at least 1, not {splits}.")
+    seeds = range(setup.seed, setup.seed + splits)
+    rows = [Trial(outputs, replace(setup, seed=seed)).measures(alpha) for seed in seeds]
+    table = pd.DataFrame(rows, index=pd.Index(seeds, name="seed"))
+    return table.assign(accuracy=outputs.accuracy)

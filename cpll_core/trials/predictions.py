@@ -1,0 +1,64 @@
+"""Every row's prediction set, by class name."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cpll_core.conformal.columns import class_order
+from cpll_core.conformal.predictor import Predictor
+from cpll_core.runs.outputs import Outputs
+from cpll_core.trials.evaluation import Trial
+
+
+def named_predictor(trial: Trial, alpha: float) -> Predictor:
+    """The trial's predictor at α, with its outputs' class names."""
+    return replace(trial.calibration.predictor(alpha), class_names=trial.outputs.class_names)
+
+
+def _predict_by_name(predictor: Predictor, outputs: Outputs) -> np.ndarray:
+    """Match classes by name, since another file may list them in another order."""
+    expected = predictor.class_names
+    if expected is None or len(expected) != outputs.classes:
+        return predictor.predict(outputs.probs, outputs.ids)
+    order = class_order(expected, outputs.class_names)
+    return predictor.predict(outputs.probs[:, order], outputs.ids)[:, np.argsort(order)]
+
+
+def sets_table(predictor: Predictor, outputs: Outputs, trial: Trial | None = None) -> pd.DataFrame:
+    """Every row's set, likeliest label first, and what the row was used for."""
+    sets = _predict_by_name(predictor, outputs)
+    names = np.array(outputs.class_names, dtype=object)
+    order = np.argsort(-outputs.probs, axis=1, kind="stable")
+    ranked = np.take_along_axis(sets, order, axis=1)
+    used_for = np.full(len(sets), "predict", dtype=object)
+    if trial:
+        used_for[trial.split.calibration_rows] = "calibration"
+        used_for[trial.split.test_rows] = "test"
+    return pd.DataFrame(
+        {
+            "id": outputs.ids or range(len(sets)),
+            "split": used_for,
+            "size": sets.sum(axis=1),
+            "set": ["|".join(names[row[kept]]) for row, kept in zip(order, ranked, strict=True)],
+        }
+    )
+
+
+def rounding_warning(predictor: Predictor, outputs: Outputs) -> str | None:
+    """Say so if rounding can have wiped out the very probabilities that the threshold lets in."""
+    tail_masses = np.ravel(predictor.tail_mass)
+    if outputs.decimals is None or not (tail_masses > 0).any():
+        return None
+    smallest = tail_masses[tail_masses > 0].min()
+    step = 10.0**-outputs.decimals
+    if round(smallest / step) and np.isclose(smallest, round(smallest / step) * step, rtol=1e-3):
+        return None  # the calibration rows were rounded alike
+    summed = 1 if predictor.score.name == "lac" else outputs.classes
+    if smallest > summed * step ** (1 / (predictor.temperature or 1)):
+        return None
+    return (
+        f"These rows are rounded to {outputs.decimals} decimals, which is coarser than the "
+        f"threshold (1 − Q = {smallest:.2g}). Sets will lose labels, and cover less than promised. "
+        "Save the rows with all their digits."
+    )

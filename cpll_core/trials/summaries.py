@@ -1,0 +1,85 @@
+"""Means and spreads over splits and training seeds: the figures of every table of results."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cpll_core.runs.outputs import Outputs
+from cpll_core.trials.evaluation import Setup, repeat
+from cpll_core.trials.verdict import judge_mean
+
+SPLITS = 10
+SPREAD_DECIMALS = 12  # the spread of equal numbers is rounding error, and should read 0
+
+
+def split_setups(outputs: Outputs, setup: Setup, splits: int = SPLITS) -> list[Setup]:
+    """The setup under each split's seed. Data with its own split and candidates has just one."""
+    return [replace(setup, seed=setup.seed + i) for i in range(_split_count(outputs, splits))]
+
+
+def _split_count(outputs: Outputs, splits: int) -> int:
+    return min(splits, 1) if outputs.has_own_split else splits
+
+
+def mean_table(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """`Trial.table` as means over splits, judged as such. `tail_mass` stays the first split's.
+
+    `coverage_sd` is one split's standard deviation: measured, or estimated if there is one table.
+    """
+    first = tables[0]
+    metrics = ("coverage", "mean_size", "empty_rate", "singleton_rate")
+    by_split = {metric: np.array([table[metric] for table in tables]) for metric in metrics}
+    means = {metric: values.mean(axis=0) for metric, values in by_split.items()}
+    spread = first["noise"] if len(tables) == 1 else by_split["coverage"].std(axis=0, ddof=1)
+    placed, noise = judge_mean(means["coverage"], first["low"], first["high"], spread, len(tables))
+    return first.assign(**means, noise=noise, verdict=placed, coverage_sd=spread)
+
+
+def over_splits(outputs: Outputs, alpha: float, setup: Setup, splits: int = SPLITS) -> pd.DataFrame:
+    """`repeat`, but with one row for data that brings its own split and candidates."""
+    return repeat(outputs, alpha, setup, _split_count(outputs, splits))
+
+
+def summarise(per_seed: Sequence[pd.DataFrame], alpha: float) -> dict[str, Any]:
+    """One method's figures, from one table of `repeat` per training seed.
+
+    Each metric has its mean and three standard deviations: `_sd` over all splits of all seeds,
+    `_split_sd` over the splits of one seed, and `_seed_sd` over the seeds' means. `verdict`
+    judges the mean coverage.
+    """
+    pooled = pd.concat(per_seed)
+    means = pooled.mean()
+    spreads = {
+        "sd": pooled.std(),
+        "split_sd": pd.DataFrame([table.std() for table in per_seed]).mean(),
+        "seed_sd": pd.DataFrame([table.mean() for table in per_seed]).std(),
+    }
+    summary = means.to_dict()
+    for name, by_metric in spreads.items():
+        summary |= by_metric.round(SPREAD_DECIMALS).add_suffix(f"_{name}").to_dict()
+    summary["seeds"] = len(per_seed)
+    splits = len(per_seed[0])
+    spread = means["coverage_noise"] if splits == 1 else spreads["split_sd"]["coverage"]
+    high = means.get("band_high", np.nan)
+    placed, _ = judge_mean(means["coverage"], 1 - alpha, high, spread, splits, len(per_seed))
+    summary["verdict"] = str(placed)
+    summary["undercovers"] = summary["verdict"] == "below"
+    return summary
+
+
+def shown_digits(metric: str) -> int:
+    """The decimals that tables give a metric."""
+    return 2 if metric.endswith("size") else 3
+
+
+def summary_text(summary: dict[str, float] | pd.Series, metric: str) -> str:
+    """A metric of `summarise` as "mean ± sd". It is empty where the metric is unknown."""
+    mean = summary[metric]
+    spread = summary[f"{metric}_sd"]
+    digits = shown_digits(metric)
+    if np.isnan(mean):
+        return ""
+    return f"{mean:.{digits}f} ± {spread:.{digits}f}" if spread > 0 else f"{mean:.{digits}f}"

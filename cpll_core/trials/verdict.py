@@ -1,0 +1,72 @@
+"""Where a measured coverage lies against the claimed band, allowing for noise."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+NOISE_ALLOWANCE = 2.5  # standard deviations; with 2, one of five valid models would often fail
+SURENESS_OF_A_MEAN = 0.99
+TOLERANCE = 0.02
+TOLERATED_SHARE_OF_ALPHA = 0.2
+
+VERDICTS = {
+    "inside": "✓ inside",
+    "below": "▼ below",
+    "above": "△ above",
+    "noisy": "too noisy to tell",
+    "unknown": "cannot be known",
+}
+
+
+def split_noise(alpha: ArrayLike, calibration_noise: ArrayLike, test_rows: int) -> np.ndarray:
+    """The standard deviation of one split's coverage: the threshold's noise and the test rows'."""
+    level = np.asarray(alpha, dtype=float)
+    return np.sqrt(np.square(calibration_noise) + level * (1 - level) / test_rows)
+
+
+def noise_of_mean(spread: ArrayLike, splits: int) -> np.ndarray:
+    """The noise of a mean over splits with this spread, scaled so that `verdict` is a t-test."""
+    allowance = stdtrit(splits - 1, SURENESS_OF_A_MEAN) * np.asarray(spread) / np.sqrt(splits)
+    return allowance / NOISE_ALLOWANCE
+
+
+def tolerance(alpha: ArrayLike) -> np.ndarray:
+    """How far outside the band coverage may still be, where it is called "inside"."""
+    return np.minimum(TOLERANCE, TOLERATED_SHARE_OF_ALPHA * np.asarray(alpha))
+
+
+def verdict(coverage: ArrayLike, low: ArrayLike, high: ArrayLike, noise: ArrayLike) -> np.ndarray:
+    """One of `VERDICTS` for each coverage. `high` is NaN where there is no upper edge.
+
+    It is "below" or "above" when noise cannot explain the gap. It is "inside" when noise cannot
+    hide a gap wider than the `tolerance`, and otherwise "noisy".
+    """
+    allowance = NOISE_ALLOWANCE * np.asarray(noise)
+    least = np.asarray(coverage) - allowance
+    most = np.minimum(np.asarray(coverage) + allowance, 1)
+    slack = tolerance(1 - np.asarray(low))
+    cases = {
+        "unknown": np.isnan(coverage),
+        "below": most < np.asarray(low),
+        "above": least > np.asarray(high),
+        "inside": (least >= low - slack) & ~(most > high + slack),
+    }
+    return np.select(list(cases.values()), list(cases), "noisy")
+
+
+def judge_mean(
+    coverage: ArrayLike,
+    low: ArrayLike,
+    high: ArrayLike,
+    spread: ArrayLike,
+    splits: int,
+    seeds: int = 1,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `verdict` on a mean coverage over splits and training seeds, and that mean's noise.
+
+    `spread` is one split's standard deviation: measured over the splits, or estimated from one.
+    """
+    # Seeds share their splits, so more of them do not shrink the noise. A single split came with
+    # the data, though, and there each seed has its own.
+    noise = np.asarray(spread) / np.sqrt(seeds) if splits == 1 else noise_of_mean(spread, splits)
+    return verdict(coverage, low, high, noise), noise

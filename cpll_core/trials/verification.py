@@ -1,0 +1,74 @@
+"""What verifying labels gives: the rows to check, and the coverage to expect."""
+
+import numpy as np
+import pandas as pd
+
+from cpll_core.checks import UNKNOWN
+from cpll_core.conformal.auditing import Z_95
+from cpll_core.conformal.quantile import rows_needed
+from cpll_core.conformal.sampling import OUTER_SHARE, coverage_range, labels_needed
+from cpll_core.errors import InputError
+from cpll_core.seeding import stream
+from cpll_core.trials.evaluation import Trial
+from cpll_core.trials.splits import Split
+
+USUAL_LABELS = 100
+DRAWS = 60
+SHOWN_PRECISIONS = (0.05, 0.03, 0.02, 0.01)
+
+
+def rows_to_verify(split: Split, rows: int, test_rows: int = 0) -> np.ndarray:
+    """The first calibration and test rows in the split's random order. More only adds to them."""
+    if rows < 0 or test_rows < 0 or rows + test_rows == 0:
+        raise InputError("Ask for at least 1 row to verify, and for no negative number.")
+    return np.concatenate([split.calibration_rows[:rows], split.test_rows[:test_rows]])
+
+
+def sample_size_advice(labels: int, alpha: float) -> list[str]:
+    """Sentences on what that many verified calibration rows give, and what more would."""
+    low, high = coverage_range(labels, alpha)
+    expected = (
+        f"With {labels:,} verified rows and a target of {1 - alpha:g}, the rule 'verified' covers "
+        f"between {low:.3f} and {high:.3f} in 95% of draws. 'assisted' is usually steadier."
+    )
+    if labels < rows_needed(alpha):
+        expected = f"A target of {1 - alpha:g} needs at least {rows_needed(alpha)} verified rows."
+    needs = [f"±{width:g} needs {labels_needed(width, alpha):,}" for width in SHOWN_PRECISIONS]
+    return [expected, f"A range of {', '.join(needs)} rows."]
+
+
+def expected_range(trial: Trial, alpha: float) -> tuple[float, float] | None:
+    """Where true coverage lies in about 95% of draws of the verified rows, if the rule uses any."""
+    if not trial.setup.uses_labels:
+        return None
+    calibration = trial.calibration
+    if calibration.rule == "verified" or np.isinf(calibration.tail_masses([alpha])[0]):
+        return coverage_range(calibration.thresholds.rows, alpha, calibration.confidence)
+    reach = Z_95 * float(calibration.thresholds.noise([alpha])[0])
+    return max(1 - alpha - reach, 0), min(1 - alpha + reach, 1)
+
+
+def over_draws(
+    trial: Trial, verified: int, alphas: list[float], draws: int = DRAWS
+) -> pd.DataFrame | None:
+    """Test coverage as other random rows are verified, `verified` at a time.
+
+    A row per α has the mean `coverage` and `mean_size`, and `low` and `high` around 95% of the
+    draws. This is None unless the test rows and more than that many calibration rows have labels.
+    """
+    split = trial.split
+    known = np.flatnonzero(split.verified_labels() != UNKNOWN)
+    if len(known) <= verified or not split.labelled_test_rows:
+        return None
+    rng = stream(trial.setup.seed, "verified rows")
+    measured = []
+    for _ in range(draws):
+        labels = split.verified_labels()
+        labels[rng.permutation(known)[verified:]] = UNKNOWN
+        calibration = trial.setup.calibrate(split, trial.calibration.scored, labels)
+        measured.append(trial.curves.at(calibration.tail_masses(alphas)))
+    coverage = np.array([draw["coverage"] for draw in measured])
+    low, high = np.quantile(coverage, [OUTER_SHARE, 1 - OUTER_SHARE], axis=0)
+    size = np.mean([draw["mean_size"] for draw in measured], axis=0)
+    columns = {"coverage": coverage.mean(axis=0), "low": low, "high": high, "mean_size": size}
+    return pd.DataFrame({"alpha": alphas, **columns})

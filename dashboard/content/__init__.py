@@ -1,0 +1,1 @@
+"""From numbers to sentences, tables, cards, figures, scenes, exhibits and the lesson."""

@@ -1,0 +1,167 @@
+"""Picture cards, and which rows get one."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from PIL import Image
+
+from cpll_core.checks import UNKNOWN
+from cpll_core.conformal.metrics import hits
+from cpll_core.trials.evaluation import Trial
+from dashboard.content.figures.style import Json
+
+CHIPS = 4
+LARGE_SHARE = 0.1
+MARKS = {"hit": "✓ ", "miss": "✗ ", "": ""}
+
+
+def picture_uri(pixels: np.ndarray) -> str:
+    """A height × width × channels picture as a PNG data URI."""
+    buffer = io.BytesIO()
+    Image.fromarray(pixels.squeeze()).save(buffer, "PNG", compress_level=1)
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def ranked(trial: Trial, row: int, mask: np.ndarray) -> list[int]:
+    """The classes in a (K,) mask, from the row's likeliest down."""
+    order = np.argsort(-trial.outputs.probs[row], kind="stable")
+    return order[mask[order]].tolist()
+
+
+def _chips(trial: Trial, row: int, title: str, classes: Sequence[int]) -> Json:
+    """A line of labels: the first few, a count of the others, and always the true one."""
+    label = int(trial.outputs.labels[row])
+    shown = list(classes[:CHIPS])
+    if label in classes and label not in shown:
+        shown[-1] = label
+    chips = [[trial.outputs.class_names[k], "true" if k == label else ""] for k in shown]
+    if more := len(classes) - len(shown):
+        chips.append([f"+{more}", "more"])
+    return {"title": title, "chips": chips or [["empty", "more"]]}
+
+
+def _candidate_chips(trial: Trial, row: int) -> Json:
+    return _chips(trial, row, "Candidates", ranked(trial, row, trial.split.all_candidates[row]))
+
+
+def _card(trial: Trial, row: int, faces: list[Json], lines: Sequence[Json] = ()) -> Json:
+    """`faces` holds what the card says at each step of α, and `lines` what it always says."""
+    outputs = trial.outputs
+    label = outputs.labels[row]
+    return {
+        "row": int(row),
+        "id": outputs.row_id(row),
+        "title": f"Row {outputs.row_id(row)}" if label == UNKNOWN else outputs.class_names[label],
+        "lines": list(lines),
+        "faces": faces,
+    }
+
+
+def _outcome(trial: Trial, row: int, answer: Sequence[int]) -> str:
+    label = int(trial.outputs.labels[row])
+    return "" if label == UNKNOWN else "hit" if label in answer else "miss"
+
+
+def set_face(trial: Trial, row: int, kept: np.ndarray) -> Json:
+    """What a card says about the set `kept`, a (K,) mask."""
+    classes = ranked(trial, row, kept)
+    outcome = _outcome(trial, row, classes)
+    size = {0: "empty set", 1: "1 label"}.get(len(classes), f"{len(classes)} labels")
+    return {
+        "outcome": outcome,
+        "status": f"{MARKS[outcome]}{outcome} · {size}" if outcome else size,
+        "lines": [_chips(trial, row, "Set", classes)],
+        "is_empty": not classes,
+    }
+
+
+def set_cards(
+    trial: Trial, positions: np.ndarray, alphas: list[float], with_candidates: bool = True
+) -> list[Json]:
+    """Cards for some of the test rows, with their sets at each α."""
+    scored = trial.curves.scored.subset(positions)
+    tail_masses = trial.calibration.tail_masses(alphas)
+    sets = np.stack(
+        [scored.sets(tail_mass, trial.setup.keep_top) for tail_mass in tail_masses], axis=1
+    )
+    return [
+        _card(
+            trial,
+            row,
+            [set_face(trial, row, kept) for kept in steps],
+            [_candidate_chips(trial, row)] if with_candidates else [],
+        )
+        for row, steps in zip(trial.split.test_rows[positions], sets, strict=True)
+    ]
+
+
+def _guess_face(trial: Trial, row: int, guess: int, name: str) -> Json:
+    outcome = _outcome(trial, row, [guess])
+    status = f"{MARKS[outcome]}{name} {trial.outputs.class_names[guess]}"
+    return {"outcome": outcome, "status": status, "lines": []}
+
+
+def top_label_cards(trial: Trial, rows: np.ndarray) -> list[Json]:
+    """Cards for some rows, with the model's likeliest label."""
+    tops = trial.outputs.probs[rows].argmax(axis=1)
+    return [
+        _card(trial, row, [_guess_face(trial, row, top, "The model says")])
+        for row, top in zip(rows, tops.tolist(), strict=True)
+    ]
+
+
+def disagreement_cards(trials: Mapping[str, Trial], positions: np.ndarray) -> list[Json]:
+    """Cards for some of the test rows, with the top label of each method, by its title."""
+    first = next(iter(trials.values()))
+    cards = []
+    for row in first.split.test_rows[positions]:
+        tops = {title: int(t.outputs.probs[row].argmax()) for title, t in trials.items()}
+        status = f"{len(set(tops.values()))} different top labels"
+        lines = [_chips(first, row, title, [top]) for title, top in tops.items()]
+        cards.append(_card(first, row, [{"outcome": "", "status": status, "lines": []}], lines))
+    return cards
+
+
+def candidate_cards(trial: Trial, positions: np.ndarray) -> list[Json]:
+    """Cards for some of the calibration rows, with their candidates and ŷ."""
+    rows = trial.split.calibration_rows[positions]
+    guesses = trial.calibration.labels[positions].tolist()
+    return [
+        _card(trial, row, [_guess_face(trial, row, guess, "ŷ =")], [_candidate_chips(trial, row)])
+        for row, guess in zip(rows, guesses, strict=True)
+    ]
+
+
+def with_pictures(cards: list[Json], pictures: np.ndarray | None) -> list[Json]:
+    """The cards with their rows' pictures, if there are any."""
+    if pictures is None:
+        return cards
+    return [card | {"picture": picture_uri(pictures[card["row"]])} for card in cards]
+
+
+def matching_positions(
+    trial: Trial, others: Sequence[Trial], show: str, alpha: float, label: int | None
+) -> np.ndarray:
+    """Positions among the test rows (or the calibration rows) that pass the page's filters."""
+    rows = trial.split.calibration_rows if show == "calibration" else trial.split.test_rows
+    labels = trial.outputs.labels[rows]
+    keep = np.ones(len(rows), dtype=bool)
+    order = np.arange(len(rows))
+    if show in ("miss", "empty", "large"):
+        sets = trial.sets(alpha)
+        sizes = sets.sum(axis=1)
+        if show == "large":
+            order = np.argsort(-sizes, kind="stable")
+            keep = sizes >= max(2, np.quantile(sizes, 1 - LARGE_SHARE))
+        else:
+            keep = sizes == 0 if show == "empty" else (labels != UNKNOWN) & ~hits(sets, labels)
+    elif show == "disagree":
+        tops = np.stack([other.split.test_probs.argmax(axis=1) for other in others])
+        keep = (tops != tops[0]).any(axis=0)
+    if label is not None:
+        keep &= (
+            np.where(labels == UNKNOWN, trial.outputs.probs[rows].argmax(axis=1), labels) == label
+        )
+    return order[keep[order]]

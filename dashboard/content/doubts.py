@@ -1,0 +1,33 @@
+"""Reasons for doubt that hold at every α."""
+
+from collections.abc import Sequence
+
+from dashboard.content.figures.style import Json
+from dashboard.model import compute
+from dashboard.model.context import Context
+from dashboard.model.entries import Entry
+
+
+def _unusual_candidates(context: Context) -> list[str]:
+    view = context.view
+    found = []
+    if view.epsilon is not None and view.calibration_epsilon not in (None, view.epsilon):
+        found.append(
+            f"Calibration ε = {view.calibration_epsilon:g} differs from the training ε = "
+            f"{view.epsilon:g}, and sets the claimed band."
+        )
+    if view.epsilon is not None and view.flips != view.candidates and not context.lacks_votes:
+        found.append(
+            "These models were trained on uniform flips. Only calibration gets another kind."
+        )
+    return found
+
+
+def doubts(context: Context, entries: Sequence[Entry]) -> list[Json]:
+    """Notes that hold at every α: unusual candidates, and the first entry's warnings, if any."""
+    found = context.each(entries, lambda entry: compute.data_warnings(entry, context.setup))
+    warnings = next(filter(None, found.values()), [])
+    return [
+        *({"kind": "info", "text": text} for text in _unusual_candidates(context)),
+        *({"kind": "warning", "text": text} for text in warnings),
+    ]

@@ -1,0 +1,38 @@
+"""One result, ready to be drawn or exported."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cpll_core.trials.captions import Setting
+from dashboard.content import markup
+from dashboard.content.figures.style import Chart
+from dashboard.content.tables import Table
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """`kind` starts the names of its files, and is unique on its page."""
+
+    kind: str
+    setting: Setting
+    charts: Sequence[Chart] = ()
+    table: Table | None = None
+    lead: str = ""
+    notices: Sequence[str] = ()
+    small_print: str = ""
+
+    @property
+    def above(self) -> str:
+        """The HTML before its charts."""
+        lead = markup.paragraph(self.lead, "lead") if self.lead else ""
+        return lead + "".join(markup.notice(words, "info") for words in self.notices)
+
+    @property
+    def below(self) -> str:
+        """The HTML after them."""
+        parts = []
+        if (table := self.table) and table.is_drawn:
+            parts.append(markup.table(table.shown, table.looks, table.alarms, table.bold))
+        if self.small_print:
+            parts.append(markup.paragraph(self.small_print, "small"))
+        return "".join(parts)

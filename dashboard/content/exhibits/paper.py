@@ -1,0 +1,82 @@
+"""The paper's Tables 1–4 and Figures 3–6, recomputed beside the published sizes."""
+
+import pandas as pd
+
+from cpll_core.comparison.published import FIGURE_CELLS, published_sizes
+from cpll_core.runs.catalog import RunEntry
+from cpll_core.trials.evaluation import Setup
+from dashboard.content import tables
+from dashboard.content.exhibits.exhibit import Exhibit
+from dashboard.content.figures.curves import add_published, against_alpha
+from dashboard.content.figures.style import look_of
+from dashboard.model import compute
+from dashboard.model.context import Context
+from dashboard.model.entries import provenance
+
+TABLE_ALPHA = 0.1
+FIGURE_ALPHAS = (0.1, 0.2, 0.3, 0.4, 0.5)
+SCRIPT_NOTE = "These sets are NOT the paper's Eq. 6: they are cut as its authors' script cuts."
+
+
+def _measured(entry: RunEntry, seed: int, script_cut: bool) -> pd.DataFrame:
+    """A row for each of the figures' α. The first is the tables' α."""
+    if script_cut:
+        return compute.script_cut(entry, seed, FIGURE_ALPHAS)
+    table = compute.curves(entry, Setup(seed=seed)).table
+    return table[table["alpha"].isin(FIGURE_ALPHAS)]
+
+
+def _reason(entry: RunEntry, seed: int, published: float) -> str:
+    whole, cut = (_measured(entry, seed, flag)["mean_size"].iloc[0] for flag in (False, True))
+    return (
+        "The authors' script does not compute the paper's Eq. 6. It stops each test image's set "
+        "at the best candidate of an unrelated calibration image, and always keeps the top label. "
+        f"For {entry.title} at ε = {entry.epsilon:g}, Eq. 6 gives our model {whole:.2f} labels and "
+        f"the script's cut {cut:.2f}, against the published {published:.2f}. That the tables came "
+        "from this script is our inference."
+    )
+
+
+def paper_exhibits(context: Context) -> list[Exhibit]:
+    """The chosen table, led by the script's cut on one of its cells, and then its figure."""
+    view = context.view
+    figure = view.table + 2
+    cell = FIGURE_CELLS[figure]
+    published = published_sizes().query("table == @view.table")
+    cells = set(zip(published["rho"], published["epsilon"], strict=True))
+    family = context.catalog.where(dataset=cell.dataset, candidates="uniform", seed=0)
+    results = context.each(
+        (entry for entry in family if (entry.rho, entry.epsilon) in cells),
+        lambda entry: _measured(entry, view.seed, view.script_cut),
+    )
+    cut = " (script cut)" if view.script_cut else ""
+    plotted = [entry for entry in results if (entry.rho, entry.epsilon) == (cell.rho, cell.epsilon)]
+    in_cell = published.query("rho == @cell.rho and epsilon == @cell.epsilon")
+    theirs = in_cell.set_index("method")["mean_set_size"].dropna()
+    sizes = {entry: theirs[entry.key] for entry in plotted if entry.key in theirs}
+
+    def setting(entries: list[RunEntry], alphas: str) -> dict[str, str]:
+        found = context.setting(entries, Setup(seed=view.seed)) | {"alpha": alphas}
+        return found | {"cut": "authors' script"} if view.script_cut else found
+
+    rows = {entry: table.iloc[0] for entry, table in results.items()}
+    example = next(iter(sizes))
+    table = Exhibit(
+        f"table-{view.table}",
+        setting(list(results), f"{TABLE_ALPHA:g}"),
+        table=tables.paper_table(rows, published, f"our size{cut}"),
+        lead=_reason(example, view.seed, sizes[example]),
+        notices=[SCRIPT_NOTE] if view.script_cut else [],
+        small_print=f"{provenance(results)} One split, seed {view.seed}. ▼ is below the claimed "
+        "band. A dash is a value that we do not have.",
+    )
+
+    lines = {look_of(entry): results[entry] for entry in plotted}
+    size = against_alpha("mean_size", lines, cursor=False)
+    coverage = against_alpha("coverage", lines, cursor=False)
+    add_published(size, TABLE_ALPHA, {look_of(entry): value for entry, value in sizes.items()})
+    where = f"ε = {cell.epsilon:g}, ρ = {cell.rho:g}" if cell.rho > 1 else f"ε = {cell.epsilon:g}"
+    size.title = f"Figure {figure}, recomputed{cut}: set size at {where}"
+    coverage.title = f"Coverage of the same sets{cut}"
+    alphas = ", ".join(map(str, FIGURE_ALPHAS))
+    return [table, Exhibit("paper", setting(plotted, alphas), [size, coverage])]

@@ -1,0 +1,139 @@
+"""Figures of the Compare page."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from dashboard.content.figures.style import (
+    GREY,
+    Chart,
+    Json,
+    Look,
+    axis,
+    layout,
+    method_line,
+    named,
+    numbers,
+    plain,
+    reference_line,
+    upright_line,
+)
+
+# Both scales stay light, so that dark numbers can be read on all of them. Any shortfall is purple.
+SIZE_SCALE = [[0, "#f4f6fa"], [1, "#8fa6d4"]]
+COVERAGE_SCALE = [[0, "#b77fc9"], [0.4999, "#e3c6ee"], [0.5, "#e6f3f1"], [1, "#7cc4bc"]]
+INK = "#1a1a1a"
+
+
+def heat_map(title: str, values: pd.DataFrame, digits: int, target: float | None = None) -> Chart:
+    """`values` has a row per ρ and a column per ε."""
+    colours = {"colorscale": SIZE_SCALE}
+    trace = {
+        "type": "heatmap",
+        "x": [f"{epsilon:g}" for epsilon in values.columns],
+        "y": [f"{rho:g}" for rho in values.index],
+        "z": numbers(values.round(digits)),
+        "texttemplate": f"%{{z:.{digits}f}}",
+        "textfont": {"size": 14, "color": INK},
+        "hoverongaps": False,
+        "hovertemplate": "ε %{x}, ρ %{y}: %{z:.3f}<extra></extra>",
+        "showscale": False,
+        "xgap": 2,
+        "ygap": 2,
+        **(
+            colours
+            if target is None
+            else {"colorscale": COVERAGE_SCALE, "zmin": target - 0.2, "zmax": target + 0.2}
+        ),
+    }
+    x = axis("ε, the chance of a false candidate", type="category", showgrid=False)
+    y = axis("ρ, largest class / smallest", type="category", showgrid=False)
+    return Chart(title, [trace], layout(x, y))
+
+
+def grouped_points(
+    title: str, y_title: str, tables: Mapping[Look, pd.DataFrame], target: float | None = None
+) -> Chart:
+    """Each table has a row per category, with its `mean` and its spread `std`."""
+    data = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            **named(look.name, look.glyph, look.colour),
+            "x": table.index.tolist(),
+            "y": numbers(table["mean"]),
+            "error_y": {"array": numbers(table["std"].fillna(0)), "width": 0},
+            "marker": {"color": look.colour, "symbol": look.symbol, "size": 10},
+            "hovertemplate": "%{y:.3f}",
+        }
+        for look, table in tables.items()
+    ]
+    y = axis(y_title, rangemode="tozero")
+    shapes = []
+    if target is not None:
+        # Grouped points would otherwise start their axis at 0, as bars do.
+        lowest = min(target, *(table["mean"].fillna(1).min() for table in tables.values()))
+        y = axis(y_title, range=[lowest - 0.05, 1.01])
+        ends = {"x0": 0, "x1": 1, "xref": "paper", "y0": target, "y1": target}
+        label = {"text": "1 − α", "textposition": "start", "yanchor": "bottom"}
+        shapes = [{"type": "line", **ends, "line": {"color": GREY, "dash": "dash"}, "label": label}]
+    x = axis("", type="category", automargin=True)
+    return Chart(title, data, layout(x, y, scattermode="group", scattergap=0.4, shapes=shapes))
+
+
+def gap_chart(gaps: Mapping[Look, Sequence[float]]) -> Chart:
+    """Each method's gap in fair size to the smallest, given as its mean, low and high."""
+    data = []
+    for row, (look, (mean, low, high)) in enumerate(gaps.items()):
+        reach = {"array": numbers([high - mean]), "arrayminus": numbers([mean - low]), "width": 4}
+        point: Json = method_line(look, [mean], [row]) | {"mode": "markers", "error_x": reach}
+        point["marker"] |= {"size": 11, "color": look.colour}
+        data.append(point | {"hovertemplate": "%{x:+.3f}"})
+    x = axis("more labels per set than the smallest fair size, with a 95% interval")
+    y = _rows_axis([look.name for look in gaps])
+    figure = layout(x, y, shapes=[upright_line(0)], height=80 + 30 * len(gaps))
+    return Chart("Fair size against the best", data, figure)
+
+
+def _rows_axis(names: Sequence[str]) -> Json:
+    ticks = {"tickvals": list(range(len(names))), "ticktext": list(map(plain, names))}
+    return axis("", **ticks, range=[len(names) - 0.5, -0.5], automargin=True)
+
+
+def critical_difference(ranks: Mapping[Look, float], groups: Sequence[Sequence[Look]]) -> Chart:
+    """Demšar's diagram: methods on an axis of mean ranks, and a bar across each tied group."""
+    bars = [group for group in groups if len(group) > 1]
+    top = len(bars) + 1
+    half = -(-len(ranks) // 2)
+    data = []
+    labels = []
+    for place, (look, rank) in enumerate(ranks.items()):
+        on_left = place < half
+        edge = 0.8 if on_left else len(ranks) + 0.2
+        depth = top + 1.5 * (place if on_left else len(ranks) - 1 - place)
+        line = {"color": look.colour, "width": 2.5}
+        path = {"x": numbers([rank, rank, edge]), "y": [0, depth, depth], "line": line}
+        data.append({"type": "scatter", "mode": "lines", "hoverinfo": "skip", **path})
+        name = {"text": f"{plain(look.name)} {rank:.2f}", "showarrow": False, "yanchor": "bottom"}
+        labels.append({"x": edge, "y": depth, "xanchor": "left" if on_left else "right", **name})
+    for depth, group in enumerate(bars, start=1):
+        ends = numbers([ranks[group[0]] - 0.04, ranks[group[-1]] + 0.04])
+        bar = {"x": ends, "y": [0.7 * depth] * 2, "line": {"color": GREY, "width": 6}}
+        data.append({"type": "scatter", "mode": "lines", "hoverinfo": "skip", **bar})
+    x = axis("", side="top", dtick=1, range=[0.75, len(ranks) + 0.25], showline=True)
+    y = axis("", visible=False, range=[top + 1.5 * half - 1, 0])
+    margin = {"l": 12, "r": 12, "t": 28, "b": 8}
+    figure = layout(x, y, annotations=labels, margin=margin, height=110 + 30 * half + 12 * top)
+    return Chart(
+        "Mean ranks: a grey bar joins methods that the tests cannot tell apart", data, figure
+    )
+
+
+def reliability_diagram(title: str, tables: Mapping[Look, pd.DataFrame]) -> Chart:
+    """Each table has a row per bin, with its `confidence` and `accuracy`."""
+    data = [reference_line("calibrated", [0, 1], [0, 1], "dash")]
+    data += [
+        method_line(look, bins["confidence"], bins["accuracy"]) for look, bins in tables.items()
+    ]
+    x = axis("the top label's probability", range=[0, 1.02])
+    return Chart(title, data, layout(x, axis("how often it is right", range=[0, 1.02])))

@@ -1,0 +1,186 @@
+"""What all figures share. Figures are plain dicts: graph_objects would cost milliseconds each."""
+
+import copy
+import operator
+import re
+import textwrap
+import zlib
+from dataclasses import dataclass, field
+from functools import reduce
+from html import escape
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cpll_core.trials.captions import Setting, caption, file_stem
+from dashboard.model.entries import Entry
+
+Json = dict[str, Any]
+
+# Okabe and Ito's colour-blind-safe palette, with a shape for those who see no colour at all
+METHOD_STYLES = {
+    "proden": ("#0072B2", "circle", "●"),
+    "pico": ("#E69F00", "square", "■"),
+    "solar": ("#009E73", "diamond", "◆"),
+    "records": ("#D55E00", "triangle-up", "▲"),
+    "cwe": ("#CC79A7", "cross", "✚"),
+}
+OTHER_STYLES = (("#56B4E9", "star", "★"), ("#999933", "hexagon", "⬢"), ("#8877DD", "x", "✖"))
+CAPTION_WIDTH = 140
+CURSOR = "cursor"  # names the shapes that saved charts leave out
+LIVE_ALPHA = "{alpha}"  # the browser puts its slider's α in place of this
+GREY = "#888888"
+GRID_LINE = "rgba(128,128,128,0.2)"
+BAND = "rgba(128,128,128,0.22)"
+
+
+@dataclass(frozen=True)
+class Look:
+    """How one entry is named and drawn."""
+
+    name: str
+    colour: str
+    symbol: str
+    glyph: str
+    dash: str = "solid"
+
+    @property
+    def wash(self) -> str:
+        """The colour, faint enough to lie behind lines."""
+        red, green, blue = bytes.fromhex(self.colour[1:])
+        return f"rgba({red},{green},{blue},0.25)"
+
+
+def look_of(entry: Entry) -> Look:
+    """A method keeps its colour in every profile; profiles but the default one are dashed."""
+    method, _, profile = entry.key.partition("@")
+    other = OTHER_STYLES[zlib.crc32(method.encode()) % len(OTHER_STYLES)]
+    return Look(entry.title, *METHOD_STYLES.get(method, other), "longdash" if profile else "solid")
+
+
+def plain(text: str) -> str:
+    """Plotly reads some HTML in labels, and fills in %{…} in hover text."""
+    return escape(text, quote=False).replace("%{", "%&#123;")
+
+
+def numbers(values: ArrayLike) -> Any:
+    """Nested lists for JSON, with null for NaN and infinity."""
+    array = np.asarray(values, dtype=float)
+    if (is_finite := np.isfinite(array)).all():
+        return array.round(6).tolist()
+    return np.where(is_finite, array.round(6), np.array(None)).tolist()
+
+
+@dataclass
+class Chart:
+    """A figure, and the values in it that change with α."""
+
+    title: str
+    data: list[Json]
+    layout: Json
+    steps: list[Json] = field(default_factory=list)
+    setting: Setting = field(default_factory=dict)  # where it differs from its panel's
+
+    def follow_alpha(self, path: list[str | int], values: list[Any]) -> None:
+        """At step i of the slider, the figure's entry at `path` is values[i]."""
+        self.steps.append({"path": path, "values": values})
+
+    def at(self, step: int) -> "Chart":
+        """A still copy, at one step of the slider."""
+        figure: Json = copy.deepcopy({"data": self.data, "layout": self.layout})
+        for entry in self.steps:
+            *parents, last = entry["path"]
+            reduce(operator.getitem, parents, figure)[last] = entry["values"][step]
+        return Chart(self.title, **figure, setting=self.setting)
+
+    def for_saving(self, caption: str) -> Json:
+        """What the layout gains on a white page: the title, a whole legend and a caption."""
+        lines = textwrap.wrap(caption, CAPTION_WIDTH)
+        below = 60 + 15 * len(lines)
+        note = {"text": "<br>".join(map(plain, lines)), "showarrow": False, "align": "left"}
+        note |= {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "yshift": -55}
+        note |= {"xanchor": "left", "yanchor": "top", "font": {"size": 11}}
+        return {
+            "title": {"text": plain(self.title)},
+            "width": 900,
+            "height": 420 + below,
+            "margin": {"l": 70, "r": 20, "t": 50, "b": below},
+            "paper_bgcolor": "white",
+            "font": {"color": "#222", "family": "Arial, sans-serif", "size": 13},
+            "showlegend": any("meta" in trace for trace in self.data),
+            "legend": {"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"},
+            "annotations": [*self.layout.get("annotations", []), note],
+        }
+
+    def to_json(self, setting: Setting) -> Json:
+        """The chart as the browser takes it."""
+        setting = setting | self.setting
+        key = [trace["meta"] for trace in self.data if "meta" in trace]
+        kind = re.sub(r"\W+", "-", self.title.partition(":")[0].lower(), flags=re.ASCII).strip("-")
+        saving = {
+            "name": file_stem(kind[:30], setting),
+            "layout": self.for_saving(caption(setting)),
+        }
+        figure = {"title": self.title, "data": self.data, "layout": self.layout}
+        return figure | {"steps": self.steps, "key": key, "saving": saving}
+
+
+def named(name: str, glyph: str, colour: str) -> Json:
+    """A trace's name, and its entry in the key that a panel's charts share."""
+    return {"name": plain(name), "meta": {"name": name, "glyph": glyph, "colour": colour}}
+
+
+def axis(title: str, **more: Any) -> Json:
+    """An axis in the common style."""
+    common = {"gridcolor": GRID_LINE, "zeroline": False, "fixedrange": True}
+    return {"title": {"text": title, "standoff": 6}, **common, **more}
+
+
+def layout(x: Json, y: Json, **more: Any) -> Json:
+    """A layout in the common style."""
+    transparent = "rgba(0,0,0,0)"
+    return {
+        "xaxis": x,
+        "yaxis": y,
+        "height": 290,
+        "margin": {"l": 56, "r": 12, "t": 8, "b": 46},
+        "showlegend": False,  # on the page, one key in HTML is tidier and draws faster
+        "paper_bgcolor": transparent,
+        "plot_bgcolor": transparent,
+        "dragmode": False,
+        **more,
+    }
+
+
+def method_line(look: Look, x: ArrayLike, y: ArrayLike, markers: int = 0) -> Json:
+    """`markers` limits how many points get the method's shape; 0 marks them all."""
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        **named(look.name, look.glyph, look.colour),
+        "x": numbers(x),
+        "y": numbers(y),
+        "line": {"color": look.colour, "width": 2.5, "dash": look.dash},
+        "marker": {"symbol": look.symbol, "size": 8, "maxdisplayed": markers},
+        "hovertemplate": "%{y:.3f} at %{x}",
+    }
+
+
+def reference_line(name: str, x: ArrayLike, y: ArrayLike, dash: str, colour: str = GREY) -> Json:
+    """A line with no markers."""
+    line = {"color": colour, "width": 2, "dash": dash}
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        **named(name, {"dash": "╌╌", "dot": "┈┈", "solid": "──"}[dash], colour),
+        "x": numbers(x),
+        "y": numbers(y),
+        "line": line,
+    }
+
+
+def upright_line(x: float | None = 0) -> Json:
+    """A vertical line across the whole chart."""
+    line = {"color": GREY, "width": 2}
+    return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": line}

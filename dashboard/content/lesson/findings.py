@@ -1,0 +1,222 @@
+"""What each step of the lesson shows. Every sentence about a result is made from that result."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cpll_core.data.human import HUMAN_DATASET
+from cpll_core.trials.evaluation import ORACLE, Setup, Trial
+from cpll_core.trials.summaries import SPLITS
+from cpll_core.trials.verdict import VERDICTS
+from cpll_core.trials.verification import USUAL_LABELS
+from dashboard.content import cards, panels
+from dashboard.content.figures.comparison import grouped_points
+from dashboard.content.figures.curves import split_by_split
+from dashboard.content.figures.scores import score_histogram
+from dashboard.content.figures.style import OTHER_STYLES, Chart, Json, Look, look_of
+from dashboard.content.scenes import ALPHA_SLIDER, chart_scene, epsilon_slider
+from dashboard.content.stories import TELLING_EPSILON
+from dashboard.content.wording import threshold_text, with_spread
+from dashboard.model import compute
+from dashboard.model.context import Context
+from dashboard.model.state import ALPHAS, LESSON_EPSILONS, View
+
+EXAMPLES = 8
+MANY_SPLITS = 20
+STEP = ALPHAS.index(View.alpha)  # of the steps that have no α slider
+RULE_TITLES = {
+    "cp-pll": "the paper's rule",
+    "debiased": "the debiased rule",
+    "assisted": f"{USUAL_LABELS} verified labels",
+}
+
+
+def _trial(context: Context, setup: Setup) -> Trial:
+    return compute.trial(context.entries[0], setup)
+
+
+def _said(*texts: str) -> list[Json]:
+    return [{"text": text} for text in texts]
+
+
+def _mixed(is_special: np.ndarray, count: int) -> np.ndarray:
+    """The first positions, with about a quarter of special ones if there are any."""
+    special = np.flatnonzero(is_special)[: count // 4]
+    return np.sort([*special, *np.flatnonzero(~is_special)[: count - len(special)]])
+
+
+def _examples(context: Context, trial: Trial, positions: np.ndarray) -> Json:
+    found = cards.set_cards(trial, positions, ALPHAS, with_candidates=False)
+    return {
+        "sliders": [ALPHA_SLIDER],
+        "pictures": {"cards": cards.with_pictures(found, context.pictures)},
+        "details": panels.details_of(trial, look_of(context.entries[0]), found),
+    }
+
+
+def one_label(context: Context) -> Json:
+    """The top label of some pictures, a few of them wrong."""
+    trial = _trial(context, context.setup)
+    split = trial.split
+    is_wrong = split.test_probs.argmax(axis=1) != split.partial_test_labels
+    found = cards.top_label_cards(trial, split.test_rows[_mixed(is_wrong, EXAMPLES)])
+    return {
+        "verdict": _said(
+            f"This model's likeliest label is wrong for {1 - trial.outputs.accuracy:.0%} of "
+            "pictures that it has not seen. These examples are picked to show some of each."
+        ),
+        "pictures": {"cards": cards.with_pictures(found, context.pictures)},
+    }
+
+
+def ordinary_sets(context: Context) -> Json:
+    """lac, calibrated on true labels."""
+    setup = replace(context.setup, score="lac", rule=ORACLE)
+    trial = _trial(context, setup)
+    calibration = trial.calibration
+    scores = {"true label": calibration.scored.of(calibration.labels)}
+    thresholds = {"Q": calibration.tail_masses(ALPHAS)}
+    chart = score_histogram(look_of(context.entries[0]), scores, thresholds, stretch=False)
+    chart.title = f"The true label's score in {calibration.scored.rows:,} calibration pictures"
+    texts = [
+        f"Q = {threshold_text(row.tail_mass)}. Of {len(trial.split.test_rows):,} new pictures, "
+        f"{row.coverage:.1%} get a set with their true label. The mean set size is "
+        f"{row.mean_size:.2f}."
+        for row in compute.curves(context.entries[0], setup).table.itertuples()
+    ]
+    is_unsure = trial.sets(View.alpha).sum(axis=1) > 1
+    examples = _examples(context, trial, _mixed(is_unsure, panels.FIRST_ROW))
+    return chart_scene([chart]) | examples | {"verdict": _said(*texts)}
+
+
+def many_splits(context: Context) -> Json:
+    """The same procedure's coverage, split after split."""
+    entry = context.entries[0]
+    setup = replace(context.setup, score="lac", rule=ORACLE)
+    found = compute.by_split(entry, setup, MANY_SPLITS)
+    coverage = np.column_stack([curves.table["coverage"] for curves in found])
+    means = compute.mean_curves(entry, setup, MANY_SPLITS).table
+    texts = [
+        f"The target is {row.low:.0%}. These {len(found)} splits cover from {covered.min():.1%} "
+        f"to {covered.max():.1%}, and {row.coverage:.1%} on average."
+        for row, covered in zip(means.itertuples(), coverage, strict=True)
+    ]
+    chart = split_by_split(look_of(entry), coverage, means["low"].to_numpy())
+    return chart_scene([chart]) | {"sliders": [ALPHA_SLIDER], "verdict": _said(*texts)}
+
+
+def candidates(context: Context) -> Json:
+    """Candidates at the lesson's own ε, and ŷ."""
+    trial = _trial(context, replace(context.setup, epsilon=context.view.lesson_epsilon))
+    found = cards.candidate_cards(trial, np.arange(EXAMPLES))
+    return {
+        "sliders": [epsilon_slider("lesson_epsilon", LESSON_EPSILONS)],
+        "verdict": _said(
+            f"The mean number of candidates is {trial.calibration.candidates.sum(1).mean():.1f}, "
+            f"and ŷ is the true label for {trial.label_accuracy:.1%} of the calibration pictures."
+        ),
+        "pictures": {"cards": cards.with_pictures(found, context.pictures)},
+    }
+
+
+def aps_sets(context: Context) -> Json:
+    """The paper's procedure, on a sure picture and on less sure ones."""
+    trial = _trial(context, context.setup)
+    by_doubt = np.argsort(-trial.split.test_probs.max(axis=1))
+    positions = by_doubt[(np.linspace(0.005, 0.95, panels.FIRST_ROW) * len(by_doubt)).astype(int)]
+    texts = [
+        f"Q = {threshold_text(row.tail_mass)}. The mean set size is {row.mean_size:.2f}, and "
+        f"{row.empty_rate:.1%} of the sets are empty. The pictures go from sure to unsure."
+        for row in compute.curves(context.entries[0], context.setup).table.itertuples()
+    ]
+    opened = int(trial.split.test_rows[positions[-1]])
+    return _examples(context, trial, positions) | {"verdict": _said(*texts), "opened": opened}
+
+
+def _mean(context: Context, setup: Setup) -> pd.Series:
+    return compute.mean_curves(context.entries[0], setup, SPLITS).table.iloc[STEP]
+
+
+def _judged(row: pd.Series) -> str:
+    unbroken = with_spread(row["coverage"], row["coverage_sd"]).replace(" ", "\N{NO-BREAK SPACE}")
+    return f"{unbroken} ({VERDICTS[row['verdict']]})"
+
+
+def _points(context: Context, title: str, rows: dict[str, dict[str, pd.Series]]) -> Chart:
+    """`rows` has, for each rule, a row of means per point."""
+    look = look_of(context.entries[0])
+    looks = {
+        "cp-pll": replace(look, name=RULE_TITLES["cp-pll"]),
+        "debiased": Look(RULE_TITLES["debiased"], *OTHER_STYLES[-1]),
+    }
+    tables = {}
+    for rule, points in rows.items():
+        spreads = [(row["coverage"], row["coverage_sd"]) for row in points.values()]
+        tables[looks.get(rule, look)] = pd.DataFrame(spreads, list(points), ["mean", "std"])
+    title = f"{title}: mean ± standard deviation over {SPLITS} splits"
+    return grouped_points(title, "coverage", tables, 1 - View.alpha)
+
+
+def _by_epsilon(context: Context, rule: str) -> dict[str, pd.Series]:
+    setup = replace(context.setup, score="lac", rule=rule)
+    cells = sorted(panels.along_epsilon(context).items(), key=lambda item: item[0] or 0)
+    return {f"ε = {epsilon:g}": _mean(cell, setup) for epsilon, cell in cells}
+
+
+def failure(context: Context) -> Json:
+    """The scores of ŷ beside the true label's, and what that does to coverage."""
+    cell = context.showing(replace(context.view, epsilon=TELLING_EPSILON))
+    trial = _trial(cell, replace(cell.setup, score="lac"))
+    guessed = trial.calibration
+    true = trial.with_rule(ORACLE).calibration
+    histogram = score_histogram(
+        look_of(cell.entries[0]),
+        {"ŷ": guessed.scored.of(guessed.labels), "true label": true.scored.of(true.labels)},
+        {"Q from ŷ": guessed.tail_masses(ALPHAS), "Q from the truth": true.tail_masses(ALPHAS)},
+        stretch=False,
+    ).at(STEP)
+    histogram.title = f"Calibration scores at ε = {cell.view.epsilon:g}"
+    rows = _by_epsilon(context, "cp-pll")
+    names = list(rows)
+    text = (
+        f"Against a target of {1 - View.alpha:g}, coverage is {_judged(rows[names[0]])} at "
+        f"{names[0]}, and {_judged(rows[names[-1]])} at {names[-1]}."
+    )
+    charts = [histogram, _points(context, "Coverage", {"cp-pll": rows})]
+    return chart_scene(charts) | {"verdict": _said(text)}
+
+
+def repair(context: Context) -> Json:
+    """Both rules at every ε."""
+    rows = {rule: _by_epsilon(context, rule) for rule in ("cp-pll", "debiased")}
+    places: dict[str, list[str]] = {}
+    for name, row in rows["debiased"].items():
+        places.setdefault(VERDICTS[row["verdict"]], []).append(name)
+    judged = "; ".join(f"{verdict} at {', '.join(names)}" for verdict, names in places.items())
+    text = (
+        f"The debiased rule's verdict: {judged}. The bars show how far one split strays, so a "
+        "point a little under the line can be chance."
+    )
+    return chart_scene([_points(context, "Coverage", rows)]) | {"verdict": _said(text)}
+
+
+def real_view(context: Context) -> View:
+    """People's votes if they are at hand, and otherwise candidates that resemble the picture."""
+    if context.has_votes and context.catalog.where(dataset=HUMAN_DATASET, candidates="uniform"):
+        return replace(context.view, dataset=HUMAN_DATASET, flips="human", score="lac")
+    return replace(context.view, flips="instance", score="lac")
+
+
+def real_candidates(context: Context) -> Json:
+    """Three rules on candidates that are not uniform."""
+    rows = {title: _mean(context, context.setup.with_rule(r)) for r, title in RULE_TITLES.items()}
+    source = "Here a simulation stands in for people: false candidates resemble the picture."
+    if context.view.flips == "human":
+        source = "These candidates are the labels that about 50 people gave (CIFAR-10H)."
+    results = "; ".join(f"{_judged(row)} with {title}" for title, row in rows.items())
+    found = cards.candidate_cards(_trial(context, context.setup), np.arange(panels.FIRST_ROW))
+    return chart_scene([_points(context, "Coverage", {"": rows})]) | {
+        "verdict": _said(f"{source} Coverage is {results}."),
+        "pictures": {"cards": cards.with_pictures(found, context.pictures)},
+    }

@@ -1,0 +1,260 @@
+"""Explore's scenes: everything at every step of α, for the browser to look up."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cpll_core.conformal.rules import OrderStatistic
+from cpll_core.data import DATASETS
+from cpll_core.runs.run import CANDIDATE_KINDS
+from cpll_core.trials.captions import Setting
+from cpll_core.trials.evaluation import Setup, Trial
+from dashboard.content import cards, wording
+from dashboard.content.detail import row_detail
+from dashboard.content.doubts import doubts
+from dashboard.content.figures.curves import (
+    against_alpha,
+    against_epsilon,
+    against_verified,
+    shade,
+    shortfall,
+)
+from dashboard.content.figures.scores import score_histogram, size_histogram
+from dashboard.content.figures.style import Chart, Json, Look, look_of
+from dashboard.content.scenes import ALPHA_SLIDER, epsilon_slider, pack
+from dashboard.content.stories import stories
+from dashboard.model import compute
+from dashboard.model.caching import current_catalog, per_entry
+from dashboard.model.compute import Curves
+from dashboard.model.context import Context, E
+from dashboard.model.entries import Entry, Upload, provenance
+from dashboard.model.state import ALPHAS, CHARTS, VERIFIED_COUNTS, View
+
+METRICS = ("mean_size", "coverage")
+FIRST_ROW = 4
+EXAMPLES = 12
+INTRODUCTION = (
+    "These models learnt from candidate labels, never the true one (bold). Each answers with a set "
+    "that should hold it 1 − α of the time."
+)
+
+
+def _curves(context: Context, entries: Collection[E]) -> dict[E, Curves]:
+    splits = context.view.splits
+    return context.each(entries, lambda entry: compute.mean_curves(entry, context.setup, splits))
+
+
+def cell_curves(context: Context) -> dict[Entry, Curves]:
+    """The chosen entries' figures at every step of α."""
+    return _curves(context, context.entries)
+
+
+def alpha_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
+    """Set size and coverage against α."""
+    focus = context.focus(results)
+    tables = {look_of(entry): c.table for entry, c in results.items()}
+    oracle = None if (table := results[focus].oracle) is None else (look_of(focus), table)
+    size, coverage = (against_alpha(metric, tables, oracle) for metric in METRICS)
+    if (bounds := results[focus].bounds) is not None:
+        shade(coverage, "what the candidates allow", look_of(focus), *bounds.T)
+    if (draws := _draws(context, focus, results[focus].verified_rows)) is not None:
+        ends = draws[["low", "high"]].to_numpy().T
+        shade(coverage, f"{focus.title}, 95% of draws", look_of(focus), *ends)
+    return [size, coverage]
+
+
+def shortfall_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
+    """Set size against α, and coverage minus its target."""
+    tables = {look_of(entry): curves.table for entry, curves in results.items()}
+    return [alpha_charts(context, results)[0], shortfall(tables, look_of(context.focus(results)))]
+
+
+def _draws(context: Context, entry: Entry, verified: int) -> pd.DataFrame | None:
+    return compute.over_draws(entry, context.setup, verified) if verified else None
+
+
+def verified_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
+    """Set size and coverage against the number of verified labels."""
+    focus = context.focus(results)
+    counts = sorted({*VERIFIED_COUNTS, results[focus].verified_rows})
+    found = {count: _draws(context, focus, count) for count in counts}
+    tables = {count: table for count, table in found.items() if table is not None}
+    return [against_verified(metric, look_of(focus), tables) for metric in METRICS]
+
+
+def epsilon_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
+    """Set size and coverage against the training ε."""
+    view = context.view
+    keys = {entry.key for entry in results}
+    row = context.catalog.where(**view.family, rho=view.rho, seed=view.training_seed)
+    found = _curves(context, [entry for entry in row if entry.key in keys])
+    tables: dict = {}
+    for entry, curves in found.items():
+        tables.setdefault(look_of(entry), {})[entry.epsilon] = curves.table
+    focus = context.focus(results)
+    oracles = {
+        entry.epsilon or 0: c.oracle
+        for entry, c in found.items()
+        if entry.key == focus.key and c.oracle is not None
+    }
+    oracle = (look_of(focus), oracles) if oracles else None
+    return [against_epsilon(metric, tables, view.epsilon or 0, oracle) for metric in METRICS]
+
+
+@per_entry(100)
+def histograms(entry: Entry, setup: Setup) -> list[Chart]:
+    """The calibration scores with their threshold, and the sizes of the test sets."""
+    trial = compute.trial(entry, setup)
+    look = look_of(entry)
+    calibration = trial.calibration
+    tail_masses = trial.calibration.tail_masses(ALPHAS)
+    scores = {"likeliest candidate ŷ": calibration.scored.of(calibration.labels)}
+    if setup.rule != "cp-pll" and isinstance(calibration.thresholds, OrderStatistic):
+        scored = "verified labels" if setup.uses_labels else f"{setup.rule} of the candidates"
+        scores = {scored: calibration.thresholds.ascending}
+    if trial.split.labels is not None:
+        scores["true label"] = calibration.scored.of(trial.split.labels)
+    thresholds = {"Q": tail_masses} if tail_masses.ndim == 1 else {}
+    return [
+        score_histogram(look, scores, thresholds, stretch=setup.score != "lac"),
+        size_histogram(look, trial.curves.size_shares(tail_masses)),
+    ]
+
+
+BUILDERS: dict[str, Callable[[Context, Mapping[Entry, Curves]], list[Chart]]] = {
+    "alpha": alpha_charts,
+    "shortfall": shortfall_charts,
+    "epsilon": epsilon_charts,
+    "verified": verified_charts,
+    "scores": lambda context, results: histograms(context.focus(results), context.setup),
+}
+
+
+def details_of(trial: Trial, look: Look, shown: list[Json]) -> dict[int, Json]:
+    """What a click on each of these cards opens, by its row."""
+    details = {}
+    for card in shown:
+        detail = row_detail(trial, look, card["row"], ALPHAS)
+        detail.chart.title = (
+            f"{card['title']}: the labels' probabilities under {detail.chart.title}"
+        )
+        details[card["row"]] = {"chart": detail.chart, "texts": detail.texts}
+    return details
+
+
+@per_entry(60)
+def examples(entry: Entry, setup: Setup) -> tuple[list[Json], dict[int, Json]]:
+    """The first test rows' cards and details."""
+    trial = compute.trial(entry, setup)
+    shown = cards.set_cards(trial, np.arange(min(EXAMPLES, len(trial.split.test_rows))), ALPHAS)
+    return shown, details_of(trial, look_of(entry), shown)
+
+
+def explore_setting(context: Context, results: Mapping[Entry, Curves]) -> Setting:
+    """What Explore's tables hold."""
+    splits = next(iter(results.values())).splits
+    return context.setting(results) | ({"splits": str(splits)} if splits > 1 else {})
+
+
+def _subject(context: Context, focus: Entry) -> list[str]:
+    """What is shown, in a few words."""
+    view = context.view
+    parts = [context.dataset_titles[view.dataset]]
+    if view.rho > 1:
+        parts.append(f"ρ = {view.rho:g}")
+    if view.candidates not in ("uniform", "real"):
+        parts.append(CANDIDATE_KINDS[view.candidates].lower())
+    if not isinstance(focus, Upload):
+        parts.append(f"{focus.profile} profile")
+    return [*parts, view.score, view.rule]
+
+
+def _offered_tabs(context: Context, focus: Entry, curves: Curves) -> dict[str, str]:
+    is_offered = {
+        "epsilon": context.view.epsilon is not None,
+        "shortfall": curves.coverage_source is not None,
+        "verified": _draws(context, focus, curves.verified_rows) is not None,
+    }
+    return {key: title for key, title in CHARTS.items() if is_offered.get(key, True)}
+
+
+def _charts(context: Context, results: Mapping[Entry, Curves], tab: str) -> list[Chart]:
+    charts = BUILDERS[tab](context, results)
+    if tab == "epsilon":
+        every = ", ".join(f"{epsilon:g}" for epsilon in context.epsilons)
+        return [replace(chart, setting={"epsilon": every}) for chart in charts]
+    return charts
+
+
+def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, Setting]:
+    """Charts are built for the open tab only, and for any in `tabs`."""
+    view = context.view
+    results = cell_curves(context)
+    focus = context.focus(results)
+    curves = results[focus]
+    shown, details = examples(focus, context.setup)
+    shown = cards.with_pictures(shown, context.pictures)
+    notes = wording.notes(view, results, has_larger_epsilon=view.epsilon != context.epsilons[-1])
+    if (draws := _draws(context, focus, curves.verified_rows)) is not None:
+        found = wording.draws_notes(focus, curves.verified_rows, draws)
+        for step, note in zip(notes, found, strict=True):
+            step.append(note)
+    offered = _offered_tabs(context, focus, curves)
+    opened = view.chart if view.chart in offered else "alpha"
+    sliders = [ALPHA_SLIDER]
+    if len(context.epsilons) > 1:
+        sliders.append(epsilon_slider("epsilon", context.epsilons))
+    sampling = wording.sampling_note(context.setup, curves)
+    warnings = doubts(context, list(results))
+    is_warned = any(note["kind"] == "warning" for note in warnings)
+    scene = {
+        "look": "explore",
+        "stories": [[title, story.link()] for title, story in stories(context).items()],
+        "introduction": INTRODUCTION,
+        "subject": {
+            "usual": _subject(context, focus),
+            "unusual": wording.unusual_settings(view),
+            "isDoubtful": [is_warned or bool(cautions) for cautions in curves.cautions],
+        },
+        "sliders": sliders,
+        "verdict": wording.verdict_lines(view.rule, focus, curves),
+        "pictures": {"cards": shown[:FIRST_ROW]},
+        "details": details,
+        "tabs": offered,
+        "charts": {t: _charts(context, results, t) for t in offered if t == opened or t in tabs},
+        "headline": wording.headline(results) | {"focus": focus.key},
+        "warnings": warnings,
+        "notes": notes,
+        "gallery": {
+            "title": f"More test examples, with the sets of {focus.title}",
+            "cards": shown[FIRST_ROW:],
+            "notes": wording.empty_set_notes(view, curves),
+        },
+        "small": f"{provenance(results)} {sampling}",
+    }
+    return scene, explore_setting(context, results)
+
+
+@per_entry(200)
+def _packed_scene(entry: Entry, view: View, *_files: object) -> str:
+    upload = entry if isinstance(entry, Upload) else None
+    return pack(*explore_scene(Context(view, current_catalog(), upload)))
+
+
+def packed_scene(context: Context) -> str:
+    """The view's scene, made once for as long as the files behind it stay the same."""
+    view = replace(context.view, alpha=View.alpha, image=None)
+    runs = tuple(context.catalog.where(**view.family, rho=view.rho))
+    downloads = (context.has_votes, *map(context.has_pictures, DATASETS))
+    return _packed_scene(context.entries[0], view, runs, downloads)
+
+
+def along_epsilon(context: Context) -> dict[float | None, Context]:
+    """The view at each value of its ε slider, the nearest first."""
+    view = context.view
+    epsilons = context.epsilons
+    position = epsilons.index(view.epsilon)
+    nearest = sorted(epsilons, key=lambda epsilon: abs(epsilons.index(epsilon) - position))
+    return {epsilon: context.showing(replace(view, epsilon=epsilon)) for epsilon in nearest}

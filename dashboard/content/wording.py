@@ -1,0 +1,287 @@
+"""The headline numbers and plain-language notes, for every step of α."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from cpll_core.conformal.auditing import CANNOT_BE_KNOWN, NEXT_STEP, bounds_text
+from cpll_core.conformal.rules import RULES
+from cpll_core.trials.captions import procedure_setting
+from cpll_core.trials.evaluation import Setup
+from cpll_core.trials.summaries import SPLITS
+from cpll_core.trials.verdict import VERDICTS, tolerance
+from cpll_core.trials.verification import DRAWS
+from dashboard.content.figures.style import Json, look_of
+from dashboard.model.compute import Curves
+from dashboard.model.entries import Entry
+from dashboard.model.state import ALPHAS, View
+
+BAND_CLAIM = "The paper claims coverage between 1 − α and 1 − α + 1/(n+1) + ε, the claimed band."
+NOTABLE_EMPTY_RATE = 0.005
+
+
+def fixed(value: float | None, digits: int = 3) -> str:
+    """A number with fixed decimals, or a dash if it is unknown."""
+    return "–" if value is None or np.isnan(value) else f"{value:.{digits}f}"
+
+
+def threshold_text(tail_mass: float | np.ndarray) -> str:
+    """Q, written as 1 − its tail mass once it would round to 1."""
+    if isinstance(tail_mass, np.ndarray):
+        return "per class"
+    if tail_mass == -np.inf:
+        return "∞"
+    return f"1 − {tail_mass:.2e}" if 0 < tail_mass < 1e-3 else f"{1 - tail_mass:.4f}"
+
+
+def with_spread(mean: float, spread: float) -> str:
+    """A coverage and its standard deviation."""
+    return fixed(mean) if np.isnan(mean) else f"{mean:.3f} ± {spread:.3f}"
+
+
+def headline(results: Mapping[Entry, Curves]) -> Json:
+    """A row per method. A cell is one text, or a list with one for each step."""
+    first = next(iter(results.values()))
+    rows = []
+    for entry, curves in results.items():
+        table = curves.table
+        look = look_of(entry)
+        verdicts = table["verdict"].tolist()
+        oracle = "–" if curves.oracle is None else [fixed(v, 2) for v in curves.oracle["mean_size"]]
+        cells = [
+            [fixed(value, 2) for value in table["mean_size"]],
+            list(map(with_spread, table["coverage"], table["coverage_sd"])),
+            [VERDICTS[verdict] for verdict in verdicts],
+            oracle,
+            [f"{value:.1%}" for value in table["empty_rate"]],
+            [threshold_text(tail_mass) for tail_mass in table["tail_mass"]],
+            fixed(entry.accuracy),
+        ]
+        mark = {"key": entry.key, "name": look.name, "colour": look.colour, "glyph": look.glyph}
+        rows.append(mark | {"cells": cells, "verdicts": verdicts})
+    coverage = "Coverage (audit)" if first.coverage_source == "audit" else "Coverage"
+    columns = {
+        "Method": "The partial-label learning method that trained the model.",
+        "Set size": "The mean number of labels in a set.",
+        coverage: "The share of test sets with the true label, ± one split's standard deviation.",
+        "Verdict": f"Coverage against {_target(first)}, allowing for noise.",
+        "Oracle size": "The set size if calibration could see the true labels.",
+        "Empty": "The share of sets with no label.",
+        "Threshold Q": "Labels with a score up to Q are in the set.",
+        "Top-1": "How often the model's likeliest label is the true one.",
+    }
+    return {"columns": list(columns.items()), "rows": rows, "verdictCell": 2}
+
+
+def _target(curves: Curves) -> str:
+    """Real candidates have no ε, and so no band."""
+    return "the range from 1 − α up" if curves.epsilon is None else "the claimed band"
+
+
+def _names(entries: Iterable[Entry]) -> str:
+    *rest, last = (entry.title for entry in entries)
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def _shortfall_cause(rule: str, below: Collection[Curves]) -> str:
+    looks_uniform = all(curves.looks_uniform for curves in below)
+    if RULES[rule].uses_labels:
+        return "the verified rows may be an unlucky draw. More of them would steady it."
+    if RULES[rule].assumes_uniform_flips and looks_uniform:
+        return "this rule only estimates the miss rate, so it can be unlucky; try a new split."
+    if RULES[rule].assumes_uniform_flips:
+        return "this rule needs the truth among the candidates, and uniform false ones."
+    if rule == "mean":
+        return "the candidates' mean score can be lower than the true label's."
+    if rule != "cp-pll":
+        return "this split is unlucky, or the truth is not always a candidate."
+    wrong = 1 - np.array([curves.label_accuracy for curves in below])
+    shares = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (wrong.min(), wrong.max())))
+    often = "often" if np.isnan(wrong).any() else f"in {shares} of rows"
+    return (
+        f"calibration trusts the likeliest candidate, and {often} that is a false label, which "
+        "mostly scores better than the true one, so the threshold comes out too low."
+    )
+
+
+def _better_rule(rule: str, curves: Curves) -> Json | None:
+    """A button to a rule that should cover, where the data allows one."""
+    if RULES[rule].uses_labels or (curves.looks_uniform and RULES[rule].assumes_uniform_flips):
+        return None
+    if curves.looks_uniform:
+        return {"label": "Use the debiased rule", "change": {"rule": "debiased"}}
+    if np.isnan(curves.label_accuracy):  # no calibration row has a label
+        return None
+    return {"label": "Use verified labels", "change": {"rule": "assisted"}}
+
+
+def _more_splits(curves: Curves) -> Json | None:
+    if curves.splits > 1 or not curves.has_other_splits:
+        return None
+    return {"label": f"Average {SPLITS} splits", "change": {"splits": SPLITS}}
+
+
+def verdict_lines(rule: str, entry: Entry, curves: Curves) -> list[Json]:
+    """For each step of α, what was promised, what one entry gave, and the next step."""
+    actions = {"below": _better_rule(rule, curves), "noisy": _more_splits(curves)}
+    averaged = f", over {curves.splits} splits" if curves.splits > 1 else ""
+    got = "the audit estimates" if curves.coverage_source == "audit" else "got"
+    lines = []
+    for step, row in enumerate(curves.table.itertuples()):
+        size = f"{row.mean_size:.2f} labels per set{averaged}."
+        line = {
+            "verdict": row.verdict,
+            "lead": f"Promised {row.low:.0%}, {got} {row.coverage:.1%}",
+            "badge": VERDICTS[row.verdict],
+            "text": f"{entry.title}: {with_spread(row.coverage, row.coverage_sd)}, with {size}",
+            "action": actions.get(row.verdict),
+        }
+        if curves.bounds is not None:
+            line |= {"lead": CANNOT_BE_KNOWN, "badge": ""}
+            line["text"] = f"{bounds_text(*curves.bounds[step])} {NEXT_STEP}"
+            if RULES[rule].uses_labels:
+                line["lead"] = "No test row is verified, so coverage is not measured."
+                line["text"] = "Your data says what to expect, and picks test rows to verify."
+        lines.append(line)
+    return lines
+
+
+def _below_note(rule: str, below: Mapping[Entry, Curves]) -> Json:
+    first = next(iter(below.values()))
+    text = f"Below 1 − α for {_names(below)}: {_shortfall_cause(rule, below.values())}"
+    lacks_labels = not first.looks_uniform and np.isnan(first.label_accuracy)
+    return {"kind": "warning", "text": f"{text} {NEXT_STEP}" if lacks_labels else text}
+
+
+def _noisy_note(noisy: Mapping[Entry, Curves], alpha: float) -> Json:
+    first = next(iter(noisy.values()))
+    remedy = "More calibration, verified or test rows would help."
+    if _more_splits(first):
+        remedy = "The mean over more splits can tell more."
+    text = (
+        f"Too noisy to tell for {_names(noisy)}: coverage may be inside {_target(first)}, or more "
+        f"than {tolerance(alpha):.3g} outside it. {remedy}"
+    )
+    return {"kind": "info", "text": text, "action": _more_splits(first)}
+
+
+def _inside_note(inside: Mapping[Entry, Curves], alpha: float, harder: Sequence[str]) -> Json:
+    first = next(iter(inside.values()))
+    sentences = [
+        f"Inside for {_names(inside)}: allowing for noise, coverage is at most "
+        f"{tolerance(alpha):.3g} outside {_target(first)}."
+    ]
+    if first.epsilon is not None:
+        sentences.append(BAND_CLAIM)
+    if harder:
+        sentences.append(f"For a harder test, try {' or '.join(harder)}.")
+    return {"kind": "info", "text": " ".join(sentences)}
+
+
+def draws_notes(entry: Entry, verified: int, draws: pd.DataFrame) -> list[Json]:
+    """For each step of α, what `over_draws` found."""
+    return [
+        {
+            "kind": "info",
+            "text": f"Over {DRAWS} draws of the {verified:,} verified rows, {entry.title} covers "
+            f"{row.coverage:.3f} on average, and 95% of the draws are between {row.low:.3f} and "
+            f"{row.high:.3f}.",
+        }
+        for row in draws.itertuples()
+    ]
+
+
+def empty_set_reason(score: str) -> str:
+    """Why this score gives empty sets."""
+    if score == "aps":
+        return (
+            "An empty set is no bug. Under APS the top label's score is its probability, so the "
+            "images that the model is surest of are the first to pass Q, and they use up α."
+        )
+    return "An empty set is no bug: even the top label scores above Q, and it counts as a miss."
+
+
+def notes(
+    view: View, results: Mapping[Entry, Curves], has_larger_epsilon: bool
+) -> list[list[Json]]:
+    """For each step of α, the notes under the table."""
+    verdicts = {entry: curves.table["verdict"].tolist() for entry, curves in results.items()}
+    harder = ["a larger ε"] if has_larger_epsilon else []
+    if view.score != "lac":
+        harder.append("the score lac")
+    steps = []
+    for step, alpha in enumerate(ALPHAS):
+        judged: dict[str, dict[Entry, Curves]] = {verdict: {} for verdict in VERDICTS}
+        for entry, curves in results.items():
+            judged[verdicts[entry][step]][entry] = curves
+        found = []
+        if below := judged["below"]:
+            found.append(_below_note(view.rule, below))
+        if noisy := judged["noisy"]:
+            found.append(_noisy_note(noisy, alpha))
+        if above := judged["above"]:
+            text = f"Above the claimed band for {_names(above)}: sets are larger than α calls for."
+            found.append({"kind": "info", "text": text})
+        if inside := judged["inside"]:
+            found.append(_inside_note(inside, alpha, [] if below else harder))
+        if cautioned := [entry for entry, curves in results.items() if curves.cautions[step]]:
+            text = " ".join(results[cautioned[0]].cautions[step])
+            found.append({"kind": "warning", "text": f"{cautioned[0].title}: {text}"})
+        steps.append(found)
+    return steps
+
+
+def unusual_settings(view: View) -> list[str]:
+    """Each choice that is off its default, and that only a closed control would show."""
+    found = procedure_setting(view.alpha, view.setup)
+    for name in ("alpha", "score", "rule"):
+        del found[name]
+    if not view.seed:
+        del found["split_seed"]
+    if view.flips == view.candidates:
+        found.pop("flips", None)
+    if view.training_seed:
+        found["training_seed"] = str(view.training_seed)
+    return [
+        f"{name.replace('_', ' ')} {value}".removesuffix(" True") for name, value in found.items()
+    ]
+
+
+def empty_set_notes(view: View, curves: Curves) -> list[str]:
+    """For each step of α, `empty_set_reason` if empty sets are common enough to be seen."""
+    reason = empty_set_reason(view.score)
+    return [reason if rate >= NOTABLE_EMPTY_RATE else "" for rate in curves.table["empty_rate"]]
+
+
+def _candidates_text(setup: Setup, epsilon: float | None) -> str:
+    if setup.flips == "human":
+        voters = {None: "about 50 people", 1: "1 person"}.get(
+            setup.people, f"{setup.people} people"
+        )
+        return f"the labels that {voters} gave (CIFAR-10H, Peterson et al. 2019)"
+    if epsilon is None:
+        return "the data's own candidates"
+    kind = {"instance": "instance-dependent", "noisy": "noisy"}.get(setup.flips or "", "uniform")
+    return f"{kind} candidates drawn at ε = {epsilon:g}"
+
+
+def sampling_note(setup: Setup, curves: Curves) -> str:
+    """The procedure, how many rows calibrate and test, and where coverage comes from."""
+    sure = f" at confidence {setup.confidence:g}" if setup.confidence else ""
+    heat = f", temperature {setup.temperature}" if setup.temperature else ""
+    verified = f" and {curves.verified_rows:,} verified labels" if curves.verified_rows else ""
+    note = (
+        f"Score {setup.score}, rule {setup.rule}{sure}{heat}, seed {setup.seed}: "
+        f"{curves.calibration_rows:,} rows calibrate, with "
+        f"{_candidates_text(setup, curves.epsilon)}{verified}, and {curves.test_rows:,} test."
+    )
+    if curves.splits > 1:
+        note += (
+            f" Figures are means over {curves.splits} splits; the pictures and Q are the first's."
+        )
+    if curves.coverage_source == "audit":
+        return f"{note} No test row has a true label, so coverage is the audit's estimate."
+    if 0 < curves.labelled_test_rows < curves.test_rows:
+        return f"{note} Coverage is over the {curves.labelled_test_rows:,} that have a true label."
+    return note

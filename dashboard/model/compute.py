@@ -1,0 +1,140 @@
+"""The library's results for an entry, cached. Few large objects are kept, and many small ones."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from cpll_core.comparison import fair_sizes as measuring
+from cpll_core.comparison.fair_sizes import FairSizes
+from cpll_core.comparison.published import script_table
+from cpll_core.conformal.metrics import labels_outside
+from cpll_core.data import load_pictures, pictures_path
+from cpll_core.runs.outputs import Outputs
+from cpll_core.trials import summaries, verification
+from cpll_core.trials.evaluation import Setup, Trial
+from cpll_core.trials.report import assumption_warning, label_warnings
+from dashboard.model.caching import per_entry
+from dashboard.model.entries import Entry
+from dashboard.model.state import ALPHAS
+
+
+@per_entry(30)
+def outputs_of(entry: Entry) -> Outputs:
+    """The entry's outputs, loaded once."""
+    return entry.load()
+
+
+@per_entry(6)
+def trial(entry: Entry, setup: Setup) -> Trial:
+    """The entry's outputs, split and calibrated."""
+    return Trial(outputs_of(entry), setup)
+
+
+@dataclass(frozen=True)
+class Curves:
+    """One model at every step of the α slider."""
+
+    table: pd.DataFrame
+    oracle: pd.DataFrame | None
+    cautions: list[list[str]]
+    label_accuracy: float
+    epsilon: float | None
+    calibration_rows: int
+    verified_rows: int
+    test_rows: int
+    labelled_test_rows: int
+    coverage_source: str | None
+    bounds: np.ndarray | None  # steps × 2, where coverage cannot be known
+    looks_uniform: bool  # as far as anything shows, the debiased rules' conditions hold
+    has_other_splits: bool
+    splits: int = 1  # that the tables are means over
+
+
+@per_entry(600)
+def curves(entry: Entry, setup: Setup) -> Curves:
+    """The entry's figures at every step of α."""
+    measured = trial(entry, setup)
+    split = measured.split
+    outside, _ = labels_outside(split.all_candidates, split.outputs.labels)
+    return Curves(
+        table=summaries.mean_table([measured.table(ALPHAS)]),
+        oracle=measured.oracle_table(ALPHAS),
+        cautions=measured.calibration.cautions(ALPHAS),
+        label_accuracy=measured.label_accuracy,
+        epsilon=split.epsilon,
+        calibration_rows=len(split.calibration_rows),
+        verified_rows=measured.calibration.verified_rows,
+        test_rows=len(split.test_rows),
+        labelled_test_rows=split.labelled_test_rows,
+        coverage_source=measured.coverage_source,
+        bounds=None if measured.coverage_source else measured.bounds(ALPHAS),
+        looks_uniform=measured.flips.plausible and not outside,
+        has_other_splits=not split.outputs.has_own_split,
+    )
+
+
+def by_split(entry: Entry, setup: Setup, splits: int) -> list[Curves]:
+    """`curves` on each split from the setup's seed on."""
+    return [curves(entry, one) for one in summaries.split_setups(outputs_of(entry), setup, splits)]
+
+
+@per_entry(200)
+def _mean_curves(entry: Entry, setup: Setup, splits: int) -> Curves:
+    found = by_split(entry, setup, splits)
+    oracles = [one.oracle for one in found if one.oracle is not None]
+    return replace(
+        found[0],
+        table=summaries.mean_table([one.table for one in found]),
+        oracle=summaries.mean_table(oracles) if len(oracles) == len(found) else None,
+        splits=len(found),
+    )
+
+
+def mean_curves(entry: Entry, setup: Setup, splits: int) -> Curves:
+    """`curves`, with tables of means over splits. All else is the first split's."""
+    return curves(entry, setup) if splits == 1 else _mean_curves(entry, setup, splits)
+
+
+@per_entry(600)
+def data_warnings(entry: Entry, setup: Setup) -> list[str]:
+    """What the labels and candidates give cause to doubt, whatever α is."""
+    measured = trial(entry, setup)
+    found = [*label_warnings(measured), assumption_warning(measured)]
+    return [message for message in found if message]
+
+
+@per_entry(300)
+def over_draws(entry: Entry, setup: Setup, verified: int) -> pd.DataFrame | None:
+    """Coverage over other draws of that many verified rows, with a row per step of α."""
+    return verification.over_draws(trial(entry, setup), verified, ALPHAS)
+
+
+@per_entry(1000)
+def over_splits(entry: Entry, setup: Setup, alpha: float) -> pd.DataFrame:
+    """Every metric, with a row per split."""
+    return summaries.over_splits(outputs_of(entry), alpha, setup)
+
+
+@per_entry(600)
+def script_cut(entry: Entry, seed: int, alphas: tuple[float, ...]) -> pd.DataFrame:
+    """The paper's procedure as its authors' script cuts it, with a row per α."""
+    return script_table(trial(entry, Setup(seed=seed)), list(alphas))
+
+
+@lru_cache(maxsize=3)
+def _pictures(dataset: str, modified: int) -> np.ndarray | None:
+    return load_pictures(dataset)
+
+
+def pictures(dataset: str) -> np.ndarray | None:
+    """The test pictures, rows × height × width × channels, if they are at hand."""
+    path = pictures_path(dataset)
+    return None if path is None else _pictures(dataset, path.stat().st_mtime_ns)
+
+
+@per_entry(1000)
+def fair_sizes(entry: Entry, setup: Setup, alpha: float) -> FairSizes:
+    """The fair size on each split and each resample."""
+    return measuring.fair_sizes(outputs_of(entry), alpha, setup)

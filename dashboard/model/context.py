@@ -1,0 +1,134 @@
+"""What a page draws from: the view, the runs, and a visitor's own files."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from cpll_core.data import dataset_title, pictures_path
+from cpll_core.data.human import VOTES, human_path
+from cpll_core.errors import InputError
+from cpll_core.runs.catalog import Catalog, RunEntry
+from cpll_core.trials.captions import Setting, procedure_setting, runs_setting
+from cpll_core.trials.evaluation import Setup
+from cpll_core.trials.splits import DEFAULT_EPSILON, default_epsilon
+from cpll_core.trials.verification import USUAL_LABELS
+from dashboard.model import compute
+from dashboard.model.entries import Entry, Upload
+from dashboard.model.state import UPLOAD, View, cell_entries, settle
+
+T = TypeVar("T")
+E = TypeVar("E", bound=Entry)
+
+
+@dataclass
+class Context:
+    """What a page draws from."""
+
+    view: View
+    catalog: Catalog
+    upload: Upload | None = None
+    skipped: dict[str, None] = field(default_factory=dict)  # messages, in order and once each
+    withheld: frozenset[str] = frozenset()  # downloads to do without, even if they are at hand
+
+    def showing(self, view: View) -> "Context":
+        """The same visitor at the nearest view to another one."""
+        return replace(self, view=settle(view, self.catalog, self.upload))
+
+    @cached_property
+    def offered(self) -> Sequence[Entry]:
+        """The entries of the view's cell."""
+        return cell_entries(self.view, self.catalog, self.upload)
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """Those of the chosen methods."""
+        chosen = self.view.methods
+        return [entry for entry in self.offered if not chosen or entry.key in chosen]
+
+    @property
+    def shown_upload(self) -> Upload | None:
+        """The visitor's upload, while the view shows it."""
+        return self.upload if self.view.dataset == UPLOAD else None
+
+    @property
+    def has_votes(self) -> bool:
+        """Whether people's votes on CIFAR-10 can be used."""
+        return VOTES not in self.withheld and human_path(VOTES).exists()
+
+    @property
+    def lacks_votes(self) -> bool:
+        """Whether the view asks for people's votes, and has to do without."""
+        return self.view.flips == "human" and not self.has_votes
+
+    def has_pictures(self, dataset: str) -> bool:
+        """Whether a data set's test pictures can be shown."""
+        return dataset not in self.withheld and pictures_path(dataset) is not None
+
+    @cached_property
+    def pictures(self) -> np.ndarray | None:
+        """The view's test pictures, or None. A damaged file is reported."""
+        if not self.has_pictures(self.view.dataset):
+            return None
+        try:
+            return compute.pictures(self.view.dataset)
+        except InputError as error:
+            self.skipped[str(error)] = None
+            return None
+
+    @property
+    def epsilons(self) -> list[float | None]:
+        """The ε of the cells that differ from the view's in nothing else."""
+        view = self.view
+        return self.catalog.values("epsilon", **view.family, rho=view.rho) or [None]
+
+    @cached_property
+    def setup(self) -> Setup:
+        """The view's setup, with what depends on the data filled in."""
+        setup = self.view.setup
+        if upload := self.shown_upload:
+            epsilon = default_epsilon(upload.outputs) if setup.epsilon is None else setup.epsilon
+            return replace(setup, epsilon=epsilon)
+        if self.lacks_votes:
+            setup = replace(setup, flips="uniform", people=None)
+            if self.view.epsilon is None:
+                setup = replace(setup, epsilon=DEFAULT_EPSILON)
+        return replace(setup, verified=setup.verified or USUAL_LABELS)
+
+    @cached_property
+    def dataset_titles(self) -> dict[str, str]:
+        """Every value that the view's `dataset` can take, with its title."""
+        titles = {name: dataset_title(name) for name in self.catalog.datasets}
+        if self.upload:
+            titles[UPLOAD] = f"Your upload: {self.upload.title}"
+        return titles
+
+    def runs_among(self, entries: Collection[Entry]) -> list[RunEntry]:
+        """Those of the entries that are stored runs."""
+        return [run for run in self.catalog.entries if run in entries]
+
+    def setting(self, entries: Collection[Entry], setup: Setup | None = None) -> Setting:
+        """What an export of these entries holds, under the view's setup or another."""
+        held = runs_setting(self.runs_among(entries))
+        if self.upload and self.upload in entries:
+            held = {"dataset": "upload", "method": self.upload.title}
+        return held | procedure_setting(self.view.alpha, setup or self.setup)
+
+    def each(self, entries: Iterable[E], compute: Callable[[E], T]) -> dict[E, T]:
+        """Results per entry. One that fails, as a damaged file does, is named and skipped."""
+        results = {}
+        for entry in entries:
+            try:
+                results[entry] = compute(entry)
+            except InputError as error:
+                self.skipped[str(error)] = None
+        if not results:
+            raise InputError("There is nothing to show for these choices.")
+        return results
+
+    def focus(self, entries: Iterable[Entry]) -> Entry:
+        """The entry that the view singles out, or else the first."""
+        listed = list(entries)
+        return next((entry for entry in listed if entry.key == self.view.focus), listed[0])

@@ -1,0 +1,302 @@
+"""The whole state of the dashboard, and its form in the URL. No Streamlit here."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+from cpll_core.comparison.overview import SLICES
+from cpll_core.conformal.rules import RULES
+from cpll_core.conformal.scores import SCORES
+from cpll_core.conformal.temperature import FITTED, Temperature
+from cpll_core.data import pictures_path
+from cpll_core.data.human import HUMAN_DATASET
+from cpll_core.runs.catalog import Catalog
+from cpll_core.runs.run import CANDIDATE_KINDS
+from cpll_core.trials.evaluation import Setup
+from cpll_core.trials.splits import FLIPS
+from dashboard.model.entries import Entry, Upload
+
+UPLOAD = "~upload"  # the `dataset` that stands for a visitor's upload; no run can have this name
+ALPHAS = [step / 100 for step in range(1, 51)]
+MAX_SEED = 999_999
+MAX_CALIBRATION = 6000
+PAGES = {
+    "explore": "Explore",
+    "compare": "Compare",
+    "images": "Images",
+    "learn": "Learn",
+    "paper": "Paper",
+    "data": "Your data",
+}
+CHARTS = {
+    "alpha": "Against α",
+    "shortfall": "Shortfall",
+    "epsilon": "Against ε",
+    "scores": "Scores and sizes",
+    "verified": "Against verified labels",
+}
+COMPARISONS = {
+    "overview": "Which method, when?",
+    "leaderboard": "Leaderboard",
+    "grid": "ε × ρ",
+    "groups": "Head to tail",
+    "rules": "Rules",
+    "reliability": "Reliability",
+}
+FILTERS = {
+    "all": "All",
+    "miss": "Misses",
+    "empty": "Empty sets",
+    "large": "Large sets",
+    "disagree": "Methods disagree",
+    "calibration": "Calibration",
+}
+LIVE_FIELDS = ("alpha", "epsilon", "lesson_epsilon", "chart", "image")  # that a panel follows
+LESSON_STEPS = 8
+LESSON_EPSILONS = [step / 10 for step in range(10)]
+TEN_CLASS_SETS = ("cifar10", "fashion-mnist")
+MAX_SPLITS = 20
+VERIFIED_COUNTS = (20, 50, 100, 200, 500)
+PEOPLE = (1, 2, 3, 5, 10, 20)
+CONFIDENCE = 0.95
+TEMPERATURES = (0.01, 100.0)
+
+
+@dataclass(frozen=True)
+class View:
+    """Each field is a URL parameter."""
+
+    page: str = "explore"
+    dataset: str = ""
+    rho: float = 1
+    epsilon: float | None = 0.5
+    training_seed: int = 0
+    methods: tuple[str, ...] = ()  # none means all
+    focus: str = ""  # the method whose pictures and scores are shown
+    alpha: float = 0.1
+    score: str = "aps"
+    rule: str = "cp-pll"
+    seed: int = 0
+    calibration_size: int | None = None
+    calibration_epsilon: float | None = None
+    flips: str = "uniform"
+    keep_top: bool = False
+    class_conditional: bool = False
+    chart: str = "alpha"
+    compare: str = "overview"
+    show: str = "all"
+    label: int | None = None
+    sheet: int = 1
+    image: int | None = None
+    step: int = 1
+    table: int = 1
+    script_cut: bool = False
+    candidates: str = "uniform"  # the kind that the runs were trained on
+    people: int | None = None
+    verified: int | None = None  # by default 100 for a run, and all that an upload has
+    confidence: float | None = None
+    temperature: Temperature = None
+    slice: str = "all"
+    splits: int = 1  # that Explore averages over
+    lesson_epsilon: float = 0.5
+
+    @property
+    def family(self) -> dict[str, str]:
+        """What the cells have in common that differ from this one in ε or ρ alone."""
+        return {"dataset": self.dataset, "candidates": self.candidates}
+
+    @property
+    def setup(self) -> Setup:
+        """The view's choices, as the library takes them."""
+        return Setup(
+            score=self.score,
+            rule=self.rule,
+            keep_top=self.keep_top,
+            class_conditional=self.class_conditional,
+            epsilon=self.calibration_epsilon,
+            calibration_size=self.calibration_size,
+            flips=None if self.flips == View.flips else self.flips,
+            seed=self.seed,
+            people=self.people,
+            verified=self.verified,
+            confidence=self.confidence,
+            temperature=self.temperature,
+        )
+
+    def parameters(self) -> dict[str, str]:
+        """What differs from the defaults, and always the setting that the numbers depend on."""
+        values = {field.name: (getattr(self, field.name), field.default) for field in fields(self)}
+        always = ["epsilon", "alpha", "seed"]
+        if self.page == "compare":
+            always.append("compare")
+        return {
+            name: _written(value)
+            for name, (value, default) in values.items()
+            if value is not None and (value != default or name in always)
+        }
+
+    def link(self) -> str:
+        """The view as a query string."""
+        return "?" + urlencode(self.parameters())
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ",".join(value)
+    return str(value).lower().removesuffix(".0") if not isinstance(value, str) else value
+
+
+def _one_of(options: Collection[str]) -> Callable[[str], str]:
+    return lambda text: {option: option for option in options}[text]
+
+
+def _between(kind: Callable[[str], Any], low: float, high: float) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        if not low <= (value := kind(text)) <= high:
+            raise ValueError(text)
+        return value
+
+    return parse
+
+
+_flag = {"true": True, "1": True, "false": False, "0": False}.__getitem__
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "page": _one_of(PAGES),
+    "dataset": str,
+    "rho": _between(float, 1, 1e9),
+    "epsilon": _between(float, 0, 1),
+    "training_seed": _between(int, 0, 2**63),
+    "methods": lambda text: tuple(dict.fromkeys(filter(None, text.replace(" ", "").split(",")))),
+    "focus": str,
+    "alpha": _between(float, ALPHAS[0], ALPHAS[-1]),
+    "score": _one_of(SCORES),
+    "rule": _one_of(RULES),
+    "seed": _between(int, 0, MAX_SEED),
+    "calibration_size": _between(int, 1, MAX_CALIBRATION),
+    "calibration_epsilon": _between(float, 0, 1),
+    "flips": _one_of(FLIPS),
+    "keep_top": _flag,
+    "class_conditional": _flag,
+    "chart": _one_of(CHARTS),
+    "compare": _one_of(COMPARISONS),
+    "show": _one_of(FILTERS),
+    "label": _between(int, 0, 1e6),
+    "sheet": _between(int, 1, 1e6),
+    "image": _between(int, 0, 1e7),
+    "step": _between(int, 1, LESSON_STEPS),
+    "table": _between(int, 1, 4),
+    "script_cut": _flag,
+    "temperature": lambda text: text if text == FITTED else _between(float, *TEMPERATURES)(text),
+    "slice": _one_of(SLICES),
+    "splits": _between(int, 1, MAX_SPLITS),
+    "lesson_epsilon": _between(float, 0, 1),
+    "candidates": _one_of(CANDIDATE_KINDS),
+    "people": _between(int, 1, 100),
+    "verified": _between(int, 1, MAX_CALIBRATION),
+    "confidence": _between(float, 0.5, 0.999),
+}
+
+
+def parse(
+    parameters: Mapping[str, str], catalog: Catalog, upload: Upload | None = None
+) -> tuple[View, list[str]]:
+    """The nearest view that exists, and a notice for each parameter that it could not honour."""
+    asked = {}
+    refused = []
+    for name, text in parameters.items():
+        try:
+            asked[name] = _PARSERS[name](text.strip().lower())
+        except (KeyError, ValueError):
+            refused.append(name)
+    if asked.get("page") == "compare" and "dataset" in asked:  # a link to a cell is to its ranking
+        asked.setdefault("compare", "leaderboard")
+    if asked.get("page") == "learn" and "calibration_epsilon" in asked:  # its name in older links
+        older = _nearest(asked["calibration_epsilon"], LESSON_EPSILONS)
+        asked.setdefault("lesson_epsilon", older)
+    view = settle(View(**asked), catalog, upload)
+    refused += [name for name, value in asked.items() if getattr(view, name) != value]
+    return view, [
+        f"The link's {name[:40]}={parameters[name][:40]} is not available, so "
+        + (f"this shows {shown}." if (shown := _shown(view, name)) else "it is ignored.")
+        for name in refused
+    ]
+
+
+def _shown(view: View, name: str) -> str:
+    value = getattr(view, name) if name in _PARSERS else None
+    return "" if value is None else _written(value)
+
+
+def default_dataset(catalog: Catalog) -> str:
+    """CIFAR-10 if its pictures are at hand, and otherwise the set whose pictures are shipped."""
+    choices = [name for name in TEN_CLASS_SETS if pictures_path(name)]
+    return next((name for name in choices if name in catalog.datasets), catalog.datasets[0])
+
+
+def _nearest(value: float | None, options: list[Any]) -> Any:
+    return min(options, key=lambda option: abs((option or 0) - (value or 0)))
+
+
+def cell_entries(view: View, catalog: Catalog, upload: Upload | None) -> Sequence[Entry]:
+    """Everything that the view's cell offers, whichever methods are chosen."""
+    if upload and view.dataset == UPLOAD:
+        return [upload]
+    return catalog.where(**view.family, rho=view.rho, epsilon=view.epsilon, seed=view.training_seed)
+
+
+def candidate_kinds(dataset: str, catalog: Catalog) -> list[str]:
+    """The kinds of candidates that a data set has runs for."""
+    return [kind for kind in CANDIDATE_KINDS if catalog.where(dataset=dataset, candidates=kind)]
+
+
+def _nearest_cell(view: View, catalog: Catalog) -> View:
+    dataset = view.dataset if view.dataset in catalog.datasets else default_dataset(catalog)
+    kinds = candidate_kinds(dataset, catalog)
+    kind = view.candidates if view.candidates in kinds else kinds[0]
+    view = replace(view, dataset=dataset, candidates=kind)
+    rho = _nearest(view.rho, catalog.values("rho", **view.family))
+    epsilon = _nearest(view.epsilon, catalog.values("epsilon", **view.family, rho=rho))
+    seeds = catalog.values("seed", **view.family, rho=rho, epsilon=epsilon)
+    seed = _nearest(view.training_seed, seeds)
+    return replace(view, rho=rho, epsilon=epsilon, training_seed=seed)
+
+
+def _possible_candidates(view: View) -> View:
+    """Only runs on uniform flips can calibrate on another kind, and only CIFAR-10 has votes."""
+    flips = view.flips if view.candidates in ("uniform", "real") else view.candidates
+    if flips == "human" and view.dataset == HUMAN_DATASET:
+        return replace(view, flips=flips, calibration_epsilon=None)
+    return replace(view, flips=View.flips if flips == "human" else flips, people=None)
+
+
+def settle(view: View, catalog: Catalog, upload: Upload | None = None) -> View:
+    """Move each choice to the nearest one that exists."""
+    if upload and view.dataset == UPLOAD:
+        view = replace(view, rho=1, epsilon=None, training_seed=0, candidates=View.candidates)
+    else:
+        view = _nearest_cell(view, catalog)
+    view = replace(_possible_candidates(view), alpha=_nearest(view.alpha, ALPHAS))
+    keys = [entry.key for entry in cell_entries(view, catalog, upload)]
+    methods = tuple(key for key in view.methods if key in keys)
+    return replace(
+        view,
+        methods=methods,
+        lesson_epsilon=_nearest(view.lesson_epsilon, LESSON_EPSILONS),
+        focus=view.focus if view.focus in (methods or keys) else "",
+        class_conditional=view.class_conditional and RULES[view.rule].allows_per_class,
+        confidence=view.confidence if RULES[view.rule].takes_confidence else None,
+    )
+
+
+def parse_changes(changes: Mapping[str, object]) -> dict[str, Any]:
+    """Changes sent by the browser pass the same checks as the URL. A `link` replaces the view."""
+    wanted = dict(changes)
+    whole = {}
+    if link := wanted.pop("link", None):
+        whole = asdict(View())
+        wanted = dict(parse_qsl(str(link).removeprefix("?"))) | wanted
+    return whole | {
+        name: None if value is None else _PARSERS[name](str(value))
+        for name, value in wanted.items()
+    }

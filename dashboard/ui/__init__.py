@@ -1,0 +1,1 @@
+"""The widgets and the pages. No other folder imports Streamlit."""

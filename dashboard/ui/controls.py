@@ -1,0 +1,327 @@
+"""The widgets that several pages share."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from cpll_core.conformal.rules import RULES
+from cpll_core.conformal.scores import SCORES
+from cpll_core.conformal.temperature import FITTED
+from cpll_core.data.human import HUMAN_DATASET
+from cpll_core.files.export import Marks, to_latex
+from cpll_core.runs.run import CANDIDATE_KINDS
+from cpll_core.trials.captions import Setting, caption, captioned, file_stem
+from cpll_core.trials.evaluation import Setup
+from cpll_core.trials.splits import FLIPS
+from cpll_core.trials.summaries import SPLITS
+from dashboard.content import markup
+from dashboard.content.exhibits.exhibit import Exhibit
+from dashboard.content.figures.style import look_of
+from dashboard.content.scenes import chart_scene
+from dashboard.content.tables import Table
+from dashboard.model.context import Context
+from dashboard.model.entries import Entry
+from dashboard.model.state import (
+    ALPHAS,
+    CONFIDENCE,
+    MAX_CALIBRATION,
+    MAX_SEED,
+    PEOPLE,
+    TEMPERATURES,
+    VERIFIED_COUNTS,
+    View,
+    candidate_kinds,
+)
+from dashboard.ui.live import show_panel
+from dashboard.ui.session import bind, change
+
+EPSILON_LABEL = "ε, the chance that a false label is a candidate"
+RULE_HELP = "\n\n".join(f"**{name}**: {rule.description}" for name, rule in RULES.items())
+SCORE_HELP = (
+    "How poorly a label fits an image. **aps**, the paper's, adds up the probabilities down to "
+    "that label. **lac** is 1 − its probability. The others are randomized kinds of aps."
+)
+
+
+def text(words: str, kind: str = "") -> None:
+    """A paragraph. `kind` is "", "small" or "lead"."""
+    st.html(markup.paragraph(words, kind))
+
+
+def _new_split() -> None:
+    change(seed=secrets.randbelow(MAX_SEED) + 1)
+
+
+def _cell_choices(context: Context, width: Any) -> None:
+    view = context.view
+    catalog = context.catalog
+    titles = context.dataset_titles
+    st.selectbox(
+        "Data set",
+        list(titles),
+        format_func=titles.__getitem__,
+        width=width,
+        **bind("dataset", view.dataset),
+    )
+    if len(kinds := candidate_kinds(view.dataset, catalog)) > 1:
+        st.selectbox(
+            "Trained on",
+            kinds,
+            format_func=CANDIDATE_KINDS.__getitem__,
+            width=width,
+            **bind("candidates", view.candidates),
+        )
+    if len(rhos := catalog.values("rho", **view.family)) > 1:
+        st.selectbox(
+            "ρ, imbalance",
+            rhos,
+            format_func=lambda rho: "1 (even)" if rho == 1 else f"{rho:g}",
+            width=width,
+            help="The largest training class over the smallest.",
+            **bind("rho", view.rho),
+        )
+    if context.setup.flips == "human":
+        _people_slider(view)
+    is_uniform = view.epsilon is not None and view.flips == "uniform"
+    if not context.shown_upload and (context.setup.uses_labels or not is_uniform):
+        _verified_slider(context.setup)
+
+
+def _new_split_button() -> None:
+    st.button("New split", on_click=_new_split, help="Draw other calibration rows and candidates.")
+
+
+def cell_controls(context: Context) -> None:
+    """The row of controls that choose a cell, α and a split, on pages that have no live sliders."""
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        _cell_choices(context, width=170)
+        if len(epsilons := context.epsilons) > 1:
+            # Its own key per list of options: the widget remembers a position, not a value.
+            chosen = bind("epsilon", context.view.epsilon, key=f"widget_epsilon_{epsilons}")
+            st.select_slider(EPSILON_LABEL, epsilons, width=320, **chosen)
+        alpha_slider(context.view)
+        _new_split_button()
+
+
+def _people_slider(view: View) -> None:
+    counts = [*sorted({*PEOPLE, view.people or PEOPLE[0]}), "all"]
+    st.select_slider(
+        "People asked",
+        counts,
+        width=200,
+        help="Every label that one of them gave is a candidate. About 50 saw each image.",
+        **bind(
+            "people",
+            view.people or "all",
+            lambda count: None if count == "all" else count,
+            key=f"widget_people_{counts}",
+        ),
+    )
+
+
+def _verified_slider(setup: Setup) -> None:
+    """No labels stands for a label-free rule, so this also changes the rule."""
+    counts = sorted({0, *VERIFIED_COUNTS, setup.verified or 0})
+    key = f"widget_verified_{counts}"
+    st.session_state[key] = setup.verified if setup.uses_labels else 0
+
+    def choose() -> None:
+        if count := st.session_state[key]:
+            change(verified=count, rule=setup.rule if setup.uses_labels else "assisted")
+        else:
+            change(verified=None, rule=View.rule)
+
+    st.select_slider(
+        "Verified labels",
+        counts,
+        width=200,
+        help="Let the rule see the true labels of this many random calibration rows.",
+        key=key,
+        on_change=choose,
+    )
+
+
+def alpha_slider(view: View) -> None:
+    """α, on pages that do not follow it live."""
+    st.slider(
+        "α, the share of misses allowed",
+        ALPHAS[0],
+        ALPHAS[-1],
+        step=0.01,
+        width=220,
+        **bind("alpha", view.alpha),
+    )
+
+
+def sidebar(context: Context, with_cell: bool = False) -> None:
+    """The methods, the score, the rule and further settings. Explore has its cell here too."""
+    view = context.view
+    entries = context.offered
+    titles = {entry.key: entry.title for entry in entries}
+    with st.sidebar:
+        if with_cell:
+            _cell_choices(context, width="stretch")
+        if len(titles) > 1:
+            chosen = bind(
+                "methods",
+                list(view.methods or titles),
+                lambda keys: () if len(keys) == len(titles) else tuple(keys),
+            )
+            st.pills(
+                "Methods",
+                list(titles),
+                selection_mode="multi",
+                format_func=titles.__getitem__,
+                **chosen,
+            )
+        st.selectbox("Score", list(SCORES), help=SCORE_HELP, **bind("score", view.score))
+        st.selectbox("Calibration rule", list(RULES), help=RULE_HELP, **bind("rule", view.rule))
+        text(RULES[view.rule].description, "small")
+        if RULES[view.rule].takes_confidence:
+            sure = bind("confidence", bool(view.confidence), lambda on: CONFIDENCE if on else None)
+            st.toggle(f"Be {view.confidence or CONFIDENCE:.0%} sure to reach 1 − α", **sure)
+        if with_cell:
+            many = bind("splits", view.splits > 1, lambda on: SPLITS if on else 1)
+            st.toggle(f"Average {view.splits if view.splits > 1 else SPLITS} splits", **many)
+            _new_split_button()
+        _temperature_controls(view)
+        more = st.expander("More settings", key="more_settings", on_change="rerun")
+        if more.open:
+            with more:
+                _secondary_controls(context)
+
+
+def _temperature_controls(view: View) -> None:
+    choices = {"none": None, "fitted": FITTED, "a number": 1.0}
+    is_number = isinstance(view.temperature, float)
+    chosen = "a number" if is_number else view.temperature or "none"
+    st.selectbox(
+        "Temperature",
+        list(choices),
+        help="Divides the logits. The paper uses none; **fitted** needs only the candidates.",
+        **bind("temperature", chosen, choices.__getitem__),
+    )
+    if is_number:
+        number = bind("temperature", view.temperature, key="widget_temperature_number")
+        st.number_input("Divide the logits by", *TEMPERATURES, step=0.1, **number)
+
+
+def _candidate_controls(context: Context) -> None:
+    view = context.view
+    kinds = {
+        "uniform": "Uniform flips",
+        "instance": "Resemble the image",
+        "noisy": "May lack the truth",
+    }
+    if view.dataset == HUMAN_DATASET:
+        kinds["human"] = "People's votes"
+    if view.candidates == "uniform":
+        st.radio(
+            "Calibration candidates (not training's)",
+            list(kinds),
+            format_func=kinds.__getitem__,
+            help="\n\n".join(f"**{title}**: {FLIPS[kind]}" for kind, title in kinds.items()),
+            **bind("flips", view.flips),
+        )
+    if view.flips == "human":
+        return
+    drawn_at = view.epsilon if context.setup.epsilon is None else context.setup.epsilon
+    epsilon = bind(
+        "calibration_epsilon", float(drawn_at or 0), lambda e: None if e == view.epsilon else e
+    )
+    st.slider(
+        "Calibration ε",
+        0.0,
+        1.0,
+        step=0.01,
+        help="Changes the calibration candidates, not the model.",
+        **epsilon,
+    )
+
+
+def _secondary_controls(context: Context) -> None:
+    view = context.view
+    size = bind(
+        "calibration_size",
+        view.calibration_size or MAX_CALIBRATION,
+        lambda n: None if n == MAX_CALIBRATION else n,
+    )
+    st.slider(
+        "Calibration rows, at most", 1, MAX_CALIBRATION, help=f"{MAX_CALIBRATION} uses all.", **size
+    )
+    st.number_input("Seed", 0, MAX_SEED, **bind("seed", view.seed))
+    seeds = context.catalog.values("seed", **view.family, rho=view.rho, epsilon=view.epsilon)
+    if len(seeds) > 1:
+        st.selectbox("Training seed", seeds, **bind("training_seed", view.training_seed))
+    upload = context.shown_upload
+    if view.epsilon is not None or (upload and upload.outputs.candidates is None):
+        _candidate_controls(context)
+    st.toggle("Always keep the top label", **bind("keep_top", view.keep_top))
+    st.toggle(
+        "One threshold per class",
+        disabled=not RULES[view.rule].allows_per_class,
+        help="For long tails, with the rule cp-pll.",
+        **bind("class_conditional", view.class_conditional),
+    )
+
+
+def focus_control(context: Context, entries: list[Entry]) -> Entry:
+    """Choose one of the entries, and return it."""
+    titles = {entry.key: entry.title for entry in entries}
+    focus = context.focus(entries)
+    st.selectbox(
+        "Method",
+        list(titles),
+        format_func=titles.__getitem__,
+        width=170,
+        **bind("focus", focus.key),
+    )
+    return focus
+
+
+def choice(label: str, name: str, value: object, options: dict) -> None:
+    """A row of buttons for the view's field `name`. `options` maps its values to titles."""
+    st.pills(
+        label,
+        list(options),
+        format_func=options.__getitem__,
+        required=True,
+        wrap=True,
+        label_visibility="collapsed",
+        **bind(name, value),
+    )
+
+
+def table_downloads(kind: str, table: Table, setting: Setting) -> None:
+    """CSV has every digit, and LaTeX suits a paper. Their names and contents hold the setting."""
+    name = file_stem(kind, setting)
+    latex = table.latex or to_latex(table.shown, caption(setting), table.bold)
+    files = {
+        "CSV": (f"{name}.csv", "text/csv", captioned(table.exact, setting, "csv")),
+        "LaTeX": (f"{name}.tex", "text/plain", latex),
+    }
+    with st.container(horizontal=True):
+        for label, (file, mime, content) in files.items():
+            st.download_button(
+                label, content, file, mime, key=file, on_click="ignore", icon=":material/download:"
+            )
+
+
+def method_table(frame: pd.DataFrame, entries: Sequence[Entry], alarms: Marks = ()) -> None:
+    """A table with one row per entry, headed by its method's mark."""
+    st.html(markup.table(frame, [look_of(entry) for entry in entries], alarms))
+
+
+def show(exhibit: Exhibit) -> None:
+    """Draw an exhibit: its lead, its charts, its table, its small print and its downloads."""
+    if exhibit.above:
+        st.html(exhibit.above)
+    if exhibit.charts:
+        show_panel(exhibit.kind, chart_scene(exhibit.charts), exhibit.setting)
+    if exhibit.below:
+        st.html(exhibit.below)
+    if exhibit.table:
+        table_downloads(exhibit.kind, exhibit.table, exhibit.setting)

@@ -1,0 +1,89 @@
+"""The panel as a Streamlit component, which follows its sliders while they are dragged."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import streamlit as st
+
+from cpll_core.errors import InputError
+from cpll_core.trials.captions import Setting
+from dashboard.content.figures.style import Json
+from dashboard.content.scenes import pack
+from dashboard.model.state import LIVE_FIELDS, View, parse_changes
+from dashboard.ui.session import change
+from dashboard.web.assets import PLOTLY_PATH, panel_script
+
+MOUNT = """
+export default function ({ parentElement, data, setStateValue }) {
+  const root = parentElement.querySelector(".cpll");
+  const send = (event) => setStateValue("event", event);
+  root.panel ??= new Panel(root);
+  root.panel.host = { plotly: data.plotly, can: () => true, send };
+  root.panel.show(data);
+  return () => root.panel.clear();
+}
+"""
+SUPPLY = """
+export default function ({ data }) {
+  (window.cpllSupplies ??= new Map()).set(data.value, data);
+  window.dispatchEvent(new Event("cpll-supply"));
+}
+"""
+
+
+@cache
+def _component() -> Callable[..., Any]:
+    script = panel_script() + MOUNT
+    return st.components.v2.component(
+        "cpll_panel", html='<div class="cpll"></div>\n', js=script, isolate_styles=False
+    )
+
+
+@cache
+def _supplier() -> Callable[..., Any]:
+    return st.components.v2.component(
+        "cpll_supply", html='<div class="cpll-unseen"></div>\n', js=SUPPLY, isolate_styles=False
+    )
+
+
+def _stage(view: View) -> str:
+    """Names the scenes that differ in ε alone."""
+    return replace(view, alpha=0, epsilon=0, lesson_epsilon=0, image=None).link()
+
+
+def show_packed(key: str, packed: str) -> None:
+    """Draw a packed scene, and take the changes of view that are made in it."""
+
+    def receive() -> None:
+        change(**parse_changes(st.session_state[key]["event"]["change"]))
+
+    view = st.session_state["view"]
+    event = st.session_state.get(key, {}).get("event") or {}
+    frame = {
+        "view": view.link(),
+        "state": {name: getattr(view, name) for name in LIVE_FIELDS},
+        "answered": event.get("serial", 0),
+        "stage": _stage(view),
+        "scene": packed,
+        "plotly": PLOTLY_PATH,
+    }
+    _component()(key=key, data=frame, on_event_change=receive)
+
+
+def show_panel(key: str, scene: Json, setting: Setting) -> None:
+    """`show_packed`, for a scene that is not packed yet."""
+    show_packed(key, pack(scene, setting))
+
+
+def supply(values: Iterable[float | None], packed_at: Callable[[Any], str]) -> None:
+    """Send the scenes at the ε slider's other values, each as soon as it is ready.
+
+    Call this last, so that it delays nothing on the page.
+    """
+    stage = _stage(st.session_state["view"])
+    for value in values:
+        with suppress(InputError):  # the page says why, if the slider is let go there
+            _supplier()(data={"stage": stage, "value": value, "scene": packed_at(value)})

@@ -1,0 +1,66 @@
+"""One visitor's view, kept in step with the URL and with the widgets."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from cpll_core.errors import InputError
+from dashboard.content import markup
+from dashboard.model.caching import current_catalog
+from dashboard.model.context import Context
+from dashboard.model.state import View, parse, settle
+
+# Choices that point into one data set, or into one list of pictures
+_RESETS: dict[str, dict[str, Any]] = {
+    "dataset": {"flips": View.flips, "label": None, "image": None, "sheet": 1, "methods": ()},
+    "candidates": {"epsilon": View.epsilon, "flips": View.flips, "image": None},
+    "show": {"sheet": 1},
+    "label": {"sheet": 1},
+    "page": {"image": None},
+    "step": {"image": None},
+}
+
+
+def change(**values: Any) -> None:
+    """Ask for another view. Call it from a widget's callback."""
+    pending = st.session_state.setdefault("pending", {})
+    for name in values:
+        pending.update(_RESETS.get(name, {}))
+    pending.update(values)
+
+
+def open_context() -> Context:
+    """Work out this rerun's view, and write it to the URL."""
+    catalog = current_catalog()
+    upload = st.session_state.get("upload")
+    if not catalog.entries:
+        raise InputError("No runs were found. Reinstall the package, or train one with cpll-train.")
+    pending = st.session_state.pop("pending", None)
+    notices = list[str]()
+    # After a click the browser's URL may lag behind. After Back its widgets do, and seem clicked.
+    went_back = getattr(get_script_run_ctx(), "is_history_navigation", False)
+    if pending is not None and "view" in st.session_state and not went_back:
+        view = settle(replace(st.session_state["view"], **pending), catalog, upload)
+    else:
+        view, notices = parse(st.query_params.to_dict(), catalog, upload)
+    st.session_state["view"] = view
+    if st.query_params.to_dict() != view.parameters():
+        st.query_params.from_dict(view.parameters())
+    return Context(view, catalog, upload, dict.fromkeys([*notices, *catalog.damaged]))
+
+
+def bind(
+    name: str, value: Any, to_view: Callable[[Any], Any] = lambda value: value, key: str = ""
+) -> dict[str, Any]:
+    """Arguments that make a widget show `value`, and change the view's field `name`."""
+    key = key or f"widget_{name}"
+    st.session_state[key] = value
+    return {"key": key, "on_change": lambda: change(**{name: to_view(st.session_state[key])})}
+
+
+def notice(text: str, kind: str = "warning") -> None:
+    """Show a boxed message. `kind` is "info", "warning" or "error"."""
+    st.html(markup.notice(text, kind))

@@ -1,0 +1,38 @@
+"""What surrounds every page: navigation, notices, and errors as plain messages."""
+
+import streamlit as st
+
+from cpll_core.errors import InputError
+from dashboard.content import markup
+from dashboard.model.state import PAGES
+from dashboard.ui import controls
+from dashboard.ui.session import notice, open_context
+from dashboard.ui.views import compare, explore, images, learn, paper, your_data
+
+DRAW = {
+    "explore": explore.draw,
+    "compare": compare.draw,
+    "images": images.draw,
+    "learn": learn.draw,
+    "paper": paper.draw,
+    "data": your_data.draw,
+}
+
+
+def draw() -> None:
+    """Draw the navigation and the chosen page."""
+    try:
+        context = open_context()
+    except InputError as error:
+        notice(str(error), "error")
+        return
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        st.html('<h1 class="cpll-brand">CP-PLL Explorer</h1>', width="content")
+        controls.choice("Page", "page", context.view.page, PAGES)
+    top = st.empty()  # always there, so that a notice does not shift and rebuild what follows
+    try:
+        DRAW[context.view.page](context)
+    except InputError as error:
+        notice(str(error), "error")
+    if context.skipped:
+        top.html("".join(map(markup.notice, context.skipped)))

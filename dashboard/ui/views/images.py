@@ -1,0 +1,110 @@
+"""Images: find the hard cases, and open one."""
+
+import pandas as pd
+import streamlit as st
+
+from cpll_core.errors import InputError
+from cpll_core.trials.evaluation import Trial
+from dashboard.content import cards, markup, wording
+from dashboard.content.detail import row_detail, row_summary
+from dashboard.content.figures.style import look_of
+from dashboard.content.scenes import chart_scene
+from dashboard.model import compute
+from dashboard.model.context import Context
+from dashboard.model.entries import Entry
+from dashboard.model.state import FILTERS
+from dashboard.ui import controls, downloads, notices
+from dashboard.ui.live import show_panel
+from dashboard.ui.session import bind, change, notice
+
+PER_SHEET = 32
+MEANINGS = {
+    "all": "test examples",
+    "miss": "sets that miss the true label",
+    "empty": "empty sets",
+    "large": "sets among the largest tenth",
+    "disagree": "examples whose top label differs between methods",
+    "calibration": "calibration examples, with their likeliest candidate ŷ",
+}
+
+
+@st.dialog("One example in detail", width="large", on_dismiss=lambda: change(image=None))
+def _detail(context: Context, trials: dict[Entry, Trial], row: int) -> None:
+    try:
+        details = [
+            row_detail(trial, look_of(entry), row, [context.view.alpha])
+            for entry, trial in trials.items()
+        ]
+    except InputError as error:
+        notice(str(error), "error")
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if (pictures := context.pictures) is not None:
+            st.html(
+                f'<img class="cpll-picture" alt="" src="{cards.picture_uri(pictures[row])}">',
+                width="content",
+            )
+        controls.text(row_summary(next(iter(trials.values())), row), "lead")
+    controls.method_table(pd.DataFrame([detail.facts for detail in details]), list(trials))
+    reasons = [
+        f"{detail.facts['Method']}: {detail.texts[0]}" for detail in details if detail.texts[0]
+    ]
+    lines = ["A label is in the set while its score is at most Q.", *reasons]
+    st.html("".join(markup.paragraph(line, "small") for line in lines))
+    setting = context.setting(trials) | {"row": str(row)}
+    show_panel("detail", chart_scene([detail.chart for detail in details]), setting)
+
+
+def _count(show: str, count: int, trial: Trial, methods: int) -> str:
+    """The heading over the cards."""
+    labelled = trial.split.labelled_test_rows
+    if show == "miss" and not labelled:
+        return "No test row has a true label, so misses cannot be known. Verify some on Your data."
+    if show == "disagree" and methods < 2:
+        return "Only one method is shown, so there is nothing to disagree with."
+    among = ""
+    if show == "miss" and labelled < len(trial.split.test_rows):
+        among = f", among the {labelled:,} rows that have one"
+    return f"{count:,} {MEANINGS[show]}{among}. " + (
+        "Click one." if count else "Try another filter."
+    )
+
+
+def draw(context: Context) -> None:
+    """Draw the page."""
+    view = context.view
+    controls.cell_controls(context)
+    controls.sidebar(context)
+    trials = context.each(context.entries, lambda entry: compute.trial(entry, context.setup))
+    notices.setting_notes(context, list(trials), f"Score {view.score}, rule {view.rule}.")
+    with st.container():  # always there, so that an offer does not rebuild what follows
+        downloads.picture_offer(context)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        trial = trials[controls.focus_control(context, list(trials))]
+        classes = {-1: "All classes", **dict(enumerate(trial.outputs.class_names))}
+        label = view.label if view.label in classes else None
+        chosen = bind("label", -1 if label is None else label, lambda k: None if k == -1 else k)
+        st.selectbox("Class", list(classes), format_func=classes.__getitem__, width=170, **chosen)
+        controls.choice("Show", "show", view.show, FILTERS)
+    positions = cards.matching_positions(trial, list(trials.values()), view.show, view.alpha, label)
+    sheets = max(1, -(-len(positions) // PER_SHEET))
+    sheet = min(view.sheet, sheets)
+    shown = positions[(sheet - 1) * PER_SHEET : sheet * PER_SHEET]
+    if view.show == "calibration":
+        found = cards.candidate_cards(trial, shown)
+    elif view.show == "disagree":
+        found = cards.disagreement_cards({e.title: t for e, t in trials.items()}, shown)
+    else:
+        found = cards.set_cards(trial, shown, [view.alpha])
+    has_empty = any(card["faces"][0].get("is_empty") for card in found)
+    gallery = {
+        "title": _count(view.show, len(positions), trial, len(trials)),
+        "cards": cards.with_pictures(found, context.pictures),
+        "notes": [wording.empty_set_reason(view.score) if has_empty else ""],
+        "clickable": True,
+    }
+    show_panel("images", {"gallery": gallery}, context.setting(trials))
+    if sheets > 1:
+        st.number_input(f"Page, of {sheets}", 1, sheets, width=170, **bind("sheet", sheet))
+    if view.image is not None:
+        _detail(context, trials, view.image)

@@ -1,0 +1,20 @@
+"""Learn: the lesson, one step at a time."""
+
+from dataclasses import replace
+
+from dashboard.content.lesson.steps import lesson_epsilons, packed_step
+from dashboard.model.context import Context
+from dashboard.model.state import LESSON_STEPS
+from dashboard.ui import live
+
+
+def draw(context: Context) -> None:
+    """Draw the page."""
+    view = context.view
+    live.show_packed("lesson", packed_step(context))
+    live.supply(
+        lesson_epsilons(view.step),
+        lambda epsilon: packed_step(context.showing(replace(view, lesson_epsilon=epsilon))),
+    )
+    if view.step < LESSON_STEPS:  # while this step is read
+        packed_step(context.showing(replace(view, step=view.step + 1)))

@@ -1,0 +1,182 @@
+"""Your data: upload a model's outputs, see what was understood, and get its sets."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from cpll_core.errors import InputError
+from cpll_core.files.export import to_csv
+from cpll_core.readers.description import describe
+from cpll_core.readers.sheet import make_sheet
+from cpll_core.trials.captions import file_stem
+from cpll_core.trials.predictions import named_predictor, sets_table
+from cpll_core.trials.report import evaluation_report, unknown_coverage
+from cpll_core.trials.splits import draw_split
+from cpll_core.trials.verification import USUAL_LABELS, rows_to_verify, sample_size_advice
+from dashboard.content import markup
+from dashboard.content.wording import fixed, threshold_text
+from dashboard.model import compute
+from dashboard.model.context import Context
+from dashboard.model.entries import Upload
+from dashboard.model.state import UPLOAD
+from dashboard.ui import controls
+from dashboard.ui.session import change, notice
+from dashboard.ui.uploads import (
+    outputs_key,
+    remove_outputs,
+    take_min_votes,
+    take_outputs,
+    take_table,
+    widget_key,
+)
+from dashboard.ui.views.reading import draw_reading
+from dashboard.web.assets import web_file
+
+INTRODUCTION = (
+    "Upload a model's outputs on rows that it was not trained on: a table with a column of "
+    "probabilities per class and a “candidates” column such as cat|dog, or an .npz with “probs” or "
+    "“logits”. The columns “label”, “split” and “id” are optional. Only this browser tab sees the "
+    "file, and reloading the page forgets it."
+)
+VERIFY = (
+    "A few true labels give a promise that holds for any candidates. Download a sheet of random "
+    "rows, and write each one's true label, from the top down and skipping none. It need not be a "
+    "candidate. To extend a filled sheet, upload it and ask for more rows."
+)
+
+
+def _joined_table(part: str, label: str) -> None:
+    key = widget_key(part)
+    st.file_uploader(label, key=key, on_change=take_table, args=(part,))
+    if error := st.session_state.get(f"{part}_error"):
+        notice(error, "error")
+
+
+def _annotations(upload: Upload) -> None:
+    needed = upload.as_read.candidates is None
+    with st.expander("Take the candidates from people's votes", expanded=needed):
+        _joined_table("annotations", "A table with a row per vote: id, annotator and label")
+        key = widget_key("min_votes")
+        st.session_state[key] = upload.min_votes
+        st.number_input(
+            "Votes that make a label a candidate",
+            min_value=1,
+            width=260,
+            key=key,
+            on_change=take_min_votes,
+        )
+
+
+def _verification(context: Context, upload: Upload) -> None:
+    split = draw_split(upload.outputs, context.view.seed)
+    available = len(split.calibration_rows)
+    st.html(markup.heading("Verify some rows") + markup.paragraph(VERIFY))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        usual = min(USUAL_LABELS, available)
+        rows = st.number_input("Calibration rows", 1, available, usual, width=170)
+        test_rows = st.number_input(
+            "Test rows", 0, len(split.test_rows), width=170, help="These measure the coverage."
+        )
+        sheet = make_sheet(upload.outputs, rows_to_verify(split, rows, test_rows), upload.sheet)
+        st.download_button(
+            "Download the sheet", to_csv(sheet), "sheet.csv", "text/csv", on_click="ignore"
+        )
+    controls.text(" ".join(sample_size_advice(rows, context.view.alpha)), "small")
+    _joined_table("sheet", "The filled sheet")
+
+
+def _range_text(low: float, high: float) -> str:
+    return f"{low:.3f} to {high:.3f}"
+
+
+def _facts(report: dict[str, Any], threshold: str) -> dict[str, str]:
+    facts = {"Rule": "{score}, {rule}".format(**report), "Threshold Q": threshold}
+    if expected := report["expected_coverage"]:
+        facts["Expected coverage (95% of draws)"] = _range_text(*expected)
+    if audit := report["verified_audit"] or report["audit"]:
+        facts["Set size"] = fixed(report["mean_size"], 2)
+        if report["coverage_source"] == "labels":
+            facts[f"Coverage on {report['labelled_test_rows']:,} rows"] = fixed(report["coverage"])
+        if report["coverage_source"]:
+            interval = _range_text(audit["low"], audit["high"])
+            facts["Audited coverage (95% interval)"] = f"{fixed(audit['estimate'])} ({interval})"
+    return facts
+
+
+def _results(context: Context, upload: Upload) -> None:
+    view = context.view
+    controls.alpha_slider(view)
+    trial = compute.trial(upload, context.setup)
+    report = evaluation_report(trial, view.alpha)
+    predictor = named_predictor(trial, view.alpha)
+    setting = context.setting([upload])
+    messages = dict.fromkeys(report["warnings"], "warning")
+    if lead := unknown_coverage(trial, view.alpha):
+        messages = {lead: "info"} | messages
+    if report["epsilon"] is not None:
+        drawn = f"The file has no candidates, so they are drawn at ε = {report['epsilon']:g}."
+        messages[f"{drawn} Change it under More settings."] = "info"
+    facts = pd.DataFrame([_facts(report, threshold_text(predictor.tail_mass))])
+    st.html("".join(map(markup.notice, messages, messages.values())) + markup.table(facts))
+    with st.container(horizontal=True):
+        st.download_button(
+            "Download the sets",
+            lambda: to_csv(sets_table(predictor, trial.outputs, trial)),
+            f"{file_stem('sets', setting)}.csv",
+            "text/csv",
+            type="primary",
+            on_click="ignore",
+        )
+        st.download_button(
+            "Download the predictor",
+            predictor.to_json(),
+            f"{file_stem('predictor', setting)}.json",
+            on_click="ignore",
+        )
+        for page in ("explore", "compare", "images"):
+            st.button(
+                f"Open in {page.title()}",
+                on_click=change,
+                kwargs={"page": page, "dataset": UPLOAD, "compare": "leaderboard"},
+            )
+
+
+def draw(context: Context) -> None:
+    """Draw the page."""
+    state = st.session_state
+    controls.text(INTRODUCTION)
+    st.download_button(
+        "Download a template",
+        web_file("template.csv"),
+        "template.csv",
+        "text/csv",
+        on_click="ignore",
+    )
+    # Any type is let in, so that the reader can say what to do about it.
+    label = "Your model's outputs: CSV, TSV, xlsx, ods, Parquet or .npz"
+    st.file_uploader(label, key=outputs_key(), on_change=take_outputs)
+    if source := state.get("source"):
+        if source.error:
+            notice(source.error, "error")
+        draw_reading(
+            source, is_open=bool(source.error or source.options or "ignore" in source.roles)
+        )
+        st.button("Remove the upload", on_click=remove_outputs)
+    if upload := context.upload:
+        _draw_upload(context, upload)
+
+
+def _draw_upload(context: Context, upload: Upload) -> None:
+    context = context.showing(replace(context.view, dataset=UPLOAD))
+    controls.sidebar(context)
+    st.html("".join(map(markup.paragraph, [f"Read {upload.title}.", *describe(upload.outputs)])))
+    _annotations(upload)
+    with st.container():
+        try:
+            _results(context, upload)
+        except InputError as error:  # verifying may be just what it asks for
+            notice(str(error), "error")
+    if upload.outputs.candidates is not None:
+        _verification(context, upload)

@@ -1,0 +1,131 @@
+"""Splits, trials and verdicts."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import cpll_core as cpll
+from cpll_core.comparison.published import script_sets
+from cpll_core.trials.summaries import mean_table, split_setups, summarise
+from cpll_core.trials.verdict import noise_of_mean, split_noise, verdict
+from cpll_core.trials.verification import over_draws
+
+
+def test_splits_are_seeded_disjoint_and_60_40(outputs):
+    first, again, other = (cpll.draw_split(outputs, seed, 0.3) for seed in (1, 1, 2))
+    assert (len(first.calibration_rows), len(first.test_rows)) == (600, 400)
+    assert sorted([*first.calibration_rows, *first.test_rows]) == list(range(1000))
+    assert_array_equal(first.candidates, again.candidates)
+    assert set(first.test_rows) != set(other.test_rows)
+    assert_array_equal(
+        cpll.draw_split(outputs, 1, 0.3, calibration_size=9).test_rows, first.test_rows
+    )
+
+
+def test_matched_size_is_the_smallest_that_covers(outputs):
+    trial = cpll.Trial(outputs, cpll.Setup("lac", epsilon=0.5))
+    probs, labels = trial.split.test_probs, trial.split.test_labels
+    covering = [
+        m
+        for t in probs[np.arange(400), labels]
+        if (m := cpll.set_metrics(probs >= t, labels))["coverage"] >= 0.9
+    ]
+    assert trial.measures(0.1)["matched_size"] == pytest.approx(
+        min(m["mean_size"] for m in covering)
+    )
+
+
+def test_the_oracle_covers_and_bounds_the_papers_rule(outputs):
+    paper, oracle = (
+        cpll.repeat(outputs, 0.1, cpll.Setup(rule=rule, epsilon=0.7), 30)
+        for rule in ("cp-pll", "oracle")
+    )
+    assert (paper["coverage"] <= oracle["coverage"]).all()
+    assert oracle["coverage"].mean() == pytest.approx(0.9, abs=0.01)
+    assert oracle["label_accuracy"].min() == 1 > paper["label_accuracy"].max()
+    assert (
+        cpll.Trial(outputs, cpll.Setup(epsilon=0.7)).oracle_table([0.1])["mean_size"][0]
+        == oracle["mean_size"][0]
+    )
+
+
+def test_band_and_verdicts():
+    assert_allclose(cpll.claimed_band([0.1, 0.5], 99, 0.3), [[0.9, 0.5], [1, 0.81]])
+    noise = split_noise(0.1, np.sqrt(0.09 / 6000), 4000)
+    assert noise == pytest.approx(0.0061, abs=1e-4)
+    placed = verdict([0.9, 0.89, 0.88, 0.95, 0.97, np.nan], 0.9, 0.95, noise)
+    assert placed.tolist() == ["inside", "noisy", "below", "inside", "above", "unknown"]
+    assert verdict(1, *cpll.claimed_band(0.1, 99, None), noise) == "inside"
+
+
+def test_much_noise_earns_no_tick():
+    solar = cpll.load_run("cifar10", "solar", 0.9)
+    assert cpll.Trial(solar, cpll.Setup(rule="debiased")).table([0.1])["verdict"][0] != "inside"
+    few_rows = split_noise(0.5, np.sqrt(0.25 / 7), 4000)
+    assert verdict([0.262, 0.55], 0.5, 1, few_rows).tolist() == ["noisy", "noisy"]
+
+
+@pytest.mark.parametrize("noise", [0.002, 0.006, 0.03, 0.2])
+def test_a_wrong_verdict_is_rare_at_any_noise(rng, noise):
+    errors = rng.normal(0, noise, 20_000)
+    assert (verdict(0.9 + errors, 0.9, 1, noise) == "below").mean() < 0.01
+    assert (verdict(0.879 + errors, 0.9, 1, noise) == "inside").mean() < 0.01
+
+
+@pytest.mark.parametrize("splits", [2, 5, 20])
+def test_a_mean_over_few_splits_is_called_below_once_in_a_hundred(rng, splits):
+    coverage = rng.normal(0.9, 0.01, (20_000, splits))
+    noise = noise_of_mean(coverage.std(axis=1, ddof=1), splits)
+    placed = verdict(coverage.mean(axis=1), 0.9, 1, noise)
+    assert (placed == "below").mean() == pytest.approx(0.01, abs=0.003)
+
+
+def test_script_cut_equals_a_loop(outputs):
+    trial = cpll.Trial(outputs, cpll.Setup(epsilon=0.3))
+    rows = zip(
+        trial.split.test_probs,
+        trial.split.candidates,
+        trial.sets(0.1),
+        script_sets(trial, 0.1),
+        strict=False,
+    )
+    for probs, borrowed, full, cut in rows:
+        ranking = np.argsort(-probs).tolist()
+        reach = ranking[: min(ranking.index(k) for k in np.flatnonzero(borrowed)) + 1]
+        assert set(np.flatnonzero(cut)) == {ranking[0]} | {k for k in reach if full[k]}
+
+
+def test_a_rule_sees_only_as_many_labels_as_were_verified(outputs):
+    trial = cpll.Trial(outputs, cpll.Setup("lac", "verified", epsilon=0.3, verified=50))
+    split = trial.split
+    expected = cpll.calibrate(split.probs[:50], cpll.singletons(split.labels[:50], 6), score="lac")
+    assert trial.calibration.predictor().tail_mass == expected.tail_mass
+
+
+def test_coverage_over_draws_is_about_the_beta_law(simulate):
+    probs, labels = simulate(50_000, 3)
+    outputs = cpll.Outputs(probs=probs, labels=labels, class_names=tuple("abc"))
+    trial = cpll.Trial(outputs, cpll.Setup("lac", "verified", epsilon=0.3, verified=100))
+    found = over_draws(trial, 100, [0.1], draws=300).iloc[0]
+    assert_allclose(found[["low", "high"]], cpll.coverage_range(100), atol=0.02)
+    assert found["coverage"] == pytest.approx(0.901, abs=0.015)
+    assert over_draws(trial, 30_000, [0.1]) is None
+
+
+def test_means_over_splits_equal_the_summary(outputs):
+    setup = cpll.Setup(epsilon=0.5)
+    trials = [cpll.Trial(outputs, one) for one in split_setups(outputs, setup, 5)]
+    row = mean_table([trial.table([0.1]) for trial in trials]).iloc[0]
+    summary = summarise([cpll.repeat(outputs, 0.1, setup, 5)], 0.1)
+    for column in ("coverage", "mean_size", "coverage_sd"):
+        assert row[column] == pytest.approx(summary[column])
+    assert row["verdict"] == summary["verdict"]
+
+
+@pytest.mark.parametrize("setting", [{}, {"score": "lac"}, {"class_conditional": True}])
+def test_size_shares_equal_a_count(outputs, setting):
+    trial = cpll.Trial(outputs, cpll.Setup(epsilon=0.3, **setting))
+    alphas = [0.02, 0.1, 0.5]
+    shares = trial.curves.size_shares(trial.calibration.tail_masses(alphas))
+    counts = [np.bincount(trial.sets(alpha).sum(axis=1), minlength=7) for alpha in alphas]
+    assert_allclose(shares, np.array(counts) / len(trial.split.test_rows))
