@@ -1,0 +1,193 @@
+"""The folder that `cpll-train fit` keeps a model in. docs/own-pictures.md describes its files.
+
+The record names the fit that the other files belong to, and is written last. So a refit that is
+killed leaves the earlier model whole.
+"""
+
+import json
+import re
+import uuid
+import zipfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cpll_core.checks import UNKNOWN, as_candidates, as_partial_labels, as_probs
+from cpll_core.errors import InputError
+from cpll_core.files import limits
+from cpll_core.files.npz import ZIP_DAMAGE, read_npz
+from cpll_core.files.storage import atomic_write
+from cpll_core.runs.outputs import CALIBRATION, TEST, Outputs
+from cpll_core.seeding import stream
+
+FORMAT = "cpll-model"
+VERSION = 1
+RECORD = "model.json"
+SHEET = "verified.csv"
+PARTS = {
+    "outputs": "outputs-{}.npz",
+    "weights": "weights-{}.safetensors",
+    "pictures": "pictures-{}.zip",
+}
+TEST_SHARE = 0.4
+MAX_THUMBNAIL_BYTES = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFolder:
+    """One fit of a model, on N rows and K classes. `open_folder` reads it."""
+
+    path: Path
+    fit: str  # tells this fit's files from an earlier one's
+    about: Mapping[str, Any]  # how it was trained: "method", "backbone", "quality" and more
+    held_out: Outputs  # each row's probabilities, from a model that did not train on it
+    taught: np.ndarray  # (N,), whether the row's true label trained the model
+    digests: tuple[str, ...]  # of each row's picture or vector
+
+    def __repr__(self) -> str:
+        rows, classes = self.held_out.probs.shape
+        return f"ModelFolder('{self.path}', {rows:,} rows, {classes} classes)"
+
+    @property
+    def sheet_path(self) -> Path:
+        """The sheet of verified labels, which need not exist yet."""
+        return self.path / SHEET
+
+    def part(self, name: str) -> Path:
+        """The file of one of `PARTS`."""
+        return self.path / PARTS[name].format(self.fit)
+
+    @property
+    def has_pictures(self) -> bool:
+        """Whether the rows have thumbnails. Those of a .mat file have none."""
+        return self.part("pictures").is_file()
+
+    @cached_property
+    def _pictures(self) -> zipfile.ZipFile:
+        return zipfile.ZipFile(self.part("pictures"))
+
+    def picture(self, row: int) -> bytes | None:
+        """A row's thumbnail as JPEG, or None. No name in the folder's files leads to a path."""
+        if not 0 <= row < len(self.taught):
+            return None
+        try:
+            with self._pictures.open(f"{row}.jpg") as file:
+                content = file.read(MAX_THUMBNAIL_BYTES)
+        except (KeyError, *ZIP_DAMAGE):
+            return None
+        return content if content.startswith(b"\xff\xd8") else None
+
+
+def is_model_folder(path: Path | str) -> bool:
+    """Whether this is a folder with a record, sound or not."""
+    return (Path(path).expanduser() / RECORD).is_file()
+
+
+def _read_record(path: Path) -> dict[str, Any]:
+    limits.check_file_size(path)
+    try:
+        record = json.loads(path.read_bytes())
+        if record["format"] != FORMAT:
+            raise ValueError(f"its format is {record['format']!r}")
+        if record["version"] > VERSION:
+            raise ValueError(f"it has version {record['version']}; upgrade CP-PLL Explorer")
+        if not re.fullmatch("[0-9a-f]{8}", record["fit"]):
+            raise ValueError("its 'fit' is not eight hexadecimal digits")
+        return {"fit": record["fit"], "about": dict(record["about"])}
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} cannot be read as a model's record: {cause}.") from error
+
+
+def open_folder(path: Path | str) -> ModelFolder:
+    """Read a folder that `cpll-train fit` wrote, wherever it has been moved to."""
+    path = Path(path).expanduser()
+    if not is_model_folder(path):
+        raise InputError(
+            f"{path} is not a model's folder: it has no {RECORD}. `cpll-train fit` makes one."
+        )
+    record = _read_record(path / RECORD)
+    file = path / PARTS["outputs"].format(record["fit"])
+    arrays = read_npz(file)
+    try:
+        probs = as_probs(arrays["probs"])
+        rows, classes = probs.shape
+        held_out = Outputs(
+            probs=probs,
+            labels=as_partial_labels(arrays["labels"], rows, classes),
+            class_names=tuple(map(str, arrays["class_names"].reshape(classes))),
+            candidates=as_candidates(arrays["candidates"], probs.shape),
+            roles=np.where(arrays["split"].reshape(rows) == "test", TEST, CALIBRATION),
+            ids=tuple(map(str, arrays["ids"].reshape(rows))),
+        )
+        taught = arrays["taught"].reshape(rows).astype(bool)
+        digests = tuple(map(str, arrays["digests"].reshape(rows)))
+    except (KeyError, ValueError) as error:
+        raise InputError(f"{file} is damaged ({error}). Run `cpll-train fit` again.") from error
+    return ModelFolder(path, record["fit"], record["about"], held_out, taught, digests)
+
+
+def lasting_roles(ids: Iterable[str], earlier: ModelFolder | None) -> np.ndarray:
+    """CALIBRATION or TEST for each id. A row keeps its role, so verified rows go on calibrating."""
+    known = {}
+    if earlier:
+        known = dict(zip(earlier.held_out.ids or (), np.ravel(earlier.held_out.roles), strict=True))
+    roles = np.array([known.get(name, UNKNOWN) for name in ids])
+    new = stream(0, "folder roles").permutation(np.flatnonzero(roles == UNKNOWN))
+    roles[new] = CALIBRATION
+    roles[new[: round(TEST_SHARE * len(new))]] = TEST
+    return roles
+
+
+def write_folder(
+    path: Path | str,
+    held_out: Outputs,
+    *,
+    thumbnails: Iterable[bytes] | None = None,
+    weights: bytes | None = None,
+    about: Mapping[str, Any] | None = None,
+    taught: np.ndarray | None = None,
+    digests: Iterable[str] | None = None,
+) -> ModelFolder:
+    """Write a fit in place of the folder's earlier one. Its sheet and any other file stay.
+
+    `held_out` needs candidates. `thumbnails` has a JPEG per row, and `weights` is a safetensors
+    file's content. The other arguments are the fields of `ModelFolder`.
+    """
+    path = Path(path).expanduser()
+    earlier = open_folder(path) if is_model_folder(path) else None
+    rows = len(held_out.labels)
+    ids = [held_out.row_id(row) for row in range(rows)]
+    roles = lasting_roles(ids, earlier) if held_out.roles is None else held_out.roles
+    fit = uuid.uuid4().hex[:8]
+    files = {part: path / name.format(fit) for part, name in PARTS.items()}
+    with atomic_write(files["outputs"]) as file:
+        np.savez_compressed(
+            file,
+            probs=held_out.probs,
+            labels=held_out.labels,
+            class_names=held_out.class_names,
+            candidates=as_candidates(np.asarray(held_out.candidates), held_out.probs.shape),
+            split=np.where(roles == TEST, "test", "calibration"),
+            ids=ids,
+            taught=np.zeros(rows, dtype=bool) if taught is None else taught,
+            digests=[""] * rows if digests is None else list(digests),
+        )
+    if weights is not None:
+        with atomic_write(files["weights"]) as file:
+            file.write(weights)
+    if thumbnails is not None:
+        with atomic_write(files["pictures"]) as file, zipfile.ZipFile(file, "w") as archive:
+            for row, thumbnail in enumerate(thumbnails):
+                archive.writestr(f"{row}.jpg", thumbnail)
+    record = {"format": FORMAT, "version": VERSION, "fit": fit, "about": dict(about or {})}
+    with atomic_write(path / RECORD) as file:
+        file.write(json.dumps(record, indent=1, allow_nan=False).encode())
+    if earlier:
+        for part in PARTS:
+            earlier.part(part).unlink(missing_ok=True)
+    return open_folder(path)

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from cpll_core.conformal.narrowing import narrow
+
+
+def rows_with_noisy_candidates(rng, rows):
+    probs = rng.dirichlet(np.full(6, 0.3), rows)
+    truth = (probs.cumsum(axis=1) < rng.random((rows, 1))).sum(axis=1)
+    candidates = rng.random((rows, 6)) < 0.4
+    candidates[np.arange(rows), truth] = rng.random(rows) > 0.08
+    return probs, candidates, truth
+
+
+def test_it_is_conformal_prediction_on_q_with_the_top_label_kept():
+    probs, candidates, truth = rows_with_noisy_candidates(np.random.default_rng(0), 200)
+    narrowed = narrow(probs, candidates, np.where(np.arange(200) < 59, truth, -1), 0.05)
+    q = np.maximum(probs, 1e-12) * np.exp(5 * candidates)
+    q /= q.sum(axis=1, keepdims=True)
+    threshold = sorted(q[row, truth[row]] for row in range(59))[2]  # rank ⌈60 × 0.95⌉ = 57 of 59
+    assert (narrowed.sets == ((q >= threshold) | (q == q.max(axis=1, keepdims=True)))).all()
+    assert (np.diff(q.max(axis=1)[narrowed.order]) >= 0).all()
+
+
+def test_it_covers_though_the_candidates_themselves_do_not():
+    rng = np.random.default_rng(1)
+    covered = []
+    for _ in range(150):
+        probs, candidates, truth = rows_with_noisy_candidates(rng, 300)
+        sets = narrow(probs, candidates, np.where(np.arange(300) < 99, truth, -1), 0.05).sets
+        covered.append(sets[np.arange(99, 300), truth[99:]].mean())
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.007)
+
+
+@pytest.mark.parametrize(("verified", "calibrated"), [(0, False), (18, False), (19, True)])
+def test_too_few_labels_give_small_sets_and_no_promise(verified, calibrated):
+    probs, candidates, truth = rows_with_noisy_candidates(np.random.default_rng(2), 200)
+    narrowed = narrow(probs, candidates, np.where(np.arange(200) < verified, truth, -1), 0.05)
+    assert narrowed.is_calibrated == calibrated
+    if not calibrated:
+        assert 0.95 <= (narrowed.beliefs * narrowed.sets).sum(axis=1).mean() < 0.955
