@@ -1,5 +1,7 @@
 """True-label coverage of any predictor, from candidate sets and any verified labels."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -19,6 +21,9 @@ from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
 Z_95 = 1.96
 FEWEST_TO_ASSIST = 50  # with fewer verified rows, the normal interval is not to be trusted
 CANNOT_BE_KNOWN = "Coverage cannot be known from these candidates."
+TRUTH_CONDITION = (
+    "This holds only if the true label is always a candidate, which candidates alone cannot show."
+)
 NEXT_STEP = (
     "Verify about 100 random rows, and calibrate with the rule 'assisted'. "
     "`cpll verify` and the page Your data pick the rows."
@@ -34,7 +39,7 @@ class SetPredictor(Protocol):
 
 @dataclass(frozen=True)
 class Audit:
-    """Coverage and its 95% interval.
+    """What `audit` returns: an `estimate` of coverage, and its 95% interval from `low` to `high`.
 
     With `verified_rows`, they hold for any candidates, and `exact` is Clopper and Pearson's wider
     interval from those rows alone. With none they need the truth among the candidates and uniform
@@ -49,6 +54,16 @@ class Audit:
     bounds: tuple[float, float] = (0.0, 1.0)
     verified_rows: int = 0
     exact: tuple[float, float] | None = None
+
+    def __repr__(self) -> str:
+        if self.unknowable:
+            return self.unknowable
+        if self.estimate is None:
+            return f"{CANNOT_BE_KNOWN} {NEXT_STEP}"
+        found = f"Coverage is {self.estimate:.3f} (95% interval {self.low:.3f} to {self.high:.3f})"
+        if self.verified_rows:
+            return f"{found}, if the {self.verified_rows:,} verified rows are a random sample."
+        return f"{found}, from candidates whose false labels look uniform. {TRUTH_CONDITION}"
 
     @property
     def uniform_flips_plausible(self) -> bool:
@@ -117,6 +132,11 @@ def audit(
     `probs` and `candidates` are rows × K. `labels` has a class index for a random sample of the
     rows, and −1 for the others. Use rows that the predictor was not calibrated on, and a predictor
     that does not look at their candidates.
+
+    >>> from cpll_core import Predictor, Score
+    >>> predictor = Predictor(0.3, alpha=0.1, score=Score("lac"), rule="cp-pll", classes=2)
+    >>> audit(predictor, [[0.9, 0.1]] * 100, [[1, 1]] * 100, labels=[0] * 92 + [1] * 8)
+    Coverage is 0.920 (95% interval 0.848 to 0.965), if the 100 verified rows are a random sample.
     """
     names = getattr(predictor, "class_names", None)
     # Our own predictor answers in the order of its classes; any other, in that of the columns.

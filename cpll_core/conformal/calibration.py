@@ -1,5 +1,7 @@
 """Calibration from candidate sets: score once, then answer any α."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable
 from functools import cached_property
@@ -24,6 +26,7 @@ from cpll_core.conformal.flips import FlipTest, flip_test
 from cpll_core.conformal.metrics import SetCurves
 from cpll_core.conformal.predictor import Predictor
 from cpll_core.conformal.quantile import rows_needed
+from cpll_core.conformal.reprs import call_text, rounded
 from cpll_core.conformal.rules import RULES, PerClass, Thresholds, calibration_labels
 from cpll_core.conformal.sampling import sample_warning
 from cpll_core.conformal.scores import Score, ScoredRows, as_score
@@ -37,7 +40,15 @@ NOISY_ESTIMATE = 0.25  # standard error, as a share of α
 class Calibration:
     """Scored calibration rows, ready for any α. The arguments are those of `calibrate`.
 
-    `probs` may also be another calibration's `scored`, which is then not scored again.
+    `probs` and `candidates` are n × K. `probs` may also be another calibration's `scored`, which is
+    then not scored again.
+
+    >>> probs = [[0.9, 0.1], [0.8, 0.2], [0.3, 0.7], [0.4, 0.6]]
+    >>> calibration = Calibration(probs, [[1, 0], [1, 1], [0, 1], [1, 0]], "lac")
+    >>> calibration
+    Calibration(rows=4, classes=2, score='lac', rule='cp-pll')
+    >>> calibration.tail_masses([0.2, 0.4])
+    array([0.4, 0.7])
     """
 
     def __init__(
@@ -76,6 +87,20 @@ class Calibration:
         self.verified_labels = as_partial_labels(labels, *shape)
         self.verified_rows = int(np.sum(self.verified_labels != UNKNOWN))
         self.thresholds = self._fit()
+
+    def __repr__(self) -> str:
+        shown = {
+            "rows": self.scored.rows,
+            "classes": self.scored.classes,
+            "score": self.scored.score.brief,
+            "rule": self.rule,
+            "verified_rows": self.verified_rows or None,
+            "class_conditional": self.class_conditional,
+            "keep_top": self.keep_top,
+            "confidence": self.confidence,
+            "temperature": rounded(self.scored.temperature),
+        }
+        return call_text("Calibration", shown)
 
     def _fit(self) -> Thresholds:
         options: dict[str, object] = {}
@@ -218,6 +243,18 @@ def calibrate(
 
     The rules `verified` and `assisted` need `labels`: a class index for a random sample of the
     rows, and −1 for the others. With `confidence`, `verified` reaches 1 − α with that probability.
+
+    `score` names one of `Score`. `rule` is the paper's "cp-pll", "debiased" for uniform false
+    candidates, "verified" or "assisted" for any, or another that docs/guarantees.md lists.
+
+    >>> probs = [[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.2, 0.3, 0.5], [0.5, 0.4, 0.1]]
+    >>> candidates = [[1, 1, 0], [0, 1, 0], [1, 0, 1], [0, 1, 1]]
+    >>> predictor = calibrate(probs, candidates, alpha=0.2, score="lac")
+    >>> predictor
+    Predictor(alpha=0.2, score='lac', rule='cp-pll', classes=3, tail_mass=0.4)
+    >>> predictor.predict([[0.45, 0.45, 0.1], [0.1, 0.1, 0.8]]).astype(int)
+    array([[1, 1, 0],
+           [0, 0, 1]])
     """
     calibration = Calibration(
         probs,
@@ -254,8 +291,16 @@ def sweep(
 ) -> pd.DataFrame:
     """One row per α: threshold, coverage, mean_size, empty_rate, singleton_rate and tail_mass.
 
-    `test_probs` is rows × K and `test_labels` has a class index, or −1, per row. The other
-    arguments are those of `calibrate`.
+    `probs` and `candidates` are n × K. `test_probs` is rows × K, and `test_labels` has a class
+    index, or −1, per row. `alphas` lists the error rates. The rest are arguments of `calibrate`.
+
+    >>> probs = [[0.9, 0.1], [0.8, 0.2], [0.3, 0.7], [0.4, 0.6]]
+    >>> candidates = [[1, 0], [1, 1], [0, 1], [1, 0]]
+    >>> table = sweep(probs, candidates, [[0.55, 0.45], [0.1, 0.9]], [1, 1], [0.2, 0.4], "lac")
+    >>> table[["alpha", "coverage", "mean_size"]]
+       alpha  coverage  mean_size
+    0    0.2       1.0        1.5
+    1    0.4       0.5        0.5
     """
     levels = [check_alpha(alpha) for alpha in alphas]
     if not levels:

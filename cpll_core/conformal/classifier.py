@@ -1,5 +1,7 @@
 """Prediction sets for a fitted classifier, in the classifier's own labels."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Hashable, Iterable
 from typing import Any, Protocol, Self
 
@@ -38,6 +40,10 @@ class SetClassifier:
         self.classes = np.asarray(classifier.classes_).tolist()
         self._positions = {label: position for position, label in enumerate(self.classes)}
         self._predictor: Predictor | None = None
+
+    def __repr__(self) -> str:
+        state = "not calibrated" if self._predictor is None else repr(self._predictor)
+        return f"SetClassifier({type(self.classifier).__name__}, {state})"
 
     @property
     def predictor(self) -> Predictor:

@@ -4,6 +4,8 @@ Two checks share the significance level. Both hold whatever the class shares and
 model is, as long as the model was not trained on these rows' candidates.
 """
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass
 
@@ -27,6 +29,9 @@ class FlipTest:
 
     resemblance_p: float
     pairs_p: float
+
+    def __repr__(self) -> str:
+        return f"{self.message} (p = {self.p_value:.2g})"
 
     @property
     def p_value(self) -> float:
@@ -61,7 +66,13 @@ class FlipTest:
 
 
 def check_uniform_flips(probs: ArrayLike, candidates: ArrayLike) -> FlipTest:
-    """Test whether false candidates are a uniform subset of the other labels. Both are n × K."""
+    """Test whether false candidates are a uniform subset of the other labels, with no true label.
+
+    `probs` and the mask `candidates` are n × K. The result has `plausible` and `p_value`.
+
+    >>> check_uniform_flips([[0.7, 0.2, 0.1]] * 50, [[1, 1, 0]] * 50).plausible
+    False
+    """
     checked = as_probs(probs)
     return flip_test(np.argsort(checked, axis=1), as_candidates(candidates, checked.shape))
 

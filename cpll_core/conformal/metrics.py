@@ -1,5 +1,7 @@
 """Measures of prediction sets against true labels."""
 
+from __future__ import annotations
+
 import math
 from fractions import Fraction
 from functools import cached_property
@@ -155,9 +157,13 @@ def _as_sets(sets: ArrayLike) -> np.ndarray:
 
 
 def set_metrics(sets: ArrayLike, labels: ArrayLike | None = None) -> dict[str, float]:
-    """coverage, mean_size, median_size, empty_rate and singleton_rate of a rows × K mask.
+    """coverage, mean_size, median_size, empty_rate and singleton_rate of the rows × K mask `sets`.
 
-    Here and below, coverage leaves out the rows whose label is −1.
+    `labels` has a class index per row. Coverage leaves out the rows whose label is −1.
+
+    >>> found = set_metrics([[1, 1, 0], [0, 0, 1]], [0, 1])
+    >>> found["coverage"], found["mean_size"]
+    (0.5, 1.5)
     """
     mask = _as_sets(sets)
     checked = as_partial_labels(labels, *mask.shape)
@@ -185,19 +191,23 @@ def _coverage_by(name: str, keys: np.ndarray, covered: np.ndarray) -> pd.DataFra
 
 
 def coverage_by_class(sets: ArrayLike, labels: ArrayLike) -> pd.DataFrame:
-    """`coverage` and `rows` per true class, from a rows × K mask and (rows,) labels."""
+    """`coverage` and `rows` per true class, from rows × K `sets` and (rows,) `labels` or −1."""
     mask, known = _labelled(sets, labels)
     return _coverage_by("class", known, hits(mask, known))
 
 
 def coverage_by_group(sets: ArrayLike, labels: ArrayLike, train_counts: ArrayLike) -> pd.DataFrame:
-    """`coverage` and `rows` for the head, middle and tail classes. `train_counts` has K values."""
+    """`coverage` and `rows` for the head, middle and tail thirds of the classes.
+
+    `sets` is rows × K, `labels` has a class index or −1 per row, and `train_counts` has each of the
+    K classes' number of training rows.
+    """
     mask, known = _labelled(sets, labels)
     table = _coverage_by("group", class_groups(train_counts)[known], hits(mask, known))
     return table.rename(index=dict(enumerate(GROUPS)))
 
 
 def coverage_by_size(sets: ArrayLike, labels: ArrayLike) -> pd.DataFrame:
-    """`coverage` and `rows` per set size, from a rows × K mask and (rows,) labels."""
+    """`coverage` and `rows` per set size, from rows × K `sets` and (rows,) `labels` or −1."""
     mask, known = _labelled(sets, labels)
     return _coverage_by("size", mask.sum(axis=1), hits(mask, known))

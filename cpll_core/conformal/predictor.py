@@ -1,5 +1,7 @@
 """A calibrated predictor, and its JSON file."""
 
+from __future__ import annotations
+
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,6 +13,7 @@ from numpy.typing import ArrayLike
 from cpll_core.checks import as_probs, check_alpha, check_confidence, check_seed, is_one_row
 from cpll_core.conformal.columns import in_class_order
 from cpll_core.conformal.draws import Ids
+from cpll_core.conformal.reprs import call_text, rounded
 from cpll_core.conformal.scores import Score, ScoredRows
 from cpll_core.conformal.temperature import check_temperature
 from cpll_core.errors import InputError
@@ -23,7 +26,18 @@ VERSION = 2  # adds the temperature
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """`tail_mass` is 1 − Q: one number, or K of them after class-conditional calibration."""
+    """What `calibrate` returns: a threshold, and the settings under which new rows meet it.
+
+    `tail_mass` is 1 − Q: one number, or K of them after class-conditional calibration. `classes` is
+    K, and `class_names` has the columns of a DataFrame that was calibrated on. `temperature` is the
+    number that divides the logits, if any. The other fields are the arguments of `calibrate`.
+
+    >>> predictor = Predictor(0.25, alpha=0.1, score=Score("lac"), rule="cp-pll", classes=3)
+    >>> predictor
+    Predictor(alpha=0.1, score='lac', rule='cp-pll', classes=3, tail_mass=0.25)
+    >>> predictor.predict([0.6, 0.3, 0.1])
+    array([ True,  True, False])
+    """
 
     tail_mass: float | np.ndarray
     alpha: float
@@ -35,6 +49,21 @@ class Predictor:
     class_names: tuple[str, ...] | None = None
     confidence: float | None = None
     temperature: float | None = None
+
+    def __repr__(self) -> str:
+        per_class = np.ndim(self.tail_mass) > 0
+        shown = {
+            "alpha": self.alpha,
+            "score": self.score.brief,
+            "rule": self.rule,
+            "classes": self.classes,
+            "tail_mass": None if per_class else rounded(float(self.tail_mass)),
+            "class_conditional": per_class,
+            "keep_top": self.keep_top,
+            "confidence": self.confidence,
+            "temperature": rounded(self.temperature),
+        }
+        return call_text("Predictor", shown)
 
     @property
     def threshold(self) -> float | np.ndarray:
@@ -76,7 +105,7 @@ class Predictor:
 
 
 def load_predictor(path: Path | str) -> Predictor:
-    """Read a file that `Predictor.save` wrote, in this release or an earlier one."""
+    """Read the JSON file at `path` that `Predictor.save` wrote, in this or an older release."""
     path = Path(path)
     limits.check_file_size(path)
     try:

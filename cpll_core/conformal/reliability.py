@@ -1,5 +1,7 @@
 """How well probabilities themselves match the true labels."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -30,7 +32,10 @@ def _bins(checked: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
 
 
 def probability_metrics(probs: ArrayLike, labels: ArrayLike) -> dict[str, float]:
-    """`ece` over the bins of `reliability`, `nll` and `brier`, from the same arguments."""
+    """`ece` over the bins of `reliability`, the negative log-likelihood `nll`, and `brier`.
+
+    `probs` is rows × K, and `labels` has one class index per row.
+    """
     checked = as_probs(probs)
     known = as_labels(labels, *checked.shape)
     truth = checked[np.arange(len(checked)), known]

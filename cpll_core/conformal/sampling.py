@@ -28,6 +28,10 @@ def coverage_range(
     """Where the true coverage of the rule `verified` lies in 95% of draws of that many labels.
 
     Without tied scores, its law is Beta(r, labels + 1 − r) for any model and any candidates.
+    `labels` is their number, and `alpha` and `confidence` are as in `calibrate`.
+
+    >>> [round(end, 3) for end in coverage_range(100, alpha=0.1)]
+    [0.836, 0.951]
     """
     rank = conformal_rank(labels, alpha, confidence)
     if rank > labels:
@@ -37,7 +41,11 @@ def coverage_range(
 
 
 def labels_needed(precision: float, alpha: float = 0.1) -> int:
-    """About how many labels make `coverage_range` as narrow as ± `precision`."""
+    """About how many verified labels make `coverage_range` at `alpha` as narrow as ± `precision`.
+
+    >>> labels_needed(0.05)
+    127
+    """
     if not 0.001 <= precision < 1:
         raise InputError(f"The precision is a share from 0.001 to 1, like 0.03, not {precision}.")
     counts = range(rows_needed(alpha), MOST_LABELS)

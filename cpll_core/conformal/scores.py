@@ -8,6 +8,8 @@ number per row (rows × 1) and the settings, and returns tail masses in the same
 equal probabilities get equal ones, and a likelier label never gets a smaller one.
 """
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ from numpy.typing import ArrayLike
 
 from cpll_core.checks import as_probs, check_seed, choose
 from cpll_core.conformal.draws import Ids, distinct_ids, uniform_draws
+from cpll_core.conformal.reprs import call_text, changed_fields
 from cpll_core.conformal.sorting import sort_with_order
 from cpll_core.conformal.temperature import tempered
 from cpll_core.errors import InputError
@@ -28,7 +31,14 @@ NOT_RANDOMIZED = ("aps", "lac")
 
 @dataclass(frozen=True)
 class Score:
-    """A score and its settings: `penalty` is λ of raps and saps, `free_ranks` k_reg of raps."""
+    """A score and its settings. Wherever a score is asked for, its name alone will do.
+
+    `name` is aps, aps-randomized, lac, raps or saps. `penalty` is λ of raps (0.01 by default) and
+    saps (0.2), and `free_ranks` is k_reg of raps.
+
+    >>> Score("RAPS", penalty=0.1)
+    Score(name='raps', penalty=0.1)
+    """
 
     name: str = "aps"
     penalty: float | None = None
@@ -41,6 +51,14 @@ class Score:
             raise InputError(f"The penalty λ must be 0 or more, not {self.penalty}.")
         if not self.free_ranks >= 0:
             raise InputError(f"free_ranks must be 0 or more, not {self.free_ranks}.")
+
+    def __repr__(self) -> str:
+        return call_text("Score", changed_fields(self, always=("name",)))
+
+    @property
+    def brief(self) -> str | Score:
+        """The name alone, if the settings are the defaults."""
+        return self.name if self == Score(self.name) else self
 
     @property
     def weight(self) -> float:
@@ -136,7 +154,7 @@ class ScoredRows:
             u = uniform_draws(self.ascending, distinct_ids(probs, ids), self.seed, role)
         self.tails = SCORES[score.name](self.ascending, u, score)
 
-    def alike(self, probs: np.ndarray, ids: Ids = None) -> "ScoredRows":
+    def alike(self, probs: np.ndarray, ids: Ids = None) -> ScoredRows:
         """New rows, scored as a predictor that was calibrated on these would score them."""
         return ScoredRows(probs, self.score, self.seed, "test", ids, self.temperature)
 
@@ -158,7 +176,7 @@ class ScoredRows:
         negated, places = sort_with_order(np.negative(self.by_class).ravel())
         return -negated, places
 
-    def subset(self, rows: np.ndarray) -> "ScoredRows":
+    def subset(self, rows: np.ndarray) -> ScoredRows:
         """Some of the rows, without scoring them again."""
         part = copy.copy(self)
         for name in ("probs", "ascending", "tails", "order", "by_class"):
@@ -186,5 +204,11 @@ class ScoredRows:
 def tail_masses(
     probs: ArrayLike, score: str | Score = "aps", seed: int = 0, ids: Ids = None
 ) -> np.ndarray:
-    """1 − S for every label, rows × K, as a predictor with this seed computes it."""
+    """1 − S for every label of rows × K `probs`, in the same shape.
+
+    `seed`, and `ids` with one per row, fix the draws of a randomized `score` as in a predictor.
+
+    >>> tail_masses([[0.5, 0.3, 0.2]])
+    array([[0.5, 0.2, 0. ]])
+    """
     return ScoredRows(as_probs(probs), as_score(score), seed, "test", ids).by_class

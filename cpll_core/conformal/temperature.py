@@ -1,5 +1,7 @@
 """Dividing logits by a temperature T, and fitting T from candidate sets alone."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
@@ -41,6 +43,9 @@ def fit_temperature(probs: ArrayLike, candidates: ArrayLike) -> float:
 
     Under uniform flips that is the true likelihood. With other candidates it is biased, but still
     undoes any rescaling of the logits.
+
+    >>> round(fit_temperature([[0.9, 0.1]] * 4, [[1, 0]] * 3 + [[0, 1]]), 1)  # 9:1 becomes 3:1
+    2.0
     """
     from scipy.optimize import minimize_scalar  # slow to import, and seldom needed
 

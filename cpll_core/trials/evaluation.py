@@ -14,6 +14,7 @@ from cpll_core.conformal.calibration import Calibration
 from cpll_core.conformal.flips import FlipTest
 from cpll_core.conformal.metrics import GROUPS, SetCurves, coverage_by_group, set_metrics
 from cpll_core.conformal.reliability import PROBABILITY_METRICS, probability_metrics, reliability
+from cpll_core.conformal.reprs import call_text, changed_fields
 from cpll_core.conformal.rules import RULES, Rule
 from cpll_core.conformal.scores import Score, ScoredRows
 from cpll_core.conformal.temperature import Temperature, resolve_temperature, tempered
@@ -30,7 +31,15 @@ ORACLE_RULE = "cp-pll"
 
 @dataclass(frozen=True)
 class Setup:
-    """All choices but α. The rule may also be "oracle", which calibrates on the true labels."""
+    """All choices of a `Trial` but α.
+
+    `epsilon`, `calibration_size`, `flips`, `people` and `seed` are the arguments of `draw_split`.
+    `verified` is how many calibration labels a rule may see. The rest are those of `calibrate`, and
+    the rule may also be "oracle", which calibrates on the true labels.
+
+    >>> Setup("lac", "Debiased", epsilon=0.3)
+    Setup(score='lac', rule='debiased', epsilon=0.3)
+    """
 
     score: str | Score = "aps"
     rule: str = "cp-pll"
@@ -47,6 +56,9 @@ class Setup:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rule", str(self.rule).strip().lower())
+
+    def __repr__(self) -> str:
+        return call_text("Setup", changed_fields(self, always=("score", "rule")))
 
     @property
     def calibrating_rule(self) -> Rule:
@@ -115,10 +127,17 @@ class Setup:
 
 
 class Trial:
-    """One setup on one split.
+    """One `setup` on one split of `outputs`, which is a run or what `read_outputs` gives.
 
     Coverage is over the test rows that have a true label. If none has, it is the audit's estimate,
-    or NaN where the flip test rejects.
+    or NaN where it cannot be known.
+
+    >>> from cpll_core import load_run
+    >>> trial = Trial(load_run("cifar10", "proden", epsilon=0.5), Setup("lac"))
+    >>> trial.sets(alpha=0.1).shape
+    (4000, 10)
+    >>> trial.table([0.1])["verdict"].tolist()
+    ['below']
     """
 
     def __init__(self, outputs: Outputs, setup: Setup) -> None:
@@ -126,6 +145,9 @@ class Trial:
         self.setup = setup
         self.split = setup.split(outputs)
         self.calibration = setup.calibrate(self.split)
+
+    def __repr__(self) -> str:
+        return f"Trial({self.setup!r}, {self.split!r})"
 
     def with_rule(self, rule: str) -> "Trial":
         """The same split under another rule. No row is scored again."""
@@ -241,7 +263,11 @@ class Trial:
 def repeat(
     outputs: Outputs, alpha: float = 0.1, setup: Setup | None = None, splits: int = 20
 ) -> pd.DataFrame:
-    """Every metric over fresh splits and candidates: one row per split, from `setup.seed` on."""
+    """Every metric of `Trial.measures` at `alpha`, over fresh splits and candidates.
+
+    `outputs` is a run, or what `read_outputs` gives. The table has a row for each of the `splits`,
+    whose seeds count from `setup.seed` on.
+    """
     setup = setup or Setup()
     if splits < 1:
         raise InputError(f"splits must be at least 1, not {splits}.")

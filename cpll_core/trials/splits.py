@@ -6,6 +6,7 @@ import numpy as np
 
 from cpll_core.checks import UNKNOWN, choose
 from cpll_core.conformal.flips import FlipTest, check_uniform_flips
+from cpll_core.conformal.reprs import call_text
 from cpll_core.data import DATASETS, dataset_title
 from cpll_core.data.candidates import KINDS, USUAL_KIND, CandidateKind, draw_candidates
 from cpll_core.data.human import load_votes, voted_candidates
@@ -21,7 +22,11 @@ FLIPS = {name: kind.description for name, kind in KINDS.items() if not kind.come
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The n rows that calibrate and the rows that test, as positions in `outputs`."""
+    """What `draw_split` returns: the n rows that calibrate and the rows that test.
+
+    `calibration_rows` and `test_rows` are positions in `outputs`. `probs`, `candidates` (n × K) and
+    `labels` (n,) are the calibration rows', and the test rows' have `test_` before their names.
+    """
 
     outputs: Outputs
     calibration_rows: np.ndarray
@@ -29,6 +34,15 @@ class Split:
     all_candidates: np.ndarray  # N × K, for every row of the outputs
     epsilon: float | None  # None where candidates are real
     drawn_uniformly: bool = False
+
+    def __repr__(self) -> str:
+        shown = {
+            "calibration_rows": len(self.calibration_rows),
+            "test_rows": len(self.test_rows),
+            "classes": self.outputs.classes,
+            "epsilon": self.epsilon,
+        }
+        return call_text("Split", shown)
 
     @property
     def probs(self) -> np.ndarray:
@@ -118,6 +132,11 @@ def draw_split(
     A split that comes with the outputs is kept, and so are real candidates. Otherwise candidates
     are drawn at `epsilon` and of the kind `flips`, by default the run's own. For "human", they are
     the votes of `people` random voters, by default all. `calibration_size` uses fewer rows.
+    `outputs` is a run, or what `read_outputs` gives, and `seed` fixes the split and the candidates.
+
+    >>> from cpll_core import load_run
+    >>> draw_split(load_run("cifar10", "proden", epsilon=0.5))
+    Split(calibration_rows=6000, test_rows=4000, classes=10, epsilon=0.5)
     """
     kind = _kind_of_flips(outputs, epsilon, flips)
     if kind.is_voted:

@@ -1,5 +1,8 @@
 """Splits, trials and verdicts."""
 
+import inspect
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import cpll_core as cpll
 from cpll_core.comparison.published import script_sets
 from cpll_core.trials.summaries import mean_table, split_setups, summarise
-from cpll_core.trials.verdict import noise_of_mean, split_noise, verdict
+from cpll_core.trials.verdict import judge_mean, noise_of_mean, split_noise, tolerance, verdict
 from cpll_core.trials.verification import over_draws
 
 
@@ -78,6 +81,47 @@ def test_a_mean_over_few_splits_is_called_below_once_in_a_hundred(rng, splits):
     noise = noise_of_mean(coverage.std(axis=1, ddof=1), splits)
     placed = verdict(coverage.mean(axis=1), 0.9, 1, noise)
     assert (placed == "below").mean() == pytest.approx(0.01, abs=0.003)
+
+
+def test_the_tolerance_is_the_smaller_of_two_points_and_a_fifth_of_alpha():
+    assert_allclose(tolerance([0.01, 0.1, 0.5]), [0.002, 0.02, 0.02])
+    assert verdict([0.99, 0.5], [0.99, 0.5], 1, [0.004, 0.02]).tolist() == ["noisy", "noisy"]
+
+
+def test_an_audited_coverage_carries_the_audits_noise(outputs):
+    candidates = cpll.uniform_candidates(outputs.labels, 6, 0.3)
+    unlabelled = replace(outputs, labels=np.full(1000, -1), candidates=candidates)
+    trial = cpll.Trial(unlabelled, cpll.Setup("lac"))
+    audit = trial.audit(0.1)
+    of_audit = (audit.high - audit.low) / (2 * 1.96)
+    assert trial.coverage_source == "audit"
+    assert trial.table([0.1])["noise"][0] == pytest.approx(np.sqrt(0.09 / 600 + of_audit**2))
+
+
+def test_training_seeds_that_share_their_splits_do_not_shrink_the_noise(outputs):
+    table = cpll.repeat(outputs, 0.1, cpll.Setup(epsilon=0.1), 2).assign(coverage=[0.87, 0.872])
+    assert [summarise([table] * seeds, 0.1)["verdict"] for seeds in (1, 9)] == ["noisy", "noisy"]
+    assert judge_mean(0.9, 0.9, 1, 0.01, splits=5, seeds=4)[1] == noise_of_mean(0.01, 5)
+    assert judge_mean(0.9, 0.9, 1, 0.01, splits=1, seeds=4)[1] == 0.005
+
+
+def test_the_oracle_is_found_in_any_letter_case(outputs):
+    trial = cpll.Trial(outputs, cpll.Setup(rule=" Oracle", epsilon=0.7))
+    assert (trial.setup.rule, trial.label_accuracy) == ("oracle", 1)
+
+
+def test_results_and_signatures_are_short_enough_to_read(outputs):
+    trial = cpll.Trial(outputs, cpll.Setup(epsilon=0.3, class_conditional=True))
+    split = trial.split
+    predictor = trial.calibration.predictor()
+    audit = cpll.audit(predictor, split.test_probs, split.test_candidates)
+    for result in (trial, trial.calibration, predictor, audit, audit.flips):
+        assert len(repr(result)) < 200
+        assert "array" not in repr(result)
+    assert str(audit).startswith(f"Coverage is {audit.estimate:.3f} (95% interval")
+    assert "only if the true label is always a candidate" in str(audit)
+    for function in (cpll.calibrate, cpll.Calibration, cpll.sweep, cpll.audit, cpll.set_metrics):
+        assert len(str(inspect.signature(function))) < 500
 
 
 def test_script_cut_equals_a_loop(outputs):
