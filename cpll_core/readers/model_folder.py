@@ -28,6 +28,7 @@ FORMAT = "cpll-model"
 VERSION = 1
 RECORD = "model.json"
 SHEET = "verified.csv"
+CORRECTIONS = "corrections.csv"
 PARTS = {
     "outputs": "outputs-{}.npz",
     "weights": "weights-{}.safetensors",
@@ -60,6 +61,12 @@ class ModelFolder:
     def part(self, name: str) -> Path:
         """The file of one of `PARTS`."""
         return self.path / PARTS[name].format(self.fit)
+
+    @property
+    def files(self) -> list[Path]:
+        """The paths that the folder uses, and that no command's output may replace."""
+        names = (RECORD, SHEET, CORRECTIONS)
+        return [*(self.path / name for name in names), *map(self.part, PARTS)]
 
     @property
     def has_pictures(self) -> bool:

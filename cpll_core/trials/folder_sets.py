@@ -1,0 +1,93 @@
+"""Sets for new rows, calibrated on all the held-out rows of a cross-fitted model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from cpll_core.checks import UNKNOWN
+from cpll_core.conformal.auditing import Z_95
+from cpll_core.conformal.calibration import Calibration
+from cpll_core.conformal.quantile import rows_needed
+from cpll_core.conformal.sampling import coverage_range, sample_warning
+from cpll_core.runs.outputs import Outputs
+from cpll_core.trials.narrowed import set_names
+
+SCORE = "lac"
+
+
+def verified_count(outputs: Outputs) -> int:
+    """How many rows have a label."""
+    return int(np.sum(outputs.labels != UNKNOWN))
+
+
+def folder_calibration(outputs: Outputs, alpha: float = 0.1, keep_top: bool = True) -> Calibration:
+    """`assisted` on every row or, with too few labels for α, the paper's rule, which needs none."""
+    rule = "assisted" if verified_count(outputs) >= rows_needed(alpha) else "cp-pll"
+    candidates = np.asarray(outputs.candidates)
+    return Calibration(
+        outputs.probs, candidates, SCORE, rule, keep_top=keep_top, labels=outputs.labels
+    )
+
+
+def expected_coverage(outputs: Outputs, alpha: float = 0.1) -> tuple[float, float] | None:
+    """Where coverage lies in about 95% of draws of the verified rows, before any kept top label.
+
+    It is None while too few rows are verified for α.
+    """
+    if verified_count(outputs) < rows_needed(alpha):
+        return None
+    calibration = folder_calibration(outputs, alpha)
+    if np.isinf(calibration.tail_masses([alpha])[0]):
+        return coverage_range(calibration.thresholds.rows, alpha)
+    reach = Z_95 * float(calibration.thresholds.noise([alpha])[0])
+    return max(1 - alpha - reach, 0), min(1 - alpha + reach, 1)
+
+
+def promise(outputs: Outputs, alpha: float, keep_top: bool) -> str | None:
+    """A sentence on the coverage to expect, if any can be."""
+    if not (expected := expected_coverage(outputs, alpha)):
+        return None
+    more = " Keeping each row's best label can only add to that." if keep_top else ""
+    return (
+        f"With {verified_count(outputs):,} verified rows and a target of {1 - alpha:g}, expect a "
+        f"coverage of {expected[0]:.3f} to {expected[1]:.3f} on new rows like those of the fit."
+        f"{more}"
+    )
+
+
+def calibration_warnings(outputs: Outputs, alpha: float, folder: str) -> list[str]:
+    """The reasons to expect less of the sets. `folder` names the model in the next step."""
+    verified = verified_count(outputs)
+    if verified < rows_needed(alpha):
+        found = [
+            f"No coverage is promised: α = {alpha:g} needs at least {rows_needed(alpha):,} "
+            f"verified rows, and there are {verified:,}. These sets are calibrated on the model's "
+            "own guesses among the candidates, so they can miss more often than α. For a promise, "
+            f"verify about {max(100, 2 * rows_needed(alpha)):,} random rows: click through them "
+            f"in `cpll-dashboard {folder}`, or fill in the sheet of `cpll verify {folder}`."
+        ]
+    else:
+        unusual = sample_warning(outputs.probs, np.asarray(outputs.candidates), outputs.labels)
+        found = [unusual] if unusual else []
+    return [*outputs.warnings, *found, *folder_calibration(outputs, alpha).cautions([alpha])[0]]
+
+
+def new_sets_table(
+    calibration: Calibration,
+    alpha: float,
+    probs: np.ndarray,
+    ids: Sequence[str],
+    class_names: Sequence[str],
+) -> pd.DataFrame:
+    """The `id`, `size`, `set`, `best` label and its `probability` for new rows × K `probs`."""
+    sets = calibration.predictor(alpha).predict(probs)
+    return pd.DataFrame(
+        {
+            "id": ids,
+            "size": sets.sum(axis=1),
+            "set": set_names(sets, probs, class_names),
+            "best": np.array(class_names, dtype=object)[probs.argmax(axis=1)],
+            "probability": probs.max(axis=1).round(6),
+        }
+    )
