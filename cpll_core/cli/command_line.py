@@ -6,8 +6,10 @@ import logging
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import metadata
 
 from cpll_core.errors import InputError
+from cpll_core.runs.provenance import DISTRIBUTION
 
 INTERRUPTED = 130
 
@@ -18,11 +20,20 @@ def start_logging() -> None:
     logging.getLogger("training").setLevel(logging.INFO)
 
 
+def version_line() -> str:
+    """What `--version` prints."""
+    try:
+        return f"CP-PLL Explorer {metadata.version(DISTRIBUTION)}"
+    except metadata.PackageNotFoundError:
+        return "CP-PLL Explorer, from a checkout that is not installed"
+
+
 def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     """Parse, call the chosen `handler`, and return the exit status."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it cannot write α
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    parser.add_argument("--version", action="version", version=version_line())
     arguments = parser.parse_args(argv)
     start_logging()
     with warnings.catch_warnings():

@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+import re
+from argparse import Action, ArgumentParser, Namespace
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,9 @@ from cpll_core.conformal.scores import SCORES, Score
 from cpll_core.conformal.temperature import check_temperature
 from cpll_core.errors import InputError
 from cpll_core.files.export import to_csv
-from cpll_core.files.storage import atomic_write
+from cpll_core.files.storage import write_result
 from cpll_core.readers import read_outputs
+from cpll_core.readers.model_folder import open_folder
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import ORACLE, Setup
 
@@ -31,12 +34,32 @@ COLUMN_FLAGS: dict[str, tuple[str, Any]] = {
 }
 
 
+class _Noted(Action):
+    """Stores a value as argparse does, and notes under `given` that its flag was typed."""
+
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, values: Any, flag: str | None = None
+    ) -> None:
+        setattr(namespace, self.dest, True if self.nargs == 0 else values)
+        if self.option_strings:
+            namespace.given = (*namespace.given, self.option_strings[0])
+
+
+def refuse_unused(arguments: Namespace, flags: Iterable[str], reason: str) -> None:
+    """Refuse those of the flags that were typed: they would have no effect, for this reason."""
+    if unused := [flag for flag in flags if flag in arguments.given]:
+        them = "it" if len(unused) == 1 else "them"
+        raise InputError(f"{', '.join(unused)} would have no effect: {reason}. Leave {them} out.")
+
+
 def add_command(
     commands: Any, name: str, handler: Callable[[Namespace], None], summary: str
 ) -> ArgumentParser:
     """Add a subcommand that calls `handler`."""
     parser = commands.add_parser(name, help=summary, description=summary)
-    parser.set_defaults(handler=handler)
+    parser.set_defaults(handler=handler, given=())
+    parser.register("action", None, _Noted)
+    parser.register("action", "store_true", partial(_Noted, nargs=0, default=False))
     return parser
 
 
@@ -73,7 +96,7 @@ def setup_from(arguments: Namespace, default_rule: str = "cp-pll", **more: Any) 
 def add_file(parser: ArgumentParser) -> None:
     """Add a file of outputs, and the flags that `outputs_from` reads."""
     add = parser.add_argument
-    add("file", type=Path, help="a table (CSV, TSV, xlsx, Parquet) or an .npz")
+    add("file", type=Path, help="a table (CSV, xlsx, Parquet), an .npz or a model's folder")
     add("--label-base", type=int, choices=[0, 1], help="the number of the first class")
     add("--annotations", type=Path, metavar="TABLE", help="votes: id, annotator and label")
     add("--min-votes", type=int, default=1, help="the votes that make a label a candidate")
@@ -107,6 +130,12 @@ def outputs_from(arguments: Namespace, verified: Path | None = None) -> Outputs:
     )
 
 
+def files_in_use(arguments: Namespace) -> list[Path | None]:
+    """The files that `outputs_from` reads, or that belong to the folder that it reads."""
+    own = open_folder(arguments.file).files if arguments.file.is_dir() else [arguments.file]
+    return [*own, arguments.annotations]
+
+
 def refuse_overwriting(targets: Sequence[Path | None], sources: Sequence[Path | None]) -> None:
     """Refuse to write over a file that is read, or to write two things to one file."""
     taken = {path.resolve() for path in sources if path}
@@ -117,11 +146,11 @@ def refuse_overwriting(targets: Sequence[Path | None], sources: Sequence[Path | 
 
 
 def write_table(table: pd.DataFrame, path: Path | None) -> None:
-    """Write CSV to a file, or else print it."""
+    """Write CSV to a file, or else print it. Only a table with the same header is replaced."""
     if path is None:
         print(to_csv(table), end="")
         return
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".npz"):
         raise InputError(f"The table is written as CSV, so name it {path.with_suffix('.csv')}.")
-    with atomic_write(path) as file:
-        file.write(to_csv(table).encode())
+    header = to_csv(table[:0]).rstrip("\n")
+    write_result(path, to_csv(table).encode(), rf"{re.escape(header)}\r?\n")

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from cpll_core.checks import UNKNOWN
 from cpll_core.cli.options import (
     add_command,
     add_file,
     add_procedure,
+    files_in_use,
     outputs_from,
     refuse_overwriting,
     setup_from,
@@ -20,10 +22,13 @@ from cpll_core.conformal.predictor import load_predictor
 from cpll_core.conformal.reliability import PROBABILITY_METRICS
 from cpll_core.errors import InputError
 from cpll_core.readers.description import describe, file_warnings
+from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import Trial
 from cpll_core.trials.predictions import named_predictor, rounding_warning, sets_table
 from cpll_core.trials.report import evaluation_report, trial_warnings, unknown_coverage
 from cpll_core.trials.splits import DEFAULT_EPSILON, default_epsilon
+
+FOLDER_SCORE = "lac"  # as in `cpll-train predict`
 
 
 def add_commands(commands: Any) -> None:
@@ -52,11 +57,12 @@ def _warn(messages: Sequence[str | None]) -> None:
 
 
 def _inputs(arguments: Namespace) -> list[Path | None]:
-    return [arguments.file, arguments.annotations, arguments.verified]
+    return [*files_in_use(arguments), arguments.verified]
 
 
-def _default_rule(arguments: Namespace) -> str:
-    if not arguments.verified:
+def _default_rule(arguments: Namespace, outputs: Outputs) -> str:
+    has_own_sheet = arguments.file.is_dir() and (outputs.labels != UNKNOWN).any()
+    if not (arguments.verified or has_own_sheet):
         return "cp-pll"
     return "assisted" if arguments.confidence is None else "verified"
 
@@ -68,7 +74,10 @@ def _calibrated(arguments: Namespace) -> Trial:
         _warn(["--epsilon is unused, because the file has candidates."])
     if epsilon is None:
         epsilon = default_epsilon(outputs)
-    trial = Trial(outputs, setup_from(arguments, _default_rule(arguments), epsilon=epsilon))
+    if arguments.file.is_dir() and "--score" not in arguments.given:
+        arguments.score = FOLDER_SCORE
+    rule = _default_rule(arguments, outputs)
+    trial = Trial(outputs, setup_from(arguments, rule, epsilon=epsilon))
     if arguments.save:
         named_predictor(trial, arguments.alpha).save(arguments.save)
     return trial

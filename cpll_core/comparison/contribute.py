@@ -15,7 +15,7 @@ from cpll_core.data.grid import METHOD_TITLES, TrainingCell, draw_cell
 from cpll_core.data.human import HUMAN_DATASET, to_canonical
 from cpll_core.data.resemblance import resemblance
 from cpll_core.errors import InputError
-from cpll_core.files.storage import user_runs_folder
+from cpll_core.files.storage import keep_copy, user_runs_folder
 from cpll_core.readers.examples import Examples, held_out_roles, own_name, read_examples
 from cpll_core.runs import Meta, check_name, read_meta, run_path, write_run
 
@@ -61,12 +61,24 @@ def training_cell(
 ) -> TrainingCell:
     """The training rows and candidate sets of one cell, as the five methods saw them.
 
-    For a built-in data set, `candidates` is "uniform", "instance" or "noisy". `.indices` are in
-    canonical order or, given your own copy of the training `images` and `labels` (torchvision's
-    `.data` and `.targets`), in that copy's order.
+    Args:
+        dataset: "cifar10", "cifar100" or "fashion-mnist"; or a .mat file or table of images.
+        epsilon: the chance that each false label is a candidate. Files bring their own.
+        rho: the ratio of the largest class to the smallest, in a built-in data set.
+        seed: fixes the rows and the candidates.
+        images, labels: your own copy of a built-in training set, such as torchvision's `.data`
+            and `.targets`, to get `.indices` in its order and not in canonical order. For a
+            table of images, `images` is their folder.
+        candidates: how they are drawn: "uniform", "instance" or "noisy".
+        variables: the names of "data", "candidates" and "labels" in a .mat file.
 
-    `dataset` can also be a .mat file or an image table, with `variables` or the folder `images`
-    as for `cpll-train run`.
+    Returns:
+        A record with `indices` (n,), `candidates` (n × K, boolean) and `labels` (n,). For a file,
+        it also has `values`, with every row's vector or picture, and the rows `held_out`.
+
+    >>> cell = training_cell("cifar10", epsilon=0.3)
+    >>> cell.indices.shape, cell.candidates.shape
+    ((50000,), (50000, 10))
     """
     if examples := _own_examples(dataset, images, variables):
         train, held = examples.split(seed)
@@ -102,12 +114,25 @@ def save_run(
     name: str | None = None,
     variables: Mapping[str, str] | None = None,
 ) -> Path:
-    """Save a model's outputs, so that every page shows them. Give `probs` or `logits`, rows × K.
+    """Save a model's outputs on N rows and K classes, so that every page shows them.
 
-    For a built-in data set, rows are its test images: in canonical `order`, in the "official" one
-    for CIFAR-10, or in any given the `images` and `labels` that they came from. For a file, they
-    are `training_cell`'s `held_out` rows, and `name` is that of `cpll-train run --dataset`.
-    Leaderboards rank a run within its own `profile`.
+    Args:
+        dataset: a built-in data set, whose test images are the rows; or a file as for
+            `training_cell`, whose `held_out` rows are.
+        method: your method's name, of up to 64 letters, digits and . _ + -
+        probs, logits: give one of them, N × K.
+        epsilon, rho, seed, candidates, variables: as given to `training_cell`.
+        profile: the kind of network. Leaderboards rank a run within its own profile.
+        epochs: how long it trained, if that is known.
+        images, labels: your own copy of the test set, if the rows are in its order. For a table
+            of images, `images` is their folder.
+        folder: where to save it, by default the folder of your runs.
+        order: of the rows: "canonical" or, for CIFAR-10, torchvision's "official" one.
+        name: for a file, the data set's name, as in `cpll-train run --dataset`.
+
+    Returns:
+        The run file's path. Saving the same run again replaces it, but a run of `cpll-train` or
+        one on other data is never replaced.
     """
     values = _as_logits(probs, logits)
     target = Path(folder or user_runs_folder())
@@ -171,14 +196,35 @@ def _check_shape(values: np.ndarray, shape: tuple[int, ...], what: str) -> None:
         raise InputError(f"{what} needs outputs of shape {shape}, not {values.shape}.")
 
 
+def _make_way(path: Path, meta: Meta) -> None:
+    """Keep the run at this path, unless the new one is its own successor."""
+    try:
+        earlier = read_meta(path)
+    except InputError:
+        keep_copy(path)
+        return
+    if (digest := earlier.get("data_digest")) != meta.get("data_digest"):
+        # The catalogue lists it under a longer name, as it does all runs on an earlier file.
+        moved = path.with_suffix(f".{str(digest)[:12]}.npz")
+        if moved.exists():
+            keep_copy(moved)
+        path.replace(moved)
+    elif "settings" in earlier:
+        raise InputError(
+            f"{path} was trained by cpll-train, so it stays as it is. Give yours another method "
+            "name or profile."
+        )
+    elif (name := earlier.get("name", meta["name"])) != meta["name"]:
+        warnings.warn(
+            f"'{meta['name']}' replaces the run of '{name}', since the names differ only in "
+            f"capitals. That run is kept as {keep_copy(path)}.",
+            stacklevel=4,
+        )
+
+
 def _check_before_saving(folder: Path, values: np.ndarray, labels: np.ndarray, meta: Meta) -> None:
     if (path := run_path(folder, meta)).exists():
-        earlier = read_meta(path).get("name", meta["name"])
-        if earlier != meta["name"]:
-            raise InputError(
-                f"'{meta['name']}' would replace the run of '{earlier}', since names must differ "
-                f"by more than capitals. Choose another name, or delete {path}."
-            )
+        _make_way(path, meta)
     if could_be_guessing(values, labels):
         warnings.warn(
             "These outputs are no better than chance. Are their rows in another order? For "

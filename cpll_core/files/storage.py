@@ -1,11 +1,23 @@
-"""Where files live, and how to write one without ever exposing half of it."""
+"""Where files live, and how to write one without exposing half of it or losing anyone's work.
+
+The rule: nothing destroys what we did not write, or work that cannot be made again.
+
+- `write_result` is for a path that the user named. It replaces only a result of the same kind.
+- `append_to` adds to a user's file, and keeps every byte of it.
+- `keep_copy` saves a file that has to make way.
+- `atomic_write`, under all of these, is otherwise for our own folders only.
+"""
 
 import glob
+import hashlib
 import os
+import re
 import shutil
+import stat
 import uuid
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
@@ -16,6 +28,7 @@ import precomputed
 from cpll_core.errors import InputError
 
 APP_NAME = "cpll"
+OPENING_BYTES = 4096
 
 
 def data_folder() -> Path:
@@ -54,6 +67,12 @@ def _naming(path: Path) -> Iterator[None]:
         raise OSError(error.errno, error.strerror, str(path)) from error
 
 
+def _refuse_read_only(path: Path) -> None:
+    """A rename needs no right to write the file, and root has every right."""
+    if path.is_file() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise InputError(f"{path} is read-only, so it stays as it is. Choose another name.")
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that replaces `path` once it is whole and on disk.
@@ -65,6 +84,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             with path.open("ab") as file:
                 yield file
             return
+        _refuse_read_only(path)
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
@@ -78,6 +98,81 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _stamped_time(path: Path) -> int:
+    """The file's modification time in ns, with four digits of its digest below the millisecond.
+
+    A result is given this time, so that a later edit shows, with no record kept anywhere.
+    """
+    milliseconds = path.stat().st_mtime_ns // 1_000_000
+    return milliseconds * 1_000_000 + int(_digest(path), 16) % 10_000 * 100  # NTFS counts 100 ns
+
+
+def _is_as_we_wrote_it(path: Path) -> bool:
+    return path.stat().st_mtime_ns == _stamped_time(path)
+
+
+def _holds_anything(path: Path) -> bool:
+    return path.is_file() and not _is_stream(path) and path.stat().st_size > 0
+
+
+def keep_copy(path: Path) -> Path:
+    """Copy a file that is about to be replaced to `NAME.DIGEST.replaced`, and return that path."""
+    kept = path.with_name(f"{path.name}.{_digest(path)[:12]}.replaced")
+    if not kept.exists():
+        with atomic_write(kept) as file, path.open("rb") as earlier:
+            shutil.copyfileobj(earlier, file)
+    return kept
+
+
+def check_replaceable(path: Path, opening: str) -> None:
+    """Refuse a path that holds anything but a result of one kind. Call this before long work.
+
+    `opening` is a regular expression for how every file of that kind starts.
+    """
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file in it.")
+    if _is_stream(path):
+        return
+    _refuse_read_only(path)
+    if _holds_anything(path):
+        with path.open("rb") as file:
+            start = file.read(OPENING_BYTES).decode("utf-8-sig", "replace")
+        if not re.match(opening, start, re.DOTALL):
+            raise InputError(
+                f"{path} exists, and is not an earlier result of this kind, so it stays as it is. "
+                "Choose another name, or delete it first."
+            )
+
+
+def write_result(path: Path, content: bytes, opening: str) -> None:
+    """Write a result at a path that the user named, if `check_replaceable` allows it.
+
+    An earlier result that someone may have edited since is kept beside the new one.
+    """
+    check_replaceable(path, opening)
+    digest = hashlib.sha256(content).hexdigest()
+    if _holds_anything(path) and _digest(path) != digest and not _is_as_we_wrote_it(path):
+        kept = keep_copy(path)
+        warnings.warn(f"{path} may have been edited, so it is kept as {kept}.", stacklevel=2)
+    with atomic_write(path) as file:
+        file.write(content)
+    if not _is_stream(path):
+        with suppress(OSError):  # without the stamp, the next write only keeps a copy
+            os.utime(path, ns=(path.stat().st_atime_ns, _stamped_time(path)))
+
+
+def append_to(path: Path, content: bytes) -> None:
+    """Add bytes to a file's end: all of them or, after a crash, none."""
+    earlier = path.read_bytes()
+    with atomic_write(path) as file:
+        file.write(earlier + content)
 
 
 def remove_partials(path: Path) -> None:

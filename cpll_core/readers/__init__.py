@@ -20,23 +20,52 @@ def read_outputs(
     encoding: str | None = None,
     logits: bool = False,
 ) -> Outputs:
-    """Read a table (CSV, TSV, xlsx, Parquet) or an .npz. docs/formats.md describes both.
+    """Read a model's outputs on N rows and K classes from a file.
 
-    `label_base` says whether class numbers start at 0 or 1, for files that fit both.
-    `annotations` is a table of votes, in which a candidate needs `min_votes`, and `verified` a
-    filled sheet from `cpll verify`. Both are joined by id.
+    Args:
+        path: a table (CSV, TSV, xlsx, ods, Parquet) with a column of probabilities per class and
+            any of `id`, `candidates`, `label` and `split`; or an .npz with `probs` or `logits`
+            (N × K) and any of `candidates` (N × K), `labels`, `split`, `ids` and `class_names`;
+            or a folder from `cpll-train fit`, with the labels of its own sheet.
+        label_base: whether class numbers start at 0 or 1, for files that fit both.
+        annotations: a file of people's votes, joined by id, to take the candidates from.
+        min_votes: the votes that make a label a candidate.
+        verified: a filled sheet from `cpll verify`, whose labels replace the file's.
+        columns: a role for some titles of a table: "id", "label", "candidates", "split", "class"
+            or "ignore".
+        encoding: that of any text file that is not Unicode, by default Windows-1252.
+        logits: whether the classes' columns hold logits.
 
-    For a table, `columns` gives titles a role: "id", "label", "candidates", "split", "class" or
-    "ignore". `logits` says that the classes' columns hold logits. `encoding` is that of any text
-    file that is not Unicode, by default Windows-1252.
+    Returns:
+        `Outputs`, whose `.notes` say what was assumed or left out.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "outputs.csv")
+    ...     _ = path.write_text("cat,dog,candidates\\n0.8,0.2,cat\\n0.4,0.6,cat|dog\\n")
+    ...     outputs = read_outputs(path)
+    >>> outputs
+    <Outputs: 2 rows × 2 classes, 2 with candidates, 0 labelled>
+    >>> outputs.candidates.tolist()
+    [[True, False], [True, True]]
     """
     # Imported here so that training nodes can do without the file libraries.
     from cpll_core.readers.annotations import read_annotations, with_annotations
     from cpll_core.readers.arrays import read_array_outputs
+    from cpll_core.readers.folder_sheet import folder_outputs
+    from cpll_core.readers.model_folder import open_folder
     from cpll_core.readers.sheet import read_sheet, with_verified
     from cpll_core.readers.table import TableOptions, read_table_outputs
 
     path = Path(path).expanduser()
+    if path.is_dir():
+        folder = open_folder(path)
+        if columns or logits or annotations:
+            raise InputError(
+                f"{path} is a model's folder, so it has no columns to name, and its candidates "
+                "are those that it was trained on."
+            )
+        return folder_outputs(folder, verified, encoding)
     suffix = path.suffix.lower()
     if suffix in (*PICKLED, ".npy"):
         cause = (

@@ -35,6 +35,14 @@ class TextTable:
         cells = (row[self.roles[role]] for row in self.rows)
         return [cell[1:] if escape_spreadsheet(cell[1:]) == cell != "" else cell for cell in cells]
 
+    def require(self, *roles: str) -> None:
+        """Refuse a table that lacks one of these columns."""
+        if not set(roles) <= self.roles.keys():
+            raise InputError(
+                f"{self.name} needs the columns {', '.join(roles)}. "
+                f"Its header reads: {', '.join(self.header)[:200]}"
+            )
+
     def name_row(self, row: int) -> str:
         """How messages name a row."""
         return f"Row {self.lines[row]} of {self.name}"
@@ -46,11 +54,6 @@ def read_text_table(
     """`columns` maps lower-case titles to roles, and the file must have the `needed` roles."""
     table = read_table(path, frozenset(columns), encoding)
     roles = named_columns(table.header, dict(columns))
-    if not set(needed) <= roles.keys():
-        raise InputError(
-            f"{path.name} needs the columns {', '.join(needed)}. "
-            f"Its header reads: {', '.join(table.header)[:200]}"
-        )
     width = len(table.header)
     lines: list[int] = []
     rows = []
@@ -60,7 +63,9 @@ def read_text_table(
         if texts != table.header:  # two exports, one pasted under the other
             lines.append(line)
             rows.append(texts)
-    return TextTable(path.name, table.header, roles, lines, rows, table.notes)
+    read = TextTable(path.name, table.header, roles, lines, rows, table.notes)
+    read.require(*needed)
+    return read
 
 
 def row_ids(outputs: Outputs) -> list[str]:

@@ -18,7 +18,15 @@ HEADER = ["id", "candidates", "label"]
 
 def read_sheet(path: Path | str, encoding: str | None = None) -> TextTable:
     """Read a sheet, in any format that tables of outputs can have."""
-    return read_text_table(Path(path).expanduser(), COLUMNS, ("id", "label"), encoding)
+    sheet = read_text_table(Path(path).expanduser(), COLUMNS, (), encoding)
+    if {"doubt", "best"} <= {title.casefold() for title in sheet.header}:
+        raise InputError(
+            f"{sheet.name} comes from `cpll narrow`, which picks doubtful rows. They are no random "
+            "sample, so their labels cannot calibrate. Train on them with `cpll-train fit "
+            "--corrections`, and let `cpll verify` pick the rows to verify."
+        )
+    sheet.require("id", "label")
+    return sheet
 
 
 def _joined(outputs: Outputs, sheet: TextTable) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.draws import distinct_ids
 from cpll_core.conformal.metrics import top1
 from cpll_core.data.candidates import USUAL_KIND
@@ -14,19 +15,52 @@ TEST = 1
 PREDICT = 2
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Outputs:
-    """N rows of probabilities over K classes."""
+    """A model's probabilities for N rows and K classes, and what is known of their labels.
 
-    probs: np.ndarray  # N × K, float64
-    labels: np.ndarray  # (N,), UNKNOWN where there is no true label
+    Attributes:
+        probs: N × K, float64. Each row sums to 1.
+        labels: (N,) class numbers from 0, with −1 where there is no true label.
+        class_names: the K names, in the order of the columns.
+        candidates: an N × K boolean mask, or None. An empty row has none given.
+        roles: (N,) of CALIBRATION, TEST or PREDICT, or None to let a seed split the rows.
+        ids: the N rows' names, or None to number them from 0.
+        notes: what a reader assumed or left out.
+        warnings: what it found that may harm the sets.
+        decimals: how many the file's probabilities are rounded to, if few.
+
+    >>> probs = np.array([[0.9, 0.1], [0.3, 0.7], [0.6, 0.4]])
+    >>> Outputs(probs=probs, labels=np.array([0, 0, -1]), class_names=("cat", "dog"))
+    <Outputs: 3 rows × 2 classes, 2 labelled, top-1 0.500>
+    """
+
+    probs: np.ndarray
+    labels: np.ndarray
     class_names: tuple[str, ...]
-    candidates: np.ndarray | None = None  # N × K; an empty row has none given
-    roles: np.ndarray | None = None  # (N,), CALIBRATION, TEST or PREDICT, if the split is given
+    candidates: np.ndarray | None = None
+    roles: np.ndarray | None = None
     ids: tuple[str, ...] | None = None
-    notes: tuple[str, ...] = ()  # what a reader assumed or left out
-    warnings: tuple[str, ...] = ()  # what it found that may harm the sets
-    decimals: int | None = None  # that the file's probabilities are rounded to, if few
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    decimals: int | None = None
+
+    def __repr__(self) -> str:
+        return f"<Outputs: {self._summary()}>"
+
+    def _summary(self) -> str:
+        rows = len(self.labels)
+        labelled = np.count_nonzero(self.labels != UNKNOWN)
+        parts = [f"{rows:,} rows × {self.classes:,} classes"]
+        if self.candidates is not None:
+            parts.append(f"{np.count_nonzero(self.candidates.any(axis=1)):,} with candidates")
+        if labelled < rows:
+            parts.append(f"{labelled:,} labelled")
+        if labelled:
+            parts.append(f"top-1 {self.accuracy:.3f}")
+        if remarks := [name for name in ("notes", "warnings") if getattr(self, name)]:
+            parts.append("see ." + " and .".join(remarks))
+        return ", ".join(parts)
 
     @property
     def classes(self) -> int:

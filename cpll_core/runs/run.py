@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cpll_core.data.candidates import KINDS, USUAL_KIND
+from cpll_core.data.grid import method_title
 from cpll_core.errors import InputError
 from cpll_core.runs.outputs import Outputs
 
@@ -19,11 +20,32 @@ def candidate_kind(meta: Meta) -> str:
     return meta.get("candidates", "real" if meta["epsilon"] is None else USUAL_KIND)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Run(Outputs):
-    """Outputs with `meta`, the record of their training that docs/formats.md lists."""
+    """A trained model's `Outputs` on N held-out rows and K classes, as `load_run` returns them.
+
+    Attributes:
+        probs: N × K, float64.
+        labels: (N,) class numbers from 0, with −1 where there is no true label.
+        class_names: the K names.
+        candidates, roles, ids: as in `Outputs`, for a run on a user's own data. Otherwise None:
+            `draw_split` draws the candidates and the split.
+        meta: the record of its training: "dataset", "method", "profile", "epsilon", "rho",
+            "seed", "epochs" and, from `cpll-train`, "settings", "device" and "losses".
+    """
 
     meta: Meta
+
+    def __repr__(self) -> str:
+        meta = self.meta
+        cell = [str(self.dataset), f"{self.trained_on} candidates"]
+        if self.epsilon is not None:
+            cell.append(f"ε = {self.epsilon:g}")
+        if meta["rho"] != 1:
+            cell.append(f"ρ = {meta['rho']:g}")
+        title = meta.get("name", method_title(meta["method"]))
+        method = f"{title} ({meta['profile']}, seed {meta['seed']})"
+        return f"<Run: {method} on {', '.join(cell)}; {self._summary()}>"
 
     @property
     def dataset(self) -> str | None:

@@ -9,6 +9,7 @@ from cpll_core.conformal.columns import class_order
 from cpll_core.conformal.predictor import Predictor
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import Trial
+from cpll_core.trials.narrowed import set_names
 
 
 def named_predictor(trial: Trial, alpha: float) -> Predictor:
@@ -28,9 +29,6 @@ def _predict_by_name(predictor: Predictor, outputs: Outputs) -> np.ndarray:
 def sets_table(predictor: Predictor, outputs: Outputs, trial: Trial | None = None) -> pd.DataFrame:
     """Every row's set, likeliest label first, and what the row was used for."""
     sets = _predict_by_name(predictor, outputs)
-    names = np.array(outputs.class_names, dtype=object)
-    order = np.argsort(-outputs.probs, axis=1, kind="stable")
-    ranked = np.take_along_axis(sets, order, axis=1)
     used_for = np.full(len(sets), "predict", dtype=object)
     if trial:
         used_for[trial.split.calibration_rows] = "calibration"
@@ -40,7 +38,7 @@ def sets_table(predictor: Predictor, outputs: Outputs, trial: Trial | None = Non
             "id": outputs.ids or range(len(sets)),
             "split": used_for,
             "size": sets.sum(axis=1),
-            "set": ["|".join(names[row[kept]]) for row, kept in zip(order, ranked, strict=True)],
+            "set": set_names(sets, outputs.probs, outputs.class_names),
         }
     )
 

@@ -17,11 +17,16 @@ DRAWS = 60
 SHOWN_PRECISIONS = (0.05, 0.03, 0.02, 0.01)
 
 
-def rows_to_verify(split: Split, rows: int, test_rows: int = 0) -> np.ndarray:
-    """The first calibration and test rows in the split's random order. More only adds to them."""
+def first_rows(calibration: np.ndarray, test: np.ndarray, rows: int, test_rows: int) -> np.ndarray:
+    """So many from the top of the calibration rows, and then of the test rows."""
     if rows < 0 or test_rows < 0 or rows + test_rows == 0:
         raise InputError("Ask for at least 1 row to verify, and for no negative number.")
-    return np.concatenate([split.calibration_rows[:rows], split.test_rows[:test_rows]])
+    return np.concatenate([calibration[:rows], test[:test_rows]])
+
+
+def rows_to_verify(split: Split, rows: int, test_rows: int = 0) -> np.ndarray:
+    """The first calibration and test rows in the split's random order. More only adds to them."""
+    return first_rows(split.calibration_rows, split.test_rows, rows, test_rows)
 
 
 def sample_size_advice(labels: int, alpha: float) -> list[str]:

@@ -8,6 +8,7 @@ from scipy.special import softmax
 from cpll_core import InputError, draw_split, load_run, save_run, training_cell
 from cpll_core.data import canonical_order, import_dataset
 from cpll_core.files.storage import shipped_folder
+from cpll_core.runs import read_meta
 from cpll_core.runs.catalog import scan_runs
 
 
@@ -51,8 +52,10 @@ def test_the_official_order_needs_no_images_and_names_keep_their_capitals():
     save_run("cifar10", "MyNet", epsilon=0.3, probs=official, order="official")
     assert_allclose(load_run("cifar10", "mynet", 0.3).probs, shipped.probs, atol=1e-6)
     assert scan_runs().where(method="mynet")[0].title == "MyNet (custom)"
-    with pytest.raises(InputError, match="would replace the run of 'MyNet'"):
-        save_run("cifar10", "MYNET", epsilon=0.3, probs=shipped.probs)
+    with pytest.warns(UserWarning, match="replaces the run of 'MyNet'"):
+        path = save_run("cifar10", "MYNET", epsilon=0.3, probs=shipped.probs)
+    assert read_meta(path)["name"] == "MYNET"
+    assert [read_meta(kept)["name"] for kept in path.parent.glob("*.replaced")] == ["MyNet"]
     with pytest.raises(InputError, match="holds probabilities"):
         save_run("cifar10", "other", epsilon=0.3, logits=shipped.probs)
     save_run("cifar10", "MyNet", epsilon=0.3, probs=shipped.probs, profile="big")
