@@ -1,6 +1,7 @@
 """The frozen profile's cache: ImageNet ResNet-18 features of plain, weak and strong views."""
 
 import functools
+import sys
 import zlib
 
 import numpy as np
@@ -8,18 +9,18 @@ import torch
 from filelock import FileLock
 from torch import Tensor, nn
 from torch.nn import functional as F
-from tqdm import tqdm
 
-from cpll_core.errors import InputError
 from cpll_core.files.storage import atomic_write, data_folder
 from training import augment
-from training.devices import autocast
+from training.backbones import BACKBONES
+from training.progress import progress
 
-BACKBONE = "resnet18.a1_in1k"
+FROZEN = BACKBONES["resnet18"]  # the shipped runs' backbone
+BACKBONE = FROZEN.weights
+RECIPE = FROZEN.cache_name
+IMAGENET_MEAN = FROZEN.mean
+IMAGENET_STD = FROZEN.std
 VIEW_FAMILY = "shift"
-RECIPE = "v1"  # part of each file's name: change it whenever the features change
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 def input_side(images: np.ndarray) -> int:
@@ -31,29 +32,11 @@ def input_side(images: np.ndarray) -> int:
 @functools.cache
 def load_backbone(device: torch.device) -> nn.Module:
     """The pretrained network, giving its last two stages."""
-    import timm  # not needed once the features are cached
-    from torch.fx.experimental.optimization import fuse
-
-    try:
-        backbone = timm.create_model(
-            BACKBONE, pretrained=True, features_only=True, out_indices=(3, 4)
-        )
-    except (OSError, RuntimeError) as error:
-        raise InputError(
-            f"Could not get the weights of timm/{BACKBONE} from huggingface.co. On an offline "
-            f"machine, copy {data_folder() / 'features'} or the Hugging Face cache from "
-            "an online one."
-        ) from error
-    return fuse(backbone.eval()).to(device).to(memory_format=torch.channels_last)
+    return FROZEN.load(device)
 
 
 def _embed(backbone: nn.Module, images: Tensor, side: int) -> Tensor:
-    enlarged = F.interpolate(images, size=side, mode="bicubic")
-    with autocast(images.device):
-        third, fourth = backbone(augment.normalise(enlarged, IMAGENET_MEAN, IMAGENET_STD))
-    # Quadrants of the third stage let 96 px match 128 px, at half the cost.
-    quadrants = F.adaptive_avg_pool2d(third.float(), 2).flatten(1)
-    return torch.cat([fourth.float().mean((2, 3)), quadrants], dim=1)
+    return FROZEN.embed(backbone, F.interpolate(images, size=side, mode="bicubic"))
 
 
 def extract(images: np.ndarray, view: str, device: torch.device) -> np.ndarray:
@@ -61,17 +44,19 @@ def extract(images: np.ndarray, view: str, device: torch.device) -> np.ndarray:
     weak, strong = augment.VIEW_FAMILIES[VIEW_FAMILY]
     transforms: dict[str, augment.View] = {"plain": nn.Identity(), "weak": weak, "strong": strong}
     transform = transforms[view.split("-")[0]]
-    backbone = load_backbone(device)
     side = input_side(images)
     chunk = 16 if device.type == "cpu" else 512  # small enough for a CPU's cache
     features = []
-    with torch.no_grad():
+    title = f"Extracting {view} features, once per machine"
+    with torch.no_grad(), progress(title, len(images), "images") as advance:
+        backbone = load_backbone(device)
         torch.manual_seed(zlib.crc32(view.encode()))
-        for start in tqdm(range(0, len(images), 512), f"{view} features", disable=None):
+        for start in range(0, len(images), 512):
             batch = transform(
                 augment.to_float(torch.tensor(images[start : start + 512]).to(device))
             )
             features += [_embed(backbone, part, side).half().cpu() for part in batch.split(chunk)]
+            advance(len(batch))
     return torch.cat(features).numpy()
 
 
@@ -79,10 +64,16 @@ def cached_features(
     images: np.ndarray, images_digest: str, view: str, device: torch.device
 ) -> np.ndarray:
     """`extract`, done once per machine: rows × 1536, mapped from disk."""
-    path = data_folder() / "features" / f"{images_digest[:16]}-{view}-{RECIPE}.npy"
+    path = data_folder() / "features" / f"{images_digest[:16]}-{view}-{FROZEN.cache_name}.npy"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):  # parallel jobs wait for one extraction
+        lock = FileLock(path.with_suffix(".lock"))  # parallel jobs wait for one extraction
+        try:
+            held = lock.acquire(blocking=False)
+        except TimeoutError:
+            print(f"Waiting for another process's {view} features", file=sys.stderr, flush=True)
+            held = lock.acquire()
+        with held:
             if not path.exists():
                 features = extract(images, view, device)
                 with atomic_write(path) as file:

@@ -1,12 +1,14 @@
 """A folder of images, with a table that gives each file's candidates."""
 
+import unicodedata
 import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
 
-from cpll_core.checks import as_candidates
+from cpll_core.checks import RowName, as_candidates
 from cpll_core.data.examples import Examples
 from cpll_core.errors import InputError
 from cpll_core.files import limits
@@ -17,10 +19,41 @@ from cpll_core.readers.labels import (
     split_candidates,
 )
 from cpll_core.readers.layout import COLUMNS, named_columns
+from cpll_core.readers.pictures import IMAGE_FORMATS as IMAGE_FORMATS  # its released home
+from cpll_core.readers.pictures import (
+    UnreadablePictureError,
+    centre_square,
+    find_pictures,
+    read_picture,
+)
 from cpll_core.readers.table import whole_row
 
-FILE_COLUMNS = COLUMNS | dict.fromkeys(("file", "filename", "image", "path"), "file")
-IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF")
+FILE_TITLES = ("file", "filename", "file name", "file_name", "image", "picture", "photo", "path")
+FILE_COLUMNS = COLUMNS | dict.fromkeys(FILE_TITLES, "file")
+
+
+@dataclass(frozen=True, eq=False)
+class PictureTable:
+    """The N rows of a table that lists pictures, none of which has been opened."""
+
+    name: str
+    ids: list[str]  # the files, as the table names them
+    files: list[Path]
+    columns: dict[str, list[str]]  # the text of the other known columns, by role
+    name_row: RowName
+
+    def classes(self) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
+        """The K class names, N labels with −1 for a blank, and the N × K candidates."""
+        if "candidates" not in self.columns:
+            raise InputError(f"{self.name} needs the columns 'file' and 'candidates'.")
+        listed = self.columns["candidates"]
+        given = self.columns.get("label", [""] * len(listed))
+        names = _class_names(given, listed)
+        limits.check_shape(len(listed), len(names))
+        labels, mask = LabelReader(names, self.name_row, None).read(given, listed)
+        if mask is None or len(names) < 2:
+            raise InputError("The 'candidates' column must name at least two classes.")
+        return names, labels, mask
 
 
 def _class_names(labels: list[str], candidates: list[str]) -> tuple[str, ...]:
@@ -31,44 +64,76 @@ def _class_names(labels: list[str], candidates: list[str]) -> tuple[str, ...]:
     return tuple(spellings[key] for key in sorted(spellings))
 
 
-def _read_image(path: Path, side: int, row: str) -> np.ndarray:
-    try:
-        with Image.open(path, formats=IMAGE_FORMATS) as image:
-            upright = ImageOps.exif_transpose(image)
-            if upright.mode.startswith("I;16"):  # converting would clip it to white
-                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-            return np.asarray(ImageOps.fit(upright.convert("RGB"), (side, side)))
-    except (OSError, Image.DecompressionBombError) as error:
+def _name_key(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+def _located(folder: Path, names: Sequence[str]) -> list[Path]:
+    """Each name's file. One that fits a single picture may leave out subfolders or the suffix.
+
+    Letter case and the form of accents, which differ between systems, do not count either.
+    """
+    files = [folder / name for name in names]
+    missing = [row for row, file in enumerate(files) if not file.is_file()]
+    fitting: dict[str, list[Path]] = {}
+    for path in find_pictures(folder) if missing else []:
+        parts = path.relative_to(folder).parts
+        for start in range(len(parts)):
+            ending = "/".join(parts[start:])
+            for spelling in (ending, ending.removesuffix(path.suffix)):
+                fitting.setdefault(_name_key(spelling), []).append(path)
+    named = set(files)
+    for row in missing:
+        found = fitting.get(_name_key(names[row]), [])
+        if len(found) == 1 and found[0] not in named:
+            files[row] = found[0]
+    return files
+
+
+def read_picture_table(path: Path, folder: Path, encoding: str | None = None) -> PictureTable:
+    """Read a table whose column `file`, or else `id`, names pictures in the folder."""
+    table = read_table(path, frozenset(FILE_COLUMNS), encoding)
+    for note in table.notes:
+        warnings.warn(note, stacklevel=2)
+    named = named_columns(table.header, FILE_COLUMNS)
+    position = named.get("file", named.get("id"))
+    if position is None:
         raise InputError(
-            f"{row} names {path}, which cannot be read as an image ({error})."
-        ) from error
+            f"{path.name} needs the columns 'file' and, to train on, 'candidates'. "
+            f"Its header reads: {', '.join(table.header)[:200]}"
+        )
+    rows = []
+    for line, cells in table.rows:
+        whole = whole_row(cells, len(table.header), line)
+        if list(map(text_of, whole[: len(table.header)])) != table.header:  # a pasted export
+            rows.append((line, whole))
+        limits.check_shape(len(rows), 1)
+    written = [cells[position] for _, cells in rows]
+    # Spaces within a file's name count, though not in an id.
+    names = [cell.strip() if isinstance(cell, str) else text_of(cell) for cell in written]
+    return PictureTable(
+        name=path.name,
+        ids=list(map(text_of, written)),
+        files=_located(folder, [name.replace("\\", "/") for name in names]),
+        columns={role: [text_of(cells[at]) for _, cells in rows] for role, at in named.items()},
+        name_row=lambda row: f"Row {rows[row][0]}",
+    )
 
 
 def read_image_folder(
     table_path: Path, folder: Path, side: int, encoding: str | None = None
 ) -> Examples:
     """Images are scaled and centre-cropped to side × side."""
-    table = read_table(table_path, frozenset(FILE_COLUMNS), encoding)
-    for note in table.notes:
-        warnings.warn(note, stacklevel=2)
-    named = named_columns(table.header, FILE_COLUMNS)
-    if not {"file", "candidates"} <= named.keys():
-        raise InputError(f"{table_path.name} needs the columns 'file' and 'candidates'.")
-    rows = [(line, whole_row(cells, len(table.header), line)) for line, cells in table.rows]
-    limits.check_unpacked_size(len(rows) * side * side * 3)
-
-    def column(role: str) -> list[str]:
-        return [text_of(cells[named[role]]) if role in named else "" for _, cells in rows]
-
-    def name_row(row: int) -> str:
-        return f"Row {rows[row][0]}"
-
-    names = _class_names(column("label"), column("candidates"))
-    limits.check_shape(len(rows), len(names))
-    labels, mask = LabelReader(names, name_row, None).read(column("label"), column("candidates"))
-    if mask is None or len(names) < 2:
-        raise InputError("The 'candidates' column must name at least two classes.")
-    as_candidates(mask, mask.shape, name_row)
-    files = [folder / str(cells[named["file"]]).strip().replace("\\", "/") for _, cells in rows]
-    images = np.stack([_read_image(file, side, name_row(row)) for row, file in enumerate(files)])
-    return Examples(images, mask, labels, names, column("file"))
+    table = read_picture_table(table_path, folder, encoding)
+    limits.check_unpacked_size(len(table.files) * side * side * 3)
+    names, labels, mask = table.classes()
+    as_candidates(mask, mask.shape, table.name_row)
+    images = []
+    for row, file in enumerate(table.files):
+        try:
+            images.append(centre_square(read_picture(file), side))
+        except UnreadablePictureError as error:
+            raise InputError(
+                f"{table.name_row(row)} names {file}, which cannot be read as an image ({error})."
+            ) from error
+    return Examples(np.stack(images), mask, labels, names, table.ids)
