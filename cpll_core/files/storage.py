@@ -3,9 +3,8 @@
 The rule: nothing destroys what we did not write, or work that cannot be made again.
 
 - `write_result` is for a path that the user named. It replaces only a result of the same kind.
-- `append_to` adds to a user's file, and keeps every byte of it.
 - `keep_copy` saves a file that has to make way.
-- `atomic_write`, under all of these, is otherwise for our own folders only.
+- `atomic_write`, under both, is otherwise for our own folders, and for an edit that keeps the rest.
 """
 
 import glob
@@ -166,13 +165,6 @@ def write_result(path: Path, content: bytes, opening: str) -> None:
     if not _is_stream(path):
         with suppress(OSError):  # without the stamp, the next write only keeps a copy
             os.utime(path, ns=(path.stat().st_atime_ns, _stamped_time(path)))
-
-
-def append_to(path: Path, content: bytes) -> None:
-    """Add bytes to a file's end: all of them or, after a crash, none."""
-    earlier = path.read_bytes()
-    with atomic_write(path) as file:
-        file.write(earlier + content)
 
 
 def remove_partials(path: Path) -> None:

@@ -29,6 +29,8 @@ class Outputs:
         notes: what a reader assumed or left out.
         warnings: what it found that may harm the sets.
         decimals: how many the file's probabilities are rounded to, if few.
+        awaits_votes: whether more rows may get candidates later. Then every row takes a place in
+            the split, so that none moves when they do.
 
     >>> probs = np.array([[0.9, 0.1], [0.3, 0.7], [0.6, 0.4]])
     >>> Outputs(probs=probs, labels=np.array([0, 0, -1]), class_names=("cat", "dog"))
@@ -44,6 +46,7 @@ class Outputs:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     decimals: int | None = None
+    awaits_votes: bool = False
 
     def __repr__(self) -> str:
         return f"<Outputs: {self._summary()}>"
