@@ -14,6 +14,7 @@ from cpll_core.conformal.metrics import (
     coverage_by_size,
     set_metrics,
 )
+from cpll_core.conformal.narrowing import Narrowed, narrow
 from cpll_core.conformal.predictor import Predictor, load_predictor
 from cpll_core.conformal.reliability import probability_metrics, reliability
 from cpll_core.conformal.sampling import coverage_range, labels_needed
@@ -28,6 +29,8 @@ from cpll_core.data.candidates import (
 from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
 from cpll_core.moved import MovedModules, moved_submodule
 from cpll_core.readers import read_outputs
+from cpll_core.readers.model_folder import open_folder
+from cpll_core.readers.vote_options import VoteOptions
 from cpll_core.runs import Run
 from cpll_core.runs.catalog import list_runs, load_run
 from cpll_core.runs.outputs import Outputs
@@ -40,6 +43,7 @@ __all__ = [
     "Calibration",
     "CalibrationWarning",
     "InputError",
+    "Narrowed",
     "Outputs",
     "Predictor",
     "Run",
@@ -48,6 +52,7 @@ __all__ = [
     "Setup",
     "Split",
     "Trial",
+    "VoteOptions",
     "audit",
     "calibrate",
     "check_uniform_flips",
@@ -63,7 +68,9 @@ __all__ = [
     "list_runs",
     "load_predictor",
     "load_run",
+    "narrow",
     "noisy_candidates",
+    "open_folder",
     "probability_metrics",
     "read_outputs",
     "reliability",
@@ -76,6 +83,8 @@ __all__ = [
     "training_cell",
     "uniform_candidates",
 ]
+
+__version__ = "0.1.0"
 
 sys.meta_path.insert(0, MovedModules())  # first, since a checkout can keep an emptied folder
 __getattr__ = moved_submodule

@@ -8,7 +8,6 @@ import pandas as pd
 
 from cpll_core.conformal.rules import OrderStatistic
 from cpll_core.data import DATASETS
-from cpll_core.runs.run import CANDIDATE_KINDS
 from cpll_core.trials.captions import Setting
 from cpll_core.trials.evaluation import Setup, Trial
 from dashboard.content import cards, wording
@@ -87,9 +86,7 @@ def verified_charts(context: Context, results: Mapping[Entry, Curves]) -> list[C
 def epsilon_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
     """Set size and coverage against the training ε."""
     view = context.view
-    keys = {entry.key for entry in results}
-    row = context.catalog.where(**view.family, rho=view.rho, seed=view.training_seed)
-    found = _curves(context, [entry for entry in row if entry.key in keys])
+    found = _curves(context, context.along_epsilon(results))
     tables: dict = {}
     for entry, curves in found.items():
         tables.setdefault(look_of(entry), {})[entry.epsilon] = curves.table
@@ -164,8 +161,8 @@ def _subject(context: Context, focus: Entry) -> list[str]:
     parts = [context.dataset_titles[view.dataset]]
     if view.rho > 1:
         parts.append(f"ρ = {view.rho:g}")
-    if view.candidates not in ("uniform", "real"):
-        parts.append(CANDIDATE_KINDS[view.candidates].lower())
+    if not view.trained_on.is_plain:
+        parts.append(view.trained_on.title.lower())
     if not isinstance(focus, Upload):
         parts.append(f"{focus.profile} profile")
     return [*parts, view.score, view.rule]
@@ -246,7 +243,7 @@ def _packed_scene(entry: Entry, view: View, *_files: object) -> str:
 def packed_scene(context: Context) -> str:
     """The view's scene, made once for as long as the files behind it stay the same."""
     view = replace(context.view, alpha=View.alpha, image=None)
-    runs = tuple(context.catalog.where(**view.family, rho=view.rho))
+    runs = tuple(context.catalog.where(dataset=view.dataset, rho=view.rho))
     downloads = (context.has_votes, *map(context.has_pictures, DATASETS))
     return _packed_scene(context.entries[0], view, runs, downloads)
 

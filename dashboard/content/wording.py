@@ -7,6 +7,7 @@ import pandas as pd
 
 from cpll_core.conformal.auditing import CANNOT_BE_KNOWN, NEXT_STEP, bounds_text
 from cpll_core.conformal.rules import RULES
+from cpll_core.data.candidates import KINDS, USUAL_KIND
 from cpll_core.trials.captions import procedure_setting
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.summaries import SPLITS
@@ -255,15 +256,15 @@ def empty_set_notes(view: View, curves: Curves) -> list[str]:
 
 
 def _candidates_text(setup: Setup, epsilon: float | None) -> str:
-    if setup.flips == "human":
+    kind = KINDS[setup.flips or USUAL_KIND]
+    if kind.is_voted:
         voters = {None: "about 50 people", 1: "1 person"}.get(
             setup.people, f"{setup.people} people"
         )
         return f"the labels that {voters} gave (CIFAR-10H, Peterson et al. 2019)"
     if epsilon is None:
         return "the data's own candidates"
-    kind = {"instance": "instance-dependent", "noisy": "noisy"}.get(setup.flips or "", "uniform")
-    return f"{kind} candidates drawn at ε = {epsilon:g}"
+    return f"{kind.title.lower()} drawn at ε = {epsilon:g}"
 
 
 def sampling_note(setup: Setup, curves: Curves) -> str:

@@ -61,7 +61,7 @@ class Context:
     @property
     def lacks_votes(self) -> bool:
         """Whether the view asks for people's votes, and has to do without."""
-        return self.view.flips == "human" and not self.has_votes
+        return self.view.calibrated_on.is_voted and not self.has_votes
 
     def has_pictures(self, dataset: str) -> bool:
         """Whether a data set's test pictures can be shown."""
@@ -84,6 +84,15 @@ class Context:
         view = self.view
         return self.catalog.values("epsilon", **view.family, rho=view.rho) or [None]
 
+    def along_epsilon(self, entries: Collection[Entry]) -> list[RunEntry]:
+        """The runs that differ from one of these entries in nothing but ε."""
+        view = self.view
+        chosen = {(run.profile, run.method) for run in self.runs_among(entries)}
+        row = self.catalog.where(
+            dataset=view.dataset, candidates=view.candidates, rho=view.rho, seed=view.training_seed
+        )
+        return [run for run in row if (run.profile, run.method) in chosen]
+
     @cached_property
     def setup(self) -> Setup:
         """The view's setup, with what depends on the data filled in."""
@@ -92,7 +101,7 @@ class Context:
             epsilon = default_epsilon(upload.outputs) if setup.epsilon is None else setup.epsilon
             return replace(setup, epsilon=epsilon)
         if self.lacks_votes:
-            setup = replace(setup, flips="uniform", people=None)
+            setup = replace(setup, flips=View.flips, people=None)
             if self.view.epsilon is None:
                 setup = replace(setup, epsilon=DEFAULT_EPSILON)
         return replace(setup, verified=setup.verified or USUAL_LABELS)

@@ -15,11 +15,6 @@ from cpll_core.runs.outputs import Outputs
 from cpll_core.runs.profiles import PROFILES
 
 IDENTITY_COLUMNS = ("dataset", "profile", "epochs", "rho", "epsilon", "candidates")
-TRAINED_ON = {
-    "instance": "Trained on instance-dependent candidates.",
-    "noisy": "Trained on candidates that sometimes lack the truth.",
-    "human": "Trained on three people's labels per image (CIFAR-10N, Wei et al. 2022).",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +57,8 @@ def identity(entry: Entry) -> dict[str, Any]:
     return {"method": entry.title} | {name: getattr(entry, name, None) for name in IDENTITY_COLUMNS}
 
 
-def _epochs_text(runs: Sequence[RunEntry]) -> str:
+def epochs_text(runs: Sequence[RunEntry]) -> str:
+    """How long the runs were trained."""
     counts = sorted({run.epochs for run in runs if run.epochs})
     if not counts:
         return "epochs not given"
@@ -74,7 +70,7 @@ def profiles_text(runs: Sequence[RunEntry]) -> str:
     parts = []
     for profile in dict.fromkeys(run.profile for run in runs):
         note = f" ({PROFILES[profile]})" if profile in PROFILES else ""
-        epochs = _epochs_text([run for run in runs if run.profile == profile])
+        epochs = epochs_text([run for run in runs if run.profile == profile])
         parts.append(f"Profile “{profile}”{note}, {epochs}.")
     return " ".join(parts)
 
@@ -84,4 +80,8 @@ def provenance(entries: Iterable[Entry]) -> str:
     runs = [entry for entry in entries if isinstance(entry, RunEntry)]
     if not runs:
         return "Your uploaded outputs."
-    return f"{profiles_text(runs)} {TRAINED_ON.get(runs[0].candidates, '')}".rstrip()
+    kind = runs[0].kind
+    if kind.is_plain:
+        return profiles_text(runs)
+    source = f" ({kind.training_source})" if kind.training_source else ""
+    return f"{profiles_text(runs)} Trained on {kind.title.lower()}{source}."

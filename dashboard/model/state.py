@@ -10,9 +10,9 @@ from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
 from cpll_core.conformal.temperature import FITTED, Temperature
 from cpll_core.data import pictures_path
-from cpll_core.data.human import HUMAN_DATASET
+from cpll_core.data.candidates import KINDS, USUAL_KIND, CandidateKind
 from cpll_core.runs.catalog import Catalog
-from cpll_core.runs.run import CANDIDATE_KINDS
+from cpll_core.runs.profiles import USUAL_PROFILE
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.splits import FLIPS
 from dashboard.model.entries import Entry, Upload
@@ -43,6 +43,7 @@ COMPARISONS = {
     "groups": "Head to tail",
     "rules": "Rules",
     "reliability": "Reliability",
+    "profiles": "Profiles",
 }
 FILTERS = {
     "all": "All",
@@ -53,6 +54,8 @@ FILTERS = {
     "calibration": "Calibration",
 }
 LIVE_FIELDS = ("alpha", "epsilon", "lesson_epsilon", "chart", "image")  # that a panel follows
+CELL_FIELDS = ("dataset", "candidates", "rho", "epsilon")
+NAMING = ("methods", "focus")  # the fields that name methods
 LESSON_STEPS = 8
 LESSON_EPSILONS = [step / 10 for step in range(10)]
 TEN_CLASS_SETS = ("cifar10", "fashion-mnist")
@@ -72,7 +75,7 @@ class View:
     rho: float = 1
     epsilon: float | None = 0.5
     training_seed: int = 0
-    methods: tuple[str, ...] = ()  # none means all
+    methods: tuple[str, ...] = ()  # none means the cell's usual ones
     focus: str = ""  # the method whose pictures and scores are shown
     alpha: float = 0.1
     score: str = "aps"
@@ -80,7 +83,7 @@ class View:
     seed: int = 0
     calibration_size: int | None = None
     calibration_epsilon: float | None = None
-    flips: str = "uniform"
+    flips: str = USUAL_KIND
     keep_top: bool = False
     class_conditional: bool = False
     chart: str = "alpha"
@@ -92,7 +95,7 @@ class View:
     step: int = 1
     table: int = 1
     script_cut: bool = False
-    candidates: str = "uniform"  # the kind that the runs were trained on
+    candidates: str = USUAL_KIND  # the kind that the runs were trained on
     people: int | None = None
     verified: int | None = None  # by default 100 for a run, and all that an upload has
     confidence: float | None = None
@@ -100,11 +103,23 @@ class View:
     slice: str = "all"
     splits: int = 1  # that Explore averages over
     lesson_epsilon: float = 0.5
+    profile: str = USUAL_PROFILE
+    baselines: bool = False  # whether the shipped baselines and the ceiling are among the usual
+
+    @property
+    def trained_on(self) -> CandidateKind:
+        """The kind of candidates that the runs were trained on."""
+        return KINDS[self.candidates]
+
+    @property
+    def calibrated_on(self) -> CandidateKind:
+        """The kind that is made for the calibration rows, if they bring none of their own."""
+        return KINDS[self.flips]
 
     @property
     def family(self) -> dict[str, str]:
         """What the cells have in common that differ from this one in ε or ρ alone."""
-        return {"dataset": self.dataset, "candidates": self.candidates}
+        return {"dataset": self.dataset, "profile": self.profile, "candidates": self.candidates}
 
     @property
     def setup(self) -> Setup:
@@ -164,6 +179,8 @@ _flag = {"true": True, "1": True, "false": False, "0": False}.__getitem__
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "page": _one_of(PAGES),
     "dataset": str,
+    "profile": str,
+    "baselines": _flag,
     "rho": _between(float, 1, 1e9),
     "epsilon": _between(float, 0, 1),
     "training_seed": _between(int, 0, 2**63),
@@ -191,7 +208,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "slice": _one_of(SLICES),
     "splits": _between(int, 1, MAX_SPLITS),
     "lesson_epsilon": _between(float, 0, 1),
-    "candidates": _one_of(CANDIDATE_KINDS),
+    "candidates": _one_of(KINDS),
     "people": _between(int, 1, 100),
     "verified": _between(int, 1, MAX_CALIBRATION),
     "confidence": _between(float, 0.5, 0.999),
@@ -214,7 +231,15 @@ def parse(
     if asked.get("page") == "learn" and "calibration_epsilon" in asked:  # its name in older links
         older = _nearest(asked["calibration_epsilon"], LESSON_EPSILONS)
         asked.setdefault("lesson_epsilon", older)
-    view = settle(View(**asked), catalog, upload)
+    profile = asked.get("profile") or _implied_profile(asked, catalog)
+    view = settle(View(**asked | {"profile": profile}), catalog, upload)
+    # A bare name is the method in the view's own profile.
+    keys = {entry.method: entry.key for entry in catalog.where(**view.family)}
+    if "methods" in asked:
+        asked["methods"] = tuple(dict.fromkeys(keys.get(name, name) for name in asked["methods"]))
+    if "focus" in asked:
+        asked["focus"] = keys.get(asked["focus"], asked["focus"])
+    view = settle(replace(view, **{n: asked[n] for n in NAMING if n in asked}), catalog, upload)
     refused += [name for name, value in asked.items() if getattr(view, name) != value]
     return view, [
         f"The link's {name[:40]}={parameters[name][:40]} is not available, so "
@@ -223,15 +248,30 @@ def parse(
     ]
 
 
+def _implied_profile(asked: Mapping[str, Any], catalog: Catalog) -> str:
+    """The profile of a link that gives none: that of all its `name@profile`s, or of its cell."""
+    names = asked.get("methods") or [asked.get("focus", "")]
+    named = {name.partition("@")[2] for name in names}
+    if len(named) == 1 and (profile := named.pop()):
+        return profile
+    cell = {name: asked[name] for name in CELL_FIELDS if name in asked}
+    found = catalog.profiles(**cell) if "dataset" in cell else []
+    return found[0] if found else USUAL_PROFILE
+
+
 def _shown(view: View, name: str) -> str:
     value = getattr(view, name) if name in _PARSERS else None
     return "" if value is None else _written(value)
 
 
-def default_dataset(catalog: Catalog) -> str:
-    """CIFAR-10 if its pictures are at hand, and otherwise the set whose pictures are shipped."""
-    choices = [name for name in TEN_CLASS_SETS if pictures_path(name)]
-    return next((name for name in choices if name in catalog.datasets), catalog.datasets[0])
+def default_dataset(catalog: Catalog, profile: str = USUAL_PROFILE) -> str:
+    """CIFAR-10 if its pictures are at hand, and otherwise the set whose pictures are shipped.
+
+    Data sets with runs of the profile come first.
+    """
+    offered = [name for name in catalog.datasets if catalog.where(dataset=name, profile=profile)]
+    offered = offered or catalog.datasets
+    return next((n for n in TEN_CLASS_SETS if n in offered and pictures_path(n)), offered[0])
 
 
 def _nearest(value: float | None, options: list[Any]) -> Any:
@@ -239,22 +279,32 @@ def _nearest(value: float | None, options: list[Any]) -> Any:
 
 
 def cell_entries(view: View, catalog: Catalog, upload: Upload | None) -> Sequence[Entry]:
-    """Everything that the view's cell offers, whichever methods are chosen."""
+    """What the view's cell offers: its profile's runs, and any that it names as `name@profile`."""
     if upload and view.dataset == UPLOAD:
         return [upload]
-    return catalog.where(**view.family, rho=view.rho, epsilon=view.epsilon, seed=view.training_seed)
+    cell = {name: getattr(view, name) for name in CELL_FIELDS}
+    guests = [key for key in view.methods if "@" in key]
+    return [
+        entry
+        for entry in catalog.where(**cell, seed=view.training_seed)
+        if entry.profile == view.profile or entry.key in guests
+    ]
 
 
-def candidate_kinds(dataset: str, catalog: Catalog) -> list[str]:
-    """The kinds of candidates that a data set has runs for."""
-    return [kind for kind in CANDIDATE_KINDS if catalog.where(dataset=dataset, candidates=kind)]
+def candidate_kinds(dataset: str, catalog: Catalog, **wanted: object) -> list[str]:
+    """The kinds of candidates that a data set has runs for, among the `wanted` runs."""
+    return [kind for kind in KINDS if catalog.where(dataset=dataset, candidates=kind, **wanted)]
 
 
 def _nearest_cell(view: View, catalog: Catalog) -> View:
-    dataset = view.dataset if view.dataset in catalog.datasets else default_dataset(catalog)
-    kinds = candidate_kinds(dataset, catalog)
+    dataset = view.dataset
+    if dataset not in catalog.datasets:
+        dataset = default_dataset(catalog, view.profile)
+    profiles = catalog.profiles(dataset=dataset)
+    profile = view.profile if view.profile in profiles else profiles[0]
+    kinds = candidate_kinds(dataset, catalog, profile=profile)
     kind = view.candidates if view.candidates in kinds else kinds[0]
-    view = replace(view, dataset=dataset, candidates=kind)
+    view = replace(view, dataset=dataset, profile=profile, candidates=kind)
     rho = _nearest(view.rho, catalog.values("rho", **view.family))
     epsilon = _nearest(view.epsilon, catalog.values("epsilon", **view.family, rho=rho))
     seeds = catalog.values("seed", **view.family, rho=rho, epsilon=epsilon)
@@ -263,17 +313,23 @@ def _nearest_cell(view: View, catalog: Catalog) -> View:
 
 
 def _possible_candidates(view: View) -> View:
-    """Only runs on uniform flips can calibrate on another kind, and only CIFAR-10 has votes."""
-    flips = view.flips if view.candidates in ("uniform", "real") else view.candidates
-    if flips == "human" and view.dataset == HUMAN_DATASET:
-        return replace(view, flips=flips, calibration_epsilon=None)
-    return replace(view, flips=View.flips if flips == "human" else flips, people=None)
+    """Only runs on their data's plain kind can calibrate on another, if the data has that."""
+    kind = view.calibrated_on if view.trained_on.is_plain else view.trained_on
+    if not kind.exists_for(view.dataset):
+        kind = KINDS[View.flips]
+    return replace(
+        view,
+        flips=kind.name,
+        calibration_epsilon=view.calibration_epsilon if kind.has_epsilon else None,
+        people=view.people if kind.is_voted else None,
+    )
 
 
 def settle(view: View, catalog: Catalog, upload: Upload | None = None) -> View:
     """Move each choice to the nearest one that exists."""
     if upload and view.dataset == UPLOAD:
-        view = replace(view, rho=1, epsilon=None, training_seed=0, candidates=View.candidates)
+        view = replace(view, profile=View.profile, candidates=View.candidates)
+        view = replace(view, rho=1, epsilon=None, training_seed=0)
     else:
         view = _nearest_cell(view, catalog)
     view = replace(_possible_candidates(view), alpha=_nearest(view.alpha, ALPHAS))

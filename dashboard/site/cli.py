@@ -11,10 +11,17 @@ from cpll_core.conformal.scores import SCORES
 from cpll_core.data import DATASETS, pictures_path
 from cpll_core.data.human import VOTES, human_file
 from cpll_core.errors import InputError
-from cpll_core.runs.catalog import Catalog, list_runs, narrow
+from cpll_core.runs.catalog import Catalog, list_runs, narrow, without_votes
 from dashboard.site.export import FOLDER, Contents, export_site
 
-FILTERS = {"dataset": str, "method": str, "rho": float, "epsilon": float, "candidates": str}
+FILTERS = {
+    "dataset": str,
+    "profile": str,
+    "method": str,
+    "rho": float,
+    "epsilon": float,
+    "candidates": str,
+}
 SHIPPED_PICTURES = "fashion-mnist"
 MOST_WORKERS = 4  # each holds up to 1 GB
 
@@ -40,7 +47,7 @@ def _export(arguments: argparse.Namespace) -> None:
     filters = {name: getattr(arguments, name) for name in FILTERS}
     runs = narrow(list_runs(), source=None if arguments.my_runs else "shipped", **filters)
     if not arguments.votes:
-        runs = runs[runs["candidates"] != "human"]
+        runs = without_votes(runs)
         if runs.empty:
             raise InputError("Runs on people's labels need --votes.")
     catalog = Catalog(runs)

@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 from tqdm import tqdm
 
 from cpll_core.comparison.overview import SLICES
+from cpll_core.data.candidates import KINDS
 from cpll_core.errors import InputError
 from cpll_core.files.storage import shipped_folder
 from cpll_core.runs.catalog import Catalog
-from cpll_core.runs.run import CANDIDATE_KINDS
 from dashboard.content import panels
 from dashboard.content.exhibits.overview import overview_exhibits
 from dashboard.content.figures.style import Json
@@ -36,6 +36,7 @@ FOLDER = "cpll"  # holds everything but the page
 CHOICES = {
     "explore": {
         "dataset": "Data set",
+        "profile": "Profile",
         "candidates": "Trained on",
         "rho": "ρ",
         "score": "Score",
@@ -45,7 +46,7 @@ CHOICES = {
         "focus": "",
     },
     "learn": {"step": "", "lesson_epsilon": ""},
-    "compare": {"slice": "Slice of the grid"},
+    "compare": {"profile": "Profile", "slice": "Slice of the grid"},
 }
 Scenes = Iterator[tuple[View, object]]
 
@@ -105,11 +106,12 @@ def _overview_scenes(context: Context) -> Scenes:
 def _tasks(contents: Contents) -> list[Task]:
     start = contents.at(View())
     rows = sorted(
-        {(entry.dataset, entry.candidates, entry.rho) for entry in contents.catalog.entries}
+        {(run.dataset, run.profile, run.candidates, run.rho) for run in contents.catalog.entries}
     )
     views = [
-        View(dataset=dataset, candidates=kind, rho=rho, score=score, rule=rule)
-        for (dataset, kind, rho), score, rule in product(rows, contents.scores, contents.rules)
+        View(dataset=dataset, profile=profile, candidates=kind, rho=rho, score=score, rule=rule)
+        for dataset, profile, kind, rho in rows
+        for score, rule in product(contents.scores, contents.rules)
     ]
     for story in stories(start).values():
         if (
@@ -117,7 +119,10 @@ def _tasks(contents: Contents) -> list[Task]:
             and replace(story, splits=1, epsilon=View.epsilon, chart=View.chart) in views
         ):
             views.append(story)
-    tasks = [Task(_overview_scenes, View(page="compare"))]
+    tasks = [
+        Task(_overview_scenes, View(page="compare", profile=profile))
+        for profile in contents.catalog.profiles()
+    ]
     if len(start.showing(View(dataset=teaching_dataset(start))).epsilons) > 1:
         tasks.append(Task(_lesson_scenes, View(page="learn")))
     return tasks + [Task(_explore_scenes, view) for view in views]
@@ -146,7 +151,7 @@ def _index(contents: Contents, rows: list[list[object]]) -> Json:
         "alphas": ALPHAS,
         "titles": {
             "dataset": start.dataset_titles,
-            "candidates": CANDIDATE_KINDS,
+            "candidates": {name: kind.title for name, kind in KINDS.items()},
             "slice": {name: part.title for name, part in SLICES.items()},
         },
     }

@@ -10,12 +10,11 @@ import streamlit as st
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
 from cpll_core.conformal.temperature import FITTED
-from cpll_core.data.human import HUMAN_DATASET
+from cpll_core.data.candidates import KINDS
 from cpll_core.files.export import Marks, to_latex
-from cpll_core.runs.run import CANDIDATE_KINDS
+from cpll_core.runs.profiles import PROFILES
 from cpll_core.trials.captions import Setting, caption, captioned, file_stem
 from cpll_core.trials.evaluation import Setup
-from cpll_core.trials.splits import FLIPS
 from cpll_core.trials.summaries import SPLITS
 from dashboard.content import markup
 from dashboard.content.exhibits.exhibit import Exhibit
@@ -34,6 +33,7 @@ from dashboard.model.state import (
     VERIFIED_COUNTS,
     View,
     candidate_kinds,
+    default_dataset,
 )
 from dashboard.ui.live import show_panel
 from dashboard.ui.session import bind, change
@@ -55,6 +55,32 @@ def _new_split() -> None:
     change(seed=secrets.randbelow(MAX_SEED) + 1)
 
 
+def profile_control(context: Context, width: Any = 170) -> None:
+    """The choice of a profile, if there are two. It leaves a data set that lacks the chosen one."""
+    catalog = context.catalog
+    profiles = catalog.profiles()
+    if len(profiles) < 2:
+        return
+    key = "widget_profile"
+    st.session_state[key] = context.view.profile
+
+    def choose() -> None:
+        profile = st.session_state[key]
+        if not catalog.where(dataset=context.view.dataset, profile=profile):
+            change(dataset=default_dataset(catalog, profile))
+        change(profile=profile)
+
+    described = [f"**{name}**: {PROFILES[name]}." for name in profiles if name in PROFILES]
+    st.selectbox(
+        "Profile",
+        profiles,
+        width=width,
+        help="\n\n".join(["The kind of network. Each is ranked apart.", *described]),
+        key=key,
+        on_change=choose,
+    )
+
+
 def _cell_choices(context: Context, width: Any) -> None:
     view = context.view
     catalog = context.catalog
@@ -66,11 +92,13 @@ def _cell_choices(context: Context, width: Any) -> None:
         width=width,
         **bind("dataset", view.dataset),
     )
-    if len(kinds := candidate_kinds(view.dataset, catalog)) > 1:
+    if not context.shown_upload:
+        profile_control(context, width)
+    if len(kinds := candidate_kinds(view.dataset, catalog, profile=view.profile)) > 1:
         st.selectbox(
             "Trained on",
             kinds,
-            format_func=CANDIDATE_KINDS.__getitem__,
+            format_func=lambda name: KINDS[name].title,
             width=width,
             **bind("candidates", view.candidates),
         )
@@ -83,9 +111,9 @@ def _cell_choices(context: Context, width: Any) -> None:
             help="The largest training class over the smallest.",
             **bind("rho", view.rho),
         )
-    if context.setup.flips == "human":
+    if view.calibrated_on.is_voted and context.has_votes:
         _people_slider(view)
-    is_uniform = view.epsilon is not None and view.flips == "uniform"
+    is_uniform = view.epsilon is not None and view.calibrated_on.is_uniform
     if not context.shown_upload and (context.setup.uses_labels or not is_uniform):
         _verified_slider(context.setup)
 
@@ -211,22 +239,16 @@ def _temperature_controls(view: View) -> None:
 
 def _candidate_controls(context: Context) -> None:
     view = context.view
-    kinds = {
-        "uniform": "Uniform flips",
-        "instance": "Resemble the image",
-        "noisy": "May lack the truth",
-    }
-    if view.dataset == HUMAN_DATASET:
-        kinds["human"] = "People's votes"
-    if view.candidates == "uniform":
+    kinds = {name: kind for name, kind in KINDS.items() if kind.exists_for(view.dataset)}
+    if view.trained_on.is_plain:
         st.radio(
             "Calibration candidates (not training's)",
             list(kinds),
-            format_func=kinds.__getitem__,
-            help="\n\n".join(f"**{title}**: {FLIPS[kind]}" for kind, title in kinds.items()),
+            format_func=lambda name: kinds[name].title,
+            help="\n\n".join(f"**{kind.title}**: {kind.description}" for kind in kinds.values()),
             **bind("flips", view.flips),
         )
-    if view.flips == "human":
+    if not view.calibrated_on.has_epsilon:
         return
     drawn_at = view.epsilon if context.setup.epsilon is None else context.setup.epsilon
     epsilon = bind(

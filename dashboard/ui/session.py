@@ -16,6 +16,7 @@ from dashboard.model.state import View, parse, settle
 # Choices that point into one data set, or into one list of pictures
 _RESETS: dict[str, dict[str, Any]] = {
     "dataset": {"flips": View.flips, "label": None, "image": None, "sheet": 1, "methods": ()},
+    "profile": {"methods": (), "focus": ""},
     "candidates": {"epsilon": View.epsilon, "flips": View.flips, "image": None},
     "show": {"sheet": 1},
     "label": {"sheet": 1},

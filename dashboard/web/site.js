@@ -22,9 +22,12 @@ class Site {
     const page = Object.hasOwn(pages, asked.page) ? asked.page : "explore";
     const options = {};
     let views = this.views.filter((view) => view.page === page);
+    // With no data set named, one that has the profile is shown.
+    const ofProfile = views.filter((view) => view.profile === asked.profile).map((view) => view.dataset);
+    const usual = ofProfile.length ? { ...defaults, dataset: nearest(null, defaults.dataset, ofProfile) } : defaults;
     for (const name of Object.keys(choices[page])) {
       options[name] = [...new Set(views.map((view) => view[name]))];
-      const value = nearest(asked[name], defaults[name], options[name]);
+      const value = nearest(asked[name], usual[name], options[name]);
       views = views.filter((view) => view[name] === value);
     }
     const { file, ...view } = views[0];
@@ -39,6 +42,7 @@ class Site {
 
   wanted({ link, ...changes }) {
     const start = Object.fromEntries(new URLSearchParams(link ?? location.search));
+    if ("profile" in changes) delete start.focus;
     if ("step" in changes || "page" in changes || "dataset" in changes) delete start.image;
     return Object.fromEntries(Object.entries({ ...start, ...changes }).filter(([, value]) => value !== null));
   }
@@ -77,6 +81,7 @@ class Site {
   async open() {
     const address = (this.address = location.search);
     const asked = Object.fromEntries([...new URLSearchParams(address)].map(([n, v]) => [n, v.trim().toLowerCase()]));
+    if (asked.focus?.includes("@")) asked.profile ??= asked.focus.split("@")[1];
     const { view, file, options, refused } = this.settle(asked);
     this.say(refused.map((name) => `This site does not have ${name}=${asked[name]}, so it shows the nearest view.`));
     this.drawControls(view, options);

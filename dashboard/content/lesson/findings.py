@@ -212,7 +212,7 @@ def real_candidates(context: Context) -> Json:
     """Three rules on candidates that are not uniform."""
     rows = {title: _mean(context, context.setup.with_rule(r)) for r, title in RULE_TITLES.items()}
     source = "Here a simulation stands in for people: false candidates resemble the picture."
-    if context.view.flips == "human":
+    if context.view.calibrated_on.is_voted:
         source = "These candidates are the labels that about 50 people gave (CIFAR-10H)."
     results = "; ".join(f"{_judged(row)} with {title}" for title, row in rows.items())
     found = cards.candidate_cards(_trial(context, context.setup), np.arange(panels.FIRST_ROW))
