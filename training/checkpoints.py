@@ -12,6 +12,7 @@ import torch
 from cpll_core.errors import InputError
 from cpll_core.files.npz import read_npz
 from cpll_core.files.storage import atomic_write
+from cpll_core.runs import Meta
 
 FORMAT = "cpll-checkpoint"
 VERSION = 1
@@ -47,10 +48,19 @@ class Checkpoint:
                 optimiser.state[parameter]["momentum_buffer"] = buffer
 
 
-class Checkpointer:
-    """Keeps one run's checkpoint, at most once every `interval` seconds."""
+def checkpoint_job(path: Path) -> Meta | None:
+    """The record of the job that left a checkpoint, if that is whole and new enough to have one."""
+    try:
+        return json.loads(read_npz(path, ["header"])["header"].tobytes()).get("job")
+    except (ValueError, KeyError):
+        return None
 
-    def __init__(self, path: Path, interval: float) -> None:
+
+class Checkpointer:
+    """Keeps one run's checkpoint, at most once every `interval` seconds, with its `job`."""
+
+    def __init__(self, path: Path, interval: float, job: Meta | None = None) -> None:
+        self.job = job
         self.path = path
         self.interval = interval
         self._saved_at = time.monotonic()
@@ -80,7 +90,9 @@ class Checkpointer:
         for name, parameter in method.named_parameters():
             if (momentum := optimiser.state.get(parameter, {}).get("momentum_buffer")) is not None:
                 tensors[f"momentum/{name}"] = momentum
-        header = json.dumps({"format": FORMAT, "version": VERSION, "progress": asdict(progress)})
+        header = json.dumps(
+            {"format": FORMAT, "version": VERSION, "progress": asdict(progress), "job": self.job}
+        )
         arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
         with atomic_write(self.path) as file:
             np.savez(

@@ -6,22 +6,35 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cpll_core.cli.command_line import run_command
-from cpll_core.data.candidates import DRAWN_KINDS
+from cpll_core.data.candidates import BUILT_IN_KINDS, USUAL_KIND
+from cpll_core.data.grid import BASELINE_TITLES, CEILING, METHOD_TITLES
 from cpll_core.errors import InputError
-from cpll_core.runs.profiles import PROFILES
+from cpll_core.runs.profiles import PROFILES, USUAL_PROFILE
 
-CANDIDATES_HELP = (
-    "instance: similar labels are likelier; noisy: a fifth of the sets lack the truth; "
-    "human: CIFAR-10N, with no --epsilon"
+CANDIDATES_HELP = " ".join(
+    [f"Default: {USUAL_KIND}."]
+    + [f"{name}: {kind.description}" for name, kind in BUILT_IN_KINDS.items()]
 )
+METHOD_HELP = (
+    f"default: {' '.join(METHOD_TITLES)}. Also {', '.join(BASELINE_TITLES)} and {CEILING} "
+    "(together: baselines), all, or your own as file.py:Class or module:Class"
+)
+TRAINING_PACKAGES = {
+    "torch": "torch>=2.11",
+    "torchvision": "torchvision>=0.26",
+    "timm": "timm>=1.0",
+    "filelock": "filelock>=3.12",
+}
 RAMP_HELP = "the share of the epochs over which SoLar and CWE harden their labels"
 
 
-def _command(name: str) -> Callable[[argparse.Namespace], int]:
+def _command(name: str, module: str = "training.commands") -> Callable[[argparse.Namespace], int]:
     def handler(arguments: argparse.Namespace) -> int:
-        if not all(importlib.util.find_spec(package) for package in ("torch", "torchvision")):
-            raise InputError('Training needs PyTorch. In the checkout, run: pip install ".[train]"')
-        return getattr(importlib.import_module("training.commands"), name)(arguments)
+        missing = [each for each in TRAINING_PACKAGES if not importlib.util.find_spec(each)]
+        if set(missing) - {"timm"}:  # a node with cached features does without timm
+            wanted = " ".join(f'"{TRAINING_PACKAGES[each]}"' for each in missing)
+            raise InputError(f"Training needs more packages. Run: pip install {wanted}")
+        return getattr(importlib.import_module(module), name)(arguments)
 
     return handler
 
@@ -29,7 +42,7 @@ def _command(name: str) -> Callable[[argparse.Namespace], int]:
 def _common() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False)
     add = parser.add_argument
-    add("--method", "--methods", nargs="+", type=str.lower, default=[], help="default: all five")
+    add("--method", "--methods", nargs="+", default=[], help=METHOD_HELP)
     add(
         "--device",
         nargs="+",
@@ -39,11 +52,37 @@ def _common() -> argparse.ArgumentParser:
     return parser
 
 
-def _training() -> argparse.ArgumentParser:
+def _settings() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False, parents=[_common()])
     add = parser.add_argument
-    add("--profile", type=str.lower, choices=list(PROFILES), help="default: frozen")
-    add("--candidates", choices=[*DRAWN_KINDS, "human"], default="uniform", help=CANDIDATES_HELP)
+    add("--profile", type=str.lower, choices=list(PROFILES), help=f"default: {USUAL_PROFILE}")
+    add(
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME=VALUE",
+        help="any setting, a method's own too: hidden=512 widths=8,16,32 beta=1",
+    )
+    return parser
+
+
+def _add_data_flags(add: Callable[..., object]) -> None:
+    add("--dataset", help="cifar10, cifar100 or fashion-mnist; with --data, a name for your data")
+    add("--epsilon", type=float, help="the chance that a false label is a candidate")
+    add("--rho", type=float, help="largest class over smallest (default 1)")
+    add(
+        "--data", type=Path, metavar="FILE", help="a .mat file, or a table of images and candidates"
+    )
+    add("--variables", nargs="+", metavar="PART=NAME", help="of a .mat file: data=X")
+    add("--images", type=Path, metavar="FOLDER", help="default: the table's folder")
+    add("--encoding", help="of a table that is not Unicode (default: cp1252)")
+
+
+def _training() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(add_help=False, parents=[_settings()])
+    add = parser.add_argument
+    add("--candidates", type=str.lower, choices=list(BUILT_IN_KINDS), help=CANDIDATES_HELP)
     add("--seed", "--seeds", nargs="+", type=int, default=[0])
     add("--epochs", type=int)
     add("--learning-rate", type=float)
@@ -59,12 +98,12 @@ def _training() -> argparse.ArgumentParser:
     add("--compile", action=argparse.BooleanOptionalAction, help="default: paper profile on CUDA")
     add("--checkpoint-seconds", type=float, default=60, metavar="S")
     slurm = parser.add_argument_group("Slurm").add_argument
-    slurm("--slurm", action="store_true", help="submit one array task per run, and wait")
+    slurm("--slurm", action="store_true", default=None, help="one array task per run; it waits")
     slurm("--partition")
     slurm("--account")
-    slurm("--minutes", type=int, default=240, help="time limit, after which a run is requeued")
-    slurm("--cpus", type=int, default=4)
-    slurm("--memory-gb", type=int, default=16)
+    slurm("--minutes", type=int, help="time limit, after which a run is requeued (default 240)")
+    slurm("--cpus", type=int, help="default: 4")
+    slurm("--memory-gb", type=int, help="default: 16")
     return parser
 
 
@@ -81,26 +120,23 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(
         "run", "Train on one cell of a built-in data set, or on your own data.", _training()
     )
-    add("--dataset", help="cifar10, cifar100 or fashion-mnist; with --data, a name for your data")
-    add("--epsilon", type=float, help="the chance that a false label is a candidate")
-    add("--rho", type=float, default=1, help="largest class over smallest (default 1)")
-    add(
-        "--data", type=Path, metavar="FILE", help="a .mat file, or a table of images and candidates"
-    )
-    add("--variables", nargs="+", default=[], metavar="PART=NAME", help="of a .mat file: data=X")
-    add("--images", type=Path, metavar="FOLDER", help="default: the table's folder")
-    add("--encoding", help="of a table that is not Unicode (default: cp1252)")
+    _add_data_flags(add)
 
     add = command("grid", "Train the grid's missing runs. Filters narrow it.", _training())
     add("--dataset", "--datasets", nargs="+", default=[])
     add("--epsilon", nargs="+", type=float, default=[])
     add("--rho", nargs="+", type=float, default=[])
 
-    add = command("tune", "Try every mix of some settings on held-out training images.", _common())
-    add("--dataset", required=True)
-    add("--epsilon", type=float, required=True)
-    add("--rho", type=float, default=1)
-    add("--learning-rate", nargs="+", type=float, help="with no list at all: 0.05 0.15 0.4")
+    add = command("tune", "Try every mix of some settings on held-out training rows.", _settings())
+    _add_data_flags(add)
+    add("--seed", type=int, default=0, help="of the split and the candidates, as for run")
+    add(
+        "--by",
+        type=str.lower,
+        choices=["top-1", "covering-rate", "approximated-accuracy"],
+        help="default: top-1, or with --data approximated-accuracy, which needs no true label",
+    )
+    add("--learning-rate", nargs="+", type=float, help="with no list at all, three rates are tried")
     add("--epochs", nargs="+", type=int)
     add("--weight-decay", nargs="+", type=float)
     add("--batch-size", nargs="+", type=int)

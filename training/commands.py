@@ -5,81 +5,61 @@ import logging
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import fields
 
 import torch
 
-from cpll_core.checks import check_epsilon, check_seed, choose
-from cpll_core.conformal.metrics import labels_outside
+from cpll_core.checks import check_epsilon, check_seed
+from cpll_core.data.candidates import KINDS, USUAL_KIND
 from cpll_core.data.grid import Cell
 from cpll_core.errors import InputError
 from cpll_core.files.storage import atomic_write, check_writable, user_runs_folder
-from training import tuning
+from cpll_core.runs.profiles import USUAL_PROFILE, profile_named
+from training import flags
 from training.check import check_machine, report_text
 from training.devices import choose_device, device_line
+from training.earlier_work import notes_on
+from training.flags import SETTINGS_WITH_FLAGS
 from training.jobs import Execution, Job, cell_job
-from training.methods import METHODS
+from training.lookup import NamedMethod, find_methods
+from training.overrides import meant_for
 from training.own_data import OwnData
 from training.planning import choose_cells, plan, training_rows
 from training.problems import cache_features
-from training.settings import Overrides
 from training.slurm import Resources, run_on_slurm
 from training.speed import duration_text, estimated_seconds
+from training.tune_command import tune
 from training.workers import run_locally
 
+__all__ = ["SETTINGS_WITH_FLAGS", "check", "grid", "run", "tune", "worker_devices"]
+
 MAX_CPU_WORKERS = 4  # each holds up to 2 GB
-SETTINGS_WITH_FLAGS = (
-    "epochs",
-    "learning_rate",
-    "weight_decay",
-    "ramp_share",
-    "batch_size",
-    "dropout",
-    "mixup",
-)
 log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> int:
     """Train one cell, or the user's own data."""
-    if arguments.data:
-        return _run_own_data(arguments)
-    if not arguments.dataset or (arguments.epsilon is None and arguments.candidates != "human"):
+    methods = find_methods(arguments.method)
+    if data := flags.own_data(arguments):
+        return _run_own_data(data, methods, arguments)
+    needs_epsilon = KINDS[arguments.candidates or USUAL_KIND].has_epsilon
+    if not arguments.dataset or (arguments.epsilon is None and needs_epsilon):
         raise InputError("Give --dataset and --epsilon, or --data FILE for your own data.")
     epsilon = None if arguments.epsilon is None else check_epsilon(arguments.epsilon)
-    cell = Cell(arguments.dataset, epsilon, arguments.rho)
-    return _run_cells([cell], arguments)
+    cell = Cell(arguments.dataset, epsilon, 1 if arguments.rho is None else arguments.rho)
+    return _run_cells([cell], methods, arguments)
 
 
 def grid(arguments: Namespace) -> int:
     """Train the chosen cells of the grid."""
-    return _run_cells(choose_cells(arguments.dataset, arguments.epsilon, arguments.rho), arguments)
-
-
-def tune(arguments: Namespace) -> int:
-    """Print each trial of one cell."""
-    cell = Cell(arguments.dataset, arguments.epsilon, arguments.rho)
-    choices = _overrides(arguments) or {"learning_rate": tuning.LEARNING_RATES}
-    device = choose_device(arguments.device[0])
-    print(device_line(arguments.device, [device]), flush=True)
-    for attempt in tuning.attempts(cell, _methods(arguments), device, choices):
-        settings = attempt.settings
-        print(
-            f"{attempt.method:8} learning rate {settings.learning_rate:<5g} "
-            f"held-out top-1 {attempt.accuracy:.4f}  ECE {attempt.ece:.3f}  NLL {attempt.nll:.3f}  "
-            f"({settings.epochs} epochs, decay {settings.weight_decay:g}, "
-            f"ramp {settings.ramp_share:g}, batch {settings.batch_size}, "
-            f"dropout {settings.dropout:g})",
-            flush=True,
-        )
-    return 0
+    cells = choose_cells(arguments.dataset, arguments.epsilon, arguments.rho)
+    return _run_cells(cells, find_methods(arguments.method), arguments)
 
 
 def check(arguments: Namespace) -> int:
     """Test training on this machine. The exit status is 1 if anything failed."""
-    device = choose_device(arguments.device[0])
-    print(device_line(arguments.device, [device]), flush=True)
-    report = check_machine(_methods(arguments), device, arguments.compile)
+    methods = find_methods(arguments.method)
+    report = check_machine(methods, flags.one_device(arguments), arguments.compile)
     print(report_text(report))
     text = json.dumps(report, indent=1)
     if arguments.report:
@@ -90,15 +70,17 @@ def check(arguments: Namespace) -> int:
     return 0 if report["passed"] else 1
 
 
-def _methods(arguments: Namespace) -> list[str]:
-    for method in arguments.method:
-        choose("method", method, METHODS)
-    return list(dict.fromkeys(arguments.method or METHODS))
-
-
-def _overrides(arguments: Namespace) -> Overrides:
-    given = {name: getattr(arguments, name, None) for name in SETTINGS_WITH_FLAGS}
-    return {name: value for name, value in given.items() if value is not None}
+def _resources(arguments: Namespace) -> Resources | None:
+    """What to ask Slurm for, or None to train on this machine."""
+    names = [entry.name for entry in fields(Resources)]
+    if not arguments.slurm:
+        flags.refuse_flags(arguments, names, "without --slurm")
+        return None
+    flags.refuse_flags(arguments, ["workers"], "with --slurm, where each run is a task of its own")
+    if len(arguments.device) > 1:
+        raise InputError("A second --device has no effect with --slurm, which assigns the GPUs.")
+    given = {name: getattr(arguments, name) for name in names}
+    return Resources(**{name: value for name, value in given.items() if value is not None})
 
 
 def _execution(arguments: Namespace) -> Execution:
@@ -115,6 +97,9 @@ def _still_to_do(jobs: Sequence[Job], execution: Execution, dry_run: bool) -> li
             print(f"{'train' if job in missing else 'skip '} {job}")
     elif missing:
         check_writable(execution.folder)
+    for job in missing:
+        for note in notes_on(job, execution.folder):
+            print(note)
     print(
         f"{len(missing)} to train, {len(jobs) - len(missing)} finished, in {execution.folder}",
         flush=True,
@@ -125,13 +110,13 @@ def _still_to_do(jobs: Sequence[Job], execution: Execution, dry_run: bool) -> li
 def _announce(names: Sequence[str], devices: Sequence[str], rows: Mapping[Job, int]) -> None:
     """Name the devices, and warn of a long wait. `rows` has each job's training rows."""
     print(device_line(names, list(map(torch.device, devices))), flush=True)
-    slow = {job: count for job, count in rows.items() if job.profile == "paper"}
+    slow = {job: count for job, count in rows.items() if profile_named(job.profile).has_pixels}
     if slow and set(devices) == {"cpu"}:
         seconds = estimated_seconds(slow, torch.device("cpu"))
         print(
-            f"The paper profile is meant for a GPU. On this CPU, a run takes about "
-            f"{duration_text(seconds / len(slow))}, and all {len(slow)} take "
-            f"{duration_text(seconds)}. --profile frozen takes minutes.",
+            f"The {next(iter(slow)).profile} profile is meant for a GPU. On this CPU, a run takes "
+            f"about {duration_text(seconds / len(slow))}, and all {len(slow)} take "
+            f"{duration_text(seconds)}. --profile {USUAL_PROFILE} takes minutes.",
             flush=True,
         )
 
@@ -151,70 +136,55 @@ def worker_devices(names: Sequence[str], workers: int | None, profile: str) -> l
         ]
     if workers is None:
         # The MLP is too small to share among threads, so a CPU is faster with a run per core.
-        small_on_cpu = devices == ["cpu"] and profile == "frozen"
+        small_on_cpu = devices == ["cpu"] and profile_named(profile).has_backbone
         workers = min(torch.get_num_threads(), MAX_CPU_WORKERS) if small_on_cpu else len(devices)
     if workers < 1:
         raise InputError(f"--workers must be at least 1, not {workers}.")
+    if workers < len(names):
+        raise InputError(f"With --workers {workers}, --device {names[workers]} has no effect.")
     return [devices[index % len(devices)] for index in range(workers)]
 
 
-def _run_cells(cells: Sequence[Cell], arguments: Namespace) -> int:
-    profile = arguments.profile or "frozen"
+def _run_cells(cells: Sequence[Cell], methods: Sequence[NamedMethod], arguments: Namespace) -> int:
+    profile = arguments.profile or USUAL_PROFILE
+    kind = arguments.candidates or USUAL_KIND
     execution = _execution(arguments)
-    make_job = partial(
-        cell_job,
-        profile=profile,
-        overrides=_overrides(arguments),
-        subset=arguments.subset,
-        candidates=arguments.candidates,
-    )
-    planned = plan(cells, _methods(arguments), [check_seed(s) for s in arguments.seed], make_job)
-    devices = (
-        [] if arguments.slurm else worker_devices(arguments.device, arguments.workers, profile)
-    )
+    resources = _resources(arguments)
+    overrides = flags.chosen_overrides(arguments, methods, profile)
+
+    def make_job(dataset: str, method: NamedMethod, epsilon: float, rho: float, seed: int) -> Job:
+        own = meant_for(method, overrides)
+        return cell_job(dataset, method, epsilon, rho, seed, profile, own, arguments.subset, kind)
+
+    planned = plan(cells, methods, [check_seed(seed) for seed in arguments.seed], make_job)
+    devices = [] if resources else worker_devices(arguments.device, arguments.workers, profile)
     jobs = _still_to_do(planned, execution, arguments.dry_run)
     if devices:
         _announce(arguments.device, devices, {job: training_rows(job) for job in jobs})
     if arguments.dry_run or not jobs:
         return 0
-    if arguments.slurm:
-        resources = Resources(
-            arguments.partition,
-            arguments.minutes,
-            arguments.cpus,
-            arguments.memory_gb,
-            arguments.account,
-        )
+    if resources:
         return _exit_status(run_on_slurm(jobs, execution, resources))
-    if profile == "frozen" and len(devices) > 1:
+    if profile_named(profile).has_backbone and len(devices) > 1 and not arguments.subset:
         for dataset in dict.fromkeys(job.dataset for job in jobs):
             with suppress(InputError, OSError):  # its jobs will fail, and say why
                 cache_features(dataset, choose_device(devices[0]))
     return _exit_status(run_locally(jobs, execution, devices))
 
 
-def _run_own_data(arguments: Namespace) -> int:
-    names_a_cell = arguments.epsilon is not None or arguments.rho != 1
-    if names_a_cell or arguments.candidates != "uniform" or arguments.subset or arguments.slurm:
-        raise InputError(
-            "--epsilon, --rho, --candidates, --subset and --slurm are for the built-in data sets."
-        )
+def _run_own_data(data: OwnData, methods: Sequence[NamedMethod], arguments: Namespace) -> int:
+    _resources(arguments)
     execution = _execution(arguments)
-    device = choose_device(execution.device)
-    variables = dict(pair.partition("=")[::2] for pair in arguments.variables)
-    names = (arguments.dataset, arguments.profile)
-    data = OwnData.read(arguments.data, arguments.images, *names, variables, arguments.encoding)
-    outside, checked = labels_outside(data.examples.candidates, data.examples.labels)
-    if outside:
-        print(f"In {outside:,} of {checked:,} rows, the label is not a candidate.")
+    overrides = flags.chosen_overrides(arguments, methods, data.profile)
+    seeds = dict.fromkeys(map(check_seed, arguments.seed))
     planned = [
-        data.job(method, check_seed(seed), _overrides(arguments))
-        for seed in arguments.seed
-        for method in _methods(arguments)
+        data.job(method, seed, meant_for(method, overrides)) for seed in seeds for method in methods
     ]
+    # One worker by default: several would wait for one of them to extract the pictures' features.
+    workers = len(arguments.device) if arguments.workers is None else arguments.workers
+    devices = worker_devices(arguments.device, workers, data.profile)
     jobs = _still_to_do(planned, execution, arguments.dry_run)
-    _announce(arguments.device, [str(device)], dict.fromkeys(jobs, len(data.examples.split(0)[0])))
+    _announce(arguments.device, devices, dict.fromkeys(jobs, len(data.examples.split(0)[0])))
     if arguments.dry_run:
         return 0
-    failed = run_locally(jobs, execution, [str(device)], lambda job: data.problem(job.seed))
-    return _exit_status(failed)
+    return _exit_status(run_locally(jobs, execution, devices, lambda job: data.problem(job.seed)))

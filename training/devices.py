@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import torch
 
 from cpll_core.errors import InputError
+from cpll_core.runs.profiles import profile_named
 
 WHEELS = "https://download.pytorch.org/whl"
 # The oldest and the newest compute capability that each of PyTorch's CUDA builds supports
@@ -131,8 +132,9 @@ def why_not_compile(device: torch.device) -> str | None:
 
 
 def should_compile(asked: bool | None, profile: str, device: torch.device) -> bool:
-    """Whether to compile a run's step: as `asked`, or else for the paper profile on a GPU."""
-    wanted = (device.type == "cuda" and profile == "paper") if asked is None else asked
+    """Whether to compile a run's step: as `asked`, or else for a ResNet on a GPU."""
+    by_default = device.type == "cuda" and profile_named(profile).has_pixels
+    wanted = by_default if asked is None else asked
     if not wanted:
         return False
     if (obstacle := why_not_compile(device)) is None:

@@ -3,26 +3,27 @@
 import hashlib
 import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 
 from cpll_core.checks import choose
-from cpll_core.data import dataset_spec
-from cpll_core.data.candidates import DRAWN_KINDS
-from cpll_core.data.human import HUMAN_DATASET
+from cpll_core.data import dataset_spec, dataset_title
+from cpll_core.data.candidates import BUILT_IN_KINDS, KINDS, USUAL_KIND
 from cpll_core.errors import InputError
 from cpll_core.files.storage import atomic_write, check_writable, remove_partials
 from cpll_core.runs import Meta, read_run, run_path, write_run
+from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
 from cpll_core.runs.provenance import current_commit
 from training import features
 from training.checkpoints import Checkpointer
 from training.devices import activate, choose_device, describe, should_compile
+from training.lookup import NamedMethod, find_method, method_as_planned
 from training.loop import train
-from training.methods import METHODS
+from training.methods import Method
 from training.problems import Problem, cell_problem, source_for
-from training.settings import Overrides, Settings, added, recorded, settings_for
+from training.settings import Overrides, Settings, added, own_values, recorded, settings_for
 
 UNSTABLE_LOSS = 100  # every method starts below 30, even with 100 classes
 log = logging.getLogger(__name__)
@@ -41,14 +42,28 @@ class Job:
     settings: Settings
     subset: int | None = None
     data_digest: str | None = None  # of the user's own data
-    candidates: str = added("uniform")  # of a built-in data set
+    candidates: str = added(USUAL_KIND)  # of a built-in data set
+    code: str | None = added(None)  # a digest of a user's own method
+    origin: str | None = field(default=None, compare=False)  # its file.py:Class, which may move
 
     def __str__(self) -> str:
         cell = "" if self.epsilon is None else f" ε={self.epsilon:g} ρ={self.rho:g}"
-        if self.candidates != "uniform":
+        if not KINDS[self.candidates].is_plain:
             cell += f" {self.candidates}"
         recipe = f"{self.profile}, {self.settings.epochs} epochs"
         return f"{self.dataset} {self.method}{cell} seed={self.seed} ({recipe})"
+
+    @property
+    def named(self) -> NamedMethod:
+        """The job's method."""
+        if self.origin:
+            return method_as_planned(self.origin, self.code)
+        return find_method(self.method)
+
+    @property
+    def method_type(self) -> type[Method]:
+        """The class of the job's method."""
+        return self.named.method_type
 
     @property
     def meta(self) -> Meta:
@@ -57,7 +72,8 @@ class Job:
             "settings": recorded(self.settings),
             "epochs": self.settings.epochs,
         }
-        if self.profile == "frozen":
+        del meta["origin"]
+        if profile_named(self.profile).has_backbone:
             meta["features"] = f"timm/{features.BACKBONE} {features.RECIPE}"
         if self.subset:  # never to be ranked beside runs on the whole training set
             meta["profile"] = f"{self.profile}-subset{self.subset}"
@@ -73,13 +89,19 @@ class Job:
         """The job's run file in a runs folder."""
         return run_path(folder, self.meta)
 
+    def checkpoint_path(self, folder: Path) -> Path:
+        """The job's checkpoint in a runs folder."""
+        return self.path(folder).with_suffix(f".{self.fingerprint}.checkpoint")
+
     def is_finished(self, folder: Path) -> bool:
         """Whether the folder holds this very run, whole, and not one made with other settings."""
         try:
             stored = read_run(self.path(folder)).meta
         except InputError:
             return False
-        return all(stored.get(key) == value for key, value in self.meta.items())
+        return stored.get("code") == self.code and all(
+            stored.get(key) == value for key, value in self.meta.items()
+        )
 
 
 @dataclass(frozen=True)
@@ -88,52 +110,57 @@ class Execution:
 
     folder: Path
     device: str = "auto"
-    compile: bool | None = None  # by default, only the paper profile on CUDA
+    compile: bool | None = None  # by default, only a ResNet on CUDA
     checkpoint_seconds: float = 60
 
 
 def cell_job(
     dataset: str,
-    method: str,
+    method: str | NamedMethod,
     epsilon: float | None,
     rho: float = 1,
     seed: int = 0,
-    profile: str = "frozen",
+    profile: str = USUAL_PROFILE,
     overrides: Overrides | None = None,
     subset: int | None = None,
-    candidates: str = "uniform",
+    candidates: str = USUAL_KIND,
 ) -> Job:
     """The job for one method in one cell. `overrides` replaces any of its settings.
 
-    `candidates` is "uniform", "instance", "noisy" or, on CIFAR-10 and with no `epsilon`, "human".
+    `method` is a name in `METHODS`, or `file.py:Class`. `candidates` is "uniform", "instance",
+    "noisy" or, on CIFAR-10 and with no `epsilon`, "human".
     """
-    choose("method", method, METHODS)
+    named = find_method(method)
     spec = dataset_spec(dataset)
-    method = method.strip().lower()
-    if profile == "vectors":
-        raise InputError(f"{spec.title} holds images, so its profile is frozen or paper.")
+    if not choose("profile", profile, KNOWN_PROFILES).takes_pictures:
+        fitting = " or ".join(name for name, each in KNOWN_PROFILES.items() if each.takes_pictures)
+        raise InputError(f"{spec.title} holds images, so its profile is {fitting}.")
     classes = len(spec.class_names)
     settings = settings_for(
-        method, profile, classes, rho, overrides, dataset=spec.name, epsilon=epsilon
+        named.record, profile, classes, rho, overrides, dataset=spec.name, epsilon=epsilon
     )
-    choose("kind of candidates", candidates, dict.fromkeys([*DRAWN_KINDS, "human"]))
-    if candidates == "human" and spec.name != HUMAN_DATASET:
-        raise InputError(f"People's labels exist for CIFAR-10 only, not for {spec.title}.")
-    if (epsilon is None) != (candidates == "human"):
-        raise InputError("Drawn candidates need an epsilon, and people's labels take none.")
-    identity = (spec.name, method, epsilon, rho, seed, profile)
-    return Job(*identity, settings, subset, candidates=candidates)
+    kind = choose("kind of candidates", candidates, BUILT_IN_KINDS)
+    if not kind.exists_for(spec.name):
+        only = dataset_title(kind.only_on or "")
+        raise InputError(f"{kind.title} exist for {only} only, not for {spec.title}.")
+    if (epsilon is not None) != kind.has_epsilon:
+        raise InputError(f"{kind.title} {'need an' if kind.has_epsilon else 'take no'} epsilon.")
+    identity = (spec.name, named.name, epsilon, rho, seed, profile)
+    return Job(
+        *identity, settings, subset, candidates=kind.name, code=named.code, origin=named.origin
+    )
 
 
 def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> Path:
     """Train, or resume from a checkpoint, and write the run file."""
     device = choose_device(execution.device)
+    named = job.named
     commit = current_commit()
     path = job.path(execution.folder)
     check_writable(path.parent)
     activate(device)
     if problem is None:
-        if job.epsilon is None and job.candidates != "human":
+        if job.epsilon is None and KINDS[job.candidates].has_epsilon:
             raise InputError(f"A run on {job.dataset} needs an epsilon.")
         problem = cell_problem(
             job.dataset,
@@ -143,14 +170,15 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
             subset=job.subset,
             candidates=job.candidates,
         )
-    checkpoint_path = path.with_suffix(f".{job.fingerprint}.checkpoint")
+    checkpoint_path = job.checkpoint_path(execution.folder)
     remove_partials(path)
     remove_partials(checkpoint_path)
-    checkpointer = Checkpointer(checkpoint_path, execution.checkpoint_seconds)
+    checkpointer = Checkpointer(checkpoint_path, execution.checkpoint_seconds, job.meta)
+    candidates = problem.candidates_for(named.method_type)
     trained = train(
-        METHODS[job.method],
+        named.method_type,
         source_for(problem, job.profile, job.settings, device),
-        problem.candidates,
+        candidates,
         job.settings,
         job.seed,
         checkpointer=checkpointer,
@@ -159,6 +187,8 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
     if (worst := max(trained.losses)) > UNSTABLE_LOSS:
         log.warning("%s: the loss reached %.0f. A lower --learning-rate should help.", job, worst)
     meta = job.meta | {
+        "name": named.title,
+        "own_settings": own_values(named.method_type, job.settings),
         "class_names": list(problem.class_names),
         "train_counts": problem.train_counts.tolist(),
         "test_digest": problem.test.pool.digest,

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -13,12 +13,16 @@ from cpll_core.errors import InputError
 from cpll_core.seeding import stream
 from training.checkpoints import Checkpoint, Checkpointer, Progress
 from training.methods import Batch, Method
-from training.settings import Settings
+from training.recipe import Settings
 from training.sources import Source
 
 MOMENTUM = 0.9
 REPORT_SECONDS = 30
 log = logging.getLogger(__name__)
+
+
+class Diverged(InputError):
+    """The loss is no longer a number."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Trained:
     logits: np.ndarray  # of the source's test rows, after the last epoch
     losses: list[float]
     seconds: float
+    method: Method | None = field(default=None, repr=False, compare=False)  # in its final state
 
 
 class Learner:
@@ -80,7 +85,7 @@ class Learner:
         batches = order[: len(train) // size * size].view(-1, size)
         loss = torch.stack([self.step(index) for index in batches]).mean().item()
         if not np.isfinite(loss):
-            raise InputError(f"The loss is {loss} in epoch {epoch + 1}. Try a lower learning rate.")
+            raise Diverged(f"The loss is {loss} in epoch {epoch + 1}. Try a lower learning rate.")
         method.end_epoch(lambda: self.logits(train))
         return loss
 
@@ -159,4 +164,5 @@ def train(
         if time.monotonic() - reported > REPORT_SECONDS:
             reported = time.monotonic()
             _report(progress, len(schedule))
-    return Trained(learner.logits(source.test).cpu().numpy(), progress.losses, progress.seconds)
+    logits = learner.logits(source.test).cpu().numpy()
+    return Trained(logits, progress.losses, progress.seconds, learner.method)

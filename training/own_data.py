@@ -4,14 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from cpll_core.errors import InputError
 from cpll_core.readers.examples import IMAGE_SIDE, Examples, held_out_roles, own_name, read_examples
+from cpll_core.runs.profiles import KNOWN_PROFILES
 from training.jobs import Job
+from training.lookup import NamedMethod, find_method
 from training.problems import Pool, Problem, Rows
-from training.settings import SMALL_DATA, Overrides, settings_for
+from training.settings import Overrides, settings_for
 
-IMAGE_SIDES = {"frozen": IMAGE_SIDE, "paper": 32}
+IMAGE_SIDES = {name: each.image_side for name, each in KNOWN_PROFILES.items() if each.image_side}
 SMALL_ROWS = 10_000
+FOLDS = 5
+ENOUGH_JUDGED_ROWS = 2000
+
+
+def holds_vectors(path: Path) -> bool:
+    """Whether a user's file holds feature vectors, and is no table of pictures."""
+    return path.suffix.lower() == ".mat"
 
 
 @dataclass(frozen=True)
@@ -35,8 +46,11 @@ class OwnData:
     ) -> "OwnData":
         """Read a .mat file, or a table that lists pictures in the folder `images`."""
         name = own_name(path, name)
-        allowed = ["vectors"] if path.suffix.lower() == ".mat" else list(IMAGE_SIDES)
-        profile = profile or allowed[0]
+        has_pictures = not holds_vectors(path)
+        allowed = [
+            key for key, each in KNOWN_PROFILES.items() if each.takes_pictures == has_pictures
+        ]
+        profile = profile or next(key for key in allowed if KNOWN_PROFILES[key].is_default)
         if profile not in allowed:
             raise InputError(
                 f"The profile for {path.name} is {' or '.join(allowed)}, not {profile}."
@@ -45,19 +59,35 @@ class OwnData:
         examples = read_examples(path, images, side, variables, encoding)
         return cls(name, profile, examples, Pool(examples.values))
 
-    def job(self, method: str, seed: int, overrides: Overrides) -> Job:
+    def job(self, method: str | NamedMethod, seed: int, overrides: Overrides) -> Job:
         """The job for one method on this data."""
         examples = self.examples
-        if self.profile == "frozen" and len(examples.labels) < SMALL_ROWS:
-            overrides = SMALL_DATA | overrides
-        settings = settings_for(method, self.profile, len(examples.class_names), 1, overrides)
-        identity = (self.name, method, None, 1, seed, self.profile)
-        return Job(*identity, settings, data_digest=examples.digest)
+        named = find_method(method)
+        if len(examples.labels) < SMALL_ROWS:
+            overrides = {**KNOWN_PROFILES[self.profile].small_data_settings, **overrides}
+        classes = len(examples.class_names)
+        settings = settings_for(named.record, self.profile, classes, 1, overrides)
+        identity = (self.name, named.name, None, 1, seed, self.profile)
+        return Job(
+            *identity, settings, data_digest=examples.digest, code=named.code, origin=named.origin
+        )
 
     def problem(self, seed: int) -> Problem:
         """The examples under their seeded split."""
+        return self._problem(*self.examples.split(seed))
+
+    def tuning_folds(self, seed: int) -> list[Problem]:
+        """The split's training rows alone, with one fifth held out after another.
+
+        There are as many folds as it takes to judge `ENOUGH_JUDGED_ROWS`, and at most five.
+        """
+        train = self.examples.split(seed)[0]  # in a random order
+        parts = np.array_split(train, min(FOLDS, len(train)))
+        needed = -(-ENOUGH_JUDGED_ROWS // len(parts[0]))
+        return [self._problem(train[~np.isin(train, held)], held) for held in parts[:needed]]
+
+    def _problem(self, train: np.ndarray, held: np.ndarray) -> Problem:
         examples = self.examples
-        train, held = examples.split(seed)
         return Problem(
             train=Rows(self.pool, train),
             candidates=examples.candidates[train],
@@ -68,4 +98,5 @@ class OwnData:
             test_ids=[examples.ids[row] for row in held],
             test_candidates=examples.candidates[held],
             test_roles=held_out_roles(len(held)),
+            train_labels=examples.labels[train],
         )

@@ -8,7 +8,7 @@ from cpll_core.data.candidates import long_tail_counts
 from cpll_core.data.grid import GRID, Cell
 from cpll_core.errors import InputError
 from training.jobs import Job
-from training.methods import METHODS
+from training.lookup import NamedMethod, default_methods
 
 
 def choose_cells(
@@ -30,12 +30,12 @@ def choose_cells(
 
 def plan(
     cells: Sequence[Cell],
-    methods: Sequence[str],
+    methods: Sequence[str | NamedMethod],
     seeds: Sequence[int],
     make_job: Callable[..., Job],
 ) -> list[Job]:
     """All methods of a cell before the next cell, so that a partial grid can be compared."""
-    combinations = product(seeds, cells, methods or METHODS)
+    combinations = product(seeds, cells, methods or default_methods())
     jobs = (make_job(c.dataset, method, c.epsilon, c.rho, seed) for seed, c, method in combinations)
     return list(dict.fromkeys(jobs))
 

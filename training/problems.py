@@ -6,14 +6,18 @@ from functools import cached_property, lru_cache
 import numpy as np
 import torch
 
+from cpll_core.checks import UNKNOWN, choose
 from cpll_core.data import Dataset, dataset_spec, digest, load_dataset
+from cpll_core.data.candidates import KINDS, USUAL_KIND, draw_candidates, singletons
 from cpll_core.data.grid import draw_cell
 from cpll_core.data.resemblance import resemblance
 from cpll_core.errors import InputError
+from cpll_core.runs.profiles import profile_named
 from cpll_core.seeding import stream
 from training import features
 from training.human import human_candidates
-from training.settings import Settings
+from training.methods import Method
+from training.recipe import Settings
 from training.sources import CachedViews, Images, Source, Vectors, scaled_views
 
 HELD_OUT_SHARE = 0.1
@@ -70,6 +74,15 @@ class Problem:
     test_candidates: np.ndarray | None = None
     test_roles: np.ndarray | None = None
     test_ids: list[str] | None = None
+    train_labels: np.ndarray | None = None  # for the ceiling alone
+
+    def candidates_for(self, method_type: type[Method]) -> np.ndarray:
+        """The n × K mask that a method trains on: the candidates or, for the ceiling, the truth."""
+        if not method_type.sees_labels:
+            return self.candidates
+        if self.train_labels is None or (self.train_labels == UNKNOWN).any():
+            raise InputError("The ceiling trains on true labels, and some training rows lack one.")
+        return singletons(self.train_labels, len(self.class_names))
 
 
 @lru_cache(maxsize=1)
@@ -93,9 +106,9 @@ def cell_problem(
     *,
     subset: int | None = None,
     hold_out: bool = False,
-    candidates: str = "uniform",
+    candidates: str = USUAL_KIND,
 ) -> Problem:
-    """One cell of a built-in data set, with `candidates` of a drawn kind or "human".
+    """One cell of a built-in data set, with `candidates` of one of `KINDS`.
 
     `subset` trains on about that many images. `hold_out` is for tuning: it evaluates on a tenth of
     the training set, which is then not trained on, and never touches the test images.
@@ -117,13 +130,36 @@ def cell_problem(
                 f"A subset needs an image per class: at least {classes}, not {subset}."
             )
         usable = usable[_per_class(data.y_train[usable], subset // classes, "subset")]
-    kind = "uniform" if candidates == "human" else candidates
-    alike = resemblance(spec.name, "train")[usable] if kind == "instance" else None
-    cell = draw_cell(data.y_train[usable], classes, epsilon or 0, rho, seed, kind, alike)
-    counts = np.bincount(cell.labels, minlength=classes)
+    kind = choose("kind of candidates", candidates, KINDS)
+    drawn = USUAL_KIND if kind.is_voted else kind.name  # people's labels share only the long tail
+    alike = resemblance(spec.name, "train") if kind.needs_resemblance else None
+    flips = (classes, epsilon or 0)
+    cell = draw_cell(data.y_train[usable], *flips, rho, seed, drawn, _rows_of(alike, usable))
     train = Rows(train_pool, usable[cell.indices])
-    mask = human_candidates()[train.index] if candidates == "human" else cell.candidates
-    return Problem(train, mask, counts, test, test_labels, spec.class_names, spec.mean, spec.std)
+    mask = human_candidates()[train.index] if kind.is_voted else cell.candidates
+    if subset is not None:  # a pool of its own, so that no other image's features are extracted
+        train = Rows(Pool(data.x_train[usable]), cell.indices)
+    held_mask = None
+    if hold_out and kind.is_voted:
+        held_mask = human_candidates()[test.index]
+    elif hold_out:
+        held_mask = draw_candidates(drawn, test_labels, *flips, seed, _rows_of(alike, test.index))
+    return Problem(
+        train=train,
+        candidates=mask,
+        train_counts=np.bincount(cell.labels, minlength=classes),
+        test=test,
+        test_labels=test_labels,
+        class_names=spec.class_names,
+        mean=spec.mean,
+        std=spec.std,
+        test_candidates=held_mask,
+        train_labels=cell.labels,
+    )
+
+
+def _rows_of(scores: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    return None if scores is None else scores[rows]
 
 
 def cache_features(dataset: str, device: torch.device) -> None:
@@ -134,7 +170,7 @@ def cache_features(dataset: str, device: torch.device) -> None:
         train_pool.features(view, device)
 
 
-@lru_cache(maxsize=1)  # a cell's five methods, and often its neighbours, share one
+@lru_cache(maxsize=1)  # a cell's methods, and often its neighbours, share one
 def _cached_views(train: Rows, test: Rows, components: int, device: torch.device) -> CachedViews:
     views = {view: train.pool.features(view, device) for view in CACHED_VIEWS}
     test_features = test.pool.features("plain", device)[test.index]
@@ -143,11 +179,12 @@ def _cached_views(train: Rows, test: Rows, components: int, device: torch.device
 
 def source_for(problem: Problem, profile: str, settings: Settings, device: torch.device) -> Source:
     """Put the problem's rows on the device, in the form that the profile trains on."""
-    if profile == "frozen":
+    record = profile_named(profile)
+    if record.has_backbone:
         return _cached_views(problem.train, problem.test, settings.components, device)
     train, test = (
         torch.tensor(rows.values, device=device) for rows in (problem.train, problem.test)
     )
-    if profile == "vectors":
-        return Vectors(train.float(), test.float())
-    return Images(train, test, problem.mean, problem.std, settings.views)
+    if record.has_pixels:
+        return Images(train, test, problem.mean, problem.std, settings.views)
+    return Vectors(train.float(), test.float())

@@ -57,7 +57,7 @@ def run_on_slurm(jobs: Sequence[Job], execution: Execution, resources: Resources
     try:
         import submitit
     except ImportError as error:
-        raise InputError('--slurm needs submitit: pip install ".[train,slurm]"') from error
+        raise InputError('--slurm needs submitit: pip install "submitit>=1.5.4"') from error
     logs = execution.folder / "slurm-logs"
     try:
         executor = submitit.SlurmExecutor(logs, max_num_timeout=MAX_REQUEUES)

@@ -9,7 +9,7 @@ from torch import Tensor
 from training import augment
 from training.devices import has_bfloat16
 from training.networks import MLP, CifarResNet, Trunk
-from training.settings import Settings
+from training.recipe import Settings
 
 SCALER_ROWS = 10_000
 WEAK_NOISE = 0.1
@@ -121,9 +121,8 @@ class Vectors(Source):
         return torch.where(swapped, self.train.gather(0, donors), rows)
 
     def trunk(self, settings: Settings) -> Trunk:
-        """A new linear network."""
-        # On a few hundred rows, a ReLU memorises the false candidates.
-        return MLP(self.train.shape[1], settings.hidden, settings.dropout, linear=True)
+        """A new network. It is linear by default, since a ReLU can memorise false candidates."""
+        return MLP(self.train.shape[1], settings.hidden, settings.dropout, not settings.relu)
 
 
 class Scaler:

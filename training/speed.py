@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +11,6 @@ from torch import Tensor, nn
 from training.devices import has_bfloat16
 from training.jobs import Job
 from training.loop import Learner
-from training.methods import METHODS
 from training.networks import CifarResNet
 
 ROUND_SECONDS = 0.3
@@ -70,19 +70,26 @@ def rates(
 
 def images_seen(job: Job, rows: int) -> int:
     """How many training images pass through a job with `rows` of them, over all its epochs."""
-    return rows * sum(METHODS[job.method].stages(job.settings))
+    return rows * sum(job.method_type.stages(job.settings))
 
 
 def estimated_seconds(rows: Mapping[Job, int], device: torch.device) -> float:
-    """A quick guess at the total time of paper-profile jobs, given each one's training rows."""
-    trunk = CifarResNet(has_bfloat16(device)).to(device)
+    """A quick guess at the total time of jobs on pixels, given each one's training rows."""
     views = torch.rand(PROBE_IMAGES, 3, 32, 32, device=device)
-    rate = rates({"one pass": _passes(trunk, views, (1, 0))}, PROBE_IMAGES, 1, device)["one pass"]
-    passes = 0.0
+
+    @cache
+    def rate(widths: tuple[int, ...], blocks: int) -> float:
+        trunk = CifarResNet(has_bfloat16(device), widths, blocks).to(device)
+        return rates({"one pass": _passes(trunk, views, (1, 0))}, PROBE_IMAGES, 1, device)[
+            "one pass"
+        ]
+
+    seconds = 0.0
     for job, count in rows.items():
-        with_gradient, without = METHODS[job.method].trunk_passes
-        passes += images_seen(job, count) * (with_gradient + FORWARD_SHARE * without)
-    return passes / rate
+        with_gradient, without = job.method_type.trunk_passes
+        passes = images_seen(job, count) * (with_gradient + FORWARD_SHARE * without)
+        seconds += passes / rate(job.settings.widths, job.settings.blocks)
+    return seconds
 
 
 def duration_text(seconds: float) -> str:

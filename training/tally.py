@@ -10,14 +10,14 @@ from pathlib import Path
 from cpll_core.errors import InputError
 from cpll_core.runs import read_meta
 from training.jobs import Job
-from training.methods import METHODS
+from training.lookup import explain
 
 log = logging.getLogger(__name__)
 
 
 def _cost(job: Job) -> float:
     """Roughly proportional to a job's time: the views that pass through the trunk."""
-    method = METHODS[job.method]
+    method = job.method_type
     share_of_images = 1 if job.rho == 1 else 0.3
     return sum(method.stages(job.settings)) * sum(method.trunk_passes) * share_of_images
 
@@ -41,7 +41,7 @@ class Tally:
             outcome = "done" if accuracy is None else f"top-1 {accuracy:.4f}"
         except Exception as error:  # whatever one run does, the others go on
             self.failed.append(job)
-            outcome = f"FAILED: {error if isinstance(error, InputError) else repr(error)}"
+            outcome = f"FAILED: {error if isinstance(error, InputError) else explain(error)}"
         with self._lock:
             self._count += 1
             self._cost_done += _cost(job)

@@ -32,9 +32,10 @@ def _start_worker(threads: int) -> None:
 
 
 def _run_in_worker(
-    job: Job, execution: Execution, problem: Problem | None, method_type: type[Method]
+    job: Job, execution: Execution, problem: Problem | None, registered: type[Method] | None
 ) -> Path:
-    METHODS[job.method] = method_type  # a new process has not seen a user's own method
+    if registered:  # a new process has not seen what a program added to METHODS
+        METHODS[job.method] = registered
     return run_job(job, execution, problem)
 
 
@@ -50,7 +51,8 @@ class Worker:
         """Train one job, in a new process if the last one failed, and return its run file."""
         context = multiprocessing.get_context("spawn")
         self._pool = self._pool or ProcessPoolExecutor(1, context, _start_worker, (self.threads,))
-        task = self._pool.submit(_run_in_worker, job, self.execution, problem, METHODS[job.method])
+        registered = None if job.origin else job.method_type
+        task = self._pool.submit(_run_in_worker, job, self.execution, problem, registered)
         try:
             return task.result()
         except InputError:

@@ -16,16 +16,38 @@ DROPPED_SHARE = 0.2
 
 
 def singletons(labels: ArrayLike, classes: int) -> np.ndarray:
-    """Candidate sets that hold the true label alone. Calibrating on them gives the oracle."""
+    """Candidate sets that hold the true label alone. Calibrating on them gives the oracle.
+
+    Args:
+        labels: Shape (rows,). Each row's true class, from 0 to K − 1.
+        classes: K, the number of classes.
+
+    Returns:
+        A boolean mask of shape (rows, K).
+
+    >>> singletons([2, 0], 3).astype(int).tolist()
+    [[0, 0, 1], [1, 0, 0]]
+    """
     return as_labels(labels, np.size(labels), classes)[:, None] == np.arange(classes)
 
 
 def uniform_candidates(
     labels: ArrayLike, classes: int, epsilon: float, seed: int = 0
 ) -> np.ndarray:
-    """A rows × K mask: the true label, and each other label with probability ε.
+    """Candidate sets of the true label, and each other label with probability ε.
 
-    A seed fixes one uniform number per cell, so the sets only grow as ε does.
+    Args:
+        labels: Shape (rows,). Each row's true class, from 0 to K − 1.
+        classes: K, the number of classes.
+        epsilon: ε, from 0 to 1.
+        seed: Fixes one uniform number per row and class, so the sets only grow as ε does.
+
+    Returns:
+        A boolean mask of shape (rows, K).
+
+    >>> mask = uniform_candidates([3] * 10_000, classes=10, epsilon=0.5)
+    >>> bool(mask[:, 3].all()), round(float(mask.sum(axis=1).mean()), 1)  # 1 + 9ε
+    (True, 5.5)
     """
     truth = singletons(labels, classes)
     return truth | (stream(seed, "candidates").random(truth.shape) < check_epsilon(epsilon))
@@ -36,8 +58,17 @@ def instance_dependent_candidates(
 ) -> np.ndarray:
     """Like `uniform_candidates`, but labels that resemble the image are likelier to join.
 
-    `resemblance` is rows × K, such as a model's probabilities. The false label a share x of the
-    way down a row's ranking joins with probability (1 − x)^(1/ε − 1), which averages ε.
+    The false label a share x of the way down a row's ranking joins with probability
+    (1 − x)^(1/ε − 1), which averages ε.
+
+    Args:
+        labels: Shape (rows,). Each row's true class, from 0 to K − 1.
+        resemblance: Shape (rows, K), such as a model's probabilities. Only its order counts.
+        epsilon: ε, a false label's mean chance of joining, from 0 to 1.
+        seed: Fixes the draw.
+
+    Returns:
+        A boolean mask of shape (rows, K).
     """
     similarity = as_matrix(resemblance, "resemblance")
     epsilon = check_epsilon(epsilon)
@@ -56,6 +87,15 @@ def noisy_candidates(labels: ArrayLike, classes: int, epsilon: float, seed: int 
     """Like `uniform_candidates`, but a fifth of the rows lack their true label.
 
     A row that would be left empty gets one false label.
+
+    Args:
+        labels: Shape (rows,). Each row's true class, from 0 to K − 1.
+        classes: K, the number of classes.
+        epsilon: ε, each false label's chance of joining, from 0 to 1.
+        seed: Fixes the draw.
+
+    Returns:
+        A boolean mask of shape (rows, K).
     """
     truth = singletons(labels, classes)
     candidates = uniform_candidates(labels, classes, epsilon, seed)
@@ -138,6 +178,7 @@ KINDS = {
     )
 }
 USUAL_KIND = "uniform"
+BUILT_IN_KINDS = {name: kind for name, kind in KINDS.items() if not kind.comes_with_data}
 DRAWN_KINDS = tuple(name for name, kind in KINDS.items() if kind.has_epsilon)
 
 

@@ -8,18 +8,22 @@ import numpy as np
 from cpll_core.data.candidates import draw_candidates, long_tail_indices
 from cpll_core.seeding import stream
 
-METHOD_TITLES = {
+# The methods whose results ship. Any other brings its title in its runs.
+METHOD_TITLES = {  # the paper's five
     "proden": "PRODEN",
     "pico": "PiCO",
     "solar": "SoLar",
     "records": "RECORDS",
     "cwe": "CWE",
 }
+BASELINE_TITLES = {"cc": "CC", "lws": "LWS", "cavl": "CAVL", "crdpll": "CRDPLL", "pop": "POP"}
+CEILING = "supervised"  # the same network, trained on true labels
+SHIPPED_TITLES = METHOD_TITLES | BASELINE_TITLES | {CEILING: "Supervised"}
 
 
 def method_title(method: str) -> str:
     """A method's name as its authors write it."""
-    return METHOD_TITLES.get(method, method)
+    return SHIPPED_TITLES.get(method, method)
 
 
 @dataclass(frozen=True)

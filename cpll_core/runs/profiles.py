@@ -65,7 +65,7 @@ KNOWN_PROFILES = {
         ),
         Profile(
             "vectors",
-            "a linear network on the data's own feature vectors",
+            "a small network on the data's own feature vectors",
             is_default=True,
             is_tuned=True,
             settings=FROZEN | VECTORS,

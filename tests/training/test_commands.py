@@ -25,7 +25,8 @@ from training import commands, jobs, problems, slurm, workers
 from training.cli import main
 from training.methods import METHODS
 
-QUICK = ["--dataset", "cifar10", "--rho", "1", "--epochs", "2", "--workers", "1", "--device", "cpu"]
+CELLS = ["--dataset", "cifar10", "--rho", "1", "--epochs", "2", "--device", "cpu"]
+QUICK = [*CELLS, "--workers", "1"]
 
 
 def own_runs():
@@ -204,7 +205,7 @@ def test_slurm_tasks_survive_being_sent_and_requeued(tiny_cifar, monkeypatch, ca
     monkeypatch.setattr("submitit.SlurmExecutor", Cluster)
     monkeypatch.setattr(slurm, "POLL_SECONDS", 0)
     monkeypatch.setattr(slurm, "_queued_ids", iter([{"7"}, None, set()]).__next__)
-    assert main(["grid", *QUICK, "--method", "proden", "--slurm", "--partition", "short"]) == 1
+    assert main(["grid", *CELLS, "--method", "proden", "--slurm", "--partition", "short"]) == 1
     assert "left no run. See 7.err" in caplog.text
     assert (len(own_runs()), asked["partition"], asked["gpus_per_node"]) == (4, "short", None)
 

@@ -9,7 +9,7 @@ import torch
 
 from cpll_core.conformal.metrics import top1
 from cpll_core.data import dataset_spec, load_pictures
-from cpll_core.data.candidates import uniform_candidates
+from cpll_core.data.candidates import singletons, uniform_candidates
 from cpll_core.errors import InputError
 from cpll_core.seeding import stream
 from training.checkpoints import Checkpointer, Progress
@@ -33,6 +33,7 @@ class Pictures:
     candidates: torch.Tensor
     held_out: torch.Tensor
     held_out_labels: np.ndarray
+    truth: torch.Tensor  # the training labels, as the ceiling's candidates
 
     @classmethod
     def load(cls, rows: int, device: torch.device) -> "Pictures":
@@ -45,14 +46,16 @@ class Pictures:
         held, rest = np.split(stream(0, "check").permutation(len(pictures)), [HELD_OUT])
         candidates = uniform_candidates(labels[rest[:rows]], CLASSES, EPSILON)
         mask = torch.tensor(candidates, device=device)
-        return cls(padded[rest[:rows]], mask, padded[held], labels[held])
+        truth = torch.tensor(singletons(labels[rest[:rows]], CLASSES), device=device)
+        return cls(padded[rest[:rows]], mask, padded[held], labels[held], truth)
 
     def learner(self, method_type: type[Method], settings: Settings, compiled: bool) -> Learner:
         """A new method on these pictures, past its warm-up: that would need a graph of its own."""
         spec = dataset_spec(DATASET)
         source = Images(self.train, self.held_out, spec.mean, spec.std, settings.views)
         torch.manual_seed(0)
-        method = method_type(source.trunk(settings), self.candidates, settings)
+        mask = self.truth if method_type.sees_labels else self.candidates
+        method = method_type(source.trunk(settings), mask, settings)
         method.to(self.train.device).start_epoch(1)
         return Learner(method, source, compiled)
 

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 import torch
 
-from cpll_core.data.grid import GRID, method_title
+from cpll_core.data.grid import GRID
 from cpll_core.files.export import to_text
 from training.check.gradients import gradient_error
 from training.check.pictures import CLASSES, Pictures, resume_error
 from training.devices import activate, describe, has_bfloat16, should_compile, why_not_compile
 from training.jobs import cell_job
+from training.lookup import NamedMethod, explain, find_method
 from training.loop import Learner
-from training.methods import METHODS
 from training.planning import plan, training_rows
 from training.settings import Overrides, settings_for
 from training.sources import CachedViews
@@ -67,35 +67,34 @@ def _speeds(learner: Learner, compiled: bool) -> dict[str, float]:
     return rates(steps, batch_size, SPEED_ROUNDS, device)
 
 
-def _frozen_learner(name: str, pictures: Pictures) -> Learner:
+def _frozen_learner(named: NamedMethod, pictures: Pictures) -> Learner:
     """The frozen profile's step on random features, which is good for timing alone."""
-    settings = settings_for(name, "frozen", CLASSES)
+    settings = settings_for(named.record, "frozen", CLASSES)
     device = pictures.train.device
     views = torch.randn(2, len(pictures.train), settings.components, device=device)
     source = CachedViews(views[0], views[0], views, views)
-    method = METHODS[name](source.trunk(settings), pictures.candidates, settings)
+    method = named.method_type(source.trunk(settings), pictures.candidates, settings)
     return Learner(method.to(device), source)
 
 
-def _measure(result: Json, pictures: Pictures, can_compile: bool) -> None:
+def _measure(named: NamedMethod, result: Json, pictures: Pictures, can_compile: bool) -> None:
     """Fill `result` in step by step, so that an error keeps what came before it."""
-    name = result["method"]
     device = pictures.train.device
     size = SIZES[device.type]
     if can_compile:
-        result["gradient_error"] = gradient_error(METHODS[name], device)
-    settings = settings_for(name, "paper", CLASSES, overrides=size.learning)
-    learner = pictures.learner(METHODS[name], settings, result["compiled"])
+        result["gradient_error"] = gradient_error(named.method_type, device)
+    settings = settings_for(named.record, "paper", CLASSES, overrides=size.learning)
+    learner = pictures.learner(named.method_type, settings, result["compiled"])
     result["accuracy_before"] = pictures.accuracy(learner)
     for epoch in range(1, settings.epochs):
         learner.run_epoch(epoch)
     result["accuracy_after"] = pictures.accuracy(learner)
     result["resume_error"] = resume_error(learner, pictures)
     if size.timing != size.learning:
-        settings = settings_for(name, "paper", CLASSES, overrides=size.timing)
-        learner = pictures.learner(METHODS[name], settings, result["compiled"])
+        settings = settings_for(named.record, "paper", CLASSES, overrides=size.timing)
+        learner = pictures.learner(named.method_type, settings, result["compiled"])
     result["paper"] = _speeds(learner, result["compiled"])
-    result["frozen"] = _speeds(_frozen_learner(name, pictures), compiled=False)
+    result["frozen"] = _speeds(_frozen_learner(named, pictures), compiled=False)
 
 
 def _faults(result: Json) -> list[str]:
@@ -110,15 +109,17 @@ def _faults(result: Json) -> list[str]:
     return faults
 
 
-def _check_method(name: str, pictures: Pictures, can_compile: bool, compiled: bool) -> Json:
-    log.info("Checking %s", method_title(name))
-    result: Json = {"method": name, "compiled": compiled}
+def _check_method(
+    named: NamedMethod, pictures: Pictures, can_compile: bool, compiled: bool
+) -> Json:
+    log.info("Checking %s", named.title)
+    result: Json = {"method": named.name, "title": named.title, "compiled": compiled}
     started = time.monotonic()
     errors = []
     try:
-        _measure(result, pictures, can_compile)
+        _measure(named, result, pictures, can_compile)
     except Exception as error:  # whatever goes wrong is a finding
-        errors.append(f"{type(error).__name__}: {' '.join(str(error).split())}")
+        errors.append(" ".join(explain(error).split()))
     result |= {"faults": _faults(result) + errors, "seconds": round(time.monotonic() - started, 1)}
     return {  # JSON has no NaN
         key: None if isinstance(value, float) and not np.isfinite(value) else value
@@ -126,15 +127,19 @@ def _check_method(name: str, pictures: Pictures, can_compile: bool, compiled: bo
     }
 
 
-def _grid_seconds(results: Sequence[Json], profile: str) -> float | None:
+def _grid_seconds(
+    methods: Sequence[NamedMethod], results: Sequence[Json], profile: str
+) -> float | None:
     if not all(profile in result for result in results):
         return None
     speeds = {result["method"]: result[profile]["ours"] for result in results}
-    jobs = plan(GRID, list(speeds), [0], partial(cell_job, profile=profile))
+    jobs = plan(GRID, methods, [0], partial(cell_job, profile=profile))
     return sum(images_seen(job, training_rows(job)) / speeds[job.method] for job in jobs)
 
 
-def check_machine(methods: Sequence[str], device: torch.device, compile: bool | None) -> Json:
+def check_machine(
+    methods: Sequence[str | NamedMethod], device: torch.device, compile: bool | None
+) -> Json:
     """Check each method, and return the report. `compile` is the flag of `cpll-train run`."""
     started = time.monotonic()
     activate(device)
@@ -142,11 +147,12 @@ def check_machine(methods: Sequence[str], device: torch.device, compile: bool | 
     obstacle = "--no-compile was given" if compile is False else why_not_compile(device)
     compiled = should_compile(compile, "paper", device)
     results: list[Json] = []
-    for name in methods:
+    found = list(map(find_method, methods))
+    for named in found:
         # Compiling the ResNet's step is most of the time, so that is what gives way.
         slowest = max((result["seconds"] for result in results), default=0)
         has_time = time.monotonic() - started + 2 * slowest < BUDGET_SECONDS
-        results.append(_check_method(name, pictures, obstacle is None, compiled and has_time))
+        results.append(_check_method(named, pictures, obstacle is None, compiled and has_time))
     return {
         "passed": not any(result["faults"] for result in results),
         "device": describe(device),
@@ -155,7 +161,7 @@ def check_machine(methods: Sequence[str], device: torch.device, compile: bool | 
         "gradients_skipped": obstacle,
         "methods": results,
         "grid_seconds": {
-            profile: _grid_seconds(results, profile) for profile in ("frozen", "paper")
+            profile: _grid_seconds(found, results, profile) for profile in ("frozen", "paper")
         },
         "seconds": round(time.monotonic() - started, 1),
     }
@@ -170,7 +176,7 @@ def _row(result: Json) -> dict[str, str]:
         step = "compiled" if result["compiled"] else "eager"
         speed = f"{paper['ours']:,.0f} ({paper['ours'] / paper['bare']:.0%} of bare, {step})"
     return {
-        "method": method_title(result["method"]),
+        "method": result["title"],
         "gradient error": shown("gradient_error", ".0e"),
         "top-1": f"{shown('accuracy_before', '.2f')} to {shown('accuracy_after', '.2f')}",
         "resume error": shown("resume_error", ".0e"),
@@ -183,7 +189,7 @@ def report_text(report: Json) -> str:
     """The report as a table, with any faults and the grid's estimated time under it."""
     lines = [to_text(pd.DataFrame(map(_row, report["methods"])))]
     for result in report["methods"]:
-        lines += [f"{method_title(result['method'])}: {fault}." for fault in result["faults"]]
+        lines += [f"{result['title']}: {fault}." for fault in result["faults"]]
     if report["gradients_skipped"]:
         lines.append(f"Gradients were not compared: {report['gradients_skipped']}.")
     for profile, seconds in report["grid_seconds"].items():

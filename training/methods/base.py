@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import ClassVar, Self
 
 from torch import Tensor, nn
 
 from training.networks import Trunk
-from training.settings import Settings
+from training.recipe import Overrides, Settings
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,20 @@ class Method(nn.Module):
 
     Keep all state in buffers, so that checkpoints hold it. In `loss`, keep shapes fixed and read
     no tensor back to Python, so that the step compiles into one graph and never waits for a GPU.
+
+    The class is the method's whole record. A subclass inherits all of it but the title.
     """
 
+    title: ClassVar[str] = ""
     uses_strong_view: ClassVar[bool] = True
     trunk_passes: ClassVar[tuple[int, int]] = (2, 0)  # per step, with and without gradient
+    sees_labels: ClassVar[bool] = False  # whether each row's one candidate is its true label
+
+    own_settings: ClassVar[Overrides] = {}  # with their defaults; read them as `self.own.name`
+    reads: ClassVar[tuple[str, ...]] = ()  # the fields of `Settings` that it reads itself
+    paper_settings: ClassVar[Overrides] = {}  # what every profile starts from
+    many_class_settings: ClassVar[Overrides] = {}  # on top of those, from `MANY_CLASSES` classes
+    tuned_settings: ClassVar[dict[str, Overrides]] = {}  # on top of each of `GROUPS`
 
     candidates: Tensor
     confidence: Tensor
@@ -36,11 +47,16 @@ class Method(nn.Module):
         super().__init__()
         self.trunk = trunk
         self.settings = settings
+        self.own = SimpleNamespace(**self.own_settings | dict(settings.own))
         self.rows, self.classes = candidates.shape
         self.head = nn.Linear(trunk.width, self.classes)
         self.register_buffer("candidates", candidates, persistent=False)
         self.register_buffer("confidence", candidates / candidates.sum(1, keepdim=True))
         self.warming_up = True
+
+    @classmethod
+    def check_own(cls, own: SimpleNamespace) -> None:
+        """Raise an `InputError` for values of `own_settings` that make no sense."""
 
     @classmethod
     def stages(cls, settings: Settings) -> list[int]:

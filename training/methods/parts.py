@@ -14,6 +14,16 @@ def cross_entropy(targets: Tensor, logits: Tensor) -> Tensor:
     return -(targets * logits.log_softmax(1)).sum(1)
 
 
+def outside_penalty(logits: Tensor, candidates: Tensor, tiny: float) -> Tensor:
+    """−log(1 − p + `tiny`) for each non-candidate, and about 0 for each candidate: B × K."""
+    return -torch.log(1 - logits.softmax(1) * ~candidates + tiny)
+
+
+def divergence(targets: Tensor, logits: Tensor) -> Tensor:
+    """KL(targets, softmax of the logits): one value per row."""
+    return cross_entropy(targets, logits) + torch.xlogy(targets, targets).sum(1)
+
+
 def mean_over(values: Tensor, mask: Tensor) -> Tensor:
     """The mean of the masked values, and 0 if there are none."""
     return (values * mask).sum() / mask.sum().clamp_min(1)

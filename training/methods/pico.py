@@ -1,6 +1,7 @@
 """PiCO (Wang et al., ICLR 2022): contrastive embeddings, and prototypes that pick the label."""
 
 import copy
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +10,7 @@ from torch.nn import functional as F
 from training.methods.base import Batch, Method
 from training.methods.parts import Queue, among_candidates, cross_entropy, one_hot
 from training.networks import Trunk
-from training.settings import Settings
+from training.recipe import LIGHTLY_DAMPED, Settings
 
 EMBEDDING = 128
 TEMPERATURE = 0.07
@@ -60,7 +61,18 @@ def label_loss(
 class Pico(Method):
     """A classifier and an embedding on one trunk, with a lagging copy for the keys."""
 
+    title = "PiCO"
     trunk_passes = (1, 1)
+    reads = ("queue", "key_momentum")
+    paper_settings: ClassVar = {"views": "crop"}
+    tuned_settings: ClassVar = {
+        "few classes, ε from 0.7": LIGHTLY_DAMPED | {"epochs": 15},
+        "few classes, ε from 0.8": LIGHTLY_DAMPED
+        | {"epochs": 20, "learning_rate": 0.15, "batch_size": 256},
+        "few classes, long-tailed": {"learning_rate": 0.4},
+        "many classes": {"learning_rate": 0.4},
+        "many classes, long-tailed": {"learning_rate": 0.4},
+    }
 
     prototypes: Tensor
     retention: Tensor  # φ

@@ -1,12 +1,14 @@
 """RECORDS (Hong et al., ICLR 2023) on CORR (Wu et al., ICML 2022): undo the running class bias."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
 from training.methods.base import Batch, Method
-from training.methods.parts import Mixup, among_candidates, cross_entropy
+from training.methods.parts import Mixup, among_candidates, divergence, outside_penalty
 from training.networks import Trunk
-from training.settings import Settings
+from training.recipe import UNDAMPED, Settings
 
 FEATURE_MOMENTUM = 0.9
 TINY = 1e-9
@@ -18,13 +20,25 @@ def consistency_loss(logits: Tensor, confidence: Tensor, candidates: Tensor) -> 
     logits = logits.flatten(0, 1)
     confidence = confidence.repeat(views, 1)
     candidates = candidates.repeat(views, 1)
-    divergence = cross_entropy(confidence, logits) + torch.xlogy(confidence, confidence).sum(1)
-    outside = -torch.log(1 - logits.softmax(1) * ~candidates + TINY).sum(1)
-    return views * (divergence + outside).mean()
+    outside = outside_penalty(logits, candidates, TINY).sum(1)
+    return views * (divergence(confidence, logits) + outside).mean()
 
 
 class Records(Method):
     """One head, whose output for the running mean feature is taken as its bias."""
+
+    title = "RECORDS"
+    reads = ("mixup",)
+    paper_settings: ClassVar = {"views": "crop"}
+    tuned_settings: ClassVar = {
+        "Fashion-MNIST": {"learning_rate": 0.05},  # at 0.15, its loss explodes in the first epoch
+        "few classes, ε from 0.7": UNDAMPED | {"epochs": 25, "learning_rate": 0.05},
+        # A wider network memorises the candidates before it has learnt the classes.
+        "few classes, ε from 0.8": {"epochs": 220, "learning_rate": 0.7, "hidden": 160},
+        "few classes, long-tailed": {"learning_rate": 0.05},
+        "many classes, ε from 0.5": UNDAMPED | {"epochs": 50, "learning_rate": 0.35},
+        "vectors": {"learning_rate": 0.03},  # its loss has more terms, and explodes at 0.1
+    }
 
     mean_feature: Tensor  # F
 

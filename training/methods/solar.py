@@ -1,7 +1,7 @@
 """SoLar (Wang et al., NeurIPS 2022): pseudo-labels whose class totals match an estimated prior."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -17,7 +17,7 @@ from training.methods.parts import (
     select,
 )
 from training.networks import Trunk
-from training.settings import Settings
+from training.recipe import LIGHTLY_DAMPED, UNDAMPED, Settings
 
 ITERATIONS = 50
 CONFIDENT = 0.99
@@ -47,7 +47,21 @@ def shortened_rate(rate: float, reference_epochs: float, epochs: int) -> float:
 class Solar(Method):
     """One head, trained on pseudo-labels from optimal transport."""
 
+    title = "SoLar"
     trunk_passes = (3, 0)
+    reads = ("queue", "ramp_share", "final_selection", "prior_share", "prior_rate")
+    paper_settings: ClassVar = {"milestones": (0.7, 0.8, 0.9), "queue": 16384, "ramp_share": 0.05}
+    many_class_settings: ClassVar = {
+        "prior_share": 0.02,
+        "prior_rate": 0.05,
+        "final_selection": 0.5,
+    }
+    tuned_settings: ClassVar = {
+        "few classes, ε from 0.8": LIGHTLY_DAMPED | {"epochs": 30, "ramp_share": 1.0},
+        "few classes, long-tailed": {"learning_rate": 0.4},
+        "many classes, ε from 0.5": UNDAMPED
+        | {"epochs": 30, "learning_rate": 1.0, "ramp_share": 1.0},
+    }
 
     prior: Tensor
 

@@ -1,0 +1,20 @@
+"""CC (Feng et al., NeurIPS 2020): maximise the total probability of the candidates."""
+
+import torch
+from torch import Tensor
+
+from training.methods.base import Batch, Method
+
+
+class Cc(Method):
+    """One head, one view, and no state."""
+
+    title = "CC"
+    uses_strong_view = False
+    trunk_passes = (1, 0)
+
+    def loss(self, batch: Batch) -> Tensor:
+        """−log of the candidates' probability, as two log-sum-exps so that it cannot underflow."""
+        logits = self(batch.weak)
+        inside = logits.masked_fill(~self.candidates[batch.index], -torch.inf)
+        return (logits.logsumexp(1) - inside.logsumexp(1)).mean()

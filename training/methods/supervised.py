@@ -1,0 +1,19 @@
+"""The ceiling: the same network and loop, on true labels. It is no PLL method."""
+
+from torch import Tensor
+
+from training.methods.base import Batch, Method
+from training.methods.parts import cross_entropy
+
+
+class Supervised(Method):
+    """Its candidate sets hold the true label alone, so its confidence is that label."""
+
+    title = "Supervised"
+    uses_strong_view = False
+    trunk_passes = (1, 0)
+    sees_labels = True
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Plain cross-entropy."""
+        return cross_entropy(self.confidence[batch.index], self(batch.weak)).mean()
