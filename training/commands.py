@@ -13,7 +13,12 @@ from cpll_core.checks import check_epsilon, check_seed
 from cpll_core.data.candidates import KINDS, USUAL_KIND
 from cpll_core.data.grid import Cell
 from cpll_core.errors import InputError
-from cpll_core.files.storage import atomic_write, check_writable, user_runs_folder
+from cpll_core.files.storage import (
+    check_replaceable,
+    check_writable,
+    user_runs_folder,
+    write_result,
+)
 from cpll_core.runs.profiles import USUAL_PROFILE, profile_named
 from training import flags
 from training.check import check_machine, report_text
@@ -34,6 +39,7 @@ from training.workers import run_locally
 __all__ = ["SETTINGS_WITH_FLAGS", "check", "grid", "run", "tune", "worker_devices"]
 
 MAX_CPU_WORKERS = 4  # each holds up to 2 GB
+REPORT_OPENING = r'\{\s*"passed":'
 log = logging.getLogger(__name__)
 
 
@@ -59,12 +65,13 @@ def grid(arguments: Namespace) -> int:
 def check(arguments: Namespace) -> int:
     """Test training on this machine. The exit status is 1 if anything failed."""
     methods = find_methods(arguments.method)
+    if arguments.report:
+        check_replaceable(arguments.report, REPORT_OPENING)
     report = check_machine(methods, flags.one_device(arguments), arguments.compile)
     print(report_text(report))
     text = json.dumps(report, indent=1)
     if arguments.report:
-        with atomic_write(arguments.report) as file:
-            file.write(text.encode())
+        write_result(arguments.report, text.encode(), REPORT_OPENING)
     else:
         print(text)
     return 0 if report["passed"] else 1

@@ -12,7 +12,7 @@ from cpll_core.checks import choose
 from cpll_core.data import dataset_spec, dataset_title
 from cpll_core.data.candidates import BUILT_IN_KINDS, KINDS, USUAL_KIND
 from cpll_core.errors import InputError
-from cpll_core.files.storage import atomic_write, check_writable, remove_partials
+from cpll_core.files.storage import check_writable, keep_copy, remove_partials
 from cpll_core.runs import Meta, read_run, run_path, write_run
 from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
 from cpll_core.runs.provenance import current_commit
@@ -199,10 +199,7 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
         "losses": [round(loss, 4) for loss in trained.losses],
     }
     if path.exists():  # copied, so that it stays in the list if the new one cannot be written
-        earlier = path.read_bytes()
-        kept = path.with_suffix(f".{hashlib.sha256(earlier).hexdigest()[:12]}.replaced")
-        with atomic_write(kept) as file:
-            file.write(earlier)
+        kept = keep_copy(path)
         log.warning("An earlier run had this name. It is kept as %s", kept)
     write_run(
         execution.folder,

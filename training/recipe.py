@@ -115,16 +115,18 @@ UNDAMPED: Overrides = {
     "dropout": 0.0,
 }
 LIGHTLY_DAMPED: Overrides = {"weight_decay": 1e-4, "dropout": 0.1}  # for methods with hard labels
+DAMPED: Overrides = {"batch_size": 256, "weight_decay": 1e-3, "dropout": 0.1}  # as at small ε
 
-# The groups of cells that share tuned settings, and where every method starts in each.
+# The groups of cells that share tuned settings, and where every method starts in each. At large
+# ε, that is PRODEN's budget.
 GROUPS: dict[str, Overrides] = {
     "few classes": {"epochs": 10, "learning_rate": 0.15},
     "Fashion-MNIST": {"epochs": 10, "learning_rate": 0.15},
-    "few classes, ε from 0.7": {"epochs": 10, "learning_rate": 0.15},
-    "few classes, ε from 0.8": UNDAMPED | {"epochs": 45},
+    "few classes, ε from 0.7": UNDAMPED | {"epochs": 25},
+    "few classes, ε from 0.8": UNDAMPED | {"epochs": 100},
     "few classes, long-tailed": {"epochs": 20, "learning_rate": 0.15},
     "many classes": {"epochs": 10, "learning_rate": 0.15},
-    "many classes, ε from 0.5": {"epochs": 10, "learning_rate": 0.4},
+    "many classes, ε from 0.5": UNDAMPED | {"epochs": 30},
     "many classes, long-tailed": {"epochs": 20, "learning_rate": 0.15},
     "vectors": {"learning_rate": 0.1},
 }

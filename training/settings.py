@@ -88,7 +88,8 @@ def settings_for(
         values |= method_type.many_class_settings
     values |= record.settings
     if record.is_tuned:
-        group = tuning_group(record, classes, rho, dataset, epsilon or 0)
+        flipped = 0 if method_type.sees_labels else epsilon or 0
+        group = tuning_group(record, classes, rho, dataset, flipped)
         values |= TUNED[group]["all"]
         values |= method_type.tuned_settings.get(group, {}) | TUNED[group].get(name, {})
     values |= overrides or {}

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from training import augment
 from training.devices import has_bfloat16
+from training.features import FROZEN
 from training.networks import MLP, CifarResNet, Trunk
 from training.recipe import Settings
 
@@ -160,7 +161,7 @@ def scaled_views(
     """Square-root and scale cached features. The scaling sees plain training rows only."""
 
     def roots(features: np.ndarray, rows: np.ndarray) -> Tensor:
-        return torch.from_numpy(features[rows]).to(device).float().sqrt()
+        return FROZEN.prepare(torch.from_numpy(features[rows]).to(device))
 
     sample = train_rows[:: -(-len(train_rows) // SCALER_ROWS)]
     scaler = Scaler(roots(train_views["plain"], sample), components)

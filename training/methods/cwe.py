@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from training.methods.base import Batch, Method
 from training.methods.parts import Mixup, Ramp, among_candidates, cross_entropy, mean_over, select
 from training.networks import Trunk
-from training.recipe import UNDAMPED, Settings
+from training.recipe import Settings
 
 CONFIDENCE_RATE = 0.6
 SCARCE_SHARE = 0.1  # of the commonest class's candidate count; every class of the grid has more
@@ -28,10 +28,10 @@ class Cwe(Method):
     reads = ("ramp_share", "final_selection")
     paper_settings: ClassVar = {"milestones": (0.875,)}
     tuned_settings: ClassVar = {
-        "few classes, ε from 0.7": UNDAMPED | {"epochs": 15},
+        "few classes, ε from 0.7": {"epochs": 15},
         "few classes, ε from 0.8": {"epochs": 45},
         "many classes": {"learning_rate": 0.4},
-        "many classes, ε from 0.5": UNDAMPED | {"epochs": 30, "ramp_share": 1.0},
+        "many classes, ε from 0.5": {"ramp_share": 1.0},
         "vectors": {"learning_rate": 0.03},  # its loss has more terms, and explodes at 0.1
     }
 

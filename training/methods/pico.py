@@ -10,12 +10,13 @@ from torch.nn import functional as F
 from training.methods.base import Batch, Method
 from training.methods.parts import Queue, among_candidates, cross_entropy, one_hot
 from training.networks import Trunk
-from training.recipe import LIGHTLY_DAMPED, Settings
+from training.recipe import DAMPED, LIGHTLY_DAMPED, Settings
 
 EMBEDDING = 128
 TEMPERATURE = 0.07
 CONTRASTIVE_WEIGHT = 0.5
 PROTOTYPE_MOMENTUM = 0.99
+SMALL_STEPS = LIGHTLY_DAMPED | {"learning_rate": 0.15, "batch_size": 256}
 UNFILLED = -1
 EXCLUDED = -1e4  # a logit that adds nothing to a softmax, yet is safe to multiply by 0
 
@@ -66,11 +67,11 @@ class Pico(Method):
     reads = ("queue", "key_momentum")
     paper_settings: ClassVar = {"views": "crop"}
     tuned_settings: ClassVar = {
-        "few classes, ε from 0.7": LIGHTLY_DAMPED | {"epochs": 15},
-        "few classes, ε from 0.8": LIGHTLY_DAMPED
-        | {"epochs": 20, "learning_rate": 0.15, "batch_size": 256},
+        "few classes, ε from 0.7": SMALL_STEPS | {"epochs": 15},
+        "few classes, ε from 0.8": SMALL_STEPS | {"epochs": 20},
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes": {"learning_rate": 0.4},
+        "many classes, ε from 0.5": DAMPED | {"epochs": 10},
         "many classes, long-tailed": {"learning_rate": 0.4},
     }
 

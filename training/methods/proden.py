@@ -6,7 +6,6 @@ from torch import Tensor
 
 from training.methods.base import Batch, Method
 from training.methods.parts import among_candidates, cross_entropy
-from training.recipe import UNDAMPED
 
 
 class Proden(Method):
@@ -16,10 +15,9 @@ class Proden(Method):
     uses_strong_view = False
     trunk_passes = (1, 0)
     tuned_settings: ClassVar = {
-        "few classes, ε from 0.7": UNDAMPED | {"epochs": 25},
-        "few classes, ε from 0.8": {"epochs": 100, "learning_rate": 1.0},
+        "few classes, ε from 0.8": {"learning_rate": 1.0},
         "few classes, long-tailed": {"learning_rate": 0.4},
-        "many classes, ε from 0.5": UNDAMPED | {"epochs": 30, "learning_rate": 1.0},
+        "many classes, ε from 0.5": {"learning_rate": 1.0},
         "many classes, long-tailed": {"learning_rate": 0.4},
     }
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from training.methods.base import Batch, Method
 from training.methods.parts import Mixup, among_candidates, divergence, outside_penalty
 from training.networks import Trunk
-from training.recipe import UNDAMPED, Settings
+from training.recipe import Settings
 
 FEATURE_MOMENTUM = 0.9
 TINY = 1e-9
@@ -32,11 +32,11 @@ class Records(Method):
     paper_settings: ClassVar = {"views": "crop"}
     tuned_settings: ClassVar = {
         "Fashion-MNIST": {"learning_rate": 0.05},  # at 0.15, its loss explodes in the first epoch
-        "few classes, ε from 0.7": UNDAMPED | {"epochs": 25, "learning_rate": 0.05},
+        "few classes, ε from 0.7": {"learning_rate": 0.05},
         # A wider network memorises the candidates before it has learnt the classes.
         "few classes, ε from 0.8": {"epochs": 220, "learning_rate": 0.7, "hidden": 160},
         "few classes, long-tailed": {"learning_rate": 0.05},
-        "many classes, ε from 0.5": UNDAMPED | {"epochs": 50, "learning_rate": 0.35},
+        "many classes, ε from 0.5": {"epochs": 50, "learning_rate": 0.35},
         "vectors": {"learning_rate": 0.03},  # its loss has more terms, and explodes at 0.1
     }
 

@@ -17,7 +17,7 @@ from training.methods.parts import (
     select,
 )
 from training.networks import Trunk
-from training.recipe import LIGHTLY_DAMPED, UNDAMPED, Settings
+from training.recipe import DAMPED, LIGHTLY_DAMPED, Settings
 
 ITERATIONS = 50
 CONFIDENT = 0.99
@@ -57,10 +57,10 @@ class Solar(Method):
         "final_selection": 0.5,
     }
     tuned_settings: ClassVar = {
+        "few classes, ε from 0.7": DAMPED | {"epochs": 10, "learning_rate": 0.15},
         "few classes, ε from 0.8": LIGHTLY_DAMPED | {"epochs": 30, "ramp_share": 1.0},
         "few classes, long-tailed": {"learning_rate": 0.4},
-        "many classes, ε from 0.5": UNDAMPED
-        | {"epochs": 30, "learning_rate": 1.0, "ramp_share": 1.0},
+        "many classes, ε from 0.5": {"learning_rate": 1.0, "ramp_share": 1.0},
     }
 
     prior: Tensor
