@@ -1,7 +1,8 @@
 """The commands over stored runs."""
 
-from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
+import warnings
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -12,49 +13,42 @@ import pandas as pd
 from tqdm import tqdm
 
 from cpll_core.checks import check_alpha
-from cpll_core.cli.options import add_command, add_procedure, setup_from, write_table
-from cpll_core.comparison.overview import (
-    CAVEAT,
-    SLICES,
-    cell_title,
-    comparable,
-    overview_setting,
-    overviews,
-    ranks_by_slice,
+from cpll_core.cli import compare
+from cpll_core.cli.options import add_command, add_procedure, refuse_unused, setup_from, write_table
+from cpll_core.cli.selection import (
+    FILTERS,  # noqa: F401 (released under this module's name)
+    add_selection,
+    selected,
 )
 from cpll_core.comparison.paper_tables import Summary, paper_tables
-from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, write_shipped_sizes
+from cpll_core.comparison.ranking import OFFSET_SIZE
+from cpll_core.comparison.slices import cell_title
+from cpll_core.comparison.stored_sizes import sizes_of, with_summaries
 from cpll_core.comparison.validity import promise_summary, rule_summary, study_run
 from cpll_core.conformal.metrics import GROUPS
 from cpll_core.conformal.reliability import PROBABILITY_METRICS
 from cpll_core.data.candidates import KINDS, USUAL_KIND
 from cpll_core.errors import InputError
-from cpll_core.files.export import FORMATS, to_csv, to_text
+from cpll_core.files.export import FORMATS, to_latex, to_text
 from cpll_core.runs.catalog import (
     ACROSS_SEEDS,
+    SUMMARY,
     Catalog,
     RunEntry,
+    by_profile,
+    lacking_outputs,
     list_runs,
     load_whole,
     narrow,
     seed_groups,
     without_votes,
 )
-from cpll_core.trials.captions import (
-    Setting,
-    captioned,
-    procedure_setting,
-    runs_setting,
-    with_setting,
-)
+from cpll_core.runs.run import Run
+from cpll_core.trials.captions import Setting, captioned, procedure_setting, runs_setting
+from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.packing import pack_run
 from cpll_core.trials.splits import FLIPS
-from cpll_core.trials.summaries import (
-    SPLITS,
-    over_splits,
-    summarise,
-    summary_text,
-)
+from cpll_core.trials.summaries import SPLITS, over_splits, summarise, summary_text
 from cpll_core.trials.verification import USUAL_LABELS
 
 METRICS = (
@@ -64,35 +58,35 @@ METRICS = (
     "median_size",
     "matched_size",
     "fair_size",
+    OFFSET_SIZE,
     "empty_rate",
     "singleton_rate",
     "label_accuracy",
     *PROBABILITY_METRICS,
     *GROUPS,
 )
-FILTERS = {
-    "dataset": str,
-    "method": str,
-    "profile": str,
-    "epsilon": float,
-    "rho": float,
-    "candidates": str,
-}
-
-
-def _add_slice(parser: ArgumentParser) -> None:
-    for name, kind in FILTERS.items():
-        parser.add_argument(f"--{name}", nargs="+", type=kind)
-    parser.add_argument("--training-seed", nargs="+", type=int, help="default: all")
-    parser.add_argument("--format", type=str.lower, choices=list(FORMATS), default="text")
+FIXED_METRICS = {"accuracy", "fair_size", OFFSET_SIZE}  # that no choice of procedure moves
+PROCEDURE_FLAGS = (
+    "--score",
+    "--rule",
+    "--confidence",
+    "--penalty",
+    "--free-ranks",
+    "--keep-top",
+    "--class-conditional",
+    "--temperature",
+    "--offsets",
+    "--mix",
+)
 
 
 def add_commands(commands: Any) -> None:
     """Add this module's commands to argparse's subcommands."""
-    _add_slice(add_command(commands, "runs", _runs, "List the shipped runs and yours."))
+    runs = add_command(commands, "runs", _runs, "List the shipped runs and yours.")
+    add_selection(runs, method_help="default: all")
 
     table = add_command(commands, "table", _table, "Measure any slice of the grid.")
-    _add_slice(table)
+    add_selection(table)
     add_procedure(table)
     table.add_argument("--metric", nargs="+", choices=METRICS, default=[*METRICS[:3], "fair_size"])
     table.add_argument("--splits", type=int, default=SPLITS)
@@ -101,17 +95,15 @@ def add_commands(commands: Any) -> None:
     table.add_argument(
         "--verified-rows", type=int, default=USUAL_LABELS, help="for verified and assisted (100)"
     )
-
-    compare = add_command(commands, "compare", _compare, "Say which method is better, and where.")
-    _add_slice(compare)
-    compare.add_argument("--slice", type=str.lower, choices=list(SLICES), default="all")
-    compare.add_argument("--alpha", type=float, default=OVERVIEW_ALPHA)
-    add_command(commands, "summarise", _summarise, "Measure newly shipped runs for `compare`.")
+    table.add_argument(
+        "--bare", action="store_true", help="with --format latex: one tabular, and no caption"
+    )
+    compare.add_commands(commands)
 
     validity = add_command(
         commands, "validity", _validity, "Test the label-free rules on shipped runs."
     )
-    _add_slice(validity)
+    add_selection(validity)
     validity.add_argument("--alpha", type=float, default=0.1)
     validity.add_argument("--splits", type=int, default=50)
     validity.add_argument("--workers", type=int, default=2)
@@ -124,31 +116,64 @@ def add_commands(commands: Any) -> None:
     pack.add_argument("target", type=Path)
 
 
-def _slice(arguments: Namespace, source: str | None = None) -> pd.DataFrame:
-    filters = {name: getattr(arguments, name) for name in FILTERS}
-    return narrow(list_runs(), source=source, **filters, seed=arguments.training_seed)
-
-
 def _runs(arguments: Namespace) -> None:
-    print(FORMATS[arguments.format](_slice(arguments).drop(columns="path")), end="")
+    runs = selected(list_runs(), arguments, every_method=True)
+    print(FORMATS[arguments.format](runs.drop(columns="path")), end="")
+
+
+def _tabled_runs(arguments: Namespace) -> Catalog:
+    """The chosen runs that have outputs. The others are named, with the way to make them."""
+    runs = selected(with_summaries(list_runs()), arguments)
+    if not arguments.candidates and not (arguments.flips and KINDS[arguments.flips].is_voted):
+        runs = without_votes(runs)
+        if runs.empty:
+            raise InputError("These runs need people's votes. Add --candidates human.")
+    whole = runs[runs["source"] != SUMMARY]
+    if lacking := Catalog(runs).where(has_outputs=False):
+        if whole.empty:
+            raise InputError(lacking_outputs(lacking))
+        warnings.warn(lacking_outputs(lacking), stacklevel=2)
+    return Catalog(whole)
+
+
+def _refuse_idle_flags(arguments: Namespace, setup: Setup, entries: Sequence[RunEntry]) -> None:
+    refuse = partial(refuse_unused, arguments)
+    if arguments.format != "latex":
+        refuse(["--bare"], "it goes with --format latex")
+    if not setup.uses_labels:
+        refuse(["--verified-rows"], f"the rule {setup.rule} sees no verified label")
+    if set(arguments.metric) <= FIXED_METRICS:
+        refuse(PROCEDURE_FLAGS, f"no procedure changes {' or '.join(arguments.metric)}")
+    if set(arguments.metric) == {"accuracy"}:
+        refuse(["--alpha", "--flips", "--people", "--seed"], "accuracy is over all test rows")
+    if all(entry.kind.comes_with_data for entry in entries):
+        refuse(["--flips", "--splits"], "this data brings its own candidates and split")
+    if not any(KINDS[arguments.flips or entry.candidates].is_voted for entry in entries):
+        refuse(["--people"], "the candidates are people's votes only with --flips human")
+
+
+def _measured(entry: RunEntry, run: Run, setup: Setup, arguments: Namespace) -> pd.DataFrame:
+    table = over_splits(run, arguments.alpha, setup, arguments.splits)
+    if OFFSET_SIZE in arguments.metric:
+        table[OFFSET_SIZE] = sizes_of(
+            entry, arguments.alpha, True, setup, arguments.splits
+        ).by_split
+    return table
 
 
 def _table(arguments: Namespace) -> None:
     setup = setup_from(
         arguments, flips=arguments.flips, people=arguments.people, verified=arguments.verified_rows
     )
-    runs = _slice(arguments)
-    if not arguments.candidates and not (arguments.flips and KINDS[arguments.flips].is_voted):
-        runs = without_votes(runs)
+    catalog = _tabled_runs(arguments)
+    _refuse_idle_flags(arguments, setup, catalog.entries)
     summaries = {}
-    for seeds in tqdm(list(seed_groups(Catalog(runs))), disable=None, leave=False):
+    for seeds in tqdm(list(seed_groups(catalog)), disable=None, leave=False):
         if loaded := load_whole(seeds):
-            tables = [
-                over_splits(r, arguments.alpha, setup, arguments.splits) for r in loaded.values()
-            ]
+            tables = [_measured(entry, run, setup, arguments) for entry, run in loaded.items()]
             summaries[tuple(loaded)] = summarise(tables, arguments.alpha)
     setting = procedure_setting(arguments.alpha, setup) | {"splits": str(arguments.splits)}
-    if arguments.format == "latex":
+    if arguments.format == "latex" and not arguments.bare:
         print(_latex(summaries, arguments.metric, setting), end="")
         return
     rows = []
@@ -161,44 +186,29 @@ def _table(arguments: Namespace) -> None:
         else:
             row |= {metric: summary_text(summary, metric) for metric in arguments.metric}
         rows.append(row | {"candidates": first.candidates})
-    print(captioned(pd.DataFrame(rows), setting, arguments.format), end="")
+    table = pd.DataFrame(rows)
+    print(
+        to_latex(table) if arguments.bare else captioned(table, setting, arguments.format), end=""
+    )
 
 
 def _latex(
     summaries: Mapping[tuple[RunEntry, ...], Summary], metrics: list[str], setting: Setting
 ) -> str:
-    results: dict[str, dict[str, Summary]] = {}
-    for seeds, summary in summaries.items():
-        results.setdefault(cell_title(seeds[0]), {})[seeds[0].title] = summary
-    runs = runs_setting([entry for seeds in summaries for entry in seeds])
-    trained = {name: runs[name] for name in ("profile", "training_seeds") if name in runs}
-    return paper_tables(results, metrics, trained | setting)
-
-
-def _compare(arguments: Namespace) -> None:
-    alpha = check_alpha(arguments.alpha)
-    everything = comparable(Catalog(_slice(arguments)).entries)
-    everything = [e for e in everything if e.source == "shipped" or load_whole([e])]
-    entries = [entry for entry in everything if SLICES[arguments.slice].holds(entry)]
-    settings = {one: overview_setting(one, entries, alpha) for one in overviews(entries, alpha)}
-    if arguments.format == "csv":
-        tables = [with_setting(overview.table, setting) for overview, setting in settings.items()]
-        print(to_csv(pd.concat(tables)), end="")
-        return
-    for overview, setting in settings.items():
-        if arguments.format == "latex":
-            print(paper_tables(overview.summaries, ["fair_size"], setting))
-        else:
-            print(overview.answer, overview.test_results, "", sep="\n")
-        print(captioned(overview.table.round(2), setting, arguments.format))
-    if arguments.format != "latex":
-        by_slice = ranks_by_slice(everything, alpha).round(2)
-        print("Mean ranks by slice:", "", FORMATS[arguments.format](by_slice), CAVEAT, sep="\n")
-
-
-def _summarise(arguments: Namespace) -> None:
-    entries = comparable(Catalog(narrow(list_runs(), source="shipped")).entries)
-    print(write_shipped_sizes(tqdm(entries, disable=None, leave=False)))
+    """Tables for each profile, since bold ranks the methods."""
+    tables = []
+    for profile, entries in by_profile(entry for seeds in summaries for entry in seeds).items():
+        results: dict[str, dict[str, Summary]] = {}
+        for (first, *_), summary in summaries.items():
+            if first.profile == profile:
+                cell = results.setdefault(cell_title(first), {})
+                title = first.title
+                if title in cell:  # its seeds differ in length
+                    title += f", {first.epochs} epochs"
+                cell[title] = summary | {"is_rival": first.is_rival}
+        trained = {"profile": profile, "training_seeds": runs_setting(entries)["training_seeds"]}
+        tables.append(paper_tables(results, metrics, trained | setting))
+    return "\n".join(tables)
 
 
 def _csv_columns(metrics: list[str]) -> list[str]:
@@ -209,7 +219,9 @@ def _csv_columns(metrics: list[str]) -> list[str]:
 
 def _validity(arguments: Namespace) -> None:
     alpha = check_alpha(arguments.alpha)
-    paths = narrow(_slice(arguments, "shipped"), candidates=USUAL_KIND)["path"]
+    paths = narrow(
+        selected(narrow(list_runs(), source="shipped"), arguments), candidates=USUAL_KIND
+    )["path"]
     if min(arguments.splits, arguments.workers) < 1:
         raise InputError("--splits and --workers must be at least 1.")
     with ProcessPoolExecutor(arguments.workers, get_context("spawn")) as pool:

@@ -1,6 +1,6 @@
 """A run's fair sizes over splits and resampled images, and the gap between two methods."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,11 +10,10 @@ from scipy.special import stdtrit
 from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.metrics import matched_threshold
 from cpll_core.conformal.sampling import OUTER_SHARE
-from cpll_core.conformal.temperature import fit_temperature, tempered
 from cpll_core.runs.outputs import Outputs
 from cpll_core.seeding import stream
 from cpll_core.trials.evaluation import Setup
-from cpll_core.trials.fair_size import fair_size
+from cpll_core.trials.fair_size import fair_probs, fair_size
 from cpll_core.trials.splits import Split
 from cpll_core.trials.summaries import SPLITS, split_setups
 
@@ -30,14 +29,14 @@ def _weights(rows: int) -> np.ndarray:
     return np.stack([np.bincount(drawn, minlength=rows) for drawn in draws]).astype(np.float32)
 
 
-def resampled_sizes(split: Split, alpha: float) -> np.ndarray:
+def resampled_sizes(split: Split, alpha: float, offsets: bool = False) -> np.ndarray:
     """The fair size on each of 200 resamples of the rows that can test; NaN if none has a label."""
     outputs = split.outputs
     rows = np.sort(split.test_rows) if outputs.has_own_split else np.arange(len(outputs.labels))
     rows = rows[outputs.labels[rows] != UNKNOWN][:MOST_RESAMPLED_ROWS]
     if not len(rows):
         return np.full(RESAMPLES, np.nan)
-    probs = tempered(outputs.probs[rows], fit_temperature(split.probs, split.candidates))
+    probs = fair_probs(split, rows, offsets)
     truths = probs[np.arange(len(rows)), outputs.labels[rows]]
     weights = _weights(len(rows))
     thresholds = matched_threshold(truths, alpha, weights)
@@ -57,11 +56,13 @@ class FairSizes:
     by_resample: np.ndarray
 
 
-def fair_sizes(outputs: Outputs, alpha: float, setup: Setup, splits: int = SPLITS) -> FairSizes:
+def fair_sizes(
+    outputs: Outputs, alpha: float, setup: Setup, splits: int = SPLITS, offsets: bool = False
+) -> FairSizes:
     """The `fair_size` column of `over_splits`, with the resamples that its intervals need."""
     setups = split_setups(outputs, setup, splits)
-    by_split = [fair_size(one.split(outputs), alpha) for one in setups]
-    return FairSizes(np.array(by_split), resampled_sizes(setup.split(outputs), alpha))
+    by_split = [fair_size(one.split(outputs), alpha, offsets) for one in setups]
+    return FairSizes(np.array(by_split), resampled_sizes(setup.split(outputs), alpha, offsets))
 
 
 BySeed = Mapping[int, FairSizes]  # one method in one cell, by training seed
@@ -107,19 +108,30 @@ def _seed_variance(first: BySeed, second: BySeed) -> tuple[float, int]:
     return float(variance), min((len(sample) - 1 for sample in samples), default=1)
 
 
-def gap_between(first: BySeed, second: BySeed) -> Gap:
-    """The paired interval over the test images, and over any several training seeds."""
+def seed_spread(groups: Iterable[BySeed]) -> float:
+    """The pooled standard deviation of log fair size over training seeds; 0 if none has two."""
+    logs = [np.log([sizes.by_split.mean() for sizes in seeds.values()]) for seeds in groups]
+    freedom = sum(len(sample) - 1 for sample in logs)
+    return float(np.sqrt(sum(sample.var() * len(sample) for sample in logs) / max(freedom, 1)))
+
+
+def gap_between(first: BySeed, second: BySeed, seed_noise: float = 0) -> Gap:
+    """The paired interval over the test images and the training seeds.
+
+    A method with one seed shows no spread, so it is given `seed_noise`, as a share of its size.
+    """
     ours, theirs = (
         np.mean([sizes.by_resample for sizes in seeds.values()], axis=0)
         for seeds in (first, second)
     )
-    of_images = float(np.var(ours - theirs, ddof=1))
+    lone = [mean_fair_size(seeds) for seeds in (first, second) if len(seeds) == 1]
+    well_known = float(np.var(ours - theirs, ddof=1) + seed_noise**2 * np.square(lone).sum())
     of_seeds, seed_freedom = _seed_variance(first, second)
-    variance = of_images + of_seeds
+    variance = well_known + of_seeds
     reach = 0.0
     if variance != 0:
         # Welch and Satterthwaite's degrees of freedom for a sum of two variances
-        freedom = variance**2 / (of_images**2 / (RESAMPLES - 1) + of_seeds**2 / seed_freedom)
+        freedom = variance**2 / (well_known**2 / (RESAMPLES - 1) + of_seeds**2 / seed_freedom)
         reach = float(stdtrit(freedom, 1 - OUTER_SHARE) * np.sqrt(variance))
     sizes = (mean_fair_size(first), mean_fair_size(second))
     return Gap.around(sizes[0] - sizes[1], reach, NEGLIGIBLE * min(sizes))

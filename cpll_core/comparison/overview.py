@@ -1,78 +1,47 @@
-"""Which method, when? Fair sizes compared over many cells of the grid."""
+"""Which method, when? Fair sizes compared over many cells, one profile at a time."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cpll_core.comparison.fair_sizes import BySeed, gap_between, mean_fair_size
-from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, sizes_of
+from cpll_core.comparison.fair_sizes import BySeed, FairSizes, gap_between, mean_fair_size
+from cpll_core.comparison.ranking import OFFSET_SIZE
+from cpll_core.comparison.slices import (
+    SINGLE_SLICES,
+    SLICES,  # noqa: F401 (released under this module's name)
+    Slice,  # noqa: F401
+    cell_title,
+    cells_text,
+    is_long_tailed,
+)
+from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, seed_noise, sizes_of
 from cpll_core.conformal.temperature import FITTED
-from cpll_core.data import DATASETS, dataset_title
-from cpll_core.data.candidates import KINDS
-from cpll_core.data.grid import is_extreme
 from cpll_core.errors import InputError
-from cpll_core.runs.catalog import RunEntry, cell_order
+from cpll_core.runs.catalog import RunEntry, by_profile, cell_order
 from cpll_core.trials.captions import Setting, runs_setting
 
 LEVEL = 0.05
 CAVEAT = (
-    "Cells share their images, so the p-values are optimistic. Where a cell has one training "
-    "seed, its wins and losses leave out the luck of training."
+    "Cells share their images, and the leader is picked by the same cells, so the p-values are "
+    "optimistic. Where a cell has one training seed, its wins and losses allow for the luck of "
+    "training that the shipped CIFAR-10 runs with three seeds show."
 )
+OFFSETS_MEANING = (
+    "A model trained on a long tail favours its large classes, unless its method corrects for "
+    "that. Class offsets make that correction afterwards, for every method alike and with no true "
+    "label. A lead that vanishes with them came from the correction, and not from what was learnt."
+)
+TYPICAL_SIZE = "The typical size is the geometric mean of the cells' fair sizes."
 Sizes = Mapping[str, Mapping[str, BySeed]]  # by method's title, then by cell's
-
-
-@dataclass(frozen=True)
-class Slice:
-    """A part of the grid."""
-
-    title: str
-    holds: Callable[[RunEntry], bool]
-
-
-def _is_even(entry: RunEntry) -> bool:
-    return entry.kind.is_uniform and entry.rho == 1
-
-
-def _is_very_ambiguous(entry: RunEntry) -> bool:
-    return is_extreme(entry.epsilon or 0, len(DATASETS[entry.dataset].class_names))
-
-
-def _dataset_slice(name: str) -> Slice:
-    return Slice(dataset_title(name), lambda entry: entry.dataset == name)
-
-
-def _kind_slice(name: str) -> Slice:
-    return Slice(KINDS[name].title, lambda entry: entry.candidates == name)
-
-
-SLICES = {
-    "all": Slice("All cells", lambda entry: True),
-    "moderate": Slice(
-        "Even classes, moderate ε", lambda e: _is_even(e) and not _is_very_ambiguous(e)
-    ),
-    "extreme": Slice("Even classes, extreme ε", lambda e: _is_even(e) and _is_very_ambiguous(e)),
-    "long-tailed": Slice("Long tails", lambda entry: entry.rho > 1),
-    "instance": _kind_slice("instance"),
-    **{name: _dataset_slice(name) for name in DATASETS},
-}
-
-
-def cell_title(entry: RunEntry) -> str:
-    """The entry's cell, such as "CIFAR-10, ε = 0.3, ρ = 50"."""
-    parts = [dataset_title(entry.dataset)]
-    if entry.epsilon is not None:
-        parts.append(f"ε = {entry.epsilon:g}")
-    if entry.rho > 1:
-        parts.append(f"ρ = {entry.rho:g}")
-    if not entry.kind.is_plain:
-        parts.append(entry.kind.title.lower())
-    return ", ".join(parts)
+OUTCOMES = {"wins": "win", "ties": "tie", "losses": "loss"}
 
 
 def holm(p_values: Sequence[float]) -> np.ndarray:
@@ -83,51 +52,116 @@ def holm(p_values: Sequence[float]) -> np.ndarray:
     return np.minimum(adjusted, 1)
 
 
+def cells_needed(rivals: int) -> int:
+    """The fewest cells n at which winning all, with p = 2 / 2ⁿ, passes Holm's correction."""
+    return math.ceil(math.log2(2 * rivals / LEVEL))
+
+
+def _counted(count: int, one: str, many: str = "") -> str:
+    return f"{count} {one if count == 1 else many or one + 's'}"
+
+
+def _means(sizes: Sizes, cells: list[str]) -> pd.DataFrame:
+    means = {name: [mean_fair_size(sizes[name][cell]) for cell in cells] for name in sizes}
+    return pd.DataFrame(means, cells)
+
+
+def _typical(means: pd.DataFrame) -> pd.Series:
+    """The geometric mean, so that the cells with 100 classes do not outweigh the others."""
+    return np.exp(np.log(means).mean())
+
+
 @dataclass(frozen=True, eq=False)
 class Overview:
-    """Some methods on the cells that they all have."""
+    """Some methods of one profile, on the cells that they all have."""
 
     sizes: Sizes
     cells: list[str]
+    ceiling: Sizes = field(default_factory=dict)  # shown beside them, and never ranked
+    seed_noise: Mapping[str, float] = field(default_factory=dict)  # by cell
+    with_offsets: "Overview | None" = None  # the same, with class offsets in the long-tailed cells
+    entries: Sequence[RunEntry] = ()
+
+    def __repr__(self) -> str:
+        return f"<Overview of {', '.join(self.sizes)} on {_counted(len(self.cells), 'cell')}>"
+
+    @property
+    def profile(self) -> str:
+        """That of its entries."""
+        return self.entries[0].profile
 
     @cached_property
     def means(self) -> pd.DataFrame:
         """Fair sizes, with a row per cell and a column per method."""
-        means = {
-            method: [mean_fair_size(by_cell[cell]) for cell in self.cells]
-            for method, by_cell in self.sizes.items()
-        }
-        return pd.DataFrame(means, self.cells)
+        return _means(self.sizes, self.cells)
 
     @property
-    def summaries(self) -> dict[str, dict[str, dict[str, float]]]:
+    def summaries(self) -> dict[str, dict[str, dict[str, Any]]]:
         """By cell and method, the fair size and its spread, under the names of `summarise`."""
-        found: dict[str, dict[str, dict[str, float]]] = {cell: {} for cell in self.cells}
-        for cell, (method, by_cell) in product(self.cells, self.sizes.items()):
+        found: dict[str, dict[str, dict[str, Any]]] = {cell: {} for cell in self.cells}
+        for cell, (method, by_cell) in product(self.cells, {**self.sizes, **self.ceiling}.items()):
             pooled = pd.Series(np.concatenate([seed.by_split for seed in by_cell[cell].values()]))
             found[cell][method] = {"fair_size": pooled.mean(), "fair_size_sd": pooled.std()}
+            found[cell][method]["is_rival"] = method in self.sizes
         return found
+
+    @property
+    def offset_summaries(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """The same for the long-tailed cells, with the metric `OFFSET_SIZE`."""
+        summaries = self.with_offsets.summaries if self.with_offsets else {}
+        long_tailed = {cell_title(entry) for entry in self.entries if is_long_tailed(entry)}
+        return {
+            cell: {
+                method: {name.replace("fair_size", OFFSET_SIZE): one[name] for name in one}
+                for method, one in by_method.items()
+            }
+            for cell, by_method in summaries.items()
+            if cell in long_tailed
+        }
 
     @cached_property
     def mean_ranks(self) -> pd.Series:
         """By method, the best first."""
         return self.means.rank(axis=1).mean().sort_values(kind="stable")
 
+    @property
+    def leader(self) -> str:
+        """The method with the best mean rank."""
+        return self.mean_ranks.index[0]
+
+    @cached_property
+    def outcomes(self) -> dict[str, Counter[str]]:
+        """Each method's wins, ties and losses, over all rivals and cells."""
+        found = {method: Counter[str]() for method in self.sizes}
+        opposite = {"win": "loss", "tie": "tie", "loss": "win"}
+        for (first, second), cell in product(combinations(self.sizes, 2), self.cells):
+            pair = (self.sizes[first][cell], self.sizes[second][cell])
+            outcome = gap_between(*pair, self.seed_noise.get(cell, 0)).outcome
+            found[first][outcome] += 1
+            found[second][opposite[outcome]] += 1
+        return found
+
+    @cached_property
+    def typical_sizes(self) -> pd.Series:
+        """By method, the geometric mean of its fair sizes. The ceiling comes last."""
+        return pd.concat([_typical(self.means), _typical(_means(self.ceiling, self.cells))])
+
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Each method's mean rank, and its wins, ties and losses over all rivals and cells."""
-        rows = []
-        for method, rank in self.mean_ranks.items():
-            outcomes = [
-                gap_between(self.sizes[method][cell], rival[cell]).outcome
-                for name, rival in self.sizes.items()
-                if name != method
-                for cell in self.cells
-            ]
-            counts = {"wins": "win", "ties": "tie", "losses": "loss"}
-            tally = {column: outcomes.count(outcome) for column, outcome in counts.items()}
-            rows.append({"method": method, "mean_rank": rank} | tally)
-        return pd.DataFrame(rows)
+        """Each rival's mean rank, `outcomes` and typical size. `offset_…` are with offsets."""
+        rows = [
+            {"method": method, "mean_rank": rank}
+            | {column: self.outcomes[method][outcome] for column, outcome in OUTCOMES.items()}
+            | {"typical_size": self.typical_sizes[method]}
+            for method, rank in self.mean_ranks.items()
+        ]
+        table = pd.DataFrame(rows)
+        for ceiling in self.ceiling:
+            table["times_ceiling"] = table["typical_size"] / self.typical_sizes[ceiling]
+        if self.with_offsets:
+            corrected = self.with_offsets.table.set_index("method").add_prefix("offset_")
+            table = table.join(corrected, on="method")
+        return table
 
     @cached_property
     def friedman_p(self) -> float | None:
@@ -140,21 +174,46 @@ class Overview:
             return 1.0
         return float(friedmanchisquare(*self.means.to_numpy().T).pvalue)
 
-    @cached_property
-    def pair_p(self) -> dict[frozenset[str], float]:
+    @property
+    def _may_differ(self) -> bool:
+        return self.friedman_p is None or self.friedman_p <= LEVEL
+
+    def _tested(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """Wilcoxon's test on the logs of each pair's sizes, with Holm's correction."""
         from scipy.stats import wilcoxon
 
-        pairs = list(combinations(self.sizes, 2))
         ratios = [np.log(self.means[first] / self.means[second]) for first, second in pairs]
-        p_values = [wilcoxon(ratio).pvalue if ratio.any() else 1.0 for ratio in ratios]
-        return dict(zip(map(frozenset, pairs), holm(p_values).tolist(), strict=True))
+        return holm([wilcoxon(ratio).pvalue if ratio.any() else 1.0 for ratio in ratios]).tolist()
+
+    @cached_property
+    def leader_p(self) -> dict[str, float]:
+        """By rival, in order of rank, the corrected p-value of its test against the leader."""
+        rivals = self.mean_ranks.index[1:]
+        return dict(zip(rivals, self._tested([(self.leader, r) for r in rivals]), strict=True))
+
+    @property
+    def can_decide(self) -> bool:
+        """Whether there are enough cells for a test against the leader to reach 5%."""
+        return len(self.cells) >= cells_needed(len(self.sizes) - 1)
+
+    @property
+    def close_rivals(self) -> list[str]:
+        """Those that the tests do not tell apart from the leader."""
+        if not (self.can_decide and self._may_differ):
+            return self.mean_ranks.index[1:].tolist()
+        return [rival for rival, p_value in self.leader_p.items() if p_value > LEVEL]
+
+    @cached_property
+    def pair_p(self) -> dict[frozenset[str], float]:
+        """The corrected p-values of all pairs. With many methods, these decide little."""
+        pairs = list(combinations(self.sizes, 2))
+        return dict(zip(map(frozenset, pairs), self._tested(pairs), strict=True))
 
     @cached_property
     def groups(self) -> list[list[str]]:
-        """The longest runs of methods, in order of rank, that the tests cannot tell apart."""
+        """The longest runs of methods, in order of rank, that `pair_p` does not tell apart."""
         ranked = self.mean_ranks.index.tolist()
-        if self.friedman_p is not None and self.friedman_p > LEVEL:
+        if not self._may_differ:
             return [ranked]
         groups: list[list[str]] = []
         for start in range(len(ranked)):
@@ -168,73 +227,148 @@ class Overview:
         return groups
 
     @property
+    def _lead(self) -> str:
+        """From the leader's name on: its rank, how clear its lead is, and the ceiling."""
+        best = self.mean_ranks.iloc[0]
+        words = f"{self.leader} has the best mean rank, {best:.2f}"
+        if level := [name for name, rank in self.mean_ranks.iloc[1:].items() if rank == best]:
+            words += f", level with {', '.join(level)}"
+        if not self.can_decide:
+            tally = self.outcomes[self.leader]
+            counts = [_counted(tally[one], one, many) for many, one in OUTCOMES.items()]
+            words += (
+                ". The cells are too few for a test across them to reach 5%: that takes "
+                f"{cells_needed(len(self.sizes) - 1)}. Cell by cell, it has {counts[0]}, "
+                f"{counts[1]} and {counts[2]}."
+            )
+        elif close := self.close_rivals:
+            words += f". The tests cannot tell it apart from {', '.join(close)}."
+        else:
+            words += ". The tests tell it apart from every other method."
+        for ceiling in self.ceiling:
+            ratio = self.typical_sizes[self.leader] / self.typical_sizes[ceiling]
+            words += f" Its sets are {ratio:.2f} times those of training on the true labels."
+        return words
+
+    @property
     def answer(self) -> str:
         """Who leads, and whether that lead is clear."""
-        leader, *rivals = self.mean_ranks.index
-        cells = "1 cell" if len(self.cells) == 1 else f"{len(self.cells)} cells"
-        lead = f"Over {cells}, {leader} has the best mean rank, {self.mean_ranks.iloc[0]:.2f}."
-        differ = self.friedman_p is None or self.friedman_p <= LEVEL
-        close = [
-            rival
-            for rival in rivals
-            if not differ or self.pair_p[frozenset((leader, rival))] > LEVEL
-        ]
-        if not close:
-            return f"{lead} The tests tell it apart from every other method."
-        return f"{lead} The tests cannot tell it apart from {', '.join(close)}."
+        trained = " as trained" if self.with_offsets else ""
+        return f"Over {_counted(len(self.cells), 'cell')}{trained}, {self._lead}"
+
+    @property
+    def offsets_answer(self) -> str:
+        """The same with class offsets, or "" if no cell is long-tailed."""
+        if not self.with_offsets:
+            return ""
+        return f"With class offsets on the long tails, {self.with_offsets._lead}"
 
     @property
     def test_results(self) -> str:
-        """The tests, in a sentence or two."""
+        """The tests, in a sentence or two, or "" if the cells are too few for them."""
+        if not self.can_decide:
+            return ""
         friedman = "" if self.friedman_p is None else f"Friedman's p is {self.friedman_p:.2g}. "
-        tied = [f"({', '.join(group)})" for group in self.groups if len(group) > 1]
-        found = (
-            f"find no difference within {' or '.join(tied)}"
-            if tied
-            else "tell all neighbours apart"
-        )
-        return f"{friedman}At 5%, with Wilcoxon's test and Holm's correction, we {found}."
+        listed = ", ".join(f"{rival} {p_value:.2g}" for rival, p_value in self.leader_p.items())
+        words = f"{friedman}Against {self.leader}, Wilcoxon's p with Holm's correction: {listed}."
+        if self.with_offsets:
+            return f"{words} With offsets: {self.with_offsets.test_results}"
+        return words
+
+    @property
+    def cells_named(self) -> str:
+        """A sentence that names its cells."""
+        return f"Cells: {cells_text(self.entries) or '; '.join(self.cells)}."
 
 
 def overview_setting(overview: Overview, entries: Sequence[RunEntry], alpha: float) -> Setting:
     """What an overview of these entries holds."""
-    held = [e for e in entries if e.title in overview.sizes and cell_title(e) in overview.cells]
     procedure = {"alpha": f"{alpha:g}", "score": "lac", "temperature": FITTED}
     procedure |= {"rule": "matched coverage", "split_seed": "0", "cells": str(len(overview.cells))}
-    return runs_setting(held) | procedure
+    return runs_setting(overview.entries or entries) | procedure
 
 
 def comparable(entries: Sequence[RunEntry]) -> list[RunEntry]:
-    """The runs on built-in data sets that can be measured without a download."""
-    return [entry for entry in entries if entry.dataset in DATASETS and not entry.kind.is_voted]
+    """The runs that can be measured without a download."""
+    return [entry for entry in entries if not entry.kind.is_voted]
 
 
-def overviews(entries: Sequence[RunEntry], alpha: float = OVERVIEW_ALPHA) -> list[Overview]:
-    """An overview for each set of cells that a method has, the largest first.
-
-    Each holds every method that has those cells, so a user's method joins on its own cells.
-    """
-    sizes: dict[str, dict[str, dict]] = {}
+def _sizes(entries: Sequence[RunEntry], alpha: float, offsets: bool) -> Sizes:
+    sizes: dict[str, dict[str, dict[int, FairSizes]]] = {}
     for entry in entries:
-        by_cell = sizes.setdefault(entry.title, {})
-        by_cell.setdefault(cell_title(entry), {})[entry.seed] = sizes_of(entry, alpha)
-    cells = list(dict.fromkeys(map(cell_title, sorted(entries, key=cell_order))))
+        seeds = sizes.setdefault(entry.title, {}).setdefault(cell_title(entry), {})
+        seeds[entry.seed] = sizes_of(entry, alpha, offsets and is_long_tailed(entry))
+    return sizes
+
+
+def _overview(entries: Sequence[RunEntry], alpha: float, offsets: bool = False) -> Overview:
+    """Of entries whose methods all have the same cells."""
+    rivals = _sizes([entry for entry in entries if entry.is_rival], alpha, offsets)
+    ceiling = _sizes([entry for entry in entries if not entry.is_rival], alpha, offsets)
+    noise = {cell_title(entry): seed_noise(entry) for entry in sorted(entries, key=cell_order)}
+    overview = Overview(rivals, list(noise), ceiling, noise, entries=entries)
+    if offsets or not any(map(is_long_tailed, entries)):
+        return overview
+    return replace(overview, with_offsets=_overview(entries, alpha, offsets=True))
+
+
+def _alike_in_epochs(entries: Sequence[RunEntry]) -> list[RunEntry]:
+    """Of a method's seeds in a cell, those trained as long as its first, as on a leaderboard."""
+    epochs: dict[object, int] = {}
+    for entry in sorted(entries, key=lambda entry: entry.seed):
+        epochs.setdefault((entry.method, cell_order(entry)), entry.epochs)
+    return [entry for entry in entries if entry.epochs == epochs[entry.method, cell_order(entry)]]
+
+
+def _of_one_profile(entries: Sequence[RunEntry], alpha: float) -> list[Overview]:
+    cells_of: dict[str, set[tuple[object, ...]]] = {}
+    for entry in entries:
+        cells_of.setdefault(entry.method, set()).add(cell_order(entry))
+    rivals = dict.fromkeys(entry.method for entry in entries if entry.is_rival)
+    contestants = Counter(cell for method in rivals for cell in cells_of[method])
+    contested = frozenset(cell for cell, count in contestants.items() if count > 1)
     found = []
-    for own in dict.fromkeys(frozenset(by_cell) for by_cell in sizes.values()):
-        methods = {method: by_cell for method, by_cell in sizes.items() if own <= by_cell.keys()}
-        if len(methods) > 1:
-            found.append(Overview(methods, [cell for cell in cells if cell in own]))
-    if not found:
-        raise InputError("No two methods share their cells here, so there is nothing to compare.")
+    for cells in dict.fromkeys(contested & cells_of[method] for method in rivals):
+        held = [e for e in entries if cell_order(e) in cells and cells <= cells_of[e.method]]
+        if len({entry.method for entry in held if entry.is_rival}) > 1:
+            found.append(_overview(held, alpha))
     return sorted(found, key=lambda overview: -len(overview.cells))
 
 
+def overviews(entries: Sequence[RunEntry], alpha: float = OVERVIEW_ALPHA) -> list[Overview]:
+    """For each profile, an overview for each set of cells that a method has, the largest first.
+
+    Each holds every method that has those cells, so a user's method joins on its own cells.
+    """
+    labelled = [entry for entry in entries if not np.isnan(sizes_of(entry, alpha).by_split).any()]
+    profiles = by_profile(_alike_in_epochs(labelled)).values()
+    found = [overview for held in profiles for overview in _of_one_profile(held, alpha)]
+    if found:
+        return found
+    if not entries:
+        raise InputError("No run is in this slice. Choose another.")
+    if len(labelled) < len(entries):
+        raise InputError(
+            "Ranking needs true labels on the test rows, and these runs have none. Add labels for "
+            "some rows, or let `cpll-train tune` judge the methods by their candidates."
+        )
+    raise InputError("No two methods of one profile share a cell here, so nothing can be ranked.")
+
+
 def ranks_by_slice(entries: Sequence[RunEntry], alpha: float = OVERVIEW_ALPHA) -> pd.DataFrame:
-    """A row per slice that has cells: their number, and each method's mean rank."""
+    """A row per slice that has cells: their number, and each method's mean rank.
+
+    A slice with long tails has a second row, with offsets. Only the first profile is ranked.
+    """
+    held = next(iter(by_profile(entries).values()), [])
     rows = []
-    for part in SLICES.values():
+    for part in SINGLE_SLICES.values():
         with suppress(InputError):
-            widest = overviews([entry for entry in entries if part.holds(entry)], alpha)[0]
-            ranks = widest.mean_ranks[list(widest.sizes)].to_dict()
-            rows.append({"slice": part.title, "cells": len(widest.cells)} | ranks)
+            widest = overviews([entry for entry in held if part.holds(entry)], alpha)[0]
+            shown = {part.title: widest}
+            if widest.with_offsets:
+                shown[f"{part.title}, with offsets"] = widest.with_offsets
+            for title, overview in shown.items():
+                ranks = overview.mean_ranks[list(overview.sizes)].to_dict()
+                rows.append({"slice": title, "cells": len(overview.cells)} | ranks)
     return pd.DataFrame(rows)

@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from cpll_core.comparison.overview import Overview
+from cpll_core.comparison.ranking import OFFSET_SIZE
 from cpll_core.files.export import to_latex
 from cpll_core.trials.captions import Setting, caption
 from cpll_core.trials.summaries import shown_digits, summary_text
@@ -14,13 +16,14 @@ Summary = dict[str, Any]
 Results = Mapping[str, Mapping[str, Summary]]  # by cell's title, then by method's
 
 CELLS_PER_TABLE = 3
-SMALLEST_IS_BEST = ("fair_size", "matched_size", "mean_size", "median_size", "ece", "nll", "brier")
+SIZES = ("fair_size", OFFSET_SIZE, "matched_size", "mean_size", "median_size")
+SMALLEST_IS_BEST = (*SIZES, "ece", "nll", "brier")
 LARGEST_IS_BEST = ("accuracy", "label_accuracy")
 NEED_COVERAGE = ("mean_size", "median_size")
 
 
 def best_methods(summaries: Mapping[Name, Summary], metric: str) -> list[Name]:
-    """Those with the best mean as it is printed. Small sets that undercover are never the best."""
+    """Those with the best mean as it is printed. Never the ceiling, or sets that undercover."""
     if metric not in (*SMALLEST_IS_BEST, *LARGEST_IS_BEST):
         return []
     means = {}
@@ -28,7 +31,7 @@ def best_methods(summaries: Mapping[Name, Summary], metric: str) -> list[Name]:
         may_undercover = metric in NEED_COVERAGE and (
             summary["undercovers"] or pd.isna(summary["coverage"])
         )
-        if not may_undercover and not pd.isna(summary[metric]):
+        if summary.get("is_rival", True) and not may_undercover and not pd.isna(summary[metric]):
             means[method] = round(summary[metric], shown_digits(metric))
     best = (min if metric in SMALLEST_IS_BEST else max)(means.values(), default=None)
     return [method for method, mean in means.items() if mean == best]
@@ -53,5 +56,15 @@ def paper_tables(results: Results, metrics: Sequence[str], setting: Setting) -> 
             if bold:
                 among = " among methods that cover" if metric in NEED_COVERAGE else ""
                 title += f" Bold is the best mean{among}, which may be within noise of others."
+            if not all(s.get("is_rival", True) for one in results.values() for s in one.values()):
+                title += " The ceiling is trained on true labels, and does not compete."
             tables.append(to_latex(table, title, bold))
     return "\n".join(tables)
+
+
+def overview_tables(overview: Overview, setting: Setting) -> str:
+    """The fair sizes behind an overview as LaTeX, and then those with offsets on long tails."""
+    tables = paper_tables(overview.summaries, ["fair_size"], setting)
+    if overview.with_offsets:
+        tables += "\n" + paper_tables(overview.offset_summaries, [OFFSET_SIZE], setting)
+    return tables

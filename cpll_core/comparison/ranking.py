@@ -1,14 +1,17 @@
 """A leaderboard that does not reward undercoverage or read meaning into noise."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from cpll_core.comparison.fair_sizes import BySeed, Gap, gap_between, mean_fair_size
+from cpll_core.runs.catalog import RunEntry
+from cpll_core.runs.profiles import KNOWN_PROFILES
 from cpll_core.trials.summaries import summarise
 
 ORDER = ("fair_size", "matched_size", "mean_size")
+OFFSET_SIZE = "offset_fair_size"  # the metric's name in tables
 
 
 def _rank_range(gaps: Sequence[Gap]) -> tuple[int, int]:
@@ -29,16 +32,17 @@ def _ranks(board: pd.DataFrame, metric: str, name: str) -> pd.DataFrame:
     return pd.DataFrame(ranks, board.index, [name, f"{name}_worst"], dtype=float)
 
 
-def _fair_ranks(sizes: Mapping[str, BySeed]) -> pd.DataFrame:
+def _fair_ranks(sizes: Mapping[str, BySeed], seed_noise: float, name: str) -> pd.DataFrame:
     """Each method's range of ranks by paired intervals, and its gap to the smallest."""
     means = {method: mean_fair_size(seeds) for method, seeds in sizes.items()}
     known = [method for method in sizes if not np.isnan(means[method])]
     rows = {}
     for method in known:
-        ranks = _rank_range([gap_between(sizes[method], sizes[other]) for other in known])
-        gap = gap_between(sizes[method], sizes[min(known, key=means.__getitem__)])
-        rows[method] = (*ranks, gap.mean, gap.low, gap.high)
-    columns = ["fair_rank", "fair_rank_worst", "fair_gap", "fair_gap_low", "fair_gap_high"]
+        gaps = {other: gap_between(sizes[method], sizes[other], seed_noise) for other in known}
+        gaps[method] = Gap.around(0, 0)
+        gap = gaps[min(known, key=means.__getitem__)]
+        rows[method] = (*_rank_range(list(gaps.values())), gap.mean, gap.low, gap.high)
+    columns = [f"{name}_{part}" for part in ("rank", "rank_worst", "gap", "gap_low", "gap_high")]
     return pd.DataFrame(list(rows.values()), list(rows), columns, dtype=float)
 
 
@@ -46,20 +50,60 @@ def leaderboard(
     results: Mapping[str, Sequence[pd.DataFrame]],
     alpha: float,
     fair: Mapping[str, BySeed] | None = None,
+    *,
+    with_offsets: Mapping[str, BySeed] | None = None,
+    seed_noise: float = 0,
+    unranked: Collection[str] = (),
 ) -> pd.DataFrame:
     """One row per method, from its tables of `repeat`, one per training seed.
 
     The order is that of the fair size. With each method's `fair_sizes` in `fair`, its ranks come
-    from paired intervals; other ranks count gaps wider than the spreads. Tied methods share a
-    range of ranks. One that undercovers, or may, has no rank on `mean_size`.
+    from paired intervals, which `seed_noise` widens; other ranks count gaps wider than the spreads.
+    The sizes in `with_offsets` add the columns `offset_rank` and `offset_gap`. Tied methods share
+    a range of ranks. One that undercovers, or may, has no rank on `mean_size`. The `unranked`
+    methods come last, and move no rank.
     """
     summaries = {method: summarise(tables, alpha) for method, tables in results.items()}
     board = pd.DataFrame(list(summaries.values()), index=list(summaries))
-    covering = board[board["coverage"].notna() & ~board["undercovers"]]
+    board["is_rival"] = ~board.index.isin(unranked)
+    rivals = board[board["is_rival"]]
+    covering = rivals[rivals["coverage"].notna() & ~rivals["undercovers"]]
     board = board.join(_ranks(covering, "mean_size", "size_rank"))
-    board = board.join(_ranks(board, "matched_size", "matched_rank"))
-    if fair:
-        board = board.join(_fair_ranks(fair))
-    elif "fair_size" in board:
-        board = board.join(_ranks(board, "fair_size", "fair_rank"))
-    return board.sort_values([name for name in ORDER if name in board])
+    board = board.join(_ranks(rivals, "matched_size", "matched_rank"))
+    for name, sizes in (("fair", fair), ("offset", with_offsets)):
+        if sizes:
+            ranked = {method: seeds for method, seeds in sizes.items() if method not in unranked}
+            board = board.join(_fair_ranks(ranked, seed_noise, name))
+    if not fair and "fair_size" in board:
+        board = board.join(_ranks(rivals, "fair_size", "fair_rank"))
+    board = board.sort_values([name for name in ORDER if name in board])
+    return board.sort_values("is_rival", ascending=False, kind="stable")
+
+
+def _how_to_join(entry: RunEntry, others: Sequence[RunEntry]) -> str:
+    alone = (
+        f"{entry.name} has no rival in the profile “{entry.profile}”, and only runs of one "
+        "profile are ranked together."
+    )
+    if entry.profile in KNOWN_PROFILES:
+        return f"{alone} To train the paper's five, run cpll-train with --profile {entry.profile}."
+    nearby = [other.profile for other in others if other.dataset == entry.dataset]
+    if not (known := next((name for name in nearby if name in KNOWN_PROFILES), None)):
+        return f"{alone} Save its rivals under the same profile."
+    return (
+        f"{alone} If it has the network of the “{known}” runs, join them with "
+        f'save_run(..., profile="{known}"). Otherwise train its loss on that network: '
+        f"cpll-train run --profile {known} --method my_file.py:Class"
+    )
+
+
+def lone_notes(entries: Sequence[RunEntry], everything: Sequence[RunEntry]) -> list[str]:
+    """How each method that has no rival among `everything` in its profile can join a ranking."""
+    methods: dict[tuple[str, str], set[str]] = {}
+    for entry in everything:
+        if entry.is_rival:
+            methods.setdefault((entry.dataset, entry.profile), set()).add(entry.method)
+    lone = [
+        entry for entry in entries if methods.get((entry.dataset, entry.profile)) == {entry.method}
+    ]
+    return list(dict.fromkeys(_how_to_join(entry, everything) for entry in lone))

@@ -1,59 +1,200 @@
-"""The fair sizes behind the overview: shipped for the shipped runs, and measured for others."""
+"""The fair sizes behind the overview: shipped for the shipped runs, and measured for others.
 
-from collections.abc import Iterable
+Some runs ship as their sizes alone, with the record of their training. Their source is "summary".
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from cpll_core.comparison.fair_sizes import FairSizes, fair_sizes
+from cpll_core.comparison.fair_sizes import FairSizes, fair_sizes, seed_spread
+from cpll_core.comparison.slices import is_hard, is_long_tailed
 from cpll_core.files.npz import read_npz
 from cpll_core.files.storage import atomic_write, shipped_folder
-from cpll_core.runs.catalog import RunEntry
+from cpll_core.runs.catalog import (
+    COLUMNS,
+    SUMMARY,
+    Catalog,
+    RunEntry,
+    lacking_outputs,
+    run_row,
+    runs_table,
+    scan_runs,
+    seed_groups,
+    without_votes,
+)
+from cpll_core.runs.run import Meta, run_path
+from cpll_core.runs.run_file import read_meta
 from cpll_core.trials.evaluation import Setup
+from cpll_core.trials.summaries import SPLITS
 
 OVERVIEW_ALPHA = 0.1
 FILE = "fair_sizes.npz"
+WITH_OFFSETS = " with offsets"  # ends the key of those sizes
+CELL = ["dataset", "profile", "candidates", "rho", "epsilon"]
+SPLIT_CHOICES = ("epsilon", "calibration_size", "flips", "seed", "people")  # all that act on a size
+USUAL_SETUP = Setup()
+
+
+def _run_name(entry: RunEntry) -> str:
+    return run_path(Path(), vars(entry)).as_posix()
 
 
 def size_key(entry: RunEntry) -> str:
     """Names a shipped run. Its length is there so that a retrained run is measured afresh."""
-    path = Path(entry.path)
-    return f"{entry.dataset}/{path.name} {path.stat().st_size}"
+    return f"{_run_name(entry)} {Path(entry.path).stat().st_size if entry.has_outputs else SUMMARY}"
+
+
+@cache
+def _stored() -> dict[str, np.ndarray]:
+    path = shipped_folder() / FILE
+    return read_npz(path) if path.exists() else {}
 
 
 @cache
 def shipped_sizes() -> dict[str, FairSizes]:
     """What `write_shipped_sizes` stored, by `size_key`."""
-    if not (shipped_folder() / FILE).exists():
+    if not (arrays := _stored()):
         return {}
-    arrays = read_npz(shipped_folder() / FILE)
     rows = zip(arrays["keys"].tolist(), arrays["by_split"], arrays["by_resample"], strict=True)
     return {key: FairSizes(by_split, by_resample) for key, by_split, by_resample in rows}
 
 
+@cache
+def _records() -> dict[str, Meta]:
+    """Of the runs that ship without outputs, by `size_key`."""
+    return json.loads(_stored()["records"].tobytes()) if "records" in _stored() else {}
+
+
+def with_summaries(runs: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `list_runs`, and one more for each run of their cells that ships without outputs."""
+    rows = [run_row(record, SUMMARY, shipped_folder() / FILE) for record in _records().values()]
+    if not rows:
+        return runs
+    return pd.concat(
+        [runs, runs_table(rows).merge(runs[CELL].drop_duplicates())], ignore_index=True
+    )
+
+
+@lru_cache(maxsize=4)
+def summarised(catalog: Catalog) -> Catalog:
+    """The catalogue with the entries of `with_summaries`."""
+    return Catalog(with_summaries(catalog.runs))
+
+
+def outputs_note(catalog: Catalog, **cell: object) -> str:
+    """How to make the outputs that a cell of `Catalog.where` lacks, or "" if it lacks none."""
+    lacking = summarised(catalog).where(**cell, has_outputs=False)
+    return lacking_outputs(lacking) if lacking else ""
+
+
 @lru_cache(maxsize=2048)
-def measured_sizes(entry: RunEntry, alpha: float = OVERVIEW_ALPHA) -> FairSizes:
-    """A run's fair sizes on its own kind of candidates."""
-    return fair_sizes(entry.load(), alpha, Setup())
+def measured_sizes(
+    entry: RunEntry,
+    alpha: float = OVERVIEW_ALPHA,
+    offsets: bool = False,
+    setup: Setup = USUAL_SETUP,
+    splits: int = SPLITS,
+) -> FairSizes:
+    """A run's fair sizes, by default on its own kind of candidates."""
+    return fair_sizes(entry.load(), alpha, setup, splits, offsets)
 
 
-def sizes_of(entry: RunEntry, alpha: float = OVERVIEW_ALPHA) -> FairSizes:
+def sizes_of(
+    entry: RunEntry,
+    alpha: float = OVERVIEW_ALPHA,
+    offsets: bool = False,
+    setup: Setup = USUAL_SETUP,
+    splits: int = SPLITS,
+) -> FairSizes:
     """The same, looked up where they are shipped."""
-    if entry.source == "shipped" and alpha == OVERVIEW_ALPHA:
-        return shipped_sizes().get(size_key(entry)) or measured_sizes(entry, alpha)
-    return measured_sizes(entry, alpha)
+    setup = Setup(**{name: getattr(setup, name) for name in SPLIT_CHOICES})
+    is_usual = (alpha, setup, splits) == (OVERVIEW_ALPHA, USUAL_SETUP, SPLITS)
+    if entry.source != "user" and is_usual:
+        key = size_key(entry) + (WITH_OFFSETS if offsets else "")
+        if key in shipped_sizes():
+            return shipped_sizes()[key]
+    return measured_sizes(entry, alpha, offsets, setup, splits)
 
 
-def write_shipped_sizes(entries: Iterable[RunEntry]) -> Path:
-    """Store the sizes of these shipped runs. Only new ones are measured."""
-    sizes = {size_key(entry): sizes_of(entry) for entry in entries}
+@cache
+def _seed_spreads() -> dict[bool, float]:
+    """Among the shipped runs with several seeds, in the hard cells and in the others."""
+    runs = scan_runs().runs
+    groups = seed_groups(Catalog(without_votes(runs[runs["source"] == "shipped"])))
+    several = [seeds for seeds in groups if len(seeds) > 1]
+    return {
+        hard: seed_spread(
+            {entry.seed: sizes_of(entry) for entry in seeds}
+            for seeds in several
+            if is_hard(seeds[0]) == hard
+        )
+        for hard in (False, True)
+    }
+
+
+def seed_noise(entry: RunEntry) -> float:
+    """How far another training seed moves a fair size in the entry's cell, as a share of it."""
+    return _seed_spreads()[is_hard(entry)]
+
+
+def _write(sizes: Mapping[str, FairSizes], records: Mapping[str, Meta]) -> None:
+    keys = sorted(sizes)
     with atomic_write(shipped_folder() / FILE) as file:
         np.savez_compressed(
             file,
             allow_pickle=False,
-            keys=np.array(list(sizes)),
-            by_split=np.stack([found.by_split for found in sizes.values()]),
-            by_resample=np.stack([found.by_resample for found in sizes.values()], dtype=np.float32),
+            keys=np.array(keys),
+            by_split=np.stack([sizes[key].by_split for key in keys]),
+            by_resample=np.stack([sizes[key].by_resample for key in keys], dtype=np.float32),
+            records=np.frombuffer(json.dumps(records, sort_keys=True).encode(), np.uint8),
         )
+    for remembered in (_stored, shipped_sizes, _records, summarised):
+        remembered.cache_clear()
+
+
+def _record(entry: RunEntry) -> Meta:
+    """What stands in for a run's file: its identity, where it came from, and its checksum."""
+    meta = read_meta(Path(entry.path))
+    record = {name: getattr(entry, name) for name in COLUMNS if name not in ("source", "path")}
+    record |= {name: meta.get(name) for name in ("commit", "training_seconds", "test_digest")}
+    return record | {"sha256": hashlib.sha256(Path(entry.path).read_bytes()).hexdigest()}
+
+
+def write_shipped_sizes(entries: Iterable[RunEntry], unshipped: Iterable[RunEntry] = ()) -> Path:
+    """Store the sizes of all the shipped runs, and of `unshipped` ones whose outputs stay behind.
+
+    Only new runs are measured, and each is stored at once, so an interrupted call loses nothing.
+    Earlier runs without outputs are kept.
+    """
+    sizes = dict(shipped_sizes())
+    records = dict(_records())
+
+    def keep(entry: RunEntry, key: str, is_stale: bool = False) -> None:
+        wanted = {key: False, key + WITH_OFFSETS: True} if is_long_tailed(entry) else {key: False}
+        if lacking := [name for name in wanted if is_stale or name not in sizes]:
+            sizes.update({name: measured_sizes(entry, offsets=wanted[name]) for name in lacking})
+            _write(sizes, records)
+
+    shipped = {}
+    for entry in entries:
+        keep(entry, shipped.setdefault(_run_name(entry), size_key(entry)))
+    for entry in unshipped:
+        if _run_name(entry) not in shipped:
+            key = f"{_run_name(entry)} {SUMMARY}"
+            earlier = records.get(key)
+            records[key] = _record(entry)
+            keep(entry, key, is_stale=earlier != records[key])
+    # A run gives way to one that ships whole, and to a retrained one of another length.
+    latest = {key.rpartition("_")[0]: key for key in [*records, *shipped.values()]}
+    kept = set(latest.values())
+    _write(
+        {key: found for key, found in sizes.items() if key.removesuffix(WITH_OFFSETS) in kept},
+        {key: record for key, record in records.items() if key in kept},
+    )
     return shipped_folder() / FILE

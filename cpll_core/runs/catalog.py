@@ -1,9 +1,9 @@
 """Finding runs, among the shipped ones and the user's."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,20 @@ import pandas as pd
 
 from cpll_core.data import DATASETS
 from cpll_core.data.candidates import KINDS, USUAL_KIND, CandidateKind
-from cpll_core.data.grid import METHOD_TITLES, method_title
+from cpll_core.data.grid import method_title
 from cpll_core.errors import DamagedRunWarning, InputError
 from cpll_core.files.storage import shipped_folder, user_runs_folder
+from cpll_core.runs.methods import KNOWN_METHODS, Standing, standing_of
 from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
 from cpll_core.runs.run import Meta, Run, candidate_kind
 from cpll_core.runs.run_file import read_meta, read_run
 
 IDENTITY = ["dataset", "profile", "method", "epsilon", "rho", "seed", "epochs", "source"]
 ACROSS_SEEDS = ["dataset", "profile", "rho", "epsilon", "method", "epochs", "candidates"]
+COLUMNS = [*IDENTITY, "accuracy", "path", "candidates", "name", "device"]
+SUMMARY = "summary"  # the source of a run whose fair sizes are shipped without its outputs
+SOURCES = (SUMMARY, "shipped", "user")  # from the least preferred
+FEWEST_FULL_EPOCHS = 10  # no shipped run is shorter, so a shorter one is taken for a trial
 
 
 @dataclass(frozen=True)
@@ -42,11 +47,34 @@ class RunEntry:
     name: str  # the method as its author writes it
     modified: int  # so that a rewritten file is another entry
     device: str = ""  # that trained it, if the run says
+    # Among its catalogue's methods that are not ours, and among its profiles
+    method_number: int = field(default=0, compare=False, repr=False)
+    profile_number: int = field(default=0, compare=False, repr=False)
 
     @property
     def kind(self) -> CandidateKind:
         """The kind of candidates that it was trained on."""
         return KINDS[self.candidates]
+
+    @property
+    def standing(self) -> Standing:
+        """The part that its method plays in comparisons."""
+        return standing_of(self.method)
+
+    @property
+    def is_default(self) -> bool:
+        """Whether it is shown unasked."""
+        return _is_default(self.method, self.source)
+
+    @property
+    def is_rival(self) -> bool:
+        """Whether it is ranked. The ceiling is not."""
+        return self.standing.is_rival
+
+    @property
+    def has_outputs(self) -> bool:
+        """Whether it can be loaded."""
+        return self.source != SUMMARY
 
     @property
     def key(self) -> str:
@@ -61,7 +89,39 @@ class RunEntry:
 
     def load(self) -> Run:
         """Read the run's file."""
+        if not self.has_outputs:
+            raise InputError(lacking_outputs([self]))
         return read_run(self.path)
+
+
+def _is_default(method: str, source: str) -> bool:
+    return source == "user" or standing_of(method).is_default
+
+
+def usual_runs(runs: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `list_runs` that are shown unasked: the paper's five, and all the user's."""
+    return runs.loc[list(map(_is_default, runs["method"], runs["source"]))]
+
+
+def lacking_outputs(entries: Sequence[RunEntry]) -> str:
+    """Say that these runs ship without outputs, with the command that makes the first cell's."""
+    first = entries[0]
+    cell = [entry for entry in entries if cell_order(entry) == cell_order(first)]
+    methods = " ".join(dict.fromkeys(entry.method for entry in cell))
+    command = f"cpll-train run --dataset {first.dataset} --epsilon {first.epsilon:g}"
+    if first.rho != 1:
+        command += f" --rho {first.rho:g}"
+    if first.candidates != USUAL_KIND:
+        command += f" --candidates {first.candidates}"
+    if first.profile != USUAL_PROFILE:
+        command += f" --profile {first.profile}"
+    names = ", ".join(dict.fromkeys(entry.name for entry in entries))
+    cells = len(set(map(cell_order, entries)))
+    where, which = ("this cell", "them") if cells == 1 else (f"{cells} cells", "the first cell's")
+    return (
+        f"In {where}, only the overview's fair sizes are shipped for {names}, and not the "
+        f"outputs. To make {which}, run: {command} --method {methods}"
+    )
 
 
 def load_whole(entries: Iterable[RunEntry]) -> dict[RunEntry, Run]:
@@ -92,7 +152,11 @@ class Catalog:
     def entries(self) -> list[RunEntry]:
         """The `preferred` runs: the known profiles first, and methods in the paper's order."""
         entries = []
+        methods = sorted(set(self.runs["method"]) - KNOWN_METHODS.keys())
+        profiles = sorted(set(self.runs["profile"]), key=lambda p: _position(p, KNOWN_PROFILES))
         for row in preferred(self.runs).to_dict("records"):
+            row["method_number"] = _position(row["method"], methods)[0]
+            row["profile_number"] = profiles.index(row["profile"])
             row |= {name: None for name in ("epsilon", "accuracy") if np.isnan(row[name])}
             with suppress(FileNotFoundError):  # deleted since the scan
                 entries.append(RunEntry(**row, modified=Path(row["path"]).stat().st_mtime_ns))
@@ -100,7 +164,7 @@ class Catalog:
             entries,
             key=lambda entry: (
                 _position(entry.profile, KNOWN_PROFILES),
-                _position(entry.method, METHOD_TITLES),
+                _position(entry.method, KNOWN_METHODS),
                 entry.epsilon or 0,
             ),
         )
@@ -182,11 +246,33 @@ def _part_namesakes(rows: list[Meta]) -> list[str]:
     return list(messages.values())
 
 
+def run_row(meta: Meta, source: str, path: Path) -> Meta:
+    """A run's record, with all that `list_runs` says of it."""
+    return meta | {
+        "source": source,
+        "path": str(path),
+        "candidates": candidate_kind(meta),
+        "name": str(meta.get("name", method_title(meta["method"]))),
+        "device": str(meta.get("device", "")),
+    }
+
+
+def runs_table(rows: Sequence[Meta]) -> pd.DataFrame:
+    """Rows of `run_row` in the columns and the order of `list_runs`."""
+    runs = pd.DataFrame(rows, columns=COLUMNS).astype({"epsilon": float, "accuracy": float})
+    return runs.sort_values(IDENTITY, ignore_index=True)
+
+
 def scan_runs() -> Catalog:
     """Look through the shipped runs and the user's. Unchanged files are not read again."""
+    return scan_folders({"shipped": shipped_folder() / "runs", "user": user_runs_folder()})
+
+
+def scan_folders(folders: Mapping[str, Path]) -> Catalog:
+    """The same for any folders, each under the name of its source."""
     rows = []
     damaged = []
-    for source, folder in (("shipped", shipped_folder() / "runs"), ("user", user_runs_folder())):
+    for source, folder in folders.items():
         for path in sorted(folder.rglob("[!.]*.npz")):
             try:
                 stat = path.stat()
@@ -194,24 +280,24 @@ def scan_runs() -> Catalog:
             except (InputError, OSError) as error:
                 damaged.append(str(error))
             else:
-                found = {"source": source, "path": str(path), "candidates": candidate_kind(meta)}
-                found["name"] = str(meta.get("name", method_title(meta["method"])))
-                found["device"] = str(meta.get("device", ""))
-                rows.append(meta | found | {"modified": stat.st_mtime_ns})
+                rows.append(run_row(meta, source, path) | {"modified": stat.st_mtime_ns})
     damaged += _part_namesakes(rows)
-    columns = [*IDENTITY, "accuracy", "path", "candidates", "name", "device"]
-    runs = pd.DataFrame(rows, columns=columns)
-    runs = runs.astype({"epsilon": float, "accuracy": float})
-    return Catalog(runs.sort_values(IDENTITY, ignore_index=True), tuple(damaged))
+    return Catalog(runs_table(rows), tuple(damaged))
 
 
 def list_runs() -> pd.DataFrame:
-    """A row per run: its identity, accuracy, path and the kind of candidates it was trained on.
+    """List the shipped runs, and yours in the folder `CPLL_RUNS`. It takes no parameters.
 
-    The identity is dataset, profile, method, epsilon, rho, seed, epochs and source. `candidates`
-    is uniform, instance, noisy, human or real, and epsilon is NaN for the last two. `name` is the
-    method with its capitals, and `device` what trained it. A damaged file is skipped, with a
-    warning.
+    Returns:
+        A row per run. `dataset`, `profile`, `method`, `epsilon`, `rho`, `seed`, `epochs`, `source`
+        and `candidates` identify it, as `load_run` takes them. `candidates` is uniform, instance,
+        noisy, human or real, and `epsilon` is NaN for the last two. `accuracy` is top-1, `path`
+        the file, `name` the method with its capitals, and `device` what trained it. A damaged
+        file is skipped, with a warning.
+
+    >>> runs = list_runs().query("source == 'shipped' and dataset == 'fashion-mnist'")
+    >>> sorted(set(runs["epsilon"]))
+    [0.1, 0.3, 0.5, 0.7, 0.9]
     """
     catalog = scan_runs()
     for message in catalog.damaged:
@@ -220,9 +306,13 @@ def list_runs() -> pd.DataFrame:
 
 
 def preferred(runs: pd.DataFrame) -> pd.DataFrame:
-    """Of runs that differ only in epochs and source, the longest, and the user's on a tie."""
-    ranked = runs.sort_values(["epochs", "source"])
-    return ranked.drop_duplicates([*IDENTITY[:-2], "candidates"], keep="last").sort_index()
+    """Of runs that differ only in epochs and source, the user's longest, unless it is a trial."""
+    ranked = runs.assign(
+        fullness=runs["epochs"].clip(upper=FEWEST_FULL_EPOCHS),
+        nearness=runs["source"].map(SOURCES.index),
+    ).sort_values(["fullness", "nearness", "epochs"])
+    kept = ranked.drop_duplicates([*IDENTITY[:-2], "candidates"], keep="last")
+    return kept[runs.columns].sort_index()
 
 
 def narrow(runs: pd.DataFrame, **wanted: object) -> pd.DataFrame:
@@ -258,10 +348,24 @@ def load_run(
     source: str | None = None,
     candidates: str | None = None,
 ) -> Run:
-    """Load one run: `.probs` (N × K), `.labels`, `.class_names` and `.meta`.
+    """Load one of the runs that `list_runs` lists.
 
-    Leave `epsilon` out for a run on people's or real candidate sets. Where several runs match,
-    this takes the frozen profile, uniform candidates, the most epochs, and the user's on a tie.
+    Args:
+        dataset: "cifar10", "cifar100", "fashion-mnist", or the name of your own data.
+        method: such as "proden", in any letter case.
+        epsilon: the ε that it was trained at. Leave it out for people's or real candidate sets.
+        rho: the largest training class over the smallest.
+        profile: the kind of network. By default the only one, or else "frozen".
+        seed: the training seed.
+        epochs: by default the most.
+        source: "shipped" or "user". By default yours, unless it is a trial of under 10 epochs.
+        candidates: the kind that it was trained on. By default the only one, or else "uniform".
+
+    Returns:
+        A `Run`, with `.probs` (N × K), `.labels` (N,), `.class_names` and `.meta`.
+
+    >>> load_run("fashion-mnist", "proden", epsilon=0.5).probs.shape
+    (10000, 10)
     """
     matches = narrow(
         list_runs(),

@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.comparison.paper_tables import Summary, best_methods
+from cpll_core.comparison.ranking import OFFSET_SIZE
 from cpll_core.conformal.metrics import GROUPS
+from cpll_core.data.grid import METHOD_TITLES
 from cpll_core.files.export import Marks
-from cpll_core.runs.catalog import RunEntry
+from cpll_core.runs.catalog import RunEntry, by_profile
 from cpll_core.trials.summaries import summary_text
 from cpll_core.trials.verdict import VERDICTS
 from dashboard.content.figures.style import Look, look_of
 from dashboard.content.wording import fixed, with_spread
 from dashboard.model.compute import Curves
-from dashboard.model.entries import Entry, identity
+from dashboard.model.entries import Entry, epochs_text, identity
 from dashboard.model.state import ALPHAS
 
 
@@ -58,33 +60,72 @@ def explore_table(results: Mapping[Entry, Curves], alpha: float) -> Table:
     return Table(pd.DataFrame(shown, columns=titles), pd.DataFrame(rows))
 
 
-def _rank_text(best: float, worst: float) -> str:
+def _rank_text(row: pd.Series, name: str, rivals: int) -> str:
+    best = row[f"{name}_rank"]
+    worst = row[f"{name}_rank_worst"]
+    if not row["is_rival"]:
+        return "ceiling"
     if np.isnan(best):
         return "needs true labels"
+    if rivals == 1:
+        return "no rival"
     return f"{best:.0f} to {worst:.0f}" if worst > best else f"{best:.0f}"
+
+
+def _procedure_cells(summary: Summary | pd.Series, score: str) -> dict[str, str]:
+    return {
+        "Top-1": _text(summary, "accuracy"),
+        f"Size with {score}": _text(summary, "mean_size"),
+        "Coverage": _text(summary, "coverage"),
+        "Verdict": VERDICTS[summary["verdict"]],
+    }
+
+
+def _alarms(exact: pd.DataFrame) -> Marks:
+    return [(int(row), "Verdict") for row in np.flatnonzero(exact["undercovers"])]
 
 
 def leaderboard_table(board: pd.DataFrame, entries: Sequence[Entry], score: str) -> Table:
     """`board` comes from the library's `leaderboard`, and `entries` are in its order."""
+    rankings = [("fair", "Rank", "fair_size", "Fair size")]
+    if OFFSET_SIZE in board:
+        rankings.append(("offset", "Rank with offsets", OFFSET_SIZE, "Fair size with offsets"))
+    rivals = board["is_rival"].sum()
     shown = []
-    alarms = []
-    for position, (entry, (_, row)) in enumerate(zip(entries, board.iterrows(), strict=True)):
-        if row["undercovers"]:
-            alarms.append((position, "Verdict"))
-        shown.append(
-            {
-                "Method": entry.title,
-                "Rank": _rank_text(row["fair_rank"], row["fair_rank_worst"]),
-                "Fair size": _text(row, "fair_size"),
-                "Top-1": _text(row, "accuracy"),
-                f"Size with {score}": _text(row, "mean_size"),
-                "Coverage": _text(row, "coverage"),
-                "Verdict": VERDICTS[row["verdict"]],
-            }
-        )
+    for entry, (_, row) in zip(entries, board.iterrows(), strict=True):
+        cells = {"Method": entry.title}
+        for name, rank_title, metric, size_title in rankings:
+            cells |= {rank_title: _rank_text(row, name, rivals), size_title: _text(row, metric)}
+        shown.append(cells | _procedure_cells(row, score))
     exact = pd.DataFrame(map(identity, entries)).join(board.reset_index(drop=True))
-    bold = [(row, "Fair size") for row in best_methods(exact.to_dict("index"), "fair_size")]
-    return Table(pd.DataFrame(shown), exact, alarms, bold, [look_of(entry) for entry in entries])
+    bold = [
+        (row, title)
+        for *_, metric, title in rankings
+        for row in best_methods(exact.to_dict("index"), metric)
+        if rivals > 1
+    ]
+    return Table(pd.DataFrame(shown), exact, _alarms(exact), bold, list(map(look_of, entries)))
+
+
+def profiles_table(summaries: Mapping[RunEntry, Summary], score: str) -> Table:
+    """One method's runs in several profiles, with no rank and no bold."""
+    shown = []
+    for entry, summary in summaries.items():
+        cells = {"Profile": entry.profile, "Trained for": training_text([entry])}
+        cells["Fair size"] = _text(summary, "fair_size")
+        if OFFSET_SIZE in summary:
+            cells["Fair size with offsets"] = _text(summary, OFFSET_SIZE)
+        shown.append(cells | _procedure_cells(summary, score))
+    exact = pd.DataFrame(
+        identity(entry) | {"device": entry.device} | summary for entry, summary in summaries.items()
+    )
+    return Table(pd.DataFrame(shown), exact, _alarms(exact), looks=list(map(look_of, summaries)))
+
+
+def training_text(runs: Sequence[RunEntry]) -> str:
+    """How long some runs were trained, and on what, such as "10 to 20 epochs on cpu"."""
+    devices = sorted({run.device or "a device not given" for run in runs})
+    return f"{epochs_text(runs)} on {' and '.join(devices)}"
 
 
 def reliability_table(rows: Mapping[Entry, dict[str, float]]) -> Table:
@@ -118,30 +159,38 @@ def groups_table(summaries: Mapping[Entry, Summary]) -> Table:
 def paper_table(
     measured: Mapping[RunEntry, pd.Series], published: pd.DataFrame, size_name: str
 ) -> Table:
-    """Three rows per cell: the published size, ours, and our coverage."""
+    """For each cell, the published sizes, and then each profile's sizes and coverage."""
     known = published.set_index(["rho", "epsilon", "method"])["mean_set_size"].to_dict()
+    names = METHOD_TITLES | {entry.method: entry.name for entry in measured}
     shown: list[dict[str, str]] = []
     exact = []
     alarms = []
     for rho, epsilon in sorted({(entry.rho, entry.epsilon) for entry in measured}):
         setting = f"ε = {epsilon:g}, ρ = {rho:g}" if rho > 1 else f"ε = {epsilon:g}"
-        theirs = {"Setting": setting, "Measure": "published size"}
-        ours = {"Setting": "", "Measure": size_name}
-        coverage = {"Setting": "", "Measure": "our coverage"}
-        shown += [theirs, ours, coverage]
-        for entry, row in measured.items():
-            if (entry.rho, entry.epsilon) != (rho, epsilon):
-                continue
-            size = known.get((rho, epsilon, entry.method), np.nan)
-            theirs[entry.title] = fixed(size, 2)
-            ours[entry.title] = fixed(row["mean_size"], 2)
-            coverage[entry.title] = fixed(row["coverage"])
-            if row["verdict"] == "below":
-                coverage[entry.title] = f"▼ {fixed(row['coverage'])}"
-                alarms.append((len(shown) - 1, entry.title))
-            sizes = {"published_size": size, size_name: row["mean_size"]}
-            exact.append(identity(entry) | sizes | {"coverage": row["coverage"]})
-    return Table(pd.DataFrame(shown).fillna("–"), pd.DataFrame(exact), alarms)
+        theirs = {method: known.get((rho, epsilon, method), np.nan) for method in names}
+        shown.append(
+            {"Setting": setting, "Measure": "published size", "Our models": ""}
+            | {names[method]: fixed(size, 2) for method, size in theirs.items()}
+        )
+        in_cell = [entry for entry in measured if (entry.rho, entry.epsilon) == (rho, epsilon)]
+        for profile, entries in by_profile(in_cell).items():
+            models = f"{profile}, {training_text(entries)}"
+            ours = {"Setting": "", "Measure": size_name, "Our models": models}
+            coverage = {"Setting": "", "Measure": "our coverage", "Our models": ""}
+            shown += [ours, coverage]
+            for entry in entries:
+                row = measured[entry]
+                name = names[entry.method]
+                ours[name] = fixed(row["mean_size"], 2)
+                coverage[name] = fixed(row["coverage"])
+                if row["verdict"] == "below":
+                    coverage[name] = f"▼ {coverage[name]}"
+                    alarms.append((len(shown) - 1, name))
+                sizes = {"published_size": theirs[entry.method], size_name: row["mean_size"]}
+                more = {"coverage": row["coverage"], "device": entry.device}
+                exact.append(identity(entry) | sizes | more)
+    columns = ["Setting", "Measure", *names.values(), "Our models"]
+    return Table(pd.DataFrame(shown, columns=columns).fillna("–"), pd.DataFrame(exact), alarms)
 
 
 def rules_table(entry: Entry, summaries: Mapping[str, Summary]) -> Table:

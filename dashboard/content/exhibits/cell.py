@@ -1,16 +1,21 @@
 """Comparisons within one cell, or of one method: each function gives one tab of Compare."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeGuard
 
 import pandas as pd
 
 from cpll_core.checks import UNKNOWN
+from cpll_core.comparison.overview import OFFSETS_MEANING
 from cpll_core.comparison.paper_tables import Summary
-from cpll_core.comparison.ranking import leaderboard
+from cpll_core.comparison.ranking import OFFSET_SIZE, leaderboard, lone_notes
+from cpll_core.comparison.slices import is_long_tailed
+from cpll_core.comparison.stored_sizes import seed_noise, sizes_of
 from cpll_core.conformal.metrics import GROUPS
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.temperature import FITTED, resolve_temperature
+from cpll_core.runs.catalog import RunEntry, by_profile
 from cpll_core.trials.evaluation import ORACLE, Setup
 from cpll_core.trials.summaries import SPLITS, summarise
 from dashboard.content import tables
@@ -21,11 +26,12 @@ from dashboard.content.figures.comparison import (
     heat_map,
     reliability_diagram,
 )
-from dashboard.content.figures.style import look_of
+from dashboard.content.figures.curves import against_alpha
+from dashboard.content.figures.style import Chart, look_of
 from dashboard.model import compute
 from dashboard.model.context import Context
-from dashboard.model.entries import Entry, provenance
-from dashboard.model.state import ALPHAS
+from dashboard.model.entries import Entry, profiles_text, provenance
+from dashboard.model.state import ALPHAS, CELL_FIELDS
 
 HOW_TO_READ = (
     "The rank is by fair size: the size of lac sets at the fitted temperature, once the threshold "
@@ -33,8 +39,9 @@ HOW_TO_READ = (
     "sharp a softmax is. The score, the rule, the temperature and their options act "
     "on the last three columns only. Figures are means ± the standard deviation over "
     f"{SPLITS} splits, or the data's own, and over every training seed, whichever is chosen. "
-    "Intervals are paired over the test images and those seeds; with one seed, they leave out the "
-    "luck of training. Methods tie if their gap is unsure or under 1%."
+    "Intervals are paired over the test images and those seeds; with one seed, they allow for the "
+    "luck of training that the shipped runs with three show. Methods tie if their gap is unsure or "
+    "under 1%."
 )
 SPREADS = f"Means ± the standard deviation over {SPLITS} splits, or the data's own."
 
@@ -52,42 +59,83 @@ def _points(summaries: Mapping[str, tuple[Summary, str]]) -> pd.DataFrame:
     return pd.DataFrame(points).T
 
 
+def _has_offsets(entry: Entry) -> TypeGuard[RunEntry]:
+    return isinstance(entry, RunEntry) and is_long_tailed(entry)
+
+
+def _over_splits(context: Context, seeds: Iterable[Entry]) -> dict[Entry, pd.DataFrame]:
+    """Every metric by split, for each that can be read. Long tails add the size with offsets."""
+    alpha = context.view.alpha
+
+    def measure(entry: Entry) -> pd.DataFrame:
+        table = compute.over_splits(entry, context.setup, alpha)
+        if not _has_offsets(entry):
+            return table
+        return table.assign(**{OFFSET_SIZE: sizes_of(entry, alpha, True, context.setup).by_split})
+
+    return context.each(seeds, measure)
+
+
+def _gap_charts(board: pd.DataFrame, by_key: Mapping[str, Entry]) -> list[Chart]:
+    titles = {"fair": "Fair size against the best", "offset": "With offsets, against the best"}
+    charts = []
+    for name, title in titles.items():
+        gaps = board.filter(like=f"{name}_gap").dropna()
+        if gaps.size and len(gaps) > 1:
+            points = {look_of(by_key[key]): gap.tolist() for key, gap in gaps.iterrows()}
+            charts.append(gap_chart(points, title))
+    return charts
+
+
 def _board(context: Context, name: str, rivals: Mapping[Entry, Mapping[int, Entry]]) -> Exhibit:
     """Rank the entries, each by all its training seeds."""
     alpha = context.view.alpha
     setup = context.setup
     results = {}
     fair = {}
+    with_offsets = {}
     used: list[Entry] = []
     for entry, seeds in rivals.items():
-        found = context.each(seeds.values(), lambda e: compute.over_splits(e, setup, alpha))
+        found = _over_splits(context, seeds.values())
+        readable = {seed: run for seed, run in seeds.items() if run in found}
         results[entry.key] = list(found.values())
-        fair[entry.key] = {
-            seed: compute.fair_sizes(e, setup, alpha) for seed, e in seeds.items() if e in found
-        }
+        fair[entry.key] = {s: compute.fair_sizes(run, setup, alpha) for s, run in readable.items()}
+        if corrected := {s: run for s, run in readable.items() if _has_offsets(run)}:
+            with_offsets[entry.key] = {
+                seed: sizes_of(run, alpha, True, setup) for seed, run in corrected.items()
+            }
         used += found
-    board = leaderboard(results, alpha, fair)
+    runs = context.runs_among(rivals)
+    board = leaderboard(
+        results,
+        alpha,
+        fair,
+        with_offsets=with_offsets,
+        seed_noise=seed_noise(runs[0]) if runs else 0,
+        unranked=[run.key for run in runs if not run.is_rival],
+    )
     by_key = {entry.key: entry for entry in rivals}
     ordered = [by_key[key] for key in board.index]
-    gaps = board[["fair_gap", "fair_gap_low", "fair_gap_high"]].dropna()
-    points = {look_of(by_key[key]): gap.tolist() for key, gap in gaps.iterrows()}
     splits = len(results[ordered[0].key][0])
+    notices = lone_notes(runs, in_every_profile(context))
+    if with_offsets:
+        notices.append(OFFSETS_MEANING)
     return Exhibit(
         f"leaderboard-{name}",
         context.setting(used) | {"splits": str(splits)},
-        [gap_chart(points)] if len(points) > 1 else [],
+        _gap_charts(board, by_key),
         tables.leaderboard_table(board, ordered, context.view.score),
+        notices=notices,
     )
 
 
 def leaderboards(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
-    """One for each profile."""
+    """One for each profile. A link can name the methods of several."""
     boards = []
     if upload := context.shown_upload:
         boards.append(_board(context, "upload", {upload: {0: upload}}))
     runs = context.runs_among(entries)
-    for profile in dict.fromkeys(run.profile for run in runs):
-        rivals = [run for run in runs if run.profile == profile]
+    for profile, rivals in by_profile(runs).items():
         seeds: dict[Entry, dict[int, Entry]] = {
             run: {other.seed: other for other in context.catalog.seeds_of(run)} for run in rivals
         }
@@ -104,7 +152,9 @@ def heat_maps(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
     if view.epsilon is None:
         return [Exhibit("grid", {}, notices=["This data has no models trained at several ε or ρ."])]
     focus = context.focus(entries)
-    family = context.catalog.where(**view.family, key=focus.key, seed=view.training_seed)
+    family = context.catalog.where(
+        dataset=view.dataset, candidates=view.candidates, key=focus.key, seed=view.training_seed
+    )
     step = ALPHAS.index(view.alpha)
     results = context.each(family, lambda e: compute.curves(e, context.setup).table.iloc[step])
     cells = pd.DataFrame(
@@ -210,10 +260,52 @@ def reliability_diagrams(context: Context, entries: Sequence[Entry]) -> list[Exh
     return [Exhibit("reliability", setting, charts, table, small_print=small_print)]
 
 
+def in_every_profile(context: Context) -> list[RunEntry]:
+    """The runs of the view's cell, whatever their profile and training seed."""
+    return context.catalog.where(**{name: getattr(context.view, name) for name in CELL_FIELDS})
+
+
+def profiles_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
+    """One method in each profile that has it, such as frozen and end to end. Nothing is ranked."""
+    view = context.view
+    focus = context.focus(entries)
+    if not isinstance(focus, RunEntry):
+        return [Exhibit("profiles", {}, notices=["An upload has no profile. Only runs have."])]
+    namesakes = by_profile(run for run in in_every_profile(context) if run.method == focus.method)
+    runs = [min(found, key=lambda run: abs(run.seed - focus.seed)) for found in namesakes.values()]
+    curves = context.each(runs, lambda run: compute.curves(run, context.setup).table)
+    summaries = {
+        run: summarise(
+            list(_over_splits(context, context.catalog.seeds_of(run)).values()), view.alpha
+        )
+        for run in curves
+    }
+    lines = {look_of(run): table for run, table in curves.items()}
+    charts = [against_alpha(metric, lines, cursor=False) for metric in ("mean_size", "coverage")]
+    notices = []
+    if len(curves) == 1:
+        notices.append(
+            f"{focus.name} has one profile in this cell. cpll-train run --profile trains another."
+        )
+    return [
+        Exhibit(
+            "profiles",
+            context.setting(curves),
+            charts,
+            tables.profiles_table(summaries, view.score),
+            lead=f"{focus.name} in each profile. The networks differ, so nothing is ranked.",
+            notices=notices,
+            small_print=f"{profiles_text(list(curves))} The charts show one split and one training "
+            f"seed. The table pools the seeds. {SPREADS}",
+        )
+    ]
+
+
 CELL_TABS = {
     "leaderboard": leaderboards,
     "grid": heat_maps,
     "groups": head_to_tail,
     "rules": rules_side_by_side,
     "reliability": reliability_diagrams,
+    "profiles": profiles_side_by_side,
 }

@@ -20,11 +20,14 @@ class Exhibit:
     lead: str = ""
     notices: Sequence[str] = ()
     small_print: str = ""
+    second_lead: str = ""
 
     @property
     def above(self) -> str:
         """The HTML before its charts."""
-        lead = markup.paragraph(self.lead, "lead") if self.lead else ""
+        lead = "".join(
+            markup.paragraph(words, "lead") for words in (self.lead, self.second_lead) if words
+        )
         return lead + "".join(markup.notice(words, "info") for words in self.notices)
 
     @property

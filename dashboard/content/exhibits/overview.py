@@ -7,20 +7,24 @@ import pandas as pd
 
 from cpll_core.comparison.overview import (
     CAVEAT,
-    SLICES,
+    OFFSETS_MEANING,
+    TYPICAL_SIZE,
     Overview,
     comparable,
     overview_setting,
     overviews,
     ranks_by_slice,
 )
-from cpll_core.comparison.paper_tables import paper_tables
-from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, sizes_of
+from cpll_core.comparison.paper_tables import overview_tables
+from cpll_core.comparison.ranking import lone_notes
+from cpll_core.comparison.slices import SLICES
+from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, sizes_of, summarised
+from cpll_core.errors import InputError
 from cpll_core.runs.catalog import RunEntry
 from cpll_core.trials.captions import runs_setting
 from dashboard.content.exhibits.exhibit import Exhibit
 from dashboard.content.figures.comparison import critical_difference
-from dashboard.content.figures.style import look_of
+from dashboard.content.figures.style import Chart, Look, look_of
 from dashboard.content.tables import Table
 from dashboard.model.context import Context
 from dashboard.model.entries import profiles_text
@@ -30,31 +34,59 @@ HOW_TO_READ = (
     f"and a coverage of exactly {1 - OVERVIEW_ALPHA:g}, whatever the other tabs are set to. Each "
     "meets each rival in each cell, and wins or loses only if the gap is sure and over 1%."
 )
-MIXED_PROFILES = "These runs have different profiles, so more than the method may differ."
+MIXED_PROFILES = "Other profiles have overviews of their own, since more than the method differs."
 
 
-def _exhibit(number: int, overview: Overview, entries: Sequence[RunEntry]) -> Exhibit:
-    held = [entry for entry in entries if entry.title in overview.sizes]
-    looks = {entry.title: look_of(entry) for entry in held}
+def _looks(overview: Overview) -> dict[str, Look]:
+    return {entry.title: look_of(entry) for entry in overview.entries}
+
+
+def _chart(overview: Overview, title: str) -> Chart:
+    looks = _looks(overview)
     ranks = {looks[method]: rank for method, rank in overview.mean_ranks.items()}
-    groups = [[looks[method] for method in group] for group in overview.groups]
-    setting = overview_setting(overview, entries, OVERVIEW_ALPHA)
-    shown = overview.table.assign(mean_rank=overview.table["mean_rank"].map("{:.2f}".format))
-    shown.columns = ["Method", "Mean rank", "Wins", "Ties", "Losses"]
-    latex = paper_tables(overview.summaries, ["fair_size"], setting)
+    tied = [overview.leader, *overview.close_rivals] if overview.can_decide else []
+    return critical_difference(ranks, [[looks[method] for method in tied]], title)
+
+
+def _columns(overview: Overview) -> pd.DataFrame:
+    """The shown figures, by method. The ceiling has a size and nothing else."""
+    table = overview.table.set_index("method")
+    shown = table[["wins", "ties", "losses"]].astype(str).rename(columns=str.capitalize)
+    shown.insert(0, "Mean rank", table["mean_rank"].map("{:.2f}".format))
+    shown = shown.reindex([*table.index, *overview.ceiling], fill_value="–")
+    shown.loc[list(overview.ceiling), "Mean rank"] = "ceiling"
+    return shown.assign(**{"Typical size": overview.typical_sizes.map("{:.2f}".format)})
+
+
+def _exhibit(number: int, overview: Overview) -> Exhibit:
+    setting = overview_setting(overview, overview.entries, OVERVIEW_ALPHA)
+    shown = _columns(overview)
+    charts = [_chart(overview, "Mean ranks")]
+    notices = []
+    if corrected := overview.with_offsets:
+        both = _columns(corrected)[["Mean rank", "Typical size"]]
+        shown = shown.join(both.add_suffix(" with offsets"))
+        charts.append(_chart(corrected, "Mean ranks with offsets"))
+        notices.append(OFFSETS_MEANING)
+    looks = [_looks(overview)[method] for method in shown.index]
+    latex = overview_tables(overview, setting)
+    small_print = [overview.cells_named, HOW_TO_READ, TYPICAL_SIZE, overview.test_results, CAVEAT]
     return Exhibit(
         f"overview-{number}",
         setting,
-        [critical_difference(ranks, groups)],
-        Table(shown, overview.table, looks=list(ranks), latex=latex),
+        charts,
+        Table(shown.reset_index(names="Method"), overview.table, looks=looks, latex=latex),
         lead=overview.answer,
-        notices=[MIXED_PROFILES] if len({entry.profile for entry in held}) > 1 else [],
-        small_print=f"{HOW_TO_READ} {overview.test_results} {CAVEAT} {profiles_text(held)}",
+        second_lead=overview.offsets_answer,
+        notices=notices,
+        small_print=" ".join([*filter(None, small_print), profiles_text(overview.entries)]),
     )
 
 
-def _by_slice(entries: Sequence[RunEntry]) -> Exhibit:
+def _by_slice(entries: Sequence[RunEntry]) -> list[Exhibit]:
     exact = ranks_by_slice(entries)
+    if exact["cells"].nunique() == 1:
+        return []
     ranks = exact.drop(columns=["slice", "cells"]).round(2)
     shown = ranks.map(lambda rank: "–" if pd.isna(rank) else f"{rank:.2f}")
     shown.insert(0, "Cells", exact["cells"])
@@ -62,17 +94,30 @@ def _by_slice(entries: Sequence[RunEntry]) -> Exhibit:
     is_best = ranks.eq(ranks.min(axis=1), axis=0).stack()
     table = Table(shown, exact, bold=is_best[is_best].index.tolist())
     setting = runs_setting(entries) | {"alpha": f"{OVERVIEW_ALPHA:g}", "metric": "fair size"}
-    return Exhibit("ranks", setting, table=table, lead="Mean ranks in each slice; 1 is the best.")
+    return [Exhibit("ranks", setting, table=table, lead="Mean ranks in each slice; 1 is the best.")]
 
 
 @lru_cache(maxsize=32)
 def _exhibits(entries: tuple[RunEntry, ...], part: str) -> list[Exhibit]:
-    chosen = [entry for entry in entries if SLICES[part].holds(entry)]
-    found = enumerate(overviews(chosen), start=1)
-    return [*(_exhibit(number, one, chosen) for number, one in found), _by_slice(entries)]
+    found = enumerate(overviews(list(filter(SLICES[part].holds, entries))), start=1)
+    return [*(_exhibit(number, overview) for number, overview in found), *_by_slice(entries)]
+
+
+def overview_entries(context: Context) -> list[RunEntry]:
+    """The runs of the view's profile, with the baselines and the ceiling if it asks for them."""
+    view = context.view
+    entries = summarised(context.catalog).where(profile=view.profile)
+    return [entry for entry in comparable(entries) if entry.is_default or view.baselines]
 
 
 def overview_exhibits(context: Context) -> list[Exhibit]:
     """The chosen slice, once more for each method with cells of its own, and then every slice."""
-    readable = context.each(comparable(context.catalog.entries), sizes_of)
-    return _exhibits(tuple(readable), context.view.slice)
+    readable = tuple(context.each(overview_entries(context), sizes_of))
+    notes = lone_notes(readable, context.catalog.entries)
+    advice = [Exhibit("advice", {}, notices=notes)] if notes else []
+    try:
+        return [*_exhibits(readable, context.view.slice), *advice]
+    except InputError:
+        if not advice:
+            raise
+        return advice

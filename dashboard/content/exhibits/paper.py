@@ -1,9 +1,14 @@
 """The paper's Tables 1–4 and Figures 3–6, recomputed beside the published sizes."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 
 from cpll_core.comparison.published import FIGURE_CELLS, published_sizes
-from cpll_core.runs.catalog import RunEntry
+from cpll_core.data.candidates import USUAL_KIND
+from cpll_core.runs.catalog import Catalog, RunEntry, by_profile
+from cpll_core.runs.methods import OWN
+from cpll_core.runs.profiles import USUAL_PROFILE, profile_named
 from cpll_core.trials.evaluation import Setup
 from dashboard.content import tables
 from dashboard.content.exhibits.exhibit import Exhibit
@@ -26,6 +31,39 @@ def _measured(entry: RunEntry, seed: int, script_cut: bool) -> pd.DataFrame:
     return table[table["alpha"].isin(FIGURE_ALPHAS)]
 
 
+def _stand_ins(entries: list[RunEntry], published: set[str]) -> list[RunEntry]:
+    """Of one cell's runs, those on the paper's network, and frozen ones if it lacks a method."""
+    first_seeds: dict[tuple[str, str], RunEntry] = {}
+    for entry in sorted(entries, key=lambda entry: entry.seed):
+        first_seeds.setdefault((entry.profile, entry.method), entry)
+    shown = [
+        entry
+        for entry in entries
+        if entry in first_seeds.values() and (entry.standing.is_published or entry.standing is OWN)
+    ]
+    closest = [entry for entry in shown if profile_named(entry.profile).is_published]
+    if published <= {entry.method for entry in closest}:
+        return closest
+    return closest + [entry for entry in shown if entry.profile == USUAL_PROFILE]
+
+
+def _table_entries(catalog: Catalog, dataset: str, published: pd.DataFrame) -> list[RunEntry]:
+    """The runs that stand beside a published table, cell by cell."""
+    methods = set(published["method"])
+    chosen = []
+    for rho, epsilon in sorted(set(zip(published["rho"], published["epsilon"], strict=True))):
+        in_cell = catalog.where(dataset=dataset, candidates=USUAL_KIND, rho=rho, epsilon=epsilon)
+        chosen += _stand_ins(in_cell, methods)
+    return chosen
+
+
+def _fullest_profile(entries: Iterable[RunEntry], methods: Iterable[str]) -> list[RunEntry]:
+    """The runs of the first profile that has the most of these methods."""
+    wanted = set(methods)
+    groups = by_profile(entries).values()
+    return max(groups, key=lambda runs: len(wanted & {run.method for run in runs}))
+
+
 def _reason(entry: RunEntry, seed: int, published: float) -> str:
     whole, cut = (_measured(entry, seed, flag)["mean_size"].iloc[0] for flag in (False, True))
     return (
@@ -43,17 +81,16 @@ def paper_exhibits(context: Context) -> list[Exhibit]:
     figure = view.table + 2
     cell = FIGURE_CELLS[figure]
     published = published_sizes().query("table == @view.table")
-    cells = set(zip(published["rho"], published["epsilon"], strict=True))
-    family = context.catalog.where(dataset=cell.dataset, candidates="uniform", seed=0)
     results = context.each(
-        (entry for entry in family if (entry.rho, entry.epsilon) in cells),
+        _table_entries(context.catalog, cell.dataset, published),
         lambda entry: _measured(entry, view.seed, view.script_cut),
     )
     cut = " (script cut)" if view.script_cut else ""
-    plotted = [entry for entry in results if (entry.rho, entry.epsilon) == (cell.rho, cell.epsilon)]
+    at_figure = [e for e in results if (e.rho, e.epsilon) == (cell.rho, cell.epsilon)]
+    plotted = _fullest_profile(at_figure, published["method"])
     in_cell = published.query("rho == @cell.rho and epsilon == @cell.epsilon")
     theirs = in_cell.set_index("method")["mean_set_size"].dropna()
-    sizes = {entry: theirs[entry.key] for entry in plotted if entry.key in theirs}
+    sizes = {entry: theirs[entry.method] for entry in plotted if entry.method in theirs}
 
     def setting(entries: list[RunEntry], alphas: str) -> dict[str, str]:
         found = context.setting(entries, Setup(seed=view.seed)) | {"alpha": alphas}
@@ -79,4 +116,5 @@ def paper_exhibits(context: Context) -> list[Exhibit]:
     size.title = f"Figure {figure}, recomputed{cut}: set size at {where}"
     coverage.title = f"Coverage of the same sets{cut}"
     alphas = ", ".join(map(str, FIGURE_ALPHAS))
-    return [table, Exhibit("paper", setting(plotted, alphas), [size, coverage])]
+    models = f"Profile “{plotted[0].profile}”, {tables.training_text(plotted)}."
+    return [table, Exhibit("paper", setting(plotted, alphas), [size, coverage], small_print=models)]

@@ -81,7 +81,9 @@ def grouped_points(
     return Chart(title, data, layout(x, y, scattermode="group", scattergap=0.4, shapes=shapes))
 
 
-def gap_chart(gaps: Mapping[Look, Sequence[float]]) -> Chart:
+def gap_chart(
+    gaps: Mapping[Look, Sequence[float]], title: str = "Fair size against the best"
+) -> Chart:
     """Each method's gap in fair size to the smallest, given as its mean, low and high."""
     data = []
     for row, (look, (mean, low, high)) in enumerate(gaps.items()):
@@ -92,7 +94,7 @@ def gap_chart(gaps: Mapping[Look, Sequence[float]]) -> Chart:
     x = axis("more labels per set than the smallest fair size, with a 95% interval")
     y = _rows_axis([look.name for look in gaps])
     figure = layout(x, y, shapes=[upright_line(0)], height=80 + 30 * len(gaps))
-    return Chart("Fair size against the best", data, figure)
+    return Chart(title, data, figure)
 
 
 def _rows_axis(names: Sequence[str]) -> Json:
@@ -100,8 +102,10 @@ def _rows_axis(names: Sequence[str]) -> Json:
     return axis("", **ticks, range=[len(names) - 0.5, -0.5], automargin=True)
 
 
-def critical_difference(ranks: Mapping[Look, float], groups: Sequence[Sequence[Look]]) -> Chart:
-    """Demšar's diagram: methods on an axis of mean ranks, and a bar across each tied group."""
+def critical_difference(
+    ranks: Mapping[Look, float], groups: Sequence[Sequence[Look]], title: str = "Mean ranks"
+) -> Chart:
+    """Demšar's diagram: methods on an axis of mean ranks, and a dotted bar for each tied group."""
     bars = [group for group in groups if len(group) > 1]
     top = len(bars) + 1
     half = -(-len(ranks) // 2)
@@ -117,16 +121,16 @@ def critical_difference(ranks: Mapping[Look, float], groups: Sequence[Sequence[L
         name = {"text": f"{plain(look.name)} {rank:.2f}", "showarrow": False, "yanchor": "bottom"}
         labels.append({"x": edge, "y": depth, "xanchor": "left" if on_left else "right", **name})
     for depth, group in enumerate(bars, start=1):
-        ends = numbers([ranks[group[0]] - 0.04, ranks[group[-1]] + 0.04])
-        bar = {"x": ends, "y": [0.7 * depth] * 2, "line": {"color": GREY, "width": 6}}
-        data.append({"type": "scatter", "mode": "lines", "hoverinfo": "skip", **bar})
+        bar = {"x": numbers([ranks[look] for look in group]), "y": [0.7 * depth] * len(group)}
+        grey = {"line": {"color": GREY, "width": 3}, "marker": {"color": GREY, "size": 11}}
+        data.append({"type": "scatter", "mode": "lines+markers", "hoverinfo": "skip"} | bar | grey)
     x = axis("", side="top", dtick=1, range=[0.75, len(ranks) + 0.25], showline=True)
     y = axis("", visible=False, range=[top + 1.5 * half - 1, 0])
     margin = {"l": 12, "r": 12, "t": 28, "b": 8}
     figure = layout(x, y, annotations=labels, margin=margin, height=110 + 30 * half + 12 * top)
-    return Chart(
-        "Mean ranks: a grey bar joins methods that the tests cannot tell apart", data, figure
-    )
+    if bars:
+        title += ": grey dots mark the leader and those not told apart from it"
+    return Chart(title, data, figure)
 
 
 def reliability_diagram(title: str, tables: Mapping[Look, pd.DataFrame]) -> Chart:

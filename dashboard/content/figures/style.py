@@ -1,10 +1,10 @@
 """What all figures share. Figures are plain dicts: graph_objects would cost milliseconds each."""
 
+import colorsys
 import copy
 import operator
 import re
 import textwrap
-import zlib
 from dataclasses import dataclass, field
 from functools import reduce
 from html import escape
@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cpll_core.runs.catalog import RunEntry
+from cpll_core.runs.profiles import profile_named
 from cpll_core.trials.captions import Setting, caption, file_stem
 from dashboard.model.entries import Entry
 
@@ -25,8 +27,17 @@ METHOD_STYLES = {
     "solar": ("#009E73", "diamond", "◆"),
     "records": ("#D55E00", "triangle-up", "▲"),
     "cwe": ("#CC79A7", "cross", "✚"),
+    # Tol's muted palette
+    "cc": ("#44AA99", "triangle-down", "▼"),
+    "lws": ("#AA4499", "pentagon", "⬟"),
+    "cavl": ("#A67C52", "triangle-left", "◀"),
+    "crdpll": ("#CC6677", "triangle-right", "▶"),
+    "pop": ("#6699CC", "hourglass", "⧗"),
+    "supervised": ("#888888", "bowtie", "⧓"),
 }
 OTHER_STYLES = (("#56B4E9", "star", "★"), ("#999933", "hexagon", "⬢"), ("#8877DD", "x", "✖"))
+HUE_STEP = 0.382  # the golden angle, which keeps any number of further colours apart
+DASHES = ("longdash", "dashdot", "dash", "longdashdot", "dot")
 CAPTION_WIDTH = 140
 CURSOR = "cursor"  # names the shapes that saved charts leave out
 LIVE_ALPHA = "{alpha}"  # the browser puts its slider's α in place of this
@@ -52,11 +63,23 @@ class Look:
         return f"rgba({red},{green},{blue},0.25)"
 
 
+def _other_style(number: int) -> tuple[str, str, str]:
+    """The colour, symbol and glyph of a user's first method, their second, and so on."""
+    colour, symbol, glyph = OTHER_STYLES[number % len(OTHER_STYLES)]
+    if number >= len(OTHER_STYLES):
+        parts = colorsys.hls_to_rgb(number * HUE_STEP % 1, 0.5, 0.6)
+        colour = "#" + bytes(round(255 * part) for part in parts).hex()
+    return colour, symbol, glyph
+
+
 def look_of(entry: Entry) -> Look:
-    """A method keeps its colour in every profile; profiles but the default one are dashed."""
-    method, _, profile = entry.key.partition("@")
-    other = OTHER_STYLES[zlib.crc32(method.encode()) % len(OTHER_STYLES)]
-    return Look(entry.title, *METHOD_STYLES.get(method, other), "longdash" if profile else "solid")
+    """A method keeps its colour in every profile. Each profile but the default has its own dash."""
+    if not isinstance(entry, RunEntry):
+        return Look(entry.title, *OTHER_STYLES[0])
+    style = METHOD_STYLES.get(entry.method) or _other_style(entry.method_number)
+    if profile_named(entry.profile).is_default:
+        return Look(entry.title, *style)
+    return Look(entry.title, *style, DASHES[(entry.profile_number - 1) % len(DASHES)])
 
 
 def plain(text: str) -> str:

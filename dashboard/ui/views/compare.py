@@ -2,28 +2,36 @@
 
 import streamlit as st
 
-from cpll_core.comparison.overview import SLICES
+from cpll_core.comparison.slices import SLICES
+from cpll_core.comparison.stored_sizes import summarised
 from dashboard.content import wording
-from dashboard.content.exhibits.cell import CELL_TABS
+from dashboard.content.exhibits.cell import CELL_TABS, in_every_profile
 from dashboard.content.exhibits.exhibit import Exhibit
-from dashboard.content.exhibits.overview import overview_exhibits
+from dashboard.content.exhibits.overview import overview_entries, overview_exhibits
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.state import COMPARISONS
 from dashboard.ui import controls, notices
 from dashboard.ui.session import bind
 
-ONE_METHOD_TABS = ("grid", "rules")
+ONE_METHOD_TABS = ("grid", "rules", "profiles")
 
 
 def _overview(context: Context) -> list[Exhibit]:
-    st.selectbox(
-        "Slice of the grid",
-        list(SLICES),
-        format_func=lambda name: SLICES[name].title,
-        width=300,
-        **bind("slice", context.view.slice),
-    )
+    view = context.view
+    entries = overview_entries(context)
+    slices = [name for name, part in SLICES.items() if any(map(part.holds, entries))]
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        controls.profile_control(context)
+        st.selectbox(
+            "Slice of the grid",
+            slices if view.slice in slices else [*slices, view.slice],
+            format_func=lambda name: SLICES[name].title,
+            width=380,
+            **bind("slice", view.slice),
+        )
+        if summarised(context.catalog).where(profile=view.profile, is_default=False):
+            st.toggle("Add the baselines and the ceiling", **bind("baselines", view.baselines))
     with st.spinner("Measuring…"):
         return overview_exhibits(context)
 
@@ -42,7 +50,11 @@ def _one_cell(context: Context) -> list[Exhibit]:
 
 def draw(context: Context) -> None:
     """Draw the page."""
-    controls.choice("Comparison", "compare", context.view.compare, COMPARISONS)
+    tabs = dict(COMPARISONS)
+    has_profiles = len({run.profile for run in in_every_profile(context)}) > 1
+    if not has_profiles and context.view.compare != "profiles":
+        del tabs["profiles"]
+    controls.choice("Comparison", "compare", context.view.compare, tabs)
     exhibits = _overview(context) if context.view.compare == "overview" else _one_cell(context)
     for exhibit in exhibits:
         controls.show(exhibit)

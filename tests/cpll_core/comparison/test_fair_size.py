@@ -10,9 +10,16 @@ from scipy.stats import ttest_rel
 
 from cpll_core import Setup, draw_split, fit_temperature, load_run, repeat
 from cpll_core.comparison import fair_sizes as module
-from cpll_core.comparison.fair_sizes import FairSizes, fair_sizes, gap_between, resampled_sizes
+from cpll_core.comparison.fair_sizes import (
+    FairSizes,
+    fair_sizes,
+    gap_between,
+    resampled_sizes,
+    seed_spread,
+)
 from cpll_core.comparison.ranking import leaderboard
 from cpll_core.conformal.temperature import tempered
+from cpll_core.trials.fair_size import fair_size
 
 
 def board_of(runs):
@@ -82,3 +89,23 @@ def test_with_no_noise_from_images_the_interval_is_the_paired_t():
     assert gap_between(seeds_of(*first), seeds_of(2.8)).outcome == "tie"
     assert gap_between(seeds_of(2.01), seeds_of(2)).outcome == "tie"
     assert gap_between(seeds_of(2.03), seeds_of(2)).outcome == "loss"
+
+
+def test_one_seed_is_given_the_noise_that_several_show():
+    assert seed_spread([seeds_of(1, np.e), seeds_of(5, 5), seeds_of(9)]) == pytest.approx(0.5)
+    gap = gap_between(seeds_of(4), seeds_of(3), seed_noise=0.1)
+    assert gap.high - gap.mean == pytest.approx(1.972 * 0.5, abs=1e-3)
+    several = (seeds_of(2.0, 2.5), seeds_of(2.2, 2.8))
+    assert gap_between(*several, seed_noise=0.1) == gap_between(*several)
+
+
+def test_shifting_each_class_moves_the_size_as_trained_but_not_with_offsets(runs):
+    run = runs["proden"]
+    shift = np.random.default_rng(0).normal(size=10)
+    shifted = replace(run, probs=softmax(np.log(run.probs) + shift, axis=1))
+    plain, corrected = (
+        fair_size(draw_split(shifted), 0.1, offsets) / fair_size(draw_split(run), 0.1, offsets)
+        for offsets in (False, True)
+    )
+    assert abs(plain - 1) > 0.05
+    assert corrected == pytest.approx(1, abs=0.01)

@@ -59,3 +59,9 @@ def test_one_split_is_judged_by_its_own_noise(outputs):
 def test_unknown_coverage_gets_no_rank_on_size():
     board = leaderboard({"known": [splits_of(0.9, 3)], "unknown": [splits_of(np.nan, 1)]}, 0.1)
     assert board["size_rank"].fillna(0).to_dict() == {"unknown": 0, "known": 1}
+
+
+def test_an_unranked_method_comes_last_and_moves_no_rank():
+    results = {name: [splits_of(0.9, size)] for name, size in (("top", 1), ("b", 3), ("a", 2))}
+    board = leaderboard(results, 0.1, unranked=["top"])
+    assert list(board["matched_rank"].fillna(0).items()) == [("a", 1), ("b", 2), ("top", 0)]

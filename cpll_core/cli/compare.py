@@ -1,0 +1,138 @@
+"""`cpll compare`, and `cpll summarise`, which stores the figures behind it."""
+
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from tqdm import tqdm
+
+from cpll_core.checks import check_alpha
+from cpll_core.cli.options import add_command
+from cpll_core.cli.selection import add_selection, selected
+from cpll_core.comparison.overview import (
+    CAVEAT,
+    OFFSETS_MEANING,
+    TYPICAL_SIZE,
+    Overview,
+    comparable,
+    overview_setting,
+    overviews,
+    ranks_by_slice,
+)
+from cpll_core.comparison.paper_tables import overview_tables
+from cpll_core.comparison.ranking import lone_notes
+from cpll_core.comparison.slices import EVERYTHING, SINGLE_SLICES, SLICES, overlap
+from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, with_summaries, write_shipped_sizes
+from cpll_core.errors import InputError
+from cpll_core.files.export import FORMATS, escape_markdown, to_csv
+from cpll_core.runs.catalog import (
+    Catalog,
+    RunEntry,
+    by_profile,
+    lacking_outputs,
+    list_runs,
+    load_whole,
+    narrow,
+    scan_folders,
+    scan_runs,
+)
+from cpll_core.trials.captions import captioned, with_setting
+
+
+def add_commands(commands: Any) -> None:
+    """Add this module's commands to argparse's subcommands."""
+    compare = add_command(commands, "compare", _compare, "Say which method is better, and where.")
+    add_selection(compare)
+    compare.add_argument(
+        "--slice",
+        nargs="+",
+        type=str.lower,
+        choices=list(SLICES),
+        default=[EVERYTHING],
+        metavar="NAME",
+        help=f"the cells that are in all of these: {', '.join(SINGLE_SLICES)}",
+    )
+    compare.add_argument("--alpha", type=float, default=OVERVIEW_ALPHA)
+    summarise = add_command(
+        commands, "summarise", _summarise, "Measure newly shipped runs for `compare`."
+    )
+    summarise.add_argument(
+        "folders", nargs="*", type=Path, help="of runs that ship as their fair sizes alone"
+    )
+
+
+def _measurable(entries: Sequence[RunEntry], alpha: float) -> list[RunEntry]:
+    """Without damaged runs, and without those whose sizes are shipped for another α only."""
+    lacking = [entry for entry in entries if not entry.has_outputs and alpha != OVERVIEW_ALPHA]
+    if lacking:
+        left_out = f"Some runs are left out at α = {alpha:g}. {lacking_outputs(lacking)}"
+        warnings.warn(left_out, stacklevel=2)
+    return [e for e in entries if e not in lacking and (e.source != "user" or load_whole([e]))]
+
+
+def _say(form: str, *sentences: str) -> None:
+    for sentence in filter(None, sentences):
+        print(escape_markdown(sentence) if form == "markdown" else sentence)
+    print()
+
+
+def _print_overview(overview: Overview, alpha: float, form: str) -> None:
+    setting = overview_setting(overview, overview.entries, alpha)
+    table = overview.table.round(2)
+    if form == "latex":
+        print(overview_tables(overview, setting))
+    else:
+        words = (overview.answer, overview.offsets_answer, overview.test_results)
+        _say(form, *words, overview.cells_named)
+    if overview.with_offsets:
+        corrected = overview.with_offsets.table.round(2)
+        print(captioned(table[corrected.columns], setting, form))
+        print(captioned(corrected, {"offsets": "on the long tails"} | setting, form))
+    else:
+        print(captioned(table, setting, form))
+
+
+def _compare(arguments: Namespace) -> None:
+    alpha = check_alpha(arguments.alpha)
+    form = arguments.format
+    runs = list_runs()
+    chosen = Catalog(selected(with_summaries(runs), arguments)).entries
+    everything = _measurable(comparable(chosen), alpha)
+    if chosen and not comparable(chosen):
+        raise InputError("Runs on people's labels have no overview. Use `cpll table` for them.")
+    entries = list(filter(overlap([SLICES[name] for name in arguments.slice]).holds, everything))
+    for note in lone_notes(entries, Catalog(runs).entries):
+        warnings.warn(note, stacklevel=2)
+    found = overviews(entries, alpha)
+    if form == "csv":
+        tables = [with_setting(o.table, overview_setting(o, entries, alpha)) for o in found]
+        print(to_csv(pd.concat(tables)), end="")
+        return
+    profiles = list(dict.fromkeys(overview.profile for overview in found))
+    for profile in profiles:
+        if len(profiles) > 1 and form != "latex":
+            _say(form, f"Profile “{profile}”")
+        for overview in found:
+            if overview.profile == profile:
+                _print_overview(overview, alpha, form)
+        by_slice = ranks_by_slice(by_profile(everything)[profile], alpha).round(2)
+        if form != "latex" and by_slice["cells"].nunique() > 1:
+            print("Mean ranks by slice:", "", FORMATS[form](by_slice), sep="\n")
+    if form != "latex":
+        has_offsets = any(overview.with_offsets for overview in found)
+        _say(form, TYPICAL_SIZE, OFFSETS_MEANING if has_offsets else "", CAVEAT)
+
+
+def _summarise(arguments: Namespace) -> None:
+    unshipped = []
+    for folder in arguments.folders:
+        catalog = scan_folders({"user": folder})
+        if problem := next(iter(catalog.damaged), "" if catalog.entries else "It holds no run."):
+            raise InputError(f"{folder} cannot be summarised. {problem}")
+        unshipped += comparable(catalog.entries)
+    shipped = comparable(Catalog(narrow(scan_runs().runs, source="shipped")).entries)
+    bars = (tqdm(entries, disable=None, leave=False) for entries in (shipped, unshipped))
+    print(write_shipped_sizes(*bars))

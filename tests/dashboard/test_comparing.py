@@ -1,0 +1,119 @@
+"""Compare and Paper with several profiles, long tails, baselines and users' methods."""
+
+import sys
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from cpll_core import load_run, save_run
+from cpll_core.data.grid import METHOD_TITLES
+from cpll_core.runs.catalog import scan_runs
+from dashboard.content.exhibits.cell import CELL_TABS
+from dashboard.content.exhibits.overview import overview_exhibits
+from dashboard.content.exhibits.paper import paper_exhibits
+from dashboard.content.figures.style import look_of
+from dashboard.model.context import Context
+from dashboard.model.state import parse
+
+
+def copy_run(name, profile, like="pico", epsilon=0.5, **more):
+    """A shipped run's outputs under another name."""
+    logits = np.log(load_run("cifar10", like, epsilon, source="shipped").probs)
+    save_run("cifar10", name, epsilon=epsilon, logits=logits, profile=profile, epochs=77, **more)
+
+
+def context_at(**parameters):
+    catalog = scan_runs()
+    view, refused = parse({name: str(value) for name, value in parameters.items()}, catalog)
+    assert not refused
+    return Context(view, catalog)
+
+
+def tab(name, **parameters):
+    context = context_at(page="compare", compare=name, dataset="cifar10", **parameters)
+    return CELL_TABS[name](context, context.entries)
+
+
+def test_every_method_and_profile_has_its_own_look():
+    for name in ("Ours", "Ours-v2", "Flat", "d", "e", "cc", "supervised"):
+        copy_run(name, "frozen")
+    for profile in ("paper", "custom"):
+        copy_run("pico", profile)
+    entries = scan_runs().where(dataset="cifar10", epsilon=0.5, rho=1, seed=0, candidates="uniform")
+    looks = [look_of(entry) for entry in entries]
+    assert len({(look.colour, look.dash) for look in looks}) == len(entries) >= 14
+
+
+def test_the_paper_page_prefers_the_papers_network_and_never_mixes_a_row():
+    for method in METHOD_TITLES:
+        copy_run(method, "paper", like="solar")
+    copy_run("cwe", "paper", epsilon=0.1)
+    copy_run("mine", "custom")
+    table, figure = paper_exhibits(context_at(page="paper"))
+    shown = table.table.shown
+    assert list(shown) == ["Setting", "Measure", *METHOD_TITLES.values(), "Our models"]
+    assert (shown["Measure"] == "published size").sum() == 5
+    ours = shown[shown["Measure"] == "our size"]
+    profiles = [text.partition(",")[0] for text in ours["Our models"]]
+    assert profiles == ["paper", "frozen", "frozen", "paper", "frozen", "frozen"]
+    assert ours["Our models"].iloc[0] == "paper, 77 epochs on a device not given"
+    assert ours["Our models"].iloc[1] == "frozen, 10 epochs on cpu"
+    assert ours["PRODEN"].iloc[0] == "–"
+    assert ours[list(METHOD_TITLES.values())].iloc[3].nunique() == 1
+    assert figure.setting["profile"] == "paper"
+    assert "77 epochs" in figure.small_print
+
+
+def test_a_lone_run_has_no_rank_and_is_told_how_to_join():
+    copy_run("Mine", "custom")
+    (board,) = tab("leaderboard", profile="custom")
+    (overview,) = overview_exhibits(context_at(page="compare", profile="custom"))
+    assert board.table.shown["Rank"].tolist() == ["no rival"]
+    assert board.notices == overview.notices
+    assert 'save_run(..., profile="frozen")' in board.notices[0]
+
+
+def test_the_ceiling_is_shown_last_and_unranked():
+    copy_run("supervised", "paper")
+    for method in ("solar", "cwe"):
+        copy_run(method, "paper", like=method)
+    (board,) = tab("leaderboard", profile="paper")
+    shown = board.table.shown
+    assert shown["Fair size"].iloc[-1] < shown["Fair size"].iloc[0]
+    assert (shown["Rank"].iloc[0][0], shown["Rank"].iloc[-1]) == ("1", "ceiling")
+    assert board.table.bold == [(0, "Fair size")]
+    overview = overview_exhibits(context_at(page="compare", profile="paper"))[0]
+    assert overview.table.shown["Mean rank"].tolist() == ["1.00", "2.00", "ceiling"]
+
+
+def test_a_long_tailed_leaderboard_ranks_as_trained_and_with_offsets():
+    (board,) = tab("leaderboard", rho=100, epsilon=0.3, methods="proden,cwe")
+    ranks = board.table.shown[["Method", "Rank", "Rank with offsets"]].to_numpy().tolist()
+    assert ranks == [["CWE", "1", "2"], ["PRODEN", "2", "1"]]
+    assert len(board.charts) == 2
+    assert "came from the correction" in board.notices[0]
+
+
+@pytest.fixture
+def two_profiles(serve, tmp_path):
+    for method in ("proden", "solar"):
+        copy_run(method, "paper", like=method)
+    with serve([sys.executable, "-m", "dashboard.cli"], tmp_path) as (address, _):
+        yield address
+
+
+def test_profiles_have_their_own_overviews_and_meet_only_unranked(page, two_profiles):
+    page.goto(f"{two_profiles}/?page=compare&compare=overview&dataset=cifar10")
+    expect(page.locator(".lead").first).to_contain_text("Over 38 cells")
+    expect(page.locator(".cpll-table").first).not_to_contain_text("paper")
+    page.get_by_role("combobox", name="Profile").click()
+    page.get_by_role("option", name="paper", exact=True).click()
+    expect(page.locator(".lead").first).to_contain_text("Over 1 cell, PRODEN (paper)")
+    page.get_by_text("Profiles", exact=True).click()
+    expect(page.locator(".lead").first).to_contain_text("nothing is ranked")
+    expect(page.locator(".cpll-table tbody th")).to_have_text(["●frozen", "●paper"])
+    expect(page.locator(".cpll-table .best")).to_have_count(0)
+    page.goto(f"{two_profiles}/?page=compare&compare=overview&dataset=cifar10&epsilon=0.1")
+    expect(page.get_by_text("Reliability", exact=True)).to_be_visible()
+    expect(page.get_by_text("Profiles", exact=True)).to_have_count(0)
