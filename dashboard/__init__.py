@@ -6,6 +6,8 @@ from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+MODEL_VARIABLE = "CPLL_MODEL"  # holds the folder that `cpll-dashboard FOLDER` serves
+
 
 class _MovedModules(MetaPathFinder):
     """Asks `cpll_core.moved` about a missing module, and no sooner: it would delay the server."""

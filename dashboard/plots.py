@@ -1,9 +1,14 @@
 """The dashboard's charts as Plotly figures, with no server."""
 
-import plotly.graph_objects as go
+from __future__ import annotations
 
+import plotly.graph_objects as go
+from numpy.typing import ArrayLike
+
+from cpll_core.checks import as_candidates, as_partial_labels, as_probs
 from cpll_core.errors import InputError
 from cpll_core.runs.catalog import scan_runs
+from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.captions import caption
 from dashboard.content import panels
 from dashboard.content.exhibits.cell import CELL_TABS
@@ -12,7 +17,8 @@ from dashboard.content.exhibits.overview import overview_exhibits
 from dashboard.content.exhibits.paper import paper_exhibits
 from dashboard.content.figures.style import CURSOR
 from dashboard.model.context import Context
-from dashboard.model.state import ALPHAS, parse
+from dashboard.model.entries import Upload
+from dashboard.model.state import ALPHAS, UPLOAD, parse
 
 
 def _exhibits(context: Context) -> list[Exhibit]:
@@ -29,17 +35,50 @@ def _exhibits(context: Context) -> list[Exhibit]:
     return CELL_TABS[view.compare](context, context.entries)
 
 
-def figures(**parameters: object) -> list[go.Figure]:
-    """The charts of the view with these URL parameters, as its SVG button saves them."""
+def figures(outputs: Outputs | None = None, /, **parameters: object) -> list[go.Figure]:
+    """The charts of the view with these URL parameters, as its SVG button saves them.
+
+    With `outputs`, such as `read_outputs` gives, they are of your model, as if it were uploaded.
+    """
     catalog = scan_runs()
-    view, refused = parse({name: str(value) for name, value in parameters.items()}, catalog)
+    upload = None
+    if outputs is not None:
+        upload = Upload("Your model", outputs)
+        parameters["dataset"] = UPLOAD
+    asked = {name: str(value) for name, value in parameters.items()}
+    view, refused = parse(asked, catalog, upload)
     if refused:
         raise InputError(refused[0])
     found = []
-    for exhibit in _exhibits(Context(view, catalog)):
+    for exhibit in _exhibits(Context(view, catalog, upload)):
         for chart in exhibit.charts:
             still = chart.at(ALPHAS.index(view.alpha))
             layout = still.layout | chart.for_saving(caption(exhibit.setting | chart.setting))
             layout["shapes"] = [s for s in layout.get("shapes", []) if s.get("name") != CURSOR]
             found.append(go.Figure(still.data, layout | {"template": "none"}))
     return found
+
+
+def own_figures(
+    probs: ArrayLike,
+    candidates: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    **parameters: object,
+) -> list[go.Figure]:
+    """`figures` for your own arrays, on N rows that the model did not train on.
+
+    Args:
+        probs: N × K probabilities.
+        candidates: an N × K mask. Without it, they are drawn from the labels.
+        labels: (N,) true classes from 0, with −1 where there is none.
+        parameters: URL parameters, such as `score="lac"` or `chart="scores"`.
+    """
+    checked = as_probs(probs)
+    rows, classes = checked.shape
+    outputs = Outputs(
+        probs=checked,
+        labels=as_partial_labels(labels, rows, classes),
+        class_names=tuple(map(str, range(classes))),
+        candidates=None if candidates is None else as_candidates(candidates, checked.shape),
+    )
+    return figures(outputs, **parameters)

@@ -5,12 +5,15 @@ import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.metrics import hits
+from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import Trial
 from dashboard.content.figures.style import Json
+from dashboard.model.entries import Pictures
 
 CHIPS = 4
 LARGE_SHARE = 0.1
@@ -22,6 +25,20 @@ def picture_uri(pixels: np.ndarray) -> str:
     buffer = io.BytesIO()
     Image.fromarray(pixels.squeeze()).save(buffer, "PNG", compress_level=1)
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def row_picture(pictures: Pictures, row: int) -> str | None:
+    """A row's picture as a data URI, if it has one."""
+    if isinstance(pictures, np.ndarray):
+        return picture_uri(pictures[row])
+    jpeg = pictures.picture(row)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode() if jpeg else None
+
+
+def row_title(outputs: Outputs, row: int) -> str:
+    """The row's id, which needs a word before it only if it is a number."""
+    name = outputs.row_id(row)
+    return f"Row {name}" if name.isdigit() else name
 
 
 def ranked(trial: Trial, row: int, mask: np.ndarray) -> list[int]:
@@ -53,7 +70,7 @@ def _card(trial: Trial, row: int, faces: list[Json], lines: Sequence[Json] = ())
     return {
         "row": int(row),
         "id": outputs.row_id(row),
-        "title": f"Row {outputs.row_id(row)}" if label == UNKNOWN else outputs.class_names[label],
+        "title": row_title(outputs, row) if label == UNKNOWN else outputs.class_names[label],
         "lines": list(lines),
         "faces": faces,
     }
@@ -134,11 +151,29 @@ def candidate_cards(trial: Trial, positions: np.ndarray) -> list[Json]:
     ]
 
 
-def with_pictures(cards: list[Json], pictures: np.ndarray | None) -> list[Json]:
+def narrowed_cards(outputs: Outputs, narrowed: pd.DataFrame) -> list[Json]:
+    """Cards for some lines of a `narrowed_table`."""
+
+    def line(title: str, names: str) -> Json:
+        return {"title": title, "chips": [[name, ""] for name in names.split("|") if name]}
+
+    return [
+        {
+            "row": int(row.Index),
+            "id": outputs.row_id(row.Index),
+            "title": row_title(outputs, row.Index),
+            "lines": [line("Candidates", row.candidates), line("Set", row.set)],
+            "faces": [{"outcome": "", "status": f"doubt {row.doubt:.2f}", "lines": []}],
+        }
+        for row in narrowed.itertuples()
+    ]
+
+
+def with_pictures(cards: list[Json], pictures: Pictures | None) -> list[Json]:
     """The cards with their rows' pictures, if there are any."""
     if pictures is None:
         return cards
-    return [card | {"picture": picture_uri(pictures[card["row"]])} for card in cards]
+    return [card | {"picture": row_picture(pictures, card["row"])} for card in cards]
 
 
 def matching_positions(

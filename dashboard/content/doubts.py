@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cpll_core.comparison.ranking import lone_notes
 from dashboard.content.figures.style import Json
 from dashboard.model import compute
 from dashboard.model.context import Context
@@ -27,7 +28,11 @@ def doubts(context: Context, entries: Sequence[Entry]) -> list[Json]:
     """Notes that hold at every α: unusual candidates, and the first entry's warnings, if any."""
     found = context.each(entries, lambda entry: compute.data_warnings(entry, context.setup))
     warnings = next(filter(None, found.values()), [])
+    remarks = _unusual_candidates(context)
+    remarks += lone_notes(context.runs_among(entries), context.catalog.entries)
+    if context.view.baselines and context.missing_outputs:
+        remarks.append(context.missing_outputs)
     return [
-        *({"kind": "info", "text": text} for text in _unusual_candidates(context)),
+        *({"kind": "info", "text": text} for text in remarks),
         *({"kind": "warning", "text": text} for text in warnings),
     ]

@@ -10,10 +10,12 @@ from cpll_core.comparison import fair_sizes as measuring
 from cpll_core.comparison.fair_sizes import FairSizes
 from cpll_core.comparison.published import script_table
 from cpll_core.conformal.metrics import labels_outside
+from cpll_core.conformal.narrowing import Narrowed
 from cpll_core.data import load_pictures, pictures_path
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials import summaries, verification
 from cpll_core.trials.evaluation import Setup, Trial
+from cpll_core.trials.narrowed import narrow_outputs
 from cpll_core.trials.report import assumption_warning, label_warnings
 from dashboard.model.caching import per_entry
 from dashboard.model.entries import Entry
@@ -121,6 +123,12 @@ def over_splits(entry: Entry, setup: Setup, alpha: float) -> pd.DataFrame:
 def script_cut(entry: Entry, seed: int, alphas: tuple[float, ...]) -> pd.DataFrame:
     """The paper's procedure as its authors' script cuts it, with a row per α."""
     return script_table(trial(entry, Setup(seed=seed)), list(alphas))
+
+
+@per_entry(30)
+def narrowed(entry: Entry, alpha: float) -> Narrowed:
+    """Every row's smaller set from its own candidates."""
+    return narrow_outputs(outputs_of(entry), alpha)
 
 
 @lru_cache(maxsize=3)

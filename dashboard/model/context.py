@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
-import numpy as np
-
+from cpll_core.comparison.stored_sizes import outputs_note
 from cpll_core.data import dataset_title, pictures_path
 from cpll_core.data.human import VOTES, human_path
 from cpll_core.errors import InputError
@@ -16,7 +15,7 @@ from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.splits import DEFAULT_EPSILON, default_epsilon
 from cpll_core.trials.verification import USUAL_LABELS
 from dashboard.model import compute
-from dashboard.model.entries import Entry, Upload
+from dashboard.model.entries import Entry, Pictures, Upload
 from dashboard.model.state import UPLOAD, View, cell_entries, settle
 
 T = TypeVar("T")
@@ -32,6 +31,7 @@ class Context:
     upload: Upload | None = None
     skipped: dict[str, None] = field(default_factory=dict)  # messages, in order and once each
     withheld: frozenset[str] = frozenset()  # downloads to do without, even if they are at hand
+    model: Upload | None = None  # the served folder. It is `upload` too, until a file is uploaded
 
     def showing(self, view: View) -> "Context":
         """The same visitor at the nearest view to another one."""
@@ -43,10 +43,24 @@ class Context:
         return cell_entries(self.view, self.catalog, self.upload)
 
     @cached_property
+    def usual(self) -> list[Entry]:
+        """Those that are shown until methods are chosen. Baselines are, only when asked for."""
+        usual = [entry for entry in self.offered if entry.is_default or self.view.baselines]
+        return usual or list(self.offered)
+
+    @cached_property
     def entries(self) -> list[Entry]:
         """Those of the chosen methods."""
         chosen = self.view.methods
-        return [entry for entry in self.offered if not chosen or entry.key in chosen]
+        return [entry for entry in self.offered if entry.key in chosen] if chosen else self.usual
+
+    @cached_property
+    def missing_outputs(self) -> str:
+        """How to train the methods that have a fair size in this cell but no outputs, if any."""
+        if self.shown_upload:
+            return ""
+        view = self.view
+        return outputs_note(self.catalog, **view.family, rho=view.rho, epsilon=view.epsilon)
 
     @property
     def shown_upload(self) -> Upload | None:
@@ -68,8 +82,10 @@ class Context:
         return dataset not in self.withheld and pictures_path(dataset) is not None
 
     @cached_property
-    def pictures(self) -> np.ndarray | None:
+    def pictures(self) -> Pictures | None:
         """The view's test pictures, or None. A damaged file is reported."""
+        if upload := self.shown_upload:
+            return upload.folder
         if not self.has_pictures(self.view.dataset):
             return None
         try:
@@ -111,7 +127,8 @@ class Context:
         """Every value that the view's `dataset` can take, with its title."""
         titles = {name: dataset_title(name) for name in self.catalog.datasets}
         if self.upload:
-            titles[UPLOAD] = f"Your upload: {self.upload.title}"
+            kind = "model" if self.upload.folder else "upload"
+            titles[UPLOAD] = f"Your {kind}: {self.upload.title}"
         return titles
 
     def runs_among(self, entries: Collection[Entry]) -> list[RunEntry]:

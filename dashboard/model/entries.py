@@ -7,19 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from cpll_core.data.candidates import KINDS
 from cpll_core.readers.annotations import with_annotations
 from cpll_core.readers.by_id import TextTable
+from cpll_core.readers.model_folder import ModelFolder
 from cpll_core.readers.sheet import with_verified
 from cpll_core.runs.catalog import RunEntry
 from cpll_core.runs.outputs import Outputs
 from cpll_core.runs.profiles import PROFILES
 
 IDENTITY_COLUMNS = ("dataset", "profile", "epochs", "rho", "epsilon", "candidates")
+TRAINED_ON = {
+    name: f"Trained on {kind.title.lower()}"
+    + (f" ({kind.training_source})." if kind.training_source else ".")
+    for name, kind in KINDS.items()
+    if not kind.is_plain
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Upload:
-    """One visitor's files. Their results are cached in `results`, and end with them."""
+    """A visitor's files, or a served `folder`. Results are cached in `results`, and end with it."""
 
     title: str
     as_read: Outputs
@@ -27,9 +35,11 @@ class Upload:
     min_votes: int = 1
     sheet: TextTable | None = None
     options: dict[str, Any] = field(default_factory=dict)  # that `read_outputs` was given
+    folder: ModelFolder | None = None
     results: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     key = "yours"
+    is_default = True
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -50,6 +60,7 @@ class Upload:
 
 
 Entry = RunEntry | Upload
+Pictures = np.ndarray | ModelFolder  # rows × height × width × channels, or a folder's thumbnails
 
 
 def identity(entry: Entry) -> dict[str, Any]:
@@ -77,11 +88,10 @@ def profiles_text(runs: Sequence[RunEntry]) -> str:
 
 def provenance(entries: Iterable[Entry]) -> str:
     """What is behind the numbers of one cell."""
-    runs = [entry for entry in entries if isinstance(entry, RunEntry)]
+    listed = list(entries)
+    if any(isinstance(entry, Upload) and entry.folder for entry in listed):
+        return "Your model: each row's probabilities come from a fold that did not train on it."
+    runs = [entry for entry in listed if isinstance(entry, RunEntry)]
     if not runs:
         return "Your uploaded outputs."
-    kind = runs[0].kind
-    if kind.is_plain:
-        return profiles_text(runs)
-    source = f" ({kind.training_source})" if kind.training_source else ""
-    return f"{profiles_text(runs)} Trained on {kind.title.lower()}{source}."
+    return f"{profiles_text(runs)} {TRAINED_ON.get(runs[0].candidates, '')}".rstrip()

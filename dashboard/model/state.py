@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from cpll_core.comparison.overview import SLICES
+from cpll_core.comparison.slices import SLICES
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
 from cpll_core.conformal.temperature import FITTED, Temperature
@@ -28,6 +28,7 @@ PAGES = {
     "learn": "Learn",
     "paper": "Paper",
     "data": "Your data",
+    "verify": "Verify",
 }
 CHARTS = {
     "alpha": "Against α",

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from tqdm import tqdm
 
-from cpll_core.comparison.overview import SLICES
+from cpll_core.comparison.slices import SLICES
 from cpll_core.data.candidates import KINDS
 from cpll_core.errors import InputError
 from cpll_core.files.storage import shipped_folder

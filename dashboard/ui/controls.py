@@ -184,27 +184,36 @@ def alpha_slider(view: View) -> None:
     )
 
 
+def _method_choices(context: Context) -> None:
+    view = context.view
+    listed = [entry for entry in context.offered if entry in (*context.usual, *context.entries)]
+    titles = {entry.key: entry.title for entry in listed}
+    # A method of another profile is offered only for as long as the view names it.
+    has_guests = any(run.profile != view.profile for run in context.runs_among(listed))
+    usual = None if has_guests else {entry.key for entry in context.usual}
+    if len(titles) > 1:
+        st.pills(
+            "Methods",
+            list(titles),
+            selection_mode="multi",
+            format_func=titles.__getitem__,
+            **bind(
+                "methods",
+                [entry.key for entry in context.entries],
+                lambda keys: () if set(keys) == usual else tuple(keys),
+            ),
+        )
+    if context.missing_outputs or view.baselines or not all(e.is_default for e in context.offered):
+        st.toggle("Baselines and ceiling", **bind("baselines", view.baselines))
+
+
 def sidebar(context: Context, with_cell: bool = False) -> None:
     """The methods, the score, the rule and further settings. Explore has its cell here too."""
     view = context.view
-    entries = context.offered
-    titles = {entry.key: entry.title for entry in entries}
     with st.sidebar:
         if with_cell:
             _cell_choices(context, width="stretch")
-        if len(titles) > 1:
-            chosen = bind(
-                "methods",
-                list(view.methods or titles),
-                lambda keys: () if len(keys) == len(titles) else tuple(keys),
-            )
-            st.pills(
-                "Methods",
-                list(titles),
-                selection_mode="multi",
-                format_func=titles.__getitem__,
-                **chosen,
-            )
+        _method_choices(context)
         st.selectbox("Score", list(SCORES), help=SCORE_HELP, **bind("score", view.score))
         st.selectbox("Calibration rule", list(RULES), help=RULE_HELP, **bind("rule", view.rule))
         text(RULES[view.rule].description, "small")

@@ -11,12 +11,14 @@ from cpll_core.errors import InputError
 from dashboard.content import markup
 from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
-from dashboard.model.state import View, parse, settle
+from dashboard.model.served import model_choices, served_model
+from dashboard.model.state import UPLOAD, View, parse, settle
 
 # Choices that point into one data set, or into one list of pictures
 _RESETS: dict[str, dict[str, Any]] = {
     "dataset": {"flips": View.flips, "label": None, "image": None, "sheet": 1, "methods": ()},
     "profile": {"methods": (), "focus": ""},
+    "baselines": {"methods": (), "focus": ""},
     "candidates": {"epsilon": View.epsilon, "flips": View.flips, "image": None},
     "show": {"sheet": 1},
     "label": {"sheet": 1},
@@ -36,21 +38,30 @@ def change(**values: Any) -> None:
 def open_context() -> Context:
     """Work out this rerun's view, and write it to the URL."""
     catalog = current_catalog()
-    upload = st.session_state.get("upload")
     if not catalog.entries:
         raise InputError("No runs were found. Reinstall the package, or train one with cpll-train.")
     pending = st.session_state.pop("pending", None)
-    notices = list[str]()
+    notices = []
+    try:
+        model = served_model()
+    except InputError as error:
+        model = None
+        notices.append(str(error))
+    upload = st.session_state.get("upload", model)
     # After a click the browser's URL may lag behind. After Back its widgets do, and seem clicked.
     went_back = getattr(get_script_run_ctx(), "is_history_navigation", False)
     if pending is not None and "view" in st.session_state and not went_back:
         view = settle(replace(st.session_state["view"], **pending), catalog, upload)
     else:
-        view, notices = parse(st.query_params.to_dict(), catalog, upload)
+        parameters = st.query_params.to_dict()
+        if model and upload is model and "dataset" not in parameters:
+            parameters = {"dataset": UPLOAD} | model_choices(model, View.alpha) | parameters
+        view, refused = parse(parameters, catalog, upload)
+        notices += refused
     st.session_state["view"] = view
     if st.query_params.to_dict() != view.parameters():
         st.query_params.from_dict(view.parameters())
-    return Context(view, catalog, upload, dict.fromkeys([*notices, *catalog.damaged]))
+    return Context(view, catalog, upload, dict.fromkeys([*notices, *catalog.damaged]), model=model)
 
 
 def bind(

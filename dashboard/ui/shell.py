@@ -4,10 +4,11 @@ import streamlit as st
 
 from cpll_core.errors import InputError
 from dashboard.content import markup
+from dashboard.model.context import Context
 from dashboard.model.state import PAGES
 from dashboard.ui import controls
 from dashboard.ui.session import notice, open_context
-from dashboard.ui.views import compare, explore, images, learn, paper, your_data
+from dashboard.ui.views import compare, explore, images, learn, paper, verify, your_data
 
 DRAW = {
     "explore": explore.draw,
@@ -16,7 +17,13 @@ DRAW = {
     "learn": learn.draw,
     "paper": paper.draw,
     "data": your_data.draw,
+    "verify": verify.draw,
 }
+
+
+def _offered_pages(context: Context) -> dict[str, str]:
+    is_offered = {"verify": bool(context.model) or context.view.page == "verify"}
+    return {page: title for page, title in PAGES.items() if is_offered.get(page, True)}
 
 
 def draw() -> None:
@@ -28,7 +35,7 @@ def draw() -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.html('<h1 class="cpll-brand">CP-PLL Explorer</h1>', width="content")
-        controls.choice("Page", "page", context.view.page, PAGES)
+        controls.choice("Page", "page", context.view.page, _offered_pages(context))
     top = st.empty()  # always there, so that a notice does not shift and rebuild what follows
     try:
         DRAW[context.view.page](context)

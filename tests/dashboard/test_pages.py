@@ -325,7 +325,7 @@ def test_runs_on_peoples_labels_say_what_is_missing_and_then_use_the_votes(made_
     link = {"dataset": "cifar10", "candidates": "human", "score": "lac", "methods": "proden"}
     app = shown(**link)
     assert "cpll data import cifar10h" in text_of(app)
-    assert "uniform candidates drawn at ε = 0.1" in words_of(app)
+    assert "uniform flips drawn at ε = 0.1" in words_of(app)
     assert any("Download the votes" in button.label for button in app.button)
     assert_has_its_content(app, ["PRODEN"])
 

@@ -39,11 +39,8 @@ def _detail(context: Context, trials: dict[Entry, Trial], row: int) -> None:
         notice(str(error), "error")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
-        if (pictures := context.pictures) is not None:
-            st.html(
-                f'<img class="cpll-picture" alt="" src="{cards.picture_uri(pictures[row])}">',
-                width="content",
-            )
+        if context.pictures is not None and (picture := cards.row_picture(context.pictures, row)):
+            st.html(f'<img class="cpll-picture" alt="" src="{picture}">', width="content")
         controls.text(row_summary(next(iter(trials.values())), row), "lead")
     controls.method_table(pd.DataFrame([detail.facts for detail in details]), list(trials))
     reasons = [

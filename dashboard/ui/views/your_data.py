@@ -11,17 +11,19 @@ from cpll_core.files.export import to_csv
 from cpll_core.readers.description import describe
 from cpll_core.readers.sheet import make_sheet
 from cpll_core.trials.captions import file_stem
+from cpll_core.trials.narrowed import narrowed_summary, narrowed_table, narrowed_warnings
 from cpll_core.trials.predictions import named_predictor, sets_table
 from cpll_core.trials.report import evaluation_report, unknown_coverage
 from cpll_core.trials.splits import draw_split
 from cpll_core.trials.verification import USUAL_LABELS, rows_to_verify, sample_size_advice
-from dashboard.content import markup
+from dashboard.content import cards, markup
 from dashboard.content.wording import fixed, threshold_text
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.entries import Upload
 from dashboard.model.state import UPLOAD
 from dashboard.ui import controls
+from dashboard.ui.live import show_panel
 from dashboard.ui.session import change, notice
 from dashboard.ui.uploads import (
     outputs_key,
@@ -45,6 +47,11 @@ VERIFY = (
     "rows, and write each one's true label, from the top down and skipping none. It need not be a "
     "candidate. To extend a filled sheet, upload it and ask for more rows."
 )
+NO_SAMPLE = (
+    "Doubtful rows are no random sample. Labels that you give them may train your next model, but "
+    "must stay out of the sheet of verified labels."
+)
+DOUBTFUL_CARDS = 10
 
 
 def _joined_table(part: str, label: str) -> None:
@@ -85,6 +92,34 @@ def _verification(context: Context, upload: Upload) -> None:
         )
     controls.text(" ".join(sample_size_advice(rows, context.view.alpha)), "small")
     _joined_table("sheet", "The filled sheet")
+
+
+def _narrowing(context: Context, upload: Upload) -> None:
+    outputs = upload.outputs
+    alpha = context.view.alpha
+    narrowed = compute.narrowed(upload, alpha)
+    table = narrowed_table(outputs, narrowed)
+    st.html(
+        markup.heading("Narrow every row's candidates")
+        + markup.paragraph(" ".join(narrowed_summary(outputs, narrowed)))
+        + "".join(map(markup.notice, narrowed_warnings(outputs, narrowed)))
+    )
+    doubtful = cards.narrowed_cards(outputs, table.head(DOUBTFUL_CARDS))
+    gallery = {
+        "title": "The most doubtful rows",
+        "cards": cards.with_pictures(doubtful, context.pictures),
+        "notes": [""],
+    }
+    setting = {"dataset": "upload", "method": upload.title, "alpha": f"{alpha:g}"}
+    show_panel("narrowed", {"gallery": gallery}, setting)
+    controls.text(NO_SAMPLE, "small")
+    st.download_button(
+        "Download the narrowed sets",
+        lambda: to_csv(table),
+        f"{file_stem('narrowed', setting)}.csv",
+        "text/csv",
+        on_click="ignore",
+    )
 
 
 def _range_text(low: float, high: float) -> str:
@@ -172,11 +207,17 @@ def _draw_upload(context: Context, upload: Upload) -> None:
     context = context.showing(replace(context.view, dataset=UPLOAD))
     controls.sidebar(context)
     st.html("".join(map(markup.paragraph, [f"Read {upload.title}.", *describe(upload.outputs)])))
-    _annotations(upload)
+    if not upload.folder:
+        _annotations(upload)
     with st.container():
         try:
             _results(context, upload)
         except InputError as error:  # verifying may be just what it asks for
             notice(str(error), "error")
-    if upload.outputs.candidates is not None:
+    if upload.outputs.candidates is None:
+        return
+    if upload.folder:
+        st.button("Verify some rows", on_click=change, kwargs={"page": "verify"})
+    else:
         _verification(context, upload)
+    _narrowing(context, upload)
