@@ -1,26 +1,47 @@
 """Labels given to chosen rows, such as the doubtful ones. They may train, and never calibrate."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from cpll_core.errors import InputError
-from cpll_core.readers.by_id import read_text_table
+from cpll_core.files.export import to_csv
+from cpll_core.files.storage import atomic_write
+from cpll_core.readers.by_id import TextTable, read_text_table
 from cpll_core.readers.layout import COLUMNS
 
 CORRECTION_COLUMNS = COLUMNS | {"correction": "correction"}
 
 
-def read_corrections(path: Path, encoding: str | None = None) -> dict[str, str]:
-    """The filled cells of the column `correction`, or else `label`, by id."""
-    table = read_text_table(path, CORRECTION_COLUMNS, ("id",), encoding)
-    columns: Sequence[list[str]] = [
-        table.column(role) for role in ("correction", "label") if role in table.roles
-    ]
+def read_corrections(path: Path, encoding: str | None = None) -> TextTable:
+    """A table as a sheet of `id` and `label`. Its labels are under `correction`, or `label`."""
+    table = read_text_table(path.expanduser(), CORRECTION_COLUMNS, ("id",), encoding)
+    columns = [table.roles[role] for role in ("correction", "label") if role in table.roles]
     if not columns:
         raise InputError(f"{path.name} needs a column 'correction' or 'label'.")
-    corrections: dict[str, str] = {}
-    for row, (name, *cells) in enumerate(zip(table.column("id"), *columns, strict=True)):
-        for label in filter(None, cells):
-            if corrections.setdefault(name, label).casefold() != label.casefold():
-                raise InputError(f"{table.name_row(row)} gives an id a second, different label.")
-    return corrections
+    filled = [
+        (line, [cells[table.roles["id"]], cells[column]])
+        for line, cells in zip(table.lines, table.rows, strict=True)
+        for column in columns
+        if cells[column]
+    ]
+    return replace(
+        table,
+        header=["id", "label"],
+        roles={"id": 0, "label": 1},
+        lines=[line for line, _ in filled],
+        rows=[cells for _, cells in filled],
+    )
+
+
+def keep_corrections(path: Path, ids: np.ndarray, labels: np.ndarray) -> None:
+    """Add these ids and class names to a folder's file of corrections, over any that they had."""
+    kept = {}
+    if path.exists():
+        earlier = read_corrections(path)
+        kept = dict(zip(earlier.column("id"), earlier.column("label"), strict=True))
+    kept |= dict(zip(ids, labels, strict=True))
+    with atomic_write(path) as file:
+        file.write(to_csv(pd.DataFrame(kept.items(), columns=["id", "label"])).encode())

@@ -16,6 +16,7 @@ from cpll_core.readers.cells import read_table, text_of
 from cpll_core.readers.labels import (
     MISSING,
     LabelReader,
+    spelling_key,
     split_candidates,
 )
 from cpll_core.readers.layout import COLUMNS, named_columns
@@ -60,8 +61,8 @@ def _class_names(labels: list[str], candidates: list[str]) -> tuple[str, ...]:
     """Every name that occurs, as first spelled. "NA" and the like count if they are candidates."""
     tokens = [token for cell in candidates for token in split_candidates(cell)]
     tokens += [label for label in labels if label.casefold() not in MISSING]
-    spellings = {token.casefold(): token for token in reversed(tokens)}
-    return tuple(spellings[key] for key in sorted(spellings))
+    spellings = {spelling_key(token): token for token in reversed(tokens)}
+    return tuple(sorted(spellings.values(), key=str.casefold))
 
 
 def _name_key(path: str) -> str:

@@ -119,8 +119,8 @@ def open_folder(path: Path | str) -> ModelFolder:
         )
     record = _read_record(path / RECORD)
     file = path / PARTS["outputs"].format(record["fit"])
-    arrays = read_npz(file)
     try:
+        arrays = read_npz(file)
         probs = as_probs(arrays["probs"])
         rows, classes = probs.shape
         held_out = Outputs(
@@ -134,8 +134,22 @@ def open_folder(path: Path | str) -> ModelFolder:
         taught = arrays["taught"].reshape(rows).astype(bool)
         digests = tuple(map(str, arrays["digests"].reshape(rows)))
     except (KeyError, ValueError) as error:
-        raise InputError(f"{file} is damaged ({error}). Run `cpll-train fit` again.") from error
+        raise InputError(
+            f"{file} is missing or damaged ({error}). Copy the whole folder, or run "
+            "`cpll-train fit` again."
+        ) from error
     return ModelFolder(path, record["fit"], record["about"], held_out, taught, digests)
+
+
+def earlier_fit(path: Path) -> ModelFolder | None:
+    """What a fit into this folder replaces. A record that is not ours, or is newer, is refused."""
+    if not is_model_folder(path):
+        return None
+    _read_record(path / RECORD)
+    try:
+        return open_folder(path)
+    except InputError:  # fitting again is how damaged outputs are mended
+        return None
 
 
 def lasting_roles(ids: Iterable[str], earlier: ModelFolder | None) -> np.ndarray:
@@ -166,7 +180,7 @@ def write_folder(
     file's content. The other arguments are the fields of `ModelFolder`.
     """
     path = Path(path).expanduser()
-    earlier = open_folder(path) if is_model_folder(path) else None
+    earlier = earlier_fit(path)
     rows = len(held_out.labels)
     ids = [held_out.row_id(row) for row in range(rows)]
     roles = lasting_roles(ids, earlier) if held_out.roles is None else held_out.roles

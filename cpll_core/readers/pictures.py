@@ -52,7 +52,8 @@ def read_picture(path: Path, least_side: int | None = None) -> Image.Image:
     """A file's first frame. With `least_side`, a large one is shrunk, but never below that."""
     check_picture_file(path)
     try:
-        with Image.open(path, formats=IMAGE_FORMATS) as image:
+        # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is turned.
+        with path.open("rb") as file, Image.open(file, formats=IMAGE_FORMATS) as image:
             if least_side:  # a JPEG then decodes at down to an eighth of its size
                 image.draft(None, (least_side, least_side))
             ImageOps.exif_transpose(image, in_place=True)

@@ -14,6 +14,7 @@ from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.narrowed import set_names
 
 SCORE = "lac"
+NEW_SET_COLUMNS = ("id", "size", "set", "best", "probability")
 
 
 def verified_count(outputs: Outputs) -> int:
@@ -82,12 +83,7 @@ def new_sets_table(
 ) -> pd.DataFrame:
     """The `id`, `size`, `set`, `best` label and its `probability` for new rows × K `probs`."""
     sets = calibration.predictor(alpha).predict(probs)
-    return pd.DataFrame(
-        {
-            "id": ids,
-            "size": sets.sum(axis=1),
-            "set": set_names(sets, probs, class_names),
-            "best": np.array(class_names, dtype=object)[probs.argmax(axis=1)],
-            "probability": probs.max(axis=1).round(6),
-        }
-    )
+    best = np.array(class_names, dtype=object)[probs.argmax(axis=1)]
+    named = set_names(sets, probs, class_names)
+    columns = (ids, sets.sum(axis=1), named, best, probs.max(axis=1).round(6))
+    return pd.DataFrame(dict(zip(NEW_SET_COLUMNS, columns, strict=True)))

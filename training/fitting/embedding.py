@@ -182,7 +182,7 @@ def embed_files(
     return Embedded(np.array(rows), [digests[row] for row in rows], prepared, skipped)
 
 
-def warn_of_skipped(causes: Sequence[tuple[str, str]]) -> None:
+def warn_of_skipped(ids: Sequence[str], skipped: Mapping[int, str]) -> None:
     """Name each picture that was left out, with its cause."""
-    for name, cause in causes:
-        warnings.warn(f"Skipped {name}: {cause}.", stacklevel=3)
+    for row in sorted(skipped):
+        warnings.warn(f"Skipped {ids[row]}: {skipped[row]}.", stacklevel=2)
