@@ -6,10 +6,8 @@ import logging
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import metadata
 
 from cpll_core.errors import InputError
-from cpll_core.runs.provenance import DISTRIBUTION
 
 INTERRUPTED = 130
 
@@ -22,10 +20,7 @@ def start_logging() -> None:
 
 def version_line() -> str:
     """What `--version` prints."""
-    try:
-        return f"CP-PLL Explorer {metadata.version(DISTRIBUTION)}"
-    except metadata.PackageNotFoundError:
-        return "CP-PLL Explorer, from a checkout that is not installed"
+    return f"CP-PLL Explorer {sys.modules['cpll_core'].__version__}"
 
 
 def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:

@@ -10,13 +10,14 @@ from typing import Any
 import pandas as pd
 
 from cpll_core.conformal.rules import RULES
-from cpll_core.conformal.scores import SCORES, Score
+from cpll_core.conformal.scores import DEFAULT_PENALTY, SCORES, Score
 from cpll_core.conformal.temperature import check_temperature
 from cpll_core.errors import InputError
 from cpll_core.files.export import to_csv
-from cpll_core.files.storage import write_result
+from cpll_core.files.storage import check_replaceable, write_result
 from cpll_core.readers import read_outputs
 from cpll_core.readers.model_folder import open_folder
+from cpll_core.readers.vote_options import REVOTES, VoteOptions
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import ORACLE, Setup
 
@@ -31,6 +32,29 @@ COLUMN_FLAGS: dict[str, tuple[str, Any]] = {
     "--candidates-column": ("candidates", "+"),
     "--class-columns": ("class", "+"),
     "--ignore-columns": ("ignore", "+"),
+}
+SCORE_FLAGS = {"--penalty": list(DEFAULT_PENALTY), "--free-ranks": ["raps"]}
+_TITLE = {"metavar": "TITLE"}
+_TITLES = {"metavar": "TITLE", "nargs": "+", "default": ()}
+# Each flag's field of `VoteOptions`, and its settings for argparse
+VOTE_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
+    "--votes-id": ("id_column", _TITLE | {"help": "a title or position; none joins in order"}),
+    "--votes-annotator": ("annotator_column", _TITLE | {"help": "none counts every row"}),
+    "--votes-labels": ("label_columns", _TITLES | {"help": "one column, or one per annotator"}),
+    "--votes-counts": ("count_columns", _TITLES | {"help": "one column per class"}),
+    "--leave-out": ("leave_out", _TITLES | {"metavar": "VALUE", "help": "answers such as Skip"}),
+    "--votes-first-id": (
+        "first_id",
+        {"type": int, "metavar": "N", "help": "the votes' number for the first row"},
+    ),
+    "--revotes": (
+        "revotes",
+        {"type": str.lower, "choices": list(REVOTES), "help": "of one person's votes on a row"},
+    ),
+    "--partial-votes": (
+        "partial",
+        {"action": "store_true", "help": "let the join leave many votes or rows over"},
+    ),
 }
 
 
@@ -47,7 +71,8 @@ class _Noted(Action):
 
 def refuse_unused(arguments: Namespace, flags: Iterable[str], reason: str) -> None:
     """Refuse those of the flags that were typed: they would have no effect, for this reason."""
-    if unused := [flag for flag in flags if flag in arguments.given]:
+    given = getattr(arguments, "given", ())  # only the parsers of `add_command` note them
+    if unused := [flag for flag in dict.fromkeys(flags) if flag in given]:
         them = "it" if len(unused) == 1 else "them"
         raise InputError(f"{', '.join(unused)} would have no effect: {reason}. Leave {them} out.")
 
@@ -81,6 +106,9 @@ def add_procedure(parser: ArgumentParser) -> None:
 def setup_from(arguments: Namespace, default_rule: str = "cp-pll", **more: Any) -> Setup:
     """The setup that the flags of `add_procedure` describe, with `more` of its fields."""
     score = Score(arguments.score, arguments.penalty, arguments.free_ranks)
+    for flag, takers in SCORE_FLAGS.items():
+        if score.name not in takers:
+            refuse_unused(arguments, [flag], f"it is for --score {' or '.join(takers)}")
     return Setup(
         score,
         arguments.rule or default_rule,
@@ -98,8 +126,11 @@ def add_file(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, help="a table (CSV, xlsx, Parquet), an .npz or a model's folder")
     add("--label-base", type=int, choices=[0, 1], help="the number of the first class")
-    add("--annotations", type=Path, metavar="TABLE", help="votes: id, annotator and label")
+    add = parser.add_argument_group("taking the candidates from people's votes").add_argument
+    add("--annotations", type=Path, metavar="FILE", help="a table or a JSON file of votes")
     add("--min-votes", type=int, default=1, help="the votes that make a label a candidate")
+    for flag, (name, settings) in VOTE_FLAGS.items():
+        add(flag, dest=f"votes_{name}", **settings)
     add = parser.add_argument_group("reading a table").add_argument
     for flag, (role, count) in COLUMN_FLAGS.items():
         add(flag, nargs=count, metavar="TITLE", dest=f"{role}_columns", default=[])
@@ -118,11 +149,15 @@ def _columns_from(arguments: Namespace) -> dict[str, str]:
 
 def outputs_from(arguments: Namespace, verified: Path | None = None) -> Outputs:
     """Read the file of `add_file`, with the labels of the sheet `verified`."""
+    if not arguments.annotations:
+        refuse_unused(arguments, ["--min-votes", *VOTE_FLAGS], "there are no --annotations")
+    votes = {name: getattr(arguments, f"votes_{name}") for name, _ in VOTE_FLAGS.values()}
     return read_outputs(
         arguments.file,
         arguments.label_base,
         annotations=arguments.annotations,
         min_votes=arguments.min_votes,
+        votes=VoteOptions(**votes),
         verified=verified,
         columns=_columns_from(arguments),
         encoding=arguments.encoding,
@@ -145,12 +180,27 @@ def refuse_overwriting(targets: Sequence[Path | None], sources: Sequence[Path | 
         taken.add(target.resolve())
 
 
+def check_csv_name(path: Path) -> None:
+    """Refuse a name that promises another format."""
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".npz", ".gz"):
+        raise InputError(f"The table is written as CSV, so name it {path.with_suffix('.csv')}.")
+
+
+def _opening(table: pd.DataFrame) -> str:
+    """How an earlier table of this kind starts: with the same header."""
+    return re.escape(to_csv(table[:0]).rstrip("\n")) + r"\r?\n"
+
+
+def check_table_path(table: pd.DataFrame, path: Path) -> None:
+    """Refuse now what `write_table` would."""
+    check_csv_name(path)
+    check_replaceable(path, _opening(table))
+
+
 def write_table(table: pd.DataFrame, path: Path | None) -> None:
     """Write CSV to a file, or else print it. Only a table with the same header is replaced."""
     if path is None:
         print(to_csv(table), end="")
         return
-    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".npz"):
-        raise InputError(f"The table is written as CSV, so name it {path.with_suffix('.csv')}.")
-    header = to_csv(table[:0]).rstrip("\n")
-    write_result(path, to_csv(table).encode(), rf"{re.escape(header)}\r?\n")
+    check_csv_name(path)
+    write_result(path, to_csv(table).encode(), _opening(table))

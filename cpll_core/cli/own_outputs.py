@@ -9,18 +9,20 @@ from typing import Any
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.cli.options import (
+    COLUMN_FLAGS,
     add_command,
     add_file,
     add_procedure,
+    check_table_path,
     files_in_use,
     outputs_from,
     refuse_overwriting,
+    refuse_unused,
     setup_from,
     write_table,
 )
 from cpll_core.conformal.predictor import load_predictor
 from cpll_core.conformal.reliability import PROBABILITY_METRICS
-from cpll_core.errors import InputError
 from cpll_core.readers.description import describe, file_warnings
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import Trial
@@ -28,6 +30,7 @@ from cpll_core.trials.predictions import named_predictor, rounding_warning, sets
 from cpll_core.trials.report import evaluation_report, trial_warnings, unknown_coverage
 from cpll_core.trials.splits import DEFAULT_EPSILON, default_epsilon
 
+WITH_A_PREDICTOR = ("--predictor", "--out", "--label-base", "--logits", "--encoding", *COLUMN_FLAGS)
 FOLDER_SCORE = "lac"  # as in `cpll-train predict`
 
 
@@ -70,17 +73,14 @@ def _default_rule(arguments: Namespace, outputs: Outputs) -> str:
 def _calibrated(arguments: Namespace) -> Trial:
     outputs = outputs_from(arguments, arguments.verified)
     epsilon = arguments.epsilon
-    if outputs.candidates is not None and epsilon is not None:
-        _warn(["--epsilon is unused, because the file has candidates."])
+    if outputs.candidates is not None:
+        refuse_unused(arguments, ["--epsilon"], "the rows have their own candidates")
     if epsilon is None:
         epsilon = default_epsilon(outputs)
     if arguments.file.is_dir() and "--score" not in arguments.given:
         arguments.score = FOLDER_SCORE
     rule = _default_rule(arguments, outputs)
-    trial = Trial(outputs, setup_from(arguments, rule, epsilon=epsilon))
-    if arguments.save:
-        named_predictor(trial, arguments.alpha).save(arguments.save)
-    return trial
+    return Trial(outputs, setup_from(arguments, rule, epsilon=epsilon))
 
 
 def _threshold(report: dict[str, Any]) -> str:
@@ -95,6 +95,8 @@ def _evaluate(arguments: Namespace) -> None:
     refuse_overwriting([arguments.save], _inputs(arguments))
     trial = _calibrated(arguments)
     report = evaluation_report(trial, arguments.alpha)
+    if arguments.save:
+        named_predictor(trial, arguments.alpha).save(arguments.save)
     if arguments.json:
         _warn(report["warnings"])
         print(json.dumps(report, indent=1))
@@ -155,8 +157,8 @@ def _measured_lines(report: dict[str, Any]) -> dict[str, str]:
 def _predict(arguments: Namespace) -> None:
     refuse_overwriting([arguments.save, arguments.out], [*_inputs(arguments), arguments.predictor])
     if arguments.predictor:
-        if arguments.verified:
-            raise InputError("A saved predictor is calibrated already, so leave out --verified.")
+        calibrating = [flag for flag in arguments.given if flag not in WITH_A_PREDICTOR]
+        refuse_unused(arguments, calibrating, "a saved predictor is calibrated already")
         predictor = load_predictor(arguments.predictor)
         outputs = outputs_from(arguments)
         table = sets_table(predictor, outputs)
@@ -175,4 +177,8 @@ def _predict(arguments: Namespace) -> None:
         print(drawn, file=sys.stderr)
     procedure = f"{predictor.score.name}, {predictor.rule}, alpha {predictor.alpha:g}"
     print(f"Using {source} predictor: {procedure}.", file=sys.stderr)
+    if arguments.out:  # so that a refusal leaves neither file written
+        check_table_path(table, arguments.out)
+    if arguments.save:
+        predictor.save(arguments.save)
     write_table(table, arguments.out)

@@ -11,6 +11,7 @@ from cpll_core.checks import check_alpha
 from cpll_core.cli.options import (
     add_command,
     add_file,
+    check_csv_name,
     files_in_use,
     outputs_from,
     refuse_overwriting,
@@ -19,7 +20,6 @@ from cpll_core.cli.options import (
 )
 from cpll_core.conformal.sampling import labels_needed
 from cpll_core.errors import InputError
-from cpll_core.files.storage import keep_copy
 from cpll_core.readers.model_folder import open_folder
 from cpll_core.runs.outputs import CALIBRATION, TEST
 from cpll_core.trials.splits import default_epsilon, draw_split
@@ -68,23 +68,25 @@ def _extend_folders_sheet(arguments: Namespace, wanted: int) -> tuple[int, int, 
 def _write_sheet(arguments: Namespace, wanted: int) -> tuple[int, int, str]:
     """The sheet's length, the rows that can calibrate, and the next step."""
     # Imported here so that training nodes can do without the file libraries.
-    from cpll_core.readers.sheet import make_sheet, read_sheet
+    from cpll_core.readers.sheet import make_sheet, read_sheet, write_sheet
 
     out = arguments.out
     refuse_overwriting([out], files_in_use(arguments))
     earlier = arguments.verified
-    if out and out.is_file():
+    if out and out.is_file() and out.stat().st_size:
         earlier = earlier or out
         if not out.samefile(earlier):
             raise InputError(f"{out} exists, and is not the sheet to extend. Choose another name.")
     outputs = outputs_from(arguments)
     split = draw_split(outputs, arguments.seed, default_epsilon(outputs))
     rows = rows_to_verify(split, wanted, arguments.test_rows)
-    sheet = make_sheet(outputs, rows, read_sheet(earlier, arguments.encoding) if earlier else None)
-    if out and out.is_file():
-        keep_copy(out)
-        out.unlink()
-    write_table(sheet, out)
+    extended = read_sheet(earlier, arguments.encoding) if earlier else None
+    sheet = make_sheet(outputs, rows, extended)
+    if out:
+        check_csv_name(out)
+        write_sheet(out, sheet, extended, outputs.class_names)
+    else:
+        write_table(sheet, None)
     seed = f" --seed {arguments.seed}" if arguments.seed else ""
     flags = f"--verified {out or 'SHEET'}{seed}"
     next_step = f"Then add this to `cpll evaluate` or `cpll predict`: {flags}"

@@ -11,7 +11,7 @@ from cpll_core.checks import as_logits, as_probs, check_epsilon, check_seed, cho
 from cpll_core.conformal.metrics import could_be_guessing
 from cpll_core.data import DATASETS, dataset_spec, official_order
 from cpll_core.data.candidates import drawn_kind, long_tail_counts
-from cpll_core.data.grid import METHOD_TITLES, TrainingCell, draw_cell
+from cpll_core.data.grid import SHIPPED_TITLES, TrainingCell, draw_cell
 from cpll_core.data.human import HUMAN_DATASET, to_canonical
 from cpll_core.data.resemblance import resemblance
 from cpll_core.errors import InputError
@@ -138,7 +138,7 @@ def save_run(
     target = Path(folder or user_runs_folder())
     meta: Meta = {
         "method": check_name("method", method),
-        "name": METHOD_TITLES.get(method.strip().lower(), method.strip()),
+        "name": SHIPPED_TITLES.get(method.strip().lower(), method.strip()),
         "profile": check_name("profile", profile),
         "seed": check_seed(seed),
         "epochs": int(epochs),

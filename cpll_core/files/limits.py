@@ -10,6 +10,7 @@ MAX_UNPACKED_BYTES = 2_000_000_000
 MAX_ROWS = 2_000_000
 MAX_CLASSES = 5_000
 MAX_CELLS = 50_000_000
+SPARE_LINES = 200  # for titles above the rows
 
 
 def check_file_size(path: Path) -> None:
@@ -34,6 +35,12 @@ def check_unpacked_size(size: int) -> None:
 def check_zip(archive: zipfile.ZipFile) -> None:
     """Refuse an archive that unpacks to too many bytes."""
     check_unpacked_size(sum(member.file_size for member in archive.infolist()))
+
+
+def check_lines(name: str, lines: int) -> None:
+    """Refuse a text with too many rows, even if every other line is empty."""
+    if lines > 2 * MAX_ROWS + SPARE_LINES:
+        raise InputError(f"{name} has over {lines - 1:,} lines; the limit is {MAX_ROWS:,} rows.")
 
 
 def check_shape(rows: int, classes: int) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cpll_core.errors import InputError
+from cpll_core.readers.vote_options import VoteOptions
 from cpll_core.runs.outputs import Outputs
 
 PICKLED = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
@@ -15,6 +16,7 @@ def read_outputs(
     *,
     annotations: Path | str | None = None,
     min_votes: int = 1,
+    votes: VoteOptions | None = None,
     verified: Path | str | None = None,
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
@@ -30,6 +32,7 @@ def read_outputs(
         label_base: whether class numbers start at 0 or 1, for files that fit both.
         annotations: a file of people's votes, joined by id, to take the candidates from.
         min_votes: the votes that make a label a candidate.
+        votes: how to read that file, where this cannot be worked out.
         verified: a filled sheet from `cpll verify`, whose labels replace the file's.
         columns: a role for some titles of a table: "id", "label", "candidates", "split", "class"
             or "ignore".
@@ -85,8 +88,8 @@ def read_outputs(
     else:
         outputs = read_array_outputs(path, label_base)
     if annotations:
-        votes = read_annotations(annotations, encoding)
-        outputs = with_annotations(outputs, votes, min_votes, label_base)
+        table = read_annotations(annotations, encoding)
+        outputs = with_annotations(outputs, table, min_votes, label_base, votes)
     if verified:
         outputs = with_verified(outputs, read_sheet(verified, encoding))
     return outputs

@@ -3,20 +3,44 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cpll_core.errors import InputError
-from cpll_core.files import limits
 from cpll_core.files.export import escape_spreadsheet
-from cpll_core.readers.cells import read_table, text_of
+from cpll_core.readers.body import read_body
+from cpll_core.readers.cells import Table, read_table
+from cpll_core.readers.coded import Coded
 from cpll_core.readers.labels import spelling_key
 from cpll_core.readers.layout import named_columns
-from cpll_core.readers.table import whole_row
+from cpll_core.readers.text import Row, Text
 from cpll_core.runs.outputs import Outputs
 
 NO_ROW = -1
+
+
+@dataclass(frozen=True, eq=False)
+class ByColumn(Sequence[list[str]]):
+    """Rows of text that are held as columns."""
+
+    columns: Sequence[Coded]
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def __getitem__(self, rows: Any) -> Any:
+        if isinstance(rows, slice):
+            return [self[row] for row in range(len(self))[rows]]
+        return [column[rows] for column in self.columns]
+
+
+def unguarded(cell: str) -> str:
+    """A cell without the apostrophe that guards a formula-like text."""
+    return cell[1:] if cell.startswith("'") and escape_spreadsheet(cell[1:]) == cell else cell
 
 
 @dataclass(frozen=True)
@@ -26,14 +50,22 @@ class TextTable:
     name: str
     header: list[str]
     roles: dict[str, int]
-    lines: list[int]
-    rows: list[list[str]]
+    lines: Sequence[int] | np.ndarray
+    rows: Sequence[list[str]]
     notes: Sequence[str] = ()
+    text: Text | None = None  # for a text file
+    top: Sequence[Row] = ()  # any titles, the header and its repeats, in case they are rows too
+    row_word: str = "Row"  # for what `lines` counts
+
+    def coded(self, position: int) -> Coded:
+        """One column, by its position."""
+        if isinstance(self.rows, ByColumn):
+            return self.rows.columns[position]
+        return Coded.of(row[position] for row in self.rows)
 
     def column(self, role: str) -> list[str]:
         """The cells of a known column, without the apostrophe that guards a formula-like text."""
-        cells = (row[self.roles[role]] for row in self.rows)
-        return [cell[1:] if escape_spreadsheet(cell[1:]) == cell != "" else cell for cell in cells]
+        return self.coded(self.roles[role]).map(unguarded).tolist()
 
     def require(self, *roles: str) -> None:
         """Refuse a table that lacks one of these columns."""
@@ -45,7 +77,25 @@ class TextTable:
 
     def name_row(self, row: int) -> str:
         """How messages name a row."""
-        return f"Row {self.lines[row]} of {self.name}"
+        return f"{self.row_word} {self.lines[row]} of {self.name}"
+
+
+def as_text_table(name: str, table: Table, roles: dict[str, int]) -> TextTable:
+    """Read all of a table's rows as text."""
+    width = len(table.header)
+    body = read_body(table, {}, range(width))
+    columns = list(body.texts.values())
+    titled = zip(columns, table.header, strict=True)
+    # Two exports, one pasted under the other
+    is_header = np.logical_and.reduce([column.equals(title) for column, title in titled])
+    if is_header.any():
+        columns = [column.take(~is_header) for column in columns]
+    header_lines = (table.header_line, *body.lines[is_header].tolist())
+    top = [*table.above, *((line, table.header) for line in header_lines)]
+    rows = ByColumn(columns)
+    return TextTable(
+        name, table.header, roles, body.lines[~is_header], rows, table.notes, table.text, top
+    )
 
 
 def read_text_table(
@@ -53,26 +103,16 @@ def read_text_table(
 ) -> TextTable:
     """`columns` maps lower-case titles to roles, and the file must have the `needed` roles."""
     table = read_table(path, frozenset(columns), encoding)
-    roles = named_columns(table.header, dict(columns))
-    width = len(table.header)
-    lines: list[int] = []
-    rows = []
-    for line, cells in table.rows:
-        limits.check_shape(len(lines) + 1, width)
-        texts = [text_of(cell) for cell in whole_row(cells, width, line)[:width]]
-        if texts != table.header:  # two exports, one pasted under the other
-            lines.append(line)
-            rows.append(texts)
-    read = TextTable(path.name, table.header, roles, lines, rows, table.notes)
+    read = as_text_table(path.name, table, named_columns(table.header, dict(columns)))
     read.require(*needed)
     return read
 
 
 def row_ids(outputs: Outputs) -> list[str]:
     """Every row's id, once no two are the same. Without ids, rows are numbered from 0."""
-    ids = [outputs.row_id(row) for row in range(len(outputs.labels))]
-    repeated, count = Counter(ids).most_common(1)[0]
-    if count > 1:
+    ids = list(outputs.ids or map(str, range(len(outputs.labels))))
+    if len(set(ids)) < len(ids):
+        repeated, count = Counter(ids).most_common(1)[0]
         raise InputError(
             f"{count} rows of the outputs have the id '{repeated[:80]}', so they cannot be told "
             "apart. Give each row its own id, or remove that column."
@@ -80,16 +120,32 @@ def row_ids(outputs: Outputs) -> list[str]:
     return ids
 
 
-def find_rows(outputs: Outputs, wanted: Sequence[str]) -> np.ndarray:
-    """The row of the outputs with each wanted id, or NO_ROW.
+class RowFinder:
+    """Finds the outputs' rows by id."""
 
-    A spreadsheet turns 007 into 7, so another spelling counts where it fits one row only.
-    """
-    exact = {name: row for row, name in enumerate(row_ids(outputs))}
-    spelled: dict[str, int] = {}
-    if not exact.keys() >= set(wanted):
-        for name, row in exact.items():
+    def __init__(self, outputs: Outputs) -> None:
+        self.ids = row_ids(outputs)
+        self.exact = dict(zip(self.ids, range(len(self.ids)), strict=True))
+
+    @cached_property
+    def _spelled(self) -> dict[str, int]:
+        spelled: dict[str, int] = {}
+        for row, name in enumerate(self.ids):
             key = spelling_key(name)
             spelled[key] = NO_ROW if key in spelled else row
-    rows = [exact[n] if n in exact else spelled.get(spelling_key(n), NO_ROW) for n in wanted]
-    return np.array(rows, dtype=np.intp)
+        return spelled
+
+    def find(self, wanted: Sequence[str]) -> np.ndarray:
+        """The row with each wanted id, or NO_ROW.
+
+        A spreadsheet turns 007 into 7, so another spelling counts where it fits one row only.
+        """
+        rows = np.fromiter(map(self.exact.get, wanted, repeat(NO_ROW)), np.intp, len(wanted))
+        for position in np.flatnonzero(rows == NO_ROW):
+            rows[position] = self._spelled.get(spelling_key(wanted[position]), NO_ROW)
+        return rows
+
+
+def find_rows(outputs: Outputs, wanted: Sequence[str]) -> np.ndarray:
+    """The row of the outputs with each wanted id, or NO_ROW."""
+    return RowFinder(outputs).find(wanted)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.readers.packed import parquet_rows, read_sheets
-from cpll_core.readers.text import Row, read_lines, text_rows
+from cpll_core.readers.text import Row, Text, likeliest_separator, read_text
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".ods")
 LOOKAHEAD = 200  # rows that decide the separator, the header and the kinds of columns
@@ -25,6 +25,10 @@ class Table:
     sample: list[Row]
     rows: Iterator[Row]  # the sample included
     notes: Sequence[str] = ()
+    header_line: int = 0
+    above: Sequence[Row] = ()  # the rows that were skipped as titles
+    text: Text | None = None  # for a text file
+    parquet: Path | None = None  # for a Parquet file
 
 
 def text_of(cell: Any) -> str:
@@ -47,23 +51,28 @@ def number_of(cell: Any) -> float | None:
         return None
 
 
-def read_table(path: Path, known_columns: frozenset[str], encoding: str | None = None) -> Table:
+def read_table(
+    path: Path, known_columns: frozenset[str], encoding: str | None = None, spaces: bool = False
+) -> Table:
     """Skip titles and empty rows. `known_columns`, in lower case, help to find the header.
 
-    `encoding` is that of a text file that is not Unicode.
+    `encoding` is that of a text file that is not Unicode. With `spaces`, they part the cells of
+    a text that has no other separator.
     """
     suffix = path.suffix.lower()
     if suffix == ".xls":
         raise InputError(f"{path.name} is in the old Excel format. Save it as .xlsx or CSV.")
     limits.check_file_size(path)
     notes: list[str] = []
+    text = None
     if suffix == ".parquet":
         rows = parquet_rows(path)
     elif suffix in SPREADSHEETS:
         rows = _sheet_rows(path, known_columns)
     else:
-        lines, notes = read_lines(path, encoding)
-        rows = text_rows(lines, partial(_likeness, known_columns=known_columns))
+        text, notes = read_text(path, encoding)
+        text = _separated(text, known_columns, spaces)
+        rows = text.rows()
     rows = _filled(rows)
     head = list(islice(rows, LOOKAHEAD))
     if not head:
@@ -77,7 +86,18 @@ def read_table(path: Path, known_columns: frozenset[str], encoding: str | None =
     beyond_the_rows = header[max(len(cells) for _, cells in sample) :]
     if _has_fractions(enumerate([beyond_the_rows])):
         raise InputError(f"The header of {path.name} runs on into a row. Add the line break.")
-    return Table(header, sample, chain(sample, rows), notes)
+    parquet = path if suffix == ".parquet" else None
+    place = (head[position][0], head[:position])
+    return Table(header, sample, chain(sample, rows), notes, *place, text, parquet)
+
+
+def _separated(text: Text, known_columns: frozenset[str], spaces: bool) -> Text:
+    likeness = partial(_likeness, known_columns=known_columns)
+    text = replace(text, separator=likeliest_separator(text.lines(), likeness))
+    if spaces and not any(likeness(text.rows())[:2]):
+        spaced = replace(text, separator=" ")
+        return spaced if likeness(spaced.rows())[1] else text
+    return text
 
 
 def _filled(rows: Iterator[Row]) -> Iterator[Row]:
@@ -99,12 +119,14 @@ def _header_position(head: list[Row], known_columns: frozenset[str]) -> int:
     return (named or wide or [0])[0]
 
 
-def _likeness(rows: Iterator[Row], known_columns: frozenset[str]) -> tuple[bool, float]:
-    """How much the first rows look like our kind of table: known names, then numbers."""
+def _likeness(rows: Iterator[Row], known_columns: frozenset[str]) -> tuple[bool, bool, float]:
+    """How much the first rows look like our kind of table: known names, cells, then numbers."""
     head = [cells for _, cells in islice(_filled(rows), 30)]
-    cells = [cell for row in head if len(row) > 1 for cell in row[:200] if text_of(cell)]
+    parted = [row for row in head if len(row) > 1]
+    cells = [cell for row in parted for cell in row[:200] if text_of(cell)]
     numbers = sum(number_of(cell) is not None for cell in cells)
-    return any(_names_a_column(row, known_columns) for row in head), numbers / max(len(cells), 1)
+    has_known_column = any(_names_a_column(row, known_columns) for row in head)
+    return has_known_column, len(parted) > len(head) / 2, numbers / max(len(cells), 1)
 
 
 def _has_fractions(rows: Iterator[Row]) -> bool:
@@ -119,7 +141,7 @@ def _sheet_rows(path: Path, known_columns: frozenset[str]) -> Iterator[Row]:
         return iter(())
     scores = {}
     for name, sheet in sheets.items():
-        has_known_column, numbers = _likeness(enumerate(sheet.iter_rows()), known_columns)
+        has_known_column, _, numbers = _likeness(enumerate(sheet.iter_rows()), known_columns)
         scores[name] = (has_known_column, _has_fractions(enumerate(sheet.iter_rows())), numbers)
     best = max(scores, key=scores.__getitem__)
     alike = [name for name, score in scores.items() if score[0] and score[:2] == scores[best][:2]]

@@ -7,9 +7,12 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 
 import numpy as np
+import pyarrow
+import pyarrow.compute
 
 from cpll_core.checks import UNKNOWN, RowName, refuse_rows
 from cpll_core.errors import InputError
+from cpll_core.readers.coded import Coded
 from cpll_core.runs.outputs import CALIBRATION, PREDICT, TEST
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "-", "?", "-1"})
@@ -52,6 +55,22 @@ def split_candidates(cell: str, class_names: Iterable[str] = ()) -> list[str]:
     return [part.strip() for part in re.split("[;,]", cell) if part.strip()]
 
 
+def _split_all(cells: Sequence[str], class_names: Collection[str]) -> tuple[np.ndarray, Coded]:
+    """`split_candidates` of every cell: the position of each label's cell, and the labels."""
+    # Arrow splits the cells with bars, which are nearly all in a large file.
+    joined = [cell if "|" in cell and cell not in class_names else None for cell in cells]
+    parts = pyarrow.compute.split_pattern(pyarrow.array(joined, pyarrow.large_string()), "|")
+    others = [
+        [] if bars else split_candidates(cell, class_names)
+        for cell, bars in zip(cells, joined, strict=True)
+    ]
+    lists = pyarrow.compute.coalesce(parts, pyarrow.array(others, parts.type))
+    tokens = Coded.of_arrow(lists.flatten()).map(str.strip)
+    owners = pyarrow.compute.list_parent_indices(lists).to_numpy()
+    filled = ~tokens.equals("")
+    return (owners, tokens) if filled.all() else (owners[filled], tokens.take(filled))
+
+
 class LabelReader:
     """Reads labels as class names in any letter case, or else as class numbers."""
 
@@ -83,26 +102,37 @@ class LabelReader:
         self.notes: list[str] = []
 
     def read(
-        self, labels: Sequence[str], candidates: Sequence[str], as_masks: bool = False
+        self,
+        labels: Sequence[str] | Coded,
+        candidates: Sequence[str] | Coded,
+        as_masks: bool = False,
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """One index per row, and a mask unless no row has candidates. Empty cells are unknown.
 
         Candidates list classes or, if they look it or `as_masks` is set, hold a 0 or 1 for each.
         """
-        sets = [split_candidates(cell, self.exact) for cell in candidates]
-        if as_masks or self._look_like_masks(sets):
-            given = self._masks(sets)
-            return self.read(labels, [""] * len(labels))[0], given if given.any() else None
+        labels = labels if isinstance(labels, Coded) else Coded.of(labels)
+        cells = candidates if isinstance(candidates, Coded) else Coded.of(candidates)
+        owners, tokens = _split_all(cells.values, self.exact)
+        if as_masks or set(map(spelling_key, tokens.values)) - MISSING <= BITS.keys():
+            distinct = [split_candidates(cell, self.exact) for cell in cells.values]
+            if as_masks or self._look_like_masks(distinct):
+                given = self._masks(distinct, cells.first_rows())[cells.codes]
+                return self.read(labels, [""] * len(labels))[0], given if given.any() else None
         first_rows: dict[str, int] = {}
-        for row, (label, members) in enumerate(zip(labels, sets, strict=True)):
-            for token in (label, *members):
-                first_rows.setdefault(token, row)
-        index = self._resolve(first_rows)
-        mask = np.zeros((len(labels), len(self.names) + 1), dtype=bool)  # UNKNOWN marks the last
-        for row, members in enumerate(sets):
-            mask[row, [index[token] for token in members]] = True
-        mask = mask[:, :-1]
-        return np.array([index[label] for label in labels]), mask.copy() if mask.any() else None
+        rows = [*labels.first_rows(), *cells.first_rows()[owners[tokens.first_rows()]]]
+        for row, token in sorted(zip(rows, [*labels.values, *tokens.values], strict=True)):
+            first_rows.setdefault(token, int(row))
+        index = self.resolve(first_rows)
+        mask = np.zeros((len(cells.values), len(self.names) + 1), bool)  # UNKNOWN marks the last
+        mask[owners, tokens.spread([index[token] for token in tokens.values], np.intp)] = True
+        mask = mask[cells.codes, :-1]
+        found = labels.spread([index[label] for label in labels.values], np.intp)
+        return found, mask if mask.any() else None
+
+    def knows(self, token: str) -> bool:
+        """Whether this is a class's name, in any spelling."""
+        return token in self.exact or spelling_key(token) in self.folded
 
     def _look_like_masks(self, sets: Sequence[Sequence[str]]) -> bool:
         """A list of classes has no need to repeat a 0 or a 1."""
@@ -117,7 +147,7 @@ class LabelReader:
         is_listed = pairs & {(False,), (True,), (False, False)}
         return (True, True) in pairs and not is_listed
 
-    def _masks(self, sets: Sequence[Sequence[str]]) -> np.ndarray:
+    def _masks(self, sets: Sequence[Sequence[str]], rows: np.ndarray) -> np.ndarray:
         bits = {token: BITS.get(spelling_key(token)) for token in set(chain.from_iterable(sets))}
         mask = np.zeros((len(sets), len(self.names)), dtype=bool)
         for row, members in enumerate(sets):
@@ -126,8 +156,8 @@ class LabelReader:
                 mask[row] = found
             elif not MISSING.issuperset(map(spelling_key, members)):
                 raise InputError(
-                    f"{self.name_row(row)} has the candidates '{', '.join(members)[:80]}'. As a "
-                    f"mask, they need a 0 or 1 for each of the {len(self.names)} classes."
+                    f"{self.name_row(rows[row])} has the candidates '{', '.join(members)[:80]}'. "
+                    f"As a mask, they need a 0 or 1 for each of the {len(self.names)} classes."
                 )
         self.notes.append("The candidates are read as masks, with a 0 or 1 for each class.")
         return mask
@@ -164,7 +194,8 @@ class LabelReader:
             )
         self.notes.append("A label of −1 means unknown.")
 
-    def _resolve(self, first_rows: dict[str, int]) -> dict[str, int]:
+    def resolve(self, first_rows: dict[str, int]) -> dict[str, int]:
+        """Each token's class, or UNKNOWN. Messages name a token by the first row that has it."""
         keys = set(map(spelling_key, first_rows))
         self._check_minus_one(keys)
         numbers_are_names = self._numbers_are_names(keys)

@@ -1,14 +1,16 @@
 """Which column of a table is which."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from cpll_core.checks import choose
 from cpll_core.errors import InputError
 from cpll_core.readers.cells import Table, number_of, text_of
+from cpll_core.readers.labels import spelling_key, split_candidates
 from cpll_core.readers.rounding import sums_to_one
 
 COLUMNS = {
@@ -32,7 +34,8 @@ SAY_WHICH = (
     "--class-columns or --ignore-columns."
 )
 _ROW_INDEX = re.compile(r"|index|unnamed: \d+(\.\d+)?")
-_PREFIX = re.compile(r"(p|prob|proba|probability|logit)[_ :.]", re.IGNORECASE)
+# The "P. " of "P. major" is a genus, and stays.
+_PREFIX = re.compile(r"(?!p\. )(p|prob|proba|probability|logit)[_ :.]", re.IGNORECASE)
 _MASK = re.compile(r"(is_)?(candidates?|cand|mask)[_ :.].", re.IGNORECASE)
 
 
@@ -45,6 +48,7 @@ class Layout:
     ignored: list[str]  # these hold no numbers
     surplus: Sequence[str] = ()  # these hold numbers that are no class's
     mask: Sequence[int] = ()  # candidates as a column of 0 and 1 per class
+    notes: Sequence[str] = ()
 
     def role_at(self, position: int) -> str:
         """Which of `ROLES` a column has."""
@@ -67,12 +71,29 @@ def named_columns(header: Sequence[str], columns: dict[str, str]) -> dict[str, i
     return _one_each(header, {at: columns[title] for at, title in titles if title in columns})
 
 
-def class_names(header: Sequence[str], classes: Sequence[int]) -> list[str]:
-    """The titles of the classes' columns, less a prefix such as p_ that they all have."""
+def class_names(
+    header: Sequence[str], classes: Sequence[int], labels: Iterable[str] = ()
+) -> list[str]:
+    """The titles of the classes' columns, less a prefix such as p_ that they all have.
+
+    It is part of the names if any of the table's `labels` has it too.
+    """
     names = [header[position] for position in classes]
-    if all(_PREFIX.match(name) for name in names):
-        return [_PREFIX.sub("", name, count=1) for name in names]
-    return names
+    if not all(_PREFIX.match(name) for name in names):
+        return names
+    if set(map(spelling_key, names)) & set(map(spelling_key, labels)):
+        return names
+    return [_PREFIX.sub("", name, count=1) for name in names]
+
+
+def _first_cells(table: Table, position: int) -> list[Any]:
+    return [row[position] if position < len(row) else "" for _, row in table.sample]
+
+
+def first_labels(table: Table, positions: Iterable[int]) -> Iterator[str]:
+    """The labels in the first rows of these columns."""
+    cells = (text_of(cell) for position in positions for cell in _first_cells(table, position))
+    return (label for cell in cells for label in split_candidates(cell))
 
 
 def _given_roles(header: Sequence[str], columns: Mapping[str, str]) -> dict[int, str]:
@@ -111,20 +132,39 @@ def _are_classes(values: np.ndarray, logits: bool) -> np.ndarray:
     return kept if kept.sum() > 1 and sums_to_one(values[:, kept]).all() else everything
 
 
-def _in_class_order(header: Sequence[str], mask: list[int], names: Sequence[str]) -> list[int]:
-    """Mask columns go by the class that ends their title, or else by their order."""
+def _words(title: str) -> str:
+    return " ".join(re.split(r"[_ :.]+", spelling_key(title)))
+
+
+def _class_ending(title: str, classes: Mapping[str, int]) -> int | None:
+    """The class whose name ends the title. Of "lion" and "sea lion", the longer one does."""
+    words = _words(title).split(" ")
+    endings = (" ".join(words[start:]) for start in range(len(words)))
+    return next((classes[ending] for ending in endings if ending in classes), None)
+
+
+def _in_class_order(
+    header: Sequence[str], mask: list[int], names: Sequence[str]
+) -> tuple[list[int], list[str]]:
+    """Mask columns go by the class that ends their title, or by their numbers. Also a note."""
     if len(mask) != len(names):
         raise InputError(
             f"{len(mask)} columns give the candidates, but there are {len(names)} classes. "
             f"Use one column, or one per class. {SAY_WHICH}"
         )
-    by_ending = {re.sub(r"(is_)?.+?[_ :.]", "", header[at].casefold(), count=1): at for at in mask}
-    found = [by_ending.get(name.casefold()) for name in names]
-    if not any(at is not None for at in found):
-        return mask
-    if None in found:
-        raise InputError(f"No column gives the candidates for '{names[found.index(None)]}'.")
-    return [at for at in found if at is not None]
+    classes = {_words(name): number for number, name in enumerate(names)}
+    found = {_class_ending(header[position], classes): position for position in mask}
+    if found.keys() == set(range(len(names))):
+        return [found[number] for number in range(len(names))], []
+    if found.keys() != {None}:
+        lacking = next(name for number, name in enumerate(names) if number not in found)
+        raise InputError(f"No column gives the candidates for '{lacking}'.")
+    numbers = {at: int(end[0]) for at in mask if (end := re.search(r"\d{1,9}$", header[at]))}
+    ordered = sorted(numbers, key=numbers.__getitem__) if len(numbers) == len(mask) else mask
+    return ordered, [
+        f"The mask's titles name no class, so its columns are taken in order: "
+        f"'{header[ordered[0]]}' for '{names[0]}', to '{header[ordered[-1]]}' for '{names[-1]}'."
+    ]
 
 
 def _roles_by_title(header: Sequence[str], given: Mapping[int, str]) -> dict[int, str]:
@@ -165,9 +205,10 @@ def find_layout(table: Table, columns: Mapping[str, str], logits: bool) -> Layou
     for position, title in enumerate(header):
         if position in roles:
             continue
-        cells = [row[position] if position < len(row) else "" for _, row in table.sample]
+        cells = _first_cells(table, position)
         found = list(map(number_of, cells))
-        if _ROW_INDEX.fullmatch(title.casefold()):
+        has_fractions = any(number is not None and number % 1 > 0 for number in found)
+        if _ROW_INDEX.fullmatch(title.casefold()) and not (title.isalpha() and has_fractions):
             if not numbers and "id" not in roles.values() and all(map(text_of, cells)):
                 roles[position] = "id"
         elif any(number is not None for number in found):
@@ -180,10 +221,11 @@ def find_layout(table: Table, columns: Mapping[str, str], logits: bool) -> Layou
     _check_has_header(header, classes)
 
     mask = sorted(position for position, role in roles.items() if role == "candidates")
+    notes: list[str] = []
     if len(mask) > 1 and not all(header[at].casefold() in COLUMNS for at in mask):
-        mask = _in_class_order(header, mask, class_names(header, classes))
+        mask, notes = _in_class_order(header, mask, class_names(header, classes))
     else:
         mask = []
     single = {at: role for at, role in roles.items() if role in COLUMNS.values() and at not in mask}
     surplus = [header[position] for position in numbers if position not in classes]
-    return Layout(_one_each(header, single), classes, ignored, surplus, mask)
+    return Layout(_one_each(header, single), classes, ignored, surplus, mask, notes)

@@ -1,9 +1,12 @@
 """The field's .mat files: data, candidates and, if they are known, labels."""
 
+import math
 import subprocess
 import sys
+import warnings
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +23,7 @@ DATA_KEYS = ("data", "x", "features")
 CANDIDATE_KEYS = ("partial_target", "p_target", "candidates", "y_p", "partial_labels", "p_labels")
 LABEL_KEYS = ("target", "y", "labels")
 ROLES = {"data": DATA_KEYS, "candidates": CANDIDATE_KEYS, "labels": LABEL_KEYS}
+OBJECTS = "MATLAB strings or other objects"
 Arrays = dict[str, np.ndarray]
 _DAMAGE = (scipy.io.matlab.MatReadError, ValueError, OSError, TypeError, IndexError, zlib.error)
 
@@ -31,39 +35,79 @@ def _crashes_the_reader(path: Path) -> bool:
     return ended.returncode not in (0, 1)  # 1 is an exception, which we can catch ourselves
 
 
+def _shapes(path: Path) -> list[tuple[int, ...]]:
+    try:
+        return [shape for _, shape, _ in scipy.io.whosmat(path)]
+    except TypeError:  # a MATLAB string or other object has no shape, so ask one by one
+        shapes = []
+        with path.open("rb") as file:
+            for _, variable in scipy.io.matlab.varmats_from_mat(file):
+                with suppress(TypeError):
+                    shapes.append(scipy.io.whosmat(variable)[0][1])
+        return shapes
+
+
+def _flattened(contents: Arrays) -> Arrays:
+    """A struct's fields count as variables. If names clash, train.data becomes train_data."""
+    plain = {}
+    fields = {}
+    for name, value in contents.items():
+        if isinstance(value, scipy.io.matlab.MatlabOpaque):
+            plain[OBJECTS] = value
+        elif value.dtype.names and value.size == 1:
+            fields |= {(name.lower(), key.lower()): value[key] for key in value.dtype.names}
+        else:
+            plain[name.lower()] = value
+    names = [*plain, *(key for _, key in fields)]
+    if len(set(names)) < len(names):
+        return plain | {f"{struct}_{key}": value for (struct, key), value in fields.items()}
+    return plain | {key: value for (_, key), value in fields.items()}
+
+
 def _load(path: Path) -> Arrays:
-    """Every variable by its lower-case name. A struct's fields count as variables."""
+    """Every variable by its lower-case name."""
     limits.check_file_size(path)
     try:
-        shapes = [shape for _, shape, _ in scipy.io.whosmat(path)]
-        limits.check_unpacked_size(sum(8 * int(np.prod(shape, dtype=object)) for shape in shapes))
+        limits.check_unpacked_size(sum(8 * math.prod(map(int, shape)) for shape in _shapes(path)))
         if _crashes_the_reader(path):
             raise InputError(f"{path.name} is damaged. Save or download it again.")
-        contents = scipy.io.loadmat(path)
+        with warnings.catch_warnings():  # SciPy calls every object "None", and warns of the second
+            warnings.simplefilter("ignore", scipy.io.matlab.MatReadWarning)
+            contents = scipy.io.loadmat(path)
     except InputError:
         raise
     except NotImplementedError as error:
         raise InputError(f"{path.name} is a MATLAB 7.3 file. Save it again with -v7.") from error
     except _DAMAGE as error:
         raise InputError(f"{path.name} is truncated or is not a .mat file ({error}).") from error
-    arrays: Arrays = {}
-    for name, value in contents.items():
-        if name.startswith("__"):
-            continue
-        if value.dtype.names and value.size == 1:
-            arrays |= {field.lower(): value[field] for field in value.dtype.names}
-        else:
-            arrays[name.lower()] = value
-    return arrays
+    return _flattened({name: value for name, value in contents.items() if name[:2] != "__"})
 
 
-def _dense(value: np.ndarray) -> np.ndarray:
+def _dense(name: str, value: np.ndarray) -> np.ndarray:
     while value.dtype == object and value.size == 1:  # a matrix wrapped in a MATLAB cell
         value = value.item()
     if scipy.sparse.issparse(value):
         limits.check_unpacked_size(8 * value.shape[0] * value.shape[1])
-        return scipy.sparse.coo_array(value).toarray()
+        value = scipy.sparse.coo_array(value).toarray()
+    if value.dtype.kind not in "biuf":
+        raise InputError(
+            f"'{name}' holds text or cells, and not numbers. Save labels as class numbers, and "
+            "candidates as a 0/1 matrix."
+        )
     return value
+
+
+def _mask(partial: np.ndarray) -> np.ndarray:
+    """Some copies use −1 and 1, or each candidate's share. Other numbers are no mask."""
+    values = np.unique(partial)
+    are_shares = values[0] >= 0 and values[-1] <= 1
+    if not (are_shares or (len(values) == 2 and values[0] <= 0 < values[1])):
+        raise InputError(
+            f"The candidates hold the values {', '.join(f'{value:g}' for value in values[:6])}, "
+            "but a mask holds only two. If they are lists of class numbers, save them as a 0/1 "
+            "matrix with a column per class."
+        )
+    return partial > 0
 
 
 def _rows_first(matrix: np.ndarray, rows: int) -> np.ndarray:
@@ -73,7 +117,9 @@ def _rows_first(matrix: np.ndarray, rows: int) -> np.ndarray:
 def _labels(target: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     rows, classes = candidates.shape
     if target.size == rows:  # class numbers: the right base puts more of them among the candidates
-        numbers = target.reshape(-1).astype(int)
+        flat = target.reshape(-1)
+        refuse_rows(~np.isin(flat, np.arange(classes + 1)), "of 'target' is no class number.")
+        numbers = flat.astype(int)
         fitting = [
             labels
             for labels in (numbers - 1, numbers)
@@ -95,14 +141,46 @@ def _labels(target: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     return np.where(one_hot.any(axis=1), one_hot.argmax(axis=1), UNKNOWN)
 
 
-def _part(arrays: Arrays, prefix: str, variables: Mapping[str, str]) -> Arrays:
-    """The data, candidates and labels that stand under one prefix, as far as they are there."""
+def _part(arrays: Arrays, prefix: str, variables: Mapping[str, str]) -> dict[str, str]:
+    """The names of the data, candidates and labels under one prefix, as far as they are there."""
     part = {}
     for role, usual in ROLES.items():
-        names = [variables[role].lower()] if role in variables else usual
+        names = [variables[role].lower().replace(".", "_")] if role in variables else usual
         if key := next((prefix + name for name in names if prefix + name in arrays), None):
-            part[role] = _dense(arrays[key])
+            part[role] = key
     return part
+
+
+def _parts(
+    path: Path, variables: Mapping[str, str] | None, roles: Sequence[str]
+) -> tuple[list[Arrays], list[str]]:
+    """The whole, or the training and the test part, with these roles. Also the unused names."""
+    arrays = _load(path)
+    variables = variables or {}
+    for role in variables:
+        choose("part of a .mat file", role, ROLES)
+    parts = [_part(arrays, "", variables)]
+    if "data" not in parts[0]:
+        parts = [_part(arrays, prefix, variables) for prefix in ("train_", "test_")]
+    needed = [role for role in roles if role != "labels"]
+    if not {*needed, *variables} <= parts[0].keys():
+        raise InputError(
+            f"{path.name} needs {' and '.join(needed)}, as in 'data' and 'partial_target'. It has: "
+            f"{', '.join(arrays)[:300] or 'nothing'}. Name them with --variables data=NAME "
+            "candidates=NAME labels=NAME."
+        )
+    parts = [part for part in parts if "data" in part]
+    used = {name for part in parts for name in part.values()}
+    values = [
+        {role: _dense(name, arrays[name]) for role, name in part.items() if role in roles}
+        for part in parts
+    ]
+    return values, [name for name in arrays if name not in used]
+
+
+def _check_finite(data: np.ndarray) -> None:
+    fits = np.abs(data) <= np.finfo(np.float32).max
+    refuse_rows(~fits.all(axis=1), "of the data has a missing, infinite or too large value.")
 
 
 def _examples(part: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -114,9 +192,8 @@ def _examples(part: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         raise InputError(f"The data {data.shape} and candidates {partial.shape} differ in rows.")
     limits.check_shape(rows, min(partial.shape))
     data = _rows_first(data, rows)
-    mask = _rows_first(partial, rows) > 0  # some copies use −1 and 1
-    fits = np.abs(data) <= np.finfo(np.float32).max
-    refuse_rows(~fits.all(axis=1), "of the data has a missing, infinite or too large value.")
+    mask = _mask(_rows_first(partial, rows))
+    _check_finite(data)
     candidates = as_candidates(mask, mask.shape)
     labels = _labels(part["labels"], candidates) if "labels" in part else np.full(rows, UNKNOWN)
     return data, candidates, labels
@@ -127,20 +204,13 @@ def read_mat(path: Path, variables: Mapping[str, str] | None = None) -> Examples
 
     `variables` names the "data", "candidates" and "labels" where they have unusual names.
     """
-    arrays = _load(path)
-    variables = variables or {}
-    for role in variables:
-        choose("part of a .mat file", role, ROLES)
-    parts = [_part(arrays, "", variables)]
-    if "data" not in parts[0]:
-        parts = [_part(arrays, prefix, variables) for prefix in ("train_", "test_")]
-    if not {"data", "candidates", *variables} <= parts[0].keys():
-        raise InputError(
-            f"{path.name} needs data and candidates, as in 'data' and 'partial_target'. It has: "
-            f"{', '.join(arrays)[:300] or 'nothing'}. Name them with --variables data=NAME "
-            "candidates=NAME labels=NAME."
-        )
-    read = [_examples(part) for part in parts if "data" in part]
+    parts, unused = _parts(path, variables, list(ROLES))
+    read = list(map(_examples, parts))
+    if unused:
+        has_labels = any("labels" in part for part in parts)
+        advice = "" if has_labels else " If one holds the true labels, add --variables labels=NAME."
+        left_out = ", ".join(unused)[:300]
+        warnings.warn(f"Variables of {path.name} left out: {left_out}.{advice}", stacklevel=2)
     if len({(data.shape[1], mask.shape[1]) for data, mask, _ in read}) > 1:
         raise InputError(f"The training and test parts of {path.name} differ in their columns.")
     data, candidates, labels = (np.concatenate(pieces) for pieces in zip(*read, strict=True))
@@ -148,3 +218,21 @@ def read_mat(path: Path, variables: Mapping[str, str] | None = None) -> Examples
     ids = [str(row) for row in range(1, len(data) + 1)]
     given = len(read[0][0]) if len(read) > 1 else None
     return Examples(np.ascontiguousarray(data, np.float32), candidates, labels, names, ids, given)
+
+
+def read_mat_vectors(
+    path: Path, width: int, variables: Mapping[str, str] | None = None
+) -> np.ndarray:
+    """Only the data of a .mat file, as float32 rows × `width`."""
+    pieces = []
+    for part in _parts(path, variables, ["data"])[0]:
+        data = part["data"]
+        if data.ndim != 2 or width not in data.shape:
+            raise InputError(
+                f"The data of {path.name} has shape {data.shape}, but the model takes {width} "
+                "features a row."
+            )
+        pieces.append(data if data.shape[1] == width else data.T)
+    vectors = np.concatenate(pieces)
+    _check_finite(vectors)
+    return np.ascontiguousarray(vectors, np.float32)

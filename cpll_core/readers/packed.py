@@ -4,6 +4,7 @@ import fnmatch
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from cpll_core.readers.text import Row
 
 CHEAP_CELLS = 5_000_000  # 160 MB, even if they are empty
 FEWEST_BYTES_PER_CELL = 10
+ROW_BATCH = 256
+COLUMN_BATCH = 4096
 
 
 def _check_used_ranges(archive: zipfile.ZipFile) -> None:
@@ -57,36 +60,60 @@ def _stored_index(file: pyarrow.parquet.ParquetFile) -> list[Any]:
     return (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
 
 
-def _parquet_cells(file: pyarrow.parquet.ParquetFile) -> Iterator[Any]:
-    """The header and then each row, with any pandas index first, as it is in a CSV."""
+def _ranges(file: pyarrow.parquet.ParquetFile) -> list[range]:
+    """Any pandas index that is stored as a range, and not as a column."""
+    parts = [part for part in _stored_index(file) if isinstance(part, dict)]
+    ranges = [range(part["start"], part["stop"], part["step"]) for part in parts]
+    return [numbers for numbers in ranges if len(numbers) == file.metadata.num_rows]
+
+
+def _column_order(file: pyarrow.parquet.ParquetFile) -> list[int]:
+    """Any pandas index comes first, as it does in a CSV."""
     index = _stored_index(file)
     stored = file.schema_arrow.names
-    order = sorted(range(len(stored)), key=lambda position: stored[position] not in index)
-    ranges = [part for part in index if isinstance(part, dict)]
-    numbering = [range(part["start"], part["stop"], part["step"]) for part in ranges]
-    numbering = [numbers for numbers in numbering if len(numbers) == file.metadata.num_rows]
-    titles = ["" if stored[p].startswith("__index_level_") else stored[p] for p in order]
-    yield [""] * len(numbering) + titles
-    done = 0
-    for batch in file.iter_batches(2048):
-        columns = [numbers[done : done + len(batch)] for numbers in numbering]
-        yield from zip(*columns, *(batch.column(p).to_pylist() for p in order), strict=True)
-        done += len(batch)
-    if done != file.metadata.num_rows:
-        raise ValueError(f"it holds {done:,} of its {file.metadata.num_rows:,} rows")
+    return sorted(range(len(stored)), key=lambda position: stored[position] not in index)
 
 
-def parquet_rows(path: Path) -> Iterator[Row]:
-    """The header as row 0, and then the rows."""
+@contextmanager
+def _opened(path: Path) -> Iterator[pyarrow.parquet.ParquetFile]:
     try:
-        with pyarrow.parquet.ParquetFile(path) as file:
+        with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
             meta = file.metadata
             classes = max(len(file.schema_arrow.names) - 5, 1)  # some columns are no class
             limits.check_shape(meta.num_rows, classes)
             groups = (meta.row_group(group) for group in range(meta.num_row_groups))
             limits.check_unpacked_size(sum(group.total_byte_size for group in groups))
-            yield from enumerate(_parquet_cells(file))
+            yield file
     except InputError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path.name} is truncated or is not a Parquet file ({error}).") from error
+
+
+def _batches(path: Path, rows: int) -> Iterator[list[pyarrow.Array]]:
+    with _opened(path) as file:
+        order = _column_order(file)
+        ranges = _ranges(file)
+        done = 0
+        for batch in file.iter_batches(rows, use_threads=False):
+            numbering = [pyarrow.array(numbers[done : done + len(batch)]) for numbers in ranges]
+            yield [*numbering, *map(batch.column, order)]
+            done += len(batch)
+        if done != file.metadata.num_rows:
+            raise ValueError(f"it holds {done:,} of its {file.metadata.num_rows:,} rows")
+
+
+def parquet_batches(path: Path) -> tuple[int, Iterator[list[pyarrow.Array]]]:
+    """The number of rows, and some rows at a time with an array per column."""
+    with _opened(path) as file:
+        return file.metadata.num_rows, _batches(path, COLUMN_BATCH)
+
+
+def parquet_rows(path: Path) -> Iterator[Row]:
+    """The header as row 0, and then the rows."""
+    with _opened(path) as file:
+        stored = [file.schema_arrow.names[position] for position in _column_order(file)]
+        titles = ["" if title.startswith("__index_level_") else title for title in stored]
+        yield 0, [""] * len(_ranges(file)) + titles
+        batches = ([column.to_pylist() for column in batch] for batch in _batches(path, ROW_BATCH))
+        yield from enumerate((row for batch in batches for row in zip(*batch, strict=True)), 1)

@@ -9,11 +9,15 @@ import pandas as pd
 from cpll_core.checks import UNKNOWN, refuse_rows
 from cpll_core.errors import InputError
 from cpll_core.readers.by_id import NO_ROW, TextTable, find_rows, read_text_table, row_ids
-from cpll_core.readers.labels import LabelReader
+from cpll_core.readers.labels import LabelReader, spelling_key, split_candidates
 from cpll_core.readers.layout import COLUMNS
+from cpll_core.readers.sheet_file import sheet_content as sheet_content
+from cpll_core.readers.sheet_file import write_sheet as write_sheet
 from cpll_core.runs.outputs import Outputs
 
 HEADER = ["id", "candidates", "label"]
+# New votes change a row's candidates, but seldom all of them.
+MOST_UNRELATED = 0.15
 
 
 def read_sheet(path: Path | str, encoding: str | None = None) -> TextTable:
@@ -29,21 +33,36 @@ def read_sheet(path: Path | str, encoding: str | None = None) -> TextTable:
     return sheet
 
 
+def _check_is_own(outputs: Outputs, sheet: TextTable, rows: np.ndarray) -> None:
+    """Any two files share their row numbers. Then only the candidates tell whose sheet this is."""
+    are_numbers = all(map(str.isdecimal, sheet.column("id")))
+    if outputs.candidates is None or "candidates" not in sheet.roles or not are_numbers:
+        return
+    names = np.array([spelling_key(name) for name in outputs.class_names])
+    unrelated = []
+    for cell, now in zip(sheet.column("candidates"), outputs.candidates[rows], strict=True):
+        listed = set(map(spelling_key, split_candidates(cell, outputs.class_names)))
+        # A spreadsheet can garble names, so only classes count.
+        if now.any() and not listed.isdisjoint(names):
+            unrelated.append(listed.isdisjoint(names[now]))
+    if sum(unrelated) > max(MOST_UNRELATED * len(unrelated), 2):
+        raise InputError(
+            f"{sum(unrelated):,} rows of {sheet.name} share no candidate with the outputs' row of "
+            "that number. Is this the sheet of another file? If not, delete its column "
+            "'candidates'."
+        )
+
+
 def _joined(outputs: Outputs, sheet: TextTable) -> tuple[np.ndarray, np.ndarray]:
     """For each row of the sheet, its row in the outputs and its label."""
     ids = sheet.column("id")
     rows = find_rows(outputs, ids)
-    unknown = rows == NO_ROW
-    problem = f"has the id '{ids[unknown.argmax()][:80]}', which the outputs do not have."
-    refuse_rows(unknown, problem, sheet.name_row)
-    listed = sheet.column("candidates") if "candidates" in sheet.roles else [""] * len(ids)
+    if (unknown := rows == NO_ROW).any():
+        problem = f"has the id '{ids[unknown.argmax()][:80]}', which the outputs do not have."
+        refuse_rows(unknown, problem, sheet.name_row)
+    _check_is_own(outputs, sheet, rows)
     reader = LabelReader(outputs.class_names, sheet.name_row, None)
-    labels, mask = reader.read(sheet.column("label"), listed)
-    if mask is not None and outputs.candidates is not None:
-        given = outputs.candidates[rows]
-        differs = mask.any(axis=1) & given.any(axis=1) & (mask != given).any(axis=1)
-        problem = "has other candidates than the outputs' row. Is this the sheet of another file?"
-        refuse_rows(differs, problem, sheet.name_row)
+    labels, _ = reader.read(sheet.column("label"), [""] * len(ids))
     filled = pd.DataFrame({"row": rows, "label": labels})
     conflicts = (labels != UNKNOWN) & ~filled.duplicated()
     conflicts &= filled["row"].where(labels != UNKNOWN).duplicated()

@@ -1,22 +1,21 @@
 """Outputs from a table: a column of probabilities per class, and a few named columns."""
 
-from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from cpll_core.checks import RowName, as_logits
+from cpll_core.checks import RowName, as_logits, refuse_rows
 from cpll_core.errors import InputError
-from cpll_core.files import limits
-from cpll_core.readers.cells import Table, number_of, read_table, text_of
-from cpll_core.readers.labels import LabelReader, read_roles
+from cpll_core.readers.body import read_body
+from cpll_core.readers.body import whole_row as whole_row
+from cpll_core.readers.cells import Table, read_table
+from cpll_core.readers.coded import Coded
+from cpll_core.readers.labels import BITS, MISSING, LabelReader, read_roles, spelling_key
 from cpll_core.readers.layout import COLUMNS as COLUMNS
-from cpll_core.readers.layout import SAY_WHICH, class_names, find_layout
+from cpll_core.readers.layout import SAY_WHICH, class_names, find_layout, first_labels
 from cpll_core.readers.layout import Layout as Layout
 from cpll_core.readers.layout import named_columns as named_columns
 from cpll_core.readers.rounding import read_probs
@@ -37,54 +36,16 @@ class TableOptions:
         return read_table(path, titles, self.encoding)
 
 
-def _careful_numbers(cells: Sequence[Any], names: Sequence[str], line: int) -> list[float]:
-    numbers = []
-    for cell, name in zip(cells, names, strict=True):
-        if (number := number_of(cell)) is None:
-            found = f"'{text_of(cell)[:80]}'" if text_of(cell) else "nothing"
-            raise InputError(f"Row {line} has {found} under '{name}', where a probability belongs.")
-        numbers.append(number)
-    return numbers
-
-
-def whole_row(cells: Sequence[Any], width: int, line: int) -> Sequence[Any]:
-    """A row's cells, padded to the header's width. A longer row is refused."""
-    if any(map(text_of, cells[width:])):
-        raise InputError(
-            f"Row {line} has {len(cells)} cells, but the header has {width}. "
-            "Put quotes round a value that holds the separator."
-        )
-    return cells if len(cells) >= width else [*cells, *[""] * (width - len(cells))]
-
-
-def _read_rows(
-    table: Table, layout: Layout, names: Sequence[str]
-) -> tuple[np.ndarray, dict[str, list[str]], list[int]]:
-    """The classes' numbers, the cells of each named column, and each row's number in the file."""
-    width = len(table.header)
-    values = array("d")
-    lines = list[int]()
-    pick = itemgetter(*layout.classes)
-    texts: dict[str, list[str]] = {role: [] for role in layout.named}
-    masks = []
-    for line, cells in table.rows:
-        limits.check_shape(len(lines) + 1, len(names))
-        cells = whole_row(cells, width, line)
-        try:
-            numbers = list(map(float, pick(cells)))
-        except (ValueError, TypeError):
-            if [text_of(cell) for cell in cells[:width]] == table.header:
-                continue  # two exports, one pasted under the other
-            numbers = _careful_numbers(pick(cells), names, line)
-        values.extend(numbers)
-        lines.append(line)
-        for role, position in layout.named.items():
-            texts[role].append(text_of(cells[position]))
-        if layout.mask:
-            masks.append("|".join(text_of(cells[position]) or "0" for position in layout.mask))
-    if layout.mask:
-        texts["candidates"] = masks
-    return np.frombuffer(values).reshape(len(lines), len(names)), texts, lines
+def _mask(columns: Sequence[Coded], names: Sequence[str], name_row: RowName) -> np.ndarray | None:
+    """The candidates, from a column of 0 and 1 per class. An empty cell is 0."""
+    mask = []
+    for column, name in zip(columns, names, strict=True):
+        keys = column.map(spelling_key)
+        wrong = keys.where(lambda key: key not in BITS and key not in MISSING)
+        found = column[int(wrong.argmax())][:80]
+        refuse_rows(wrong, f"has '{found}' in the mask of '{name}', not a 0 or 1.", name_row)
+        mask.append(keys.where(BITS.get))
+    return np.column_stack(mask) if np.any(mask) else None
 
 
 def _probabilities(
@@ -116,25 +77,29 @@ def read_table_outputs(
     options = options or TableOptions()
     table = options.open(path)
     layout = find_layout(table, options.columns, options.logits)
-    names = class_names(table.header, layout.classes)
-    values, texts, lines = _read_rows(table, layout, names)
+    labelled = [layout.named[role] for role in ("label", "candidates") if role in layout.named]
+    names = class_names(table.header, layout.classes, first_labels(table, labelled))
+    numbers = dict(zip(layout.classes, names, strict=True))
+    body = read_body(table, numbers, [*layout.named.values(), *layout.mask])
+    texts = {role: body.texts[position] for role, position in layout.named.items()}
 
     def name_row(row: int) -> str:
-        return f"Row {lines[row]}"
+        return f"Row {body.lines[row]}"
 
-    probs, decimals, warnings = _probabilities(values, names, name_row, options.logits)
+    probs, decimals, warnings = _probabilities(body.numbers, names, name_row, options.logits)
     reader = LabelReader(names, name_row, label_base)
-    blank = [""] * len(lines)
-    cells = (texts.get("label", blank), texts.get("candidates", blank))
-    labels, candidates = reader.read(*cells, as_masks=bool(layout.mask))
+    blank = Coded(np.zeros(len(probs), dtype=np.intp), [""])
+    labels, candidates = reader.read(texts.get("label", blank), texts.get("candidates", blank))
+    if layout.mask:
+        candidates = _mask([body.texts[position] for position in layout.mask], names, name_row)
     return Outputs(
         probs=probs,
         labels=labels,
         class_names=tuple(names),
         candidates=candidates,
-        roles=read_roles(texts.get("split", blank), name_row),
-        ids=tuple(texts["id"]) if "id" in texts else None,
-        notes=(*table.notes, *reader.notes, *_layout_notes(layout)),
+        roles=read_roles(texts["split"].tolist(), name_row) if "split" in texts else None,
+        ids=tuple(texts["id"].tolist()) if "id" in texts else None,
+        notes=(*table.notes, *reader.notes, *layout.notes, *_layout_notes(layout)),
         warnings=tuple(warnings),
         decimals=decimals,
     )

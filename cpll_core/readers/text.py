@@ -3,9 +3,14 @@
 import codecs
 import csv
 import gzip
+import io
+import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,50 +24,107 @@ Row = tuple[int, Sequence[Any]]  # its number in the file, and its cells
 SEPARATORS = (",", ";", "\t", "|")
 USUAL_ENCODING = "cp1252"
 TRIED_LINES = 200
+CHUNK_BYTES = 1 << 20
+MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 OTHER_ENCODING = "choose another with --encoding, such as cp1250 for Central Europe"
 CLOSE_THE_QUOTE = "Close that quote, or remove it."
 
 
-def _content(path: Path) -> bytes:
-    if path.suffix.lower() != ".gz":
-        return path.read_bytes()
+@dataclass(frozen=True, eq=False)
+class Text:
+    """A text file's content as UTF-8, and what it takes to write it back as it was."""
+
+    content: bytes
+    encoding: str
+    mark: bytes  # the byte-order mark that the file starts with, if any
+    separator: str = SEPARATORS[0]
+
+    def lines(self) -> Iterator[str]:
+        """Each line, with its own line break."""
+        return iter(io.TextIOWrapper(io.BytesIO(self.content), "utf-8", newline=""))
+
+    def rows(self) -> Iterator[Row]:
+        """The rows of cells, numbered by their first line."""
+        lines = (line.rstrip("\r\n") for line in self.lines())
+        return _without_swallowed_rows(_parsed(lines, self.separator), self.separator)
+
+    @cached_property
+    def _end(self) -> int:
+        """Where the last line with anything on it ends."""
+        tail = self.content[-CHUNK_BYTES:]
+        return len(self.content) - len(tail) + len(tail.rstrip(b"\r\n"))
+
+    @cached_property
+    def last_line(self) -> int:
+        """That line's number, from 1."""
+        breaks = self.content.count(b"\n", 0, self._end)
+        if b"\r" in self.content:
+            alone = self.content.count(b"\r", 0, self._end)
+            breaks += alone - self.content.count(b"\r\n", 0, self._end)
+        return breaks + 1
+
+    def from_line(self, line: int) -> memoryview:
+        """The content from this line on, with no empty line at its end."""
+        start = sum(len(above.encode()) for above in islice(self.lines(), line - 1))
+        return memoryview(self.content)[start : self._end]
+
+
+def _content(path: Path, is_table: bool) -> bytes:
+    """The file's bytes. It is measured first, so that an oversized one is never held."""
     try:
-        with gzip.open(path) as file:
-            content = file.read(limits.MAX_FILE_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            size = lines = 0
+            while chunk := file.read(CHUNK_BYTES):
+                size += len(chunk)
+                if is_table:
+                    lines += chunk.count(b"\n") or chunk.count(b"\r")
+                    limits.check_lines(path.name, lines)
+                if size > limits.MAX_FILE_BYTES:
+                    raise InputError(
+                        f"{path.name} unpacks to too much; the limit is {limits.MAX_FILE_BYTES:,}."
+                    )
+            file.seek(0)
+            return file.read(size)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path.name} is truncated or is not a gzip file ({error}).") from error
-    if len(content) > limits.MAX_FILE_BYTES:
-        raise InputError(
-            f"{path.name} unpacks to too much; the limit is {limits.MAX_FILE_BYTES:,}."
-        )
-    return content
 
 
-def read_lines(path: Path, encoding: str | None) -> tuple[list[str], list[str]]:
-    """The file's lines, and a note if it is not Unicode. `encoding` is assumed only then."""
+def read_text(path: Path, encoding: str | None, is_table: bool = True) -> tuple[Text, list[str]]:
+    """The file's text, and a note if it is not Unicode. `encoding` is assumed only then."""
     try:
         assumed = codecs.lookup(encoding or USUAL_ENCODING).name
     except LookupError as error:
         raise InputError(f"There is no encoding '{encoding}'. Try a name like cp1250.") from error
+    content = _content(path, is_table)
     decoded = charset_normalizer.from_bytes(
-        _content(path), cp_isolation=["utf_8", "utf_16", assumed], threshold=1.0
+        content, cp_isolation=["utf_8", "utf_16", assumed], threshold=1.0
     ).best()
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(
             f"{path.name} is not a text table in Unicode or {assumed}. If it is text, "
             f"{OTHER_ENCODING}. If not, use CSV, TSV, xlsx, Parquet or .npz."
         )
-    notes = []
-    if not decoded.encoding.startswith("utf") and not text.isascii():
-        notes.append(
-            f"{path.name} is not Unicode, so the encoding {assumed} was assumed. If letters look "
-            f"wrong, {OTHER_ENCODING}."
-        )
-    del decoded
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), notes
+    mark = next((mark for mark in MARKS if content.startswith(mark)), b"")
+    if mark or decoded.encoding.startswith("utf") or text.isascii():
+        return Text(text.encode(), MARKS.get(mark, "utf-8"), mark), []
+    note = (
+        f"{path.name} is not Unicode, so the encoding {assumed} was assumed. If letters look "
+        f"wrong, {OTHER_ENCODING}."
+    )
+    return Text(text.encode(), assumed, mark), [note]
 
 
-def _parsed(lines: Sequence[str], separator: str) -> Iterator[Row]:
+def read_lines(path: Path, encoding: str | None) -> tuple[list[str], list[str]]:
+    """`read_text`, as lines without their breaks."""
+    text, notes = read_text(path, encoding)
+    return re.split(r"\r\n?|\n", text.content.decode()), notes
+
+
+def _parsed(lines: Iterable[str], separator: str) -> Iterator[Row]:
     reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
     first = 1
     try:
@@ -86,11 +148,21 @@ def _without_swallowed_rows(rows: Iterator[Row], separator: str) -> Iterator[Row
         yield line, cells
 
 
-def text_rows(lines: Sequence[str], likeness: Callable[[Iterator[Row]], Any]) -> Iterator[Row]:
-    """The rows, under the separator that gives the first ones the highest `likeness`."""
+def likeliest_separator(
+    lines: Iterable[str],
+    likeness: Callable[[Iterator[Row]], Any],
+    separators: Sequence[str] = SEPARATORS,
+) -> str:
+    """The separator that gives the first rows the highest `likeness`."""
+    first_lines = [line.rstrip("\r\n") for line in islice(lines, TRIED_LINES)]
     scores = {}
-    for separator in SEPARATORS:
+    for separator in separators:
         with suppress(InputError):  # under a wrong separator, a wide row is one oversized cell
-            scores[separator] = likeness(_parsed(lines[:TRIED_LINES], separator))
-    separator = max(scores, key=scores.__getitem__, default=SEPARATORS[0])
+            scores[separator] = likeness(_parsed(first_lines, separator))
+    return max(scores, key=scores.__getitem__, default=separators[0])
+
+
+def text_rows(lines: Sequence[str], likeness: Callable[[Iterator[Row]], Any]) -> Iterator[Row]:
+    """The rows, under the `likeliest_separator`."""
+    separator = likeliest_separator(lines, likeness)
     return _without_swallowed_rows(_parsed(lines, separator), separator)

@@ -88,8 +88,9 @@ def test_extending_a_sheet_keeps_all_that_was_written_on_it(truth, capsys):
     filled = fill(truth).assign(remark="sure")
     filled.to_csv("s.csv", index=False, sep=";")
     assert run(capsys, "verify f.csv --rows 80 --test-rows 60 --out s.csv")[0] == 0
-    longer = table("s.csv")
-    assert longer[:30].replace("'=fox", "=fox").equals(filled)
+    longer = pd.read_csv("s.csv", dtype=str, keep_default_na=False, sep=";")
+    assert longer[:30].equals(filled)
+    longer.to_csv("s.csv", index=False)
     assert set(longer["label"][30:]) == {""}
     fresh = run(capsys, "verify f.csv --rows 80 --test-rows 60")[1]
     assert longer["id"].equals(table(io.StringIO(fresh))["id"])
@@ -124,7 +125,6 @@ def test_a_sheet_as_a_spreadsheet_saves_it(truth, capsys):
         ("id,label\n0001,cat\n77777,cat\n", "Row 3 of s.csv has the id '77777'"),
         ("id,label\n0001,cow\n", "Row 2 of s.csv names 'cow'"),
         ("id,label\n0001,cat\n0001,cat\n1,dog\n", "Row 4 of s.csv gives an id a second"),
-        ("id,label,candidates\n0001,cat,cat|dog|=fox|sea lion\n", "sheet of another file"),
         ("name,label\n0001,cat\n", "needs the columns id, label"),
     ],
 )
