@@ -147,6 +147,19 @@ def as_candidates(
     return mask
 
 
+def as_votes(values: ArrayLike, candidates: np.ndarray) -> np.ndarray:
+    """Counts or shares of votes in the shape of the mask `candidates`.
+
+    A row with no vote for any candidate gets one for each.
+    """
+    votes = as_matrix(values, "Votes")
+    if votes.shape != candidates.shape:
+        raise InputError(f"Votes have shape {votes.shape}, but candidates have {candidates.shape}.")
+    is_count = np.isfinite(votes) & (votes >= 0)
+    refuse_rows(~is_count.all(axis=1), "has a negative or missing number of votes.")
+    return np.where((votes * candidates).any(axis=1, keepdims=True), votes, candidates)
+
+
 def as_labels(values: ArrayLike, rows: int, classes: int, partial: bool = False) -> np.ndarray:
     """Return one class index, 0 to K − 1, per row. With `partial`, −1 stands for unknown."""
     labels = np.asarray(values)

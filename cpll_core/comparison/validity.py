@@ -34,7 +34,9 @@ def _record(trial: Trial, alpha: float) -> dict[str, object]:
         "reaches_target": float(truth >= 1 - alpha),
     }
     if trial.setup.rule == "cp-pll":
-        _, low, high = coverage_interval(trial.sets(alpha), split.test_candidates)
+        _, low, high = coverage_interval(
+            trial.sets(alpha), split.test_candidates, split.drawn_uniformly
+        )
         record["audit_holds"] = float(low <= truth <= high)
     return record
 

@@ -58,6 +58,22 @@ def assisted_coverage(sets: np.ndarray, q: np.ndarray, labels: np.ndarray) -> tu
     return estimate, float(np.sqrt(of_residuals + estimate * (1 - estimate) / len(sets)))
 
 
+def assisted_interval(
+    sets: np.ndarray, q: np.ndarray, labels: np.ndarray, z: float
+) -> tuple[float, float, float]:
+    """F, and the low and high ends of its interval, from the arguments of `assisted_coverage`.
+
+    Misses that the beliefs did not expect are rare, and a sample with too few of them has both a
+    high F and a small spread. So, as in Wilson's interval, the low end takes the standard error
+    that it would have itself: a further share d of such misses adds d to the residuals' variance.
+    """
+    estimate, error = assisted_coverage(sets, q, labels)
+    # d² = z²·(error² + d·(1/b − 1/n)), as a quadratic in d
+    shift = z**2 * (1 / np.sum(labels != UNKNOWN) - 1 / len(sets)) / 2
+    below = float(shift + np.hypot(shift, z * error))
+    return estimate, max(estimate - below, 0), min(estimate + z * error, 1)
+
+
 class CoverageCurve:
     """F after each of the n·K scores, from the smallest score (the largest tail mass) on."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cpll_core.checks import UNKNOWN, as_candidates, as_partial_labels, as_probs
-from cpll_core.conformal.assisted import assisted_coverage, beliefs
+from cpll_core.conformal.assisted import assisted_interval, beliefs
 from cpll_core.conformal.columns import column_names, in_class_order
 from cpll_core.conformal.flips import FlipTest, flip_test
 from cpll_core.conformal.metrics import hits
@@ -20,6 +20,7 @@ from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
 
 Z_95 = 1.96
 FEWEST_TO_ASSIST = 50  # with fewer verified rows, the normal interval is not to be trusted
+MOST_HIDDEN = 0.05  # the share of full rows beyond which no estimate is worth giving
 CANNOT_BE_KNOWN = "Coverage cannot be known from these candidates."
 TRUTH_CONDITION = (
     "This holds only if the true label is always a candidate, which candidates alone cannot show."
@@ -45,6 +46,9 @@ class Audit:
     interval from those rows alone. With none they need the truth among the candidates and uniform
     false ones, and there is no estimate if every label is always a candidate. `bounds` needs only
     the first of those: it is how often a set holds all the candidates, and how often any.
+
+    `hidden` is the share of rows with every label as a candidate. They tell nothing and may be the
+    hardest, so without verified rows the interval allows for all of them to be hits, or misses.
     """
 
     estimate: float | None
@@ -54,6 +58,7 @@ class Audit:
     bounds: tuple[float, float] = (0.0, 1.0)
     verified_rows: int = 0
     exact: tuple[float, float] | None = None
+    hidden: float = 0.0
 
     def __repr__(self) -> str:
         if self.unknowable:
@@ -72,21 +77,47 @@ class Audit:
 
     @property
     def unknowable(self) -> str | None:
-        """What can still be said, where nothing is verified and the flip test rejects."""
-        if self.verified_rows or self.flips.plausible:
+        """What can still be said, where nothing is verified and the candidates cannot tell."""
+        if self.verified_rows or can_be_audited(self.flips, self.hidden):
             return None
-        return f"{CANNOT_BE_KNOWN} {bounds_text(*self.bounds)} {NEXT_STEP}"
+        if not self.flips.plausible:
+            return f"{CANNOT_BE_KNOWN} {bounds_text(*self.bounds)} {NEXT_STEP}"
+        return (
+            f"{CANNOT_BE_KNOWN} In {self.hidden:.0%} of the rows every label is a candidate, which "
+            "hides their misses. If the truth is always a candidate and the false ones are "
+            f"uniform, coverage is between {self.low:.3f} and {self.high:.3f}. {NEXT_STEP}"
+        )
+
+
+def hidden_share(candidates: np.ndarray, drawn_uniformly: bool = False) -> float:
+    """The share of a rows × K mask's rows that are full, and so hide their misses.
+
+    Where candidates are known to be drawn at one ε, full rows are like any other, and hide nothing.
+    """
+    return 0.0 if drawn_uniformly else float(candidates.all(axis=1).mean())
+
+
+def can_be_audited(flips: FlipTest, hidden: float) -> bool:
+    """Whether candidates with this flip test and `hidden_share` can tell a coverage."""
+    return flips.plausible and hidden <= MOST_HIDDEN
 
 
 def coverage_interval(
-    sets: np.ndarray, candidates: np.ndarray
+    sets: np.ndarray, candidates: np.ndarray, drawn_uniformly: bool = False
 ) -> tuple[float | None, float, float]:
     """Estimate, low and high without any true label, from two boolean masks of one shape."""
     rate = estimate_miss_rate(sets, candidates)[0]
     if np.isnan(rate):
         return None, 0.0, 1.0
     fewest_misses, most_misses = miss_rate_interval(sets, candidates, Z_95)
-    return float(np.clip(1 - rate, 0, 1)), 1 - most_misses, 1 - fewest_misses
+    low = 1 - most_misses
+    high = 1 - fewest_misses
+    if hidden := hidden_share(candidates, drawn_uniformly):
+        full = candidates.all(axis=1)
+        surely, possibly = coverage_bounds(sets[full], candidates[full])
+        low += hidden * (surely - low)
+        high += hidden * (possibly - high)
+    return float(np.clip(1 - rate, low, high)), low, high
 
 
 def bounds_text(low: float, high: float) -> str:
@@ -104,19 +135,28 @@ def coverage_bounds(sets: np.ndarray, candidates: np.ndarray) -> tuple[float, fl
 
 
 def audit_sets(
-    sets: np.ndarray, probs: np.ndarray, candidates: np.ndarray, labels: np.ndarray, flips: FlipTest
+    sets: np.ndarray,
+    probs: np.ndarray,
+    candidates: np.ndarray,
+    labels: np.ndarray,
+    flips: FlipTest,
+    drawn_uniformly: bool = False,
 ) -> Audit:
     """`audit` on checked arrays: three of rows × K, and a label or −1 for each row."""
-    result = Audit(*coverage_interval(sets, candidates), flips, coverage_bounds(sets, candidates))
+    result = Audit(
+        *coverage_interval(sets, candidates, drawn_uniformly),
+        flips,
+        coverage_bounds(sets, candidates),
+        hidden=hidden_share(candidates, drawn_uniformly),
+    )
     covered = hits(sets, labels)[labels != UNKNOWN]
     if not len(covered):
         return result
     estimate = float(covered.mean())
     low, high = exact = exact_interval(int(covered.sum()), len(covered))
     if FEWEST_TO_ASSIST <= len(covered) < len(labels):
-        estimate, error = assisted_coverage(sets, beliefs(probs, candidates, labels), labels)
-        low = max(estimate - Z_95 * error, 0)
-        high = min(estimate + Z_95 * error, 1)
+        q = beliefs(probs, candidates, labels)
+        estimate, low, high = assisted_interval(sets, q, labels, Z_95)
     verified = replace(result, verified_rows=len(covered), exact=exact)
     return replace(verified, estimate=estimate, low=low, high=high)
 
@@ -153,7 +193,8 @@ def audit(
     flips = flip_test(np.argsort(checked, axis=1), mask)
     result = audit_sets(sets.astype(bool), checked, mask, known, flips)
     if result.unknowable:
-        warnings.warn(f"{result.unknowable} {flips.message}", AssumptionWarning, stacklevel=2)
+        cause = "" if flips.plausible else f" {flips.message}"
+        warnings.warn(result.unknowable + cause, AssumptionWarning, stacklevel=2)
     if message := sample_warning(checked, mask, known):
         warnings.warn(message, CalibrationWarning, stacklevel=2)
     return result

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,13 @@ from cpll_core.checks import (
     as_candidates,
     as_partial_labels,
     as_probs,
+    as_votes,
     check_alpha,
     check_confidence,
     choose,
 )
-from cpll_core.conformal.auditing import NEXT_STEP
+from cpll_core.conformal import cautions
+from cpll_core.conformal.auditing import NEXT_STEP, TRUTH_CONDITION, Z_95, hidden_share
 from cpll_core.conformal.columns import column_names, in_class_order
 from cpll_core.conformal.draws import Ids
 from cpll_core.conformal.flips import FlipTest, flip_test
@@ -27,21 +30,29 @@ from cpll_core.conformal.metrics import SetCurves
 from cpll_core.conformal.predictor import Predictor
 from cpll_core.conformal.quantile import rows_needed
 from cpll_core.conformal.reprs import call_text, rounded
-from cpll_core.conformal.rules import RULES, PerClass, Thresholds, calibration_labels
-from cpll_core.conformal.sampling import sample_warning
-from cpll_core.conformal.scores import Score, ScoredRows, as_score
-from cpll_core.conformal.temperature import Temperature, resolve_temperature
+from cpll_core.conformal.rules import (
+    RULES,
+    OrderStatistic,
+    PerClass,
+    Thresholds,
+    calibration_labels,
+)
+from cpll_core.conformal.sampling import coverage_range, sample_warning
+from cpll_core.conformal.scores import Score, ScoredRows, score_calibration_rows
+from cpll_core.conformal.temperature import Temperature
 from cpll_core.errors import CalibrationWarning, InputError
 
 COMMON_TIES = 0.02  # share of the rows
 NOISY_ESTIMATE = 0.25  # standard error, as a share of α
+MUCH_HIDDEN = 0.1  # rows with every label as a candidate, as a share of α
+PLAIN_PROMISE = "At least 1 − α on average, since every row has one candidate."
 
 
 class Calibration:
     """Scored calibration rows, ready for any α. The arguments are those of `calibrate`.
 
     `probs` and `candidates` are n × K. `probs` may also be another calibration's `scored`, which is
-    then not scored again.
+    then not scored again. `drawn_uniformly` vouches that the candidates were drawn at one ε.
 
     >>> probs = [[0.9, 0.1], [0.8, 0.2], [0.3, 0.7], [0.4, 0.6]]
     >>> calibration = Calibration(probs, [[1, 0], [1, 1], [0, 1], [1, 0]], "lac")
@@ -65,25 +76,33 @@ class Calibration:
         confidence: float | None = None,
         ids: Ids = None,
         temperature: Temperature = None,
+        offsets: bool = False,
+        votes: ArrayLike | None = None,
+        drawn_uniformly: bool = False,
     ) -> None:
         self._rule = choose("rule", rule, RULES)
         self.rule = rule.strip().lower()
         self.keep_top = bool(keep_top)
         self.class_conditional = class_conditional
         if class_conditional and not self._rule.allows_per_class:
+            allowed = [f"'{name}'" for name, record in RULES.items() if record.allows_per_class]
             raise InputError(
-                f"Class-conditional calibration needs one label per row, which only the rule "
-                f"'cp-pll' picks; '{self.rule}' does not."
+                "Class-conditional calibration needs one label per row, which only the rules "
+                f"{' and '.join(allowed)} pick; '{self.rule}' does not."
             )
         self.confidence = check_confidence(confidence)
         self.class_names = column_names(probs)
         candidates = in_class_order(candidates, self.class_names)
         if not isinstance(probs, ScoredRows):
-            divisor = resolve_temperature(temperature, probs, candidates)
-            probs = ScoredRows(as_probs(probs), as_score(score), seed, "calibration", ids, divisor)
+            fitting = (temperature, offsets)
+            probs = score_calibration_rows(probs, candidates, score, seed, ids, *fitting)
         self.scored: ScoredRows = probs
         shape = self.scored.probs.shape
         self.candidates = as_candidates(candidates, shape)
+        self.drawn_uniformly = drawn_uniformly
+        self.votes = None
+        if votes is not None and self._rule.uses_votes:
+            self.votes = as_votes(in_class_order(votes, self.class_names), self.candidates)
         self.verified_labels = as_partial_labels(labels, *shape)
         self.verified_rows = int(np.sum(self.verified_labels != UNKNOWN))
         self.thresholds = self._fit()
@@ -99,11 +118,13 @@ class Calibration:
             "keep_top": self.keep_top,
             "confidence": self.confidence,
             "temperature": rounded(self.scored.temperature),
+            "offsets": self.scored.offsets is not None,
         }
         return call_text("Calibration", shown)
 
     def _fit(self) -> Thresholds:
-        options: dict[str, object] = {}
+        options: dict[str, Any] = {} if self.votes is None else {"votes": self.votes}
+        fit = PerClass if self.class_conditional else self._rule.fit
         if self.confidence is not None:
             if not self._rule.takes_confidence:
                 raise InputError(f"A confidence needs the rule 'verified', not '{self.rule}'.")
@@ -114,9 +135,8 @@ class Calibration:
                     f"The rule '{self.rule}' needs true labels for some calibration rows, and none "
                     f"has one. {NEXT_STEP}"
                 )
-            return self._rule.fit(self.scored, self.candidates, self.verified_labels, **options)
-        fit = PerClass if self.class_conditional else self._rule.fit
-        return fit(self.scored, self.candidates)
+            return fit(self.scored, self.candidates, self.verified_labels, **options)
+        return fit(self.scored, self.candidates, **options)
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -147,52 +167,84 @@ class Calibration:
             class_names=self.class_names,
             confidence=self.confidence,
             temperature=scored.temperature,
+            offsets=scored.offsets,
         )
+
+    @cached_property
+    def sample_warning(self) -> str | None:
+        """A message if the rule uses verified rows, and they look like no random sample."""
+        if not self._rule.uses_labels:
+            return None
+        return sample_warning(self.scored.probs, self.candidates, self.verified_labels)
+
+    @cached_property
+    def is_ambiguous(self) -> bool:
+        """Whether some row has several candidates. If none has, their labels are taken as true."""
+        return bool(np.count_nonzero(self.candidates) > self.scored.rows)
+
+    @property
+    def promise(self) -> str:
+        """What the true label's coverage is promised to be, and on what condition."""
+        promise = (
+            self._rule.promise if self.is_ambiguous or self._rule.uses_labels else PLAIN_PROMISE
+        )
+        if self.confidence is not None:
+            promise = f"At least 1 − α in {100 * self.confidence:g}% of calibrations."
+        if not self._rule.uses_labels:
+            return f"{promise} {TRUTH_CONDITION}"
+        if self.class_conditional:
+            return f"{promise} That is for each class, if its verified rows are a random sample."
+        return f"{promise} This holds only if the verified rows are a random sample."
+
+    def expected_range(self, alpha: float) -> tuple[float, float] | None:
+        """Where true coverage lies in about 95% of draws of the verified rows.
+
+        There is none without them, after a `sample_warning`, or with a threshold per class.
+        """
+        if not self._rule.uses_labels or self.class_conditional or self.sample_warning:
+            return None
+        is_exact = isinstance(self.thresholds, OrderStatistic)
+        if is_exact or np.isinf(self.tail_masses([alpha])[0]):
+            return coverage_range(self.thresholds.rows, alpha, self.confidence)
+        reach = Z_95 * float(self.thresholds.noise([alpha])[0])
+        return max(1 - alpha - reach, 0), min(1 - alpha + reach, 1)
 
     def cautions(self, alphas: Iterable[float]) -> list[list[str]]:
         """For each α, the reasons to expect less than usual, apart from the flip test."""
         levels = [check_alpha(alpha) for alpha in alphas]
-        estimated = self._rule.assumes_uniform_flips and self.candidates.sum() > self.scored.rows
+        estimated = self._rule.assumes_uniform_flips and self.is_ambiguous
         noise = self.thresholds.noise(levels) if estimated else np.zeros(len(levels))
         return list(map(self._cautions_at, levels, self.thresholds.ties(levels), noise))
 
     def _cautions_at(self, alpha: float, ties: int, noise: float) -> list[str]:
-        if self.thresholds.rows < (needed := rows_needed(alpha, self.confidence)):
-            return [
-                self._too_few_rows(alpha, needed, int(np.isinf(self.tail_masses([alpha])).sum()))
-            ]
         found = []
+        if self.class_conditional and not self._rule.uses_labels and self.is_ambiguous:
+            found.append(cautions.NO_PROMISE_PER_CLASS)
+        if self.thresholds.rows < rows_needed(alpha, self.confidence):
+            return [self._too_few_rows(alpha), *found]
+        if self._hidden > MUCH_HIDDEN * alpha:
+            found.append(cautions.hidden_rows(self._hidden, alpha))
         if ties > COMMON_TIES * self.scored.rows:
-            found.append(
-                f"{ties:,} calibration scores are tied with the threshold, so sets are larger "
-                "than α calls for. Rounded or saturated probabilities do this: keep more digits, "
-                "or use the score 'aps-randomized'."
-            )
+            found.append(cautions.tied_scores(ties))
         if noise > NOISY_ESTIMATE * alpha:
-            found.append(
-                f"The miss rate is only known to ±{noise:.3f}, which is large beside "
-                f"α = {alpha:g}, so coverage will scatter. More calibration rows would help."
-            )
+            found.append(cautions.noisy_estimate(noise, alpha))
         return found
 
-    def _too_few_rows(self, alpha: float, needed: int, unbounded: int) -> str:
-        if self.class_conditional:
-            return (
-                f"α = {alpha:g} needs n ≥ {needed} calibration rows per class. "
-                f"Classes with fewer ({unbounded} of them) are in every set."
-            )
-        if self._rule.uses_labels:
-            sure = "" if self.confidence is None else f" with confidence {self.confidence:g}"
-            return (
-                f"α = {alpha:g}{sure} needs n ≥ {needed} verified rows, but there are "
-                f"{self.thresholds.rows}, so every set holds every label."
-            )
-        dropped = self.scored.rows - self.thresholds.rows
-        aside = f" ({dropped} more have every label as a candidate)" if dropped else ""
-        return (
-            f"α = {alpha:g} needs n ≥ {needed} calibration rows, but there are "
-            f"{self.thresholds.rows}{aside}, so every set holds every label."
-        )
+    @cached_property
+    def _hidden(self) -> float:
+        """The share of rows whose misses the rule cannot see."""
+        if not self._rule.assumes_uniform_flips:
+            return 0.0
+        return hidden_share(self.candidates, self.drawn_uniformly)
+
+    def _too_few_rows(self, alpha: float) -> str:
+        kind = "verified" if self._rule.uses_labels else "calibration"
+        if isinstance(self.thresholds, PerClass):
+            counts = [statistic.rows for statistic in self.thresholds.classes]
+            return cautions.too_few_per_class(alpha, self.confidence, kind, counts)
+        rows = self.thresholds.rows
+        full = 0 if self._rule.uses_labels else self.scored.rows - rows
+        return cautions.too_few_rows(alpha, self.confidence, kind, rows, full)
 
     def warn(self, alpha: float) -> None:
         """Issue the `cautions` at α as warnings, and test what the rule relies on."""
@@ -200,10 +252,8 @@ class Calibration:
             warnings.warn(caution, CalibrationWarning, stacklevel=3)
         if self._rule.assumes_uniform_flips:
             self.flips.warn()
-        if self._rule.uses_labels and (
-            message := sample_warning(self.scored.probs, self.candidates, self.verified_labels)
-        ):
-            warnings.warn(message, CalibrationWarning, stacklevel=3)
+        if self.sample_warning:
+            warnings.warn(self.sample_warning, CalibrationWarning, stacklevel=3)
 
     def curves(
         self, test_probs: ArrayLike, test_labels: ArrayLike | None, ids: Ids = None
@@ -233,6 +283,8 @@ def calibrate(
     confidence: float | None = None,
     ids: Ids = None,
     temperature: Temperature = None,
+    offsets: bool = False,
+    votes: ArrayLike | None = None,
 ) -> Predictor:
     """Calibrate prediction sets at error rate α. The defaults are the paper's procedure.
 
@@ -240,9 +292,13 @@ def calibrate(
     n × K mask. DataFrames are matched by column name. `keep_top` adds the likeliest label to every
     set, and `class_conditional` takes one threshold per class. `seed` and the n `ids` fix the draws
     of the randomized scores. `temperature` divides the logits by a number, or by a "fitted" one.
+    `offsets` also fits a number to add to each class's logit, for a model that favours some;
+    the temperature is then fitted too, unless it is a number. `votes` is n × K counts, by which the
+    rule "monte-carlo" draws a candidate.
 
     The rules `verified` and `assisted` need `labels`: a class index for a random sample of the
     rows, and −1 for the others. With `confidence`, `verified` reaches 1 − α with that probability.
+    With `class_conditional`, it promises 1 − α for each class, which no other rule does.
 
     `score` names one of `Score`. `rule` is the paper's "cp-pll", "debiased" for uniform false
     candidates, "verified" or "assisted" for any, or another that docs/guarantees.md lists.
@@ -268,6 +324,8 @@ def calibrate(
         confidence=confidence,
         ids=ids,
         temperature=temperature,
+        offsets=offsets,
+        votes=votes,
     )
     calibration.warn(alpha)
     return calibration.predictor(alpha)
@@ -288,6 +346,8 @@ def sweep(
     labels: ArrayLike | None = None,
     confidence: float | None = None,
     temperature: Temperature = None,
+    offsets: bool = False,
+    votes: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """One row per α: threshold, coverage, mean_size, empty_rate, singleton_rate and tail_mass.
 
@@ -316,6 +376,8 @@ def sweep(
         labels=labels,
         confidence=confidence,
         temperature=temperature,
+        offsets=offsets,
+        votes=votes,
     )
     calibration.warn(min(levels))
     tail_masses = calibration.tail_masses(levels)

@@ -1,8 +1,9 @@
 """Estimating how often sets miss the true label, from candidate sets alone.
 
-If false candidates are a uniform subset of the other labels, the overlap a = |Y ∩ C| has one
-hypergeometric law when the set C holds the true label and another when it does not. `g` is the
-function of a with mean 0 under the first and mean 1 under the second. See docs/guarantees.md.
+If false candidates are a uniform subset of the other labels, given their number, the overlap
+a = |Y ∩ C| has one hypergeometric law when the set C holds the true label and another when it does
+not. `g` is the function of a with mean 0 under the first and mean 1 under the second. Its mean R
+leaves out the rows with every label as a candidate, which tell nothing. See docs/guarantees.md.
 """
 
 from collections.abc import Callable
@@ -81,9 +82,15 @@ def miss_indicator(a: np.ndarray, c: np.ndarray, m: np.ndarray, classes: int) ->
 
 
 def row_weights(m: np.ndarray, classes: int) -> np.ndarray:
-    """Weights that sum to 1, for candidate counts m < K of shape (rows,)."""
-    weights = (classes - m) / m
-    return weights / weights.sum()
+    """Equal weights that sum to 1, for candidate counts m < K of shape (rows,).
+
+    Rows with few candidates tell more, but are often the easy ones: favouring them hides misses.
+    """
+    return np.ones(len(m)) / len(m)
+
+
+def _error_of_mean(g: np.ndarray) -> float:
+    return float(g.std() / np.sqrt(len(g)))
 
 
 def estimate_miss_rate(sets: np.ndarray, candidates: np.ndarray) -> tuple[float, float]:
@@ -96,9 +103,7 @@ def estimate_miss_rate(sets: np.ndarray, candidates: np.ndarray) -> tuple[float,
     if not useful.any():
         return np.nan, np.nan
     g = miss_indicator(a[useful], c[useful], m[useful], classes)
-    weights = row_weights(m[useful], classes)
-    rate = float(weights @ g)
-    return rate, float(np.linalg.norm(weights * (g - rate)))
+    return float(g.mean()), _error_of_mean(g)
 
 
 def miss_rate_interval(sets: np.ndarray, candidates: np.ndarray, z: float) -> tuple[float, float]:
@@ -140,9 +145,6 @@ class MissCurve:
         self.rows = int(useful.sum())
         self.classes = scored.classes
         self._m = m[keep]
-        self._weights = (
-            row_weights(self._m, self.classes)[:, None] if self.rows else np.ones((0, 1))
-        )
         self._likeliest_first = likeliest_first(candidates, scored.order)[keep]
         negated = np.negative(scored.tails[keep, ::-1]).ravel()
         self.negated_masses, self._passing_order = sort_with_order(negated)
@@ -168,31 +170,26 @@ class MissCurve:
         """Tied scores pass together, so each takes the value after the last of its group."""
         return group_ends(self.negated_masses)
 
-    def _running_sum(self, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Σ weights·values over the rows, after each score. Every row's value starts at 1."""
-        changes = np.diff(values, axis=1)
-        changes *= weights
-        running = changes.ravel()[self._passing_order]
-        running[0] += weights.sum()
-        return np.cumsum(running, out=running)[self._group_ends]
+    def _running_mean(self, values: np.ndarray) -> np.ndarray:
+        """The mean of the rows' values after each score. Every row's value starts at 1."""
+        running = np.diff(values, axis=1).ravel()[self._passing_order]
+        running[0] += self.rows
+        np.cumsum(running, out=running)
+        running /= self.rows
+        return running[self._group_ends]
 
     @cached_property
     def rate(self) -> np.ndarray:
         """R after each score: shape (n·K,)."""
-        return self._running_sum(self._weights, self._g)
+        return self._running_mean(self._g)
 
     def standard_error_after(self, scores: int) -> float:
         """One point of `standard_error`, without the whole curve."""
         sizes = np.bincount(self._passing_order[:scores] // self.classes, minlength=self.rows)
-        g = self._g[np.arange(self.rows), sizes]
-        weights = self._weights[:, 0]
-        return float(np.linalg.norm(weights * (g - weights @ g)))
+        return _error_of_mean(self._g[np.arange(self.rows), sizes])
 
     @cached_property
     def standard_error(self) -> np.ndarray:
         """R's standard error after each score: shape (n·K,)."""
-        squared = self._weights**2
-        first = self._running_sum(squared, self._g)
-        second = self._running_sum(squared, self._g**2)
-        variance = second - self.rate * (2 * first - self.rate * squared.sum())
-        return np.sqrt(np.maximum(variance, 0))
+        variance = self._running_mean(self._g**2) - self.rate**2
+        return np.sqrt(np.maximum(variance, 0) / self.rows)

@@ -18,10 +18,11 @@ from cpll_core.conformal.scores import Score, ScoredRows
 from cpll_core.conformal.temperature import check_temperature
 from cpll_core.errors import InputError
 from cpll_core.files import limits
-from cpll_core.files.storage import atomic_write
+from cpll_core.files.storage import write_result
 
 FORMAT = "cpll-predictor"
-VERSION = 2  # adds the temperature
+VERSION = 3  # 2 added the temperature, and 3 the offsets
+OPENING = rf'\s*\{{.*"format":\s*"{FORMAT}"'  # tells a predictor's file from any other
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,8 @@ class Predictor:
 
     `tail_mass` is 1 − Q: one number, or K of them after class-conditional calibration. `classes` is
     K, and `class_names` has the columns of a DataFrame that was calibrated on. `temperature` is the
-    number that divides the logits, if any. The other fields are the arguments of `calibrate`.
+    number that divides the logits, if any, and `offsets` has the K that are then added to them. The
+    other fields are the arguments of `calibrate`.
 
     >>> predictor = Predictor(0.25, alpha=0.1, score=Score("lac"), rule="cp-pll", classes=3)
     >>> predictor
@@ -49,6 +51,7 @@ class Predictor:
     class_names: tuple[str, ...] | None = None
     confidence: float | None = None
     temperature: float | None = None
+    offsets: np.ndarray | None = None
 
     def __repr__(self) -> str:
         per_class = np.ndim(self.tail_mass) > 0
@@ -62,6 +65,7 @@ class Predictor:
             "keep_top": self.keep_top,
             "confidence": self.confidence,
             "temperature": rounded(self.temperature),
+            "offsets": self.offsets is not None,
         }
         return call_text("Predictor", shown)
 
@@ -85,7 +89,9 @@ class Predictor:
                 f"The predictor was calibrated on {self.classes} classes, "
                 f"but these probabilities have {checked.shape[1]}."
             )
-        scored = ScoredRows(checked, self.score, self.seed, "test", ids, self.temperature)
+        scored = ScoredRows(
+            checked, self.score, self.seed, "test", ids, self.temperature, self.offsets
+        )
         return scored.sets(self.tail_mass, self.keep_top)
 
     def to_json(self) -> str:
@@ -93,15 +99,21 @@ class Predictor:
         # JSON has no infinity: null stands for a threshold that keeps every label.
         tail_mass = np.where(np.isinf(self.tail_mass), np.array(None), self.tail_mass).tolist()
         fields = {"format": FORMAT, "version": VERSION} | asdict(self) | {"tail_mass": tail_mass}
-        if self.temperature is None:  # so that earlier releases can read it
-            del fields["temperature"]
+        # It takes the oldest version that holds it, so that earlier releases can read it.
+        if self.offsets is not None:
+            fields["offsets"] = np.asarray(self.offsets).tolist()
+            fields["temperature"] = self.temperature or 1.0
+        elif self.temperature is not None:
+            del fields["offsets"]
+            fields["version"] = 2
+        else:
+            del fields["offsets"], fields["temperature"]
             fields["version"] = 1
         return json.dumps(fields, indent=1, allow_nan=False)
 
     def save(self, path: Path | str) -> None:
-        """Write the predictor's file, atomically."""
-        with atomic_write(Path(path)) as file:
-            file.write(self.to_json().encode())
+        """Write the predictor's file, atomically. It replaces only another predictor's."""
+        write_result(Path(path), self.to_json().encode(), OPENING)
 
 
 def load_predictor(path: Path | str) -> Predictor:
@@ -129,6 +141,9 @@ def _from_fields(fields: dict[str, Any]) -> Predictor:
         raise ValueError(f"its thresholds or class names do not fit {classes} classes")
     temperature = None if fields["version"] == 1 else float(fields["temperature"])
     check_temperature(temperature)
+    offsets = np.array(fields["offsets"], dtype=float) if fields["version"] >= 3 else None
+    if offsets is not None and (offsets.shape != (classes,) or not np.isfinite(offsets).all()):
+        raise ValueError(f"its offsets are not {classes} numbers")
     return Predictor(
         tail_mass=tail_mass if tail_mass.ndim else float(tail_mass),
         alpha=check_alpha(fields["alpha"]),
@@ -140,4 +155,5 @@ def _from_fields(fields: dict[str, Any]) -> Predictor:
         class_names=tuple(map(str, names)) if names else None,
         confidence=check_confidence(fields.get("confidence")),
         temperature=temperature,
+        offsets=offsets,
     )

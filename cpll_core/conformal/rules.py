@@ -12,9 +12,11 @@ from cpll_core.conformal.assisted import CoverageCurve
 from cpll_core.conformal.miss_estimate import MissCurve
 from cpll_core.conformal.quantile import quantile_tails, spare_rows
 from cpll_core.conformal.scores import ScoredRows
+from cpll_core.seeding import stream
 
 SAFE_MARGIN = 1.645  # standard errors: one-sided 95%
 ASSISTED_MARGIN = 0.25  # verified rows; chosen by simulation, in place of Eq. 5's added one
+MIX_WEIGHT = 0.5  # μ, on the best candidate's score
 ROUNDING_MARGIN = 1e-9  # without it, rounding in R breaks the singleton case
 
 
@@ -66,13 +68,34 @@ class OrderStatistic:
         return _repeats(self.ascending, self.tails(alphas))
 
 
-class PerClass:
-    """Eq. 5 within each calibration label."""
+class Pooled(OrderStatistic):
+    """Eq. 5 on every candidate's score. A row's scores go together, so n still counts rows."""
 
     def __init__(self, scored: ScoredRows, candidates: np.ndarray) -> None:
-        labels = calibration_labels(scored.probs, candidates)
+        super().__init__(scored.by_class[candidates])
+        self.rows = scored.rows
+
+    def tails(self, alphas: list[float]) -> np.ndarray:
+        """1 − Q: shape (alphas,)."""
+        return np.where(spare_rows(self.rows, alphas) < 0, -np.inf, super().tails(alphas))
+
+
+class PerClass:
+    """Eq. 5 within each class: by the n `labels`, which are −1 where unverified, or else by ŷ."""
+
+    def __init__(
+        self,
+        scored: ScoredRows,
+        candidates: np.ndarray,
+        labels: np.ndarray | None = None,
+        confidence: float | None = None,
+    ) -> None:
+        if labels is None:
+            labels = calibration_labels(scored.probs, candidates)
         tail_masses = scored.of(labels)
-        self.classes = [OrderStatistic(tail_masses[labels == k]) for k in range(scored.classes)]
+        self.classes = [
+            OrderStatistic(tail_masses[labels == k], confidence) for k in range(scored.classes)
+        ]
         self.rows = min(statistic.rows for statistic in self.classes)
 
     def tails(self, alphas: list[float]) -> np.ndarray:
@@ -179,8 +202,29 @@ def _mean(scored: ScoredRows, candidates: np.ndarray) -> Thresholds:
     return OrderStatistic(np.mean(scored.by_class, axis=1, where=candidates))
 
 
+def _of_least_likely(scored: ScoredRows, candidates: np.ndarray) -> np.ndarray:
+    return scored.of(np.where(candidates, scored.probs, np.inf).argmin(axis=1))
+
+
 def _worst_case(scored: ScoredRows, candidates: np.ndarray) -> Thresholds:
-    return OrderStatistic(scored.of(np.where(candidates, scored.probs, np.inf).argmin(axis=1)))
+    return OrderStatistic(_of_least_likely(scored, candidates))
+
+
+def _mu_mix(scored: ScoredRows, candidates: np.ndarray) -> Thresholds:
+    best = scored.of(calibration_labels(scored.probs, candidates))
+    worst = _of_least_likely(scored, candidates)
+    return OrderStatistic(worst + MIX_WEIGHT * (best - worst))
+
+
+def _monte_carlo(
+    scored: ScoredRows, candidates: np.ndarray, votes: np.ndarray | None = None
+) -> Thresholds:
+    weights = candidates if votes is None else votes * candidates
+    # Counted along each row's ranking, so that the order of the classes does not matter.
+    running = np.take_along_axis(weights, scored.order, axis=1).cumsum(axis=1)
+    voter = stream(scored.seed, "monte carlo").random(scored.rows) * running[:, -1]
+    position = np.argmax(running > voter[:, None], axis=1)
+    return OrderStatistic(scored.tails[np.arange(scored.rows), position])
 
 
 def _debiased(scored: ScoredRows, candidates: np.ndarray) -> Thresholds:
@@ -205,8 +249,8 @@ def _assisted(scored: ScoredRows, candidates: np.ndarray, labels: np.ndarray) ->
 class Rule:
     """A registry entry. `fit` takes n scored rows and their n × K candidate mask.
 
-    With `uses_labels` it also takes n labels, −1 where unverified, and with `takes_confidence`
-    the keyword `confidence`.
+    With `uses_labels` it also takes n labels, −1 where unverified. With `takes_confidence` it
+    takes the keyword `confidence`, and with `uses_votes` the keyword `votes`, n × K.
     """
 
     fit: Callable[..., Thresholds]
@@ -215,6 +259,11 @@ class Rule:
     uses_labels: bool = False
     takes_confidence: bool = False
     allows_per_class: bool = False
+    uses_votes: bool = False
+    is_rare: bool = False  # kept out of short lists
+    promises_truth: bool = False  # 1 − α for the true label, given what the rule needs
+    promise: str = "Nothing about the true label."
+    shortfall: str = "its scores can be lower than the true labels'."  # why it may undercover
 
     @property
     def description(self) -> str:
@@ -225,21 +274,83 @@ class Rule:
         return f"{self.summary} Needs the truth among the candidates{uniform}."
 
 
+ESTIMATE_SHORTFALL = "this rule only estimates the miss rate, so it can be unlucky."
+SAMPLE_SHORTFALL = "the verified rows may be an unlucky draw. More of them would steady it."
+
 RULES = {
     "cp-pll": Rule(
-        _cp_pll, "The paper's rule: score each row's likeliest candidate.", allows_per_class=True
+        _cp_pll,
+        "The paper's rule: score each row's likeliest candidate.",
+        allows_per_class=True,
+        promise="1 − α, less the share of rows whose likeliest candidate is not the true label.",
+        shortfall="calibration trusts the likeliest candidate, and where that is a false label it "
+        "scores better than the true one, so the threshold comes out too low.",
     ),
-    "mean": Rule(_mean, "Average the candidates' scores (Javanmardi et al. 2023)."),
-    "worst-case": Rule(_worst_case, "Score the least likely candidate: safe, but with huge sets."),
-    "debiased": Rule(_debiased, "Estimate the true miss rate, and bring it down to α.", True),
-    "debiased-safe": Rule(_debiased_safe, "Debiased, with a margin for its own noise.", True),
+    "mean": Rule(
+        _mean,
+        "Average the candidates' scores (Javanmardi et al. 2023).",
+        is_rare=True,
+        shortfall="the candidates' mean score can be lower than the true label's.",
+    ),
+    "worst-case": Rule(
+        _worst_case,
+        "Score the least likely candidate: safe, but with huge sets.",
+        promises_truth=True,
+        promise="At least 1 − α on average.",
+        shortfall="this split is unlucky, or the truth is not always a candidate.",
+    ),
+    "debiased": Rule(
+        _debiased,
+        "Estimate the true miss rate, and bring it down to α.",
+        assumes_uniform_flips=True,
+        promises_truth=True,
+        promise="About 1 − α on average, with false candidates that are uniform.",
+        shortfall=ESTIMATE_SHORTFALL,
+    ),
+    "debiased-safe": Rule(
+        _debiased_safe,
+        "Debiased, with a margin for its own noise.",
+        assumes_uniform_flips=True,
+        promises_truth=True,
+        promise="1 − α in about 95% of calibrations, with false candidates that are uniform.",
+        shortfall=ESTIMATE_SHORTFALL,
+    ),
     "verified": Rule(
         _verified,
         "Ordinary conformal prediction on the verified rows.",
         uses_labels=True,
         takes_confidence=True,
+        allows_per_class=True,
+        promises_truth=True,
+        promise="At least 1 − α on average.",
+        shortfall=SAMPLE_SHORTFALL,
     ),
     "assisted": Rule(
-        _assisted, "The verified rows, with all candidates to cut their noise.", uses_labels=True
+        _assisted,
+        "The verified rows, with all candidates to cut their noise.",
+        uses_labels=True,
+        promises_truth=True,
+        promise="About 1 − α on average.",
+        shortfall=SAMPLE_SHORTFALL,
+    ),
+    "mu-mix": Rule(
+        _mu_mix,
+        "Halfway between the best and the worst candidate's scores (Javanmardi et al. 2023).",
+        is_rare=True,
+        shortfall="the midpoint of the candidates' scores can be lower than the true label's.",
+    ),
+    "all": Rule(
+        Pooled,
+        "Pool every candidate's score (Javanmardi et al. 2023).",
+        is_rare=True,
+        shortfall="false candidates that the model likes pull the threshold down.",
+    ),
+    "monte-carlo": Rule(
+        _monte_carlo,
+        "Draw one candidate per row, by its share of any votes (Stutz et al. 2023).",
+        uses_votes=True,
+        is_rare=True,
+        promise="1 − α for a candidate drawn in that way, and nothing about the true label.",
+        shortfall="it covers a randomly drawn candidate, which can score better than the truth.",
     ),
 }

@@ -20,13 +20,16 @@ from numpy.typing import ArrayLike
 
 from cpll_core.checks import as_probs, check_seed, choose
 from cpll_core.conformal.draws import Ids, distinct_ids, uniform_draws
+from cpll_core.conformal.offsets import corrected, fit_offsets
 from cpll_core.conformal.reprs import call_text, changed_fields
 from cpll_core.conformal.sorting import sort_with_order
-from cpll_core.conformal.temperature import tempered
+from cpll_core.conformal.temperature import (
+    Temperature,
+    check_temperature,
+    resolve_temperature,
+    tempered,
+)
 from cpll_core.errors import InputError
-
-DEFAULT_PENALTY = {"raps": 0.01, "saps": 0.2}
-NOT_RANDOMIZED = ("aps", "lac")
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,10 @@ class Score:
     @property
     def weight(self) -> float:
         """λ: the `penalty`, or this score's default."""
-        return DEFAULT_PENALTY.get(self.name, 0.0) if self.penalty is None else self.penalty
+        return score_kind(self.name).default_penalty if self.penalty is None else self.penalty
+
+
+ScoreFunction = Callable[[np.ndarray, np.ndarray, Score], np.ndarray]
 
 
 def as_score(score: str | Score) -> Score:
@@ -118,20 +124,54 @@ def saps(ascending: np.ndarray, u: np.ndarray, score: Score) -> np.ndarray:
     return rest + np.where(ranks == 1, (1 - u) * top, -(ranks - 2 + u) * score.weight)
 
 
-SCORES: dict[str, Callable[[np.ndarray, np.ndarray, Score], np.ndarray]] = {
-    "aps": aps,
-    "aps-randomized": aps_randomized,
-    "lac": lac,
-    "raps": raps,
-    "saps": saps,
+@dataclass(frozen=True)
+class ScoreKind:
+    """A registry entry, which is called as its function is. A bare function may stand for one."""
+
+    function: ScoreFunction
+    summary: str = ""
+    is_randomized: bool = True
+    default_penalty: float = 0.0
+    is_rare: bool = False  # kept out of short lists
+
+    def __call__(self, ascending: np.ndarray, u: np.ndarray, score: Score) -> np.ndarray:
+        """Tail masses, rows × K."""
+        return self.function(ascending, u, score)
+
+
+SCORES: dict[str, ScoreFunction] = {
+    "aps": ScoreKind(
+        aps, "The paper's score: the mass of labels at least as likely.", is_randomized=False
+    ),
+    "aps-randomized": ScoreKind(aps_randomized, "aps, less a random part of the label's own mass."),
+    "lac": ScoreKind(lac, "One minus the label's probability.", is_randomized=False),
+    "raps": ScoreKind(
+        raps, "aps-randomized, with a penalty on low ranks.", default_penalty=0.01, is_rare=True
+    ),
+    "saps": ScoreKind(
+        saps, "The top probability and the label's rank alone.", default_penalty=0.2, is_rare=True
+    ),
 }
 
 
+def score_kind(name: str) -> ScoreKind:
+    """The record of a score in `SCORES`."""
+    entry = choose("score", name, SCORES)
+    return entry if isinstance(entry, ScoreKind) else ScoreKind(entry)
+
+
+# For programs written against earlier releases
+DEFAULT_PENALTY = {name: weight for name in SCORES if (weight := score_kind(name).default_penalty)}
+NOT_RANDOMIZED = tuple(name for name in SCORES if not score_kind(name).is_randomized)
+
+
 class ScoredRows:
-    """Checked probabilities (rows × K), put at their `temperature` and scored once.
+    """Checked probabilities (rows × K), put at their `temperature` and `offsets`, and scored once.
 
     `tails` holds the tail masses, sorted upwards within each row. Every set is a row's few
     likeliest labels, so nearly all questions need no sorting back into class order.
+
+    Rows that the (K,) `offsets` were fitted on are scored with their rows × K `left_out` ones.
     """
 
     def __init__(
@@ -142,21 +182,28 @@ class ScoredRows:
         role: str,
         ids: Ids = None,
         temperature: float | None = None,
+        offsets: np.ndarray | None = None,
+        left_out: np.ndarray | None = None,
     ) -> None:
-        self.probs = probs = tempered(probs, temperature)
+        if offsets is None:
+            probs = tempered(probs, temperature)
+        else:
+            probs = corrected(probs, temperature or 1, offsets if left_out is None else left_out)
+        self.probs = probs
         self.temperature = temperature
+        self.offsets = offsets
         self.score = score
         self.seed = check_seed(seed)
         self.rows, self.classes = probs.shape
         self.ascending = np.sort(probs, axis=1)
         u = np.zeros((self.rows, 1))
-        if score.name not in NOT_RANDOMIZED:
+        if score_kind(score.name).is_randomized:
             u = uniform_draws(self.ascending, distinct_ids(probs, ids), self.seed, role)
         self.tails = SCORES[score.name](self.ascending, u, score)
 
     def alike(self, probs: np.ndarray, ids: Ids = None) -> ScoredRows:
         """New rows, scored as a predictor that was calibrated on these would score them."""
-        return ScoredRows(probs, self.score, self.seed, "test", ids, self.temperature)
+        return ScoredRows(probs, self.score, self.seed, "test", ids, self.temperature, self.offsets)
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -199,6 +246,28 @@ class ScoredRows:
         sizes = np.maximum(np.count_nonzero(self.tails >= tail_mass, axis=1), int(keep_top))
         least = self.ascending[np.arange(self.rows), -sizes]
         return self.probs >= np.where(sizes > 0, least, np.inf)[:, None]
+
+
+def score_calibration_rows(
+    probs: ArrayLike,
+    candidates: ArrayLike,
+    score: str | Score,
+    seed: int,
+    ids: Ids,
+    temperature: Temperature,
+    offsets: bool,
+) -> ScoredRows:
+    """Fit what the arguments of `calibrate` ask for to these n × K rows, and score them."""
+    checked = as_probs(probs)
+    if not isinstance(offsets, bool | np.bool_):
+        raise InputError(f"offsets is True, to fit them, or False; not a {type(offsets).__name__}.")
+    if not offsets:
+        divisor = resolve_temperature(temperature, probs, candidates)
+        return ScoredRows(checked, as_score(score), seed, "calibration", ids, divisor)
+    chosen = check_temperature(temperature)
+    fit = fit_offsets(checked, candidates, chosen if isinstance(chosen, float) else None)
+    correction = (fit.temperature, fit.offsets, fit.left_out)
+    return ScoredRows(checked, as_score(score), seed, "calibration", ids, *correction)
 
 
 def tail_masses(

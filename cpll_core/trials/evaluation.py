@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.checks import UNKNOWN, as_probs, choose
-from cpll_core.conformal.auditing import Z_95, Audit, audit_sets, coverage_bounds, coverage_interval
+from cpll_core.conformal.auditing import (
+    Z_95,
+    Audit,
+    audit_sets,
+    can_be_audited,
+    coverage_bounds,
+    coverage_interval,
+    hidden_share,
+)
 from cpll_core.conformal.band import claimed_band
 from cpll_core.conformal.calibration import Calibration
 from cpll_core.conformal.flips import FlipTest
@@ -16,8 +24,8 @@ from cpll_core.conformal.metrics import GROUPS, SetCurves, coverage_by_group, se
 from cpll_core.conformal.reliability import PROBABILITY_METRICS, probability_metrics, reliability
 from cpll_core.conformal.reprs import call_text, changed_fields
 from cpll_core.conformal.rules import RULES, Rule
-from cpll_core.conformal.scores import Score, ScoredRows
-from cpll_core.conformal.temperature import Temperature, resolve_temperature, tempered
+from cpll_core.conformal.scores import Score, ScoredRows, score_calibration_rows
+from cpll_core.conformal.temperature import FITTED, Temperature, check_temperature, tempered
 from cpll_core.data.candidates import singletons
 from cpll_core.errors import InputError
 from cpll_core.runs.outputs import Outputs
@@ -53,9 +61,12 @@ class Setup:
     verified: int | None = None  # calibration labels that a rule may see; by default all known
     confidence: float | None = None
     temperature: Temperature = None
+    offsets: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rule", str(self.rule).strip().lower())
+        if self.offsets and check_temperature(self.temperature) is None:  # the two go together
+            object.__setattr__(self, "temperature", FITTED)
 
     def __repr__(self) -> str:
         return call_text("Setup", changed_fields(self, always=("score", "rule")))
@@ -108,21 +119,22 @@ class Setup:
                 raise InputError("The oracle needs a true label for every calibration row.")
             rule = ORACLE_RULE
             candidates = singletons(split.labels, split.outputs.classes)
-        temperature = None
-        if scored is None:  # from the real candidates, for the oracle too
-            temperature = resolve_temperature(self.temperature, split.probs, split.candidates)
+        if scored is None:  # fitted to the real candidates, for the oracle too
+            fitting = (self.temperature, self.offsets)
+            scored = score_calibration_rows(
+                split.probs, split.candidates, self.score, self.seed, split.ids, *fitting
+            )
         return Calibration(
-            scored or split.probs,
+            scored,
             candidates,
             self.score,
             rule,
             keep_top=self.keep_top,
             class_conditional=self.class_conditional,
-            seed=self.seed,
             labels=labels,
             confidence=self.confidence,
-            ids=split.ids,
-            temperature=temperature,
+            votes=split.votes,
+            drawn_uniformly=split.drawn_uniformly,
         )
 
 
@@ -175,7 +187,10 @@ class Trial:
         """Where coverage comes from: "labels", "audit", or None if it cannot be known."""
         if self.split.labelled_test_rows:
             return "labels"
-        return "audit" if len(self.split.test_rows) and self.flips.plausible else None
+        if not len(self.split.test_rows):
+            return None
+        hidden = hidden_share(self.split.test_candidates)
+        return "audit" if can_be_audited(self.flips, hidden) else None
 
     @property
     def label_accuracy(self) -> float:
@@ -207,7 +222,7 @@ class Trial:
         """The audit of the test rows, with whatever labels they have."""
         split = self.split
         rows = (self.curves.scored.probs, split.test_candidates, split.partial_test_labels)
-        return audit_sets(self.sets(alpha), *rows, self.flips)
+        return audit_sets(self.sets(alpha), *rows, self.flips, split.drawn_uniformly)
 
     def bounds(self, alphas: list[float]) -> np.ndarray:
         """The audit's `bounds` on coverage: alphas × 2."""
@@ -226,8 +241,10 @@ class Trial:
         elif self.coverage_source == "audit":
             candidates = self.split.test_candidates
             audits = [coverage_interval(self.sets(alpha), candidates) for alpha in alphas]
-            measured["coverage"], lows, highs = np.array(audits, dtype=float).T
-            noise = np.hypot(threshold_noise, (highs - lows) / (2 * Z_95))
+            estimates, lows, highs = np.array(audits, dtype=float).T
+            measured["coverage"] = estimates
+            reach = np.maximum(estimates - lows, highs - estimates)  # full rows stretch one side
+            noise = np.hypot(threshold_noise, reach / Z_95)
         noise[keeps_all] = 0
         low, high = claimed_band(alphas, self.calibration.scored.rows, self.split.epsilon)
         placed = verdict(measured["coverage"], low, high, noise)

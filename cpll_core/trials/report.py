@@ -7,7 +7,9 @@ import numpy as np
 from cpll_core.conformal.auditing import (
     CANNOT_BE_KNOWN,
     NEXT_STEP,
+    TRUTH_CONDITION,
     bounds_text,
+    can_be_audited,
     coverage_bounds,
     coverage_interval,
 )
@@ -15,7 +17,6 @@ from cpll_core.conformal.metrics import could_be_guessing, labels_outside
 from cpll_core.conformal.sampling import sample_warning
 from cpll_core.readers.description import file_warnings
 from cpll_core.trials.evaluation import ORACLE, Trial
-from cpll_core.trials.verification import expected_range
 
 
 def assumption_warning(trial: Trial) -> str | None:
@@ -26,15 +27,18 @@ def assumption_warning(trial: Trial) -> str | None:
 
 def unknown_coverage(trial: Trial, alpha: float) -> str | None:
     """What to lead with, where the test rows cannot tell the coverage."""
-    if trial.coverage_source or trial.flips.plausible:
+    has_test_rows = len(trial.split.test_rows) > 0
+    if trial.coverage_source or (trial.flips.plausible and not has_test_rows):
         return None
-    if expected := expected_range(trial, alpha):
+    if expected := trial.calibration.expected_range(alpha):
         return (
             "No test row is verified, so coverage is not measured. The "
             f"{trial.calibration.thresholds.rows:,} verified calibration rows put it between "
             f"{expected[0]:.3f} and {expected[1]:.3f} in about 95% of draws."
         )
-    if not len(trial.split.test_rows):  # the calibration rows are all there is to go by
+    if trial.setup.uses_labels:
+        return "No test row is verified, so coverage is not measured."
+    if not has_test_rows:  # the calibration rows are all there is to go by
         calibration = trial.calibration
         sets = calibration.scored.sets(calibration.tail_masses([alpha])[0], calibration.keep_top)
         bounds = coverage_bounds(sets, calibration.candidates)
@@ -59,14 +63,35 @@ def label_warnings(trial: Trial) -> list[str]:
             f"In {outside:,} of {checked:,} labelled rows, the true label is not a candidate. "
             "Without verified labels, every rule and the audit need it to be one."
         )
-    used = (
-        [split.test_rows, split.calibration_rows] if trial.setup.uses_labels else [split.test_rows]
+    of_test_rows = sample_warning(
+        split.test_probs, split.test_candidates, split.partial_test_labels
     )
-    for rows in used:
-        sample = (outputs.probs[rows], split.all_candidates[rows], outputs.labels[rows])
-        if message := sample_warning(*sample):
-            found.append(message)
-    return found
+    return found + [text for text in (of_test_rows, trial.calibration.sample_warning) if text]
+
+
+def shortfall_warning(trial: Trial, alpha: float) -> str | None:
+    """A message if coverage is below 1 − α, or if neither the rule nor any label vouches for it."""
+    rule = trial.setup.calibrating_rule
+    placed = None
+    if trial.coverage_source:
+        row = trial.table([alpha]).iloc[0]
+        placed = row["verdict"]
+    if placed == "below":
+        message = (
+            f"Coverage is {row['coverage']:.3f}, which is below {1 - alpha:g} by more than noise"
+        )
+        if trial.coverage_source == "audit":
+            message = f"By the audit, if the truth is always a candidate, c{message[1:]}"
+        is_explained = trial.calibration.is_ambiguous and not rule.promises_truth
+        return f"{message}: {rule.shortfall}" if is_explained else f"{message}."
+    if rule.promises_truth or not trial.calibration.is_ambiguous:
+        return None
+    if trial.coverage_source == "labels" or placed in ("inside", "above"):
+        return None
+    return (
+        f"The rule '{trial.setup.rule}' does not promise {1 - alpha:g} for the true label, and "
+        f"these rows do not show that it gets there: {rule.shortfall}"
+    )
 
 
 def trial_warnings(trial: Trial, alpha: float) -> list[str]:
@@ -76,6 +101,7 @@ def trial_warnings(trial: Trial, alpha: float) -> list[str]:
         *label_warnings(trial),
         *trial.calibration.cautions([alpha])[0],
         assumption_warning(trial),
+        shortfall_warning(trial, alpha),
     ]
     return [message for message in found if message]
 
@@ -93,13 +119,18 @@ def _measured(trial: Trial, alpha: float) -> dict[str, Any]:
     measured |= {name: value for name, value in trial.measures(alpha).items() if np.isfinite(value)}
     measured["coverage_source"] = trial.coverage_source
     audit = trial.audit(alpha)
-    estimate, low, high = coverage_interval(trial.sets(alpha), trial.split.test_candidates)
+    split = trial.split
+    sets = trial.sets(alpha)
+    estimate, low, high = coverage_interval(sets, split.test_candidates, split.drawn_uniformly)
     measured["audit"] = {
         "estimate": estimate,
         "low": low,
         "high": high,
         "uniform_flips_plausible": audit.uniform_flips_plausible,
         "bounds": audit.bounds,
+        "hidden": audit.hidden,
+        "can_be_known": can_be_audited(audit.flips, audit.hidden),
+        "condition": TRUTH_CONDITION,
     }
     if audit.verified_rows:
         names = ("estimate", "low", "high", "exact")
@@ -124,7 +155,9 @@ def evaluation_report(trial: Trial, alpha: float) -> dict[str, Any]:
         "labels_outside_candidates": labels_outside(split.all_candidates, split.outputs.labels)[0],
         "confidence": predictor.confidence,
         "temperature": predictor.temperature,
-        "expected_coverage": expected_range(trial, alpha),
+        "offsets": None if predictor.offsets is None else predictor.offsets.tolist(),
+        "promise": trial.calibration.promise,
+        "expected_coverage": trial.calibration.expected_range(alpha),
         "threshold": _json_number(predictor.threshold),
         "tail_mass": _json_number(predictor.tail_mass),
         **_measured(trial, alpha),

@@ -34,6 +34,7 @@ class Split:
     all_candidates: np.ndarray  # N × K, for every row of the outputs
     epsilon: float | None  # None where candidates are real
     drawn_uniformly: bool = False
+    all_votes: np.ndarray | None = None  # N × K counts, where candidates are everyone's votes
 
     def __repr__(self) -> str:
         shown = {
@@ -53,6 +54,11 @@ class Split:
     def candidates(self) -> np.ndarray:
         """The calibration rows' candidate mask, n × K."""
         return self.all_candidates[self.calibration_rows]
+
+    @property
+    def votes(self) -> np.ndarray | None:
+        """The calibration rows' counts of votes, n × K, if they are known."""
+        return None if self.all_votes is None else self.all_votes[self.calibration_rows]
 
     @property
     def labels(self) -> np.ndarray | None:
@@ -139,16 +145,23 @@ def draw_split(
     Split(calibration_rows=6000, test_rows=4000, classes=10, epsilon=0.5)
     """
     kind = _kind_of_flips(outputs, epsilon, flips)
+    votes = None
     if kind.is_voted:
-        candidates = voted_candidates(_votes_for(outputs, kind), people, seed)
+        everyones = _votes_for(outputs, kind)
+        candidates = voted_candidates(everyones, people, seed)
+        votes = everyones if people is None else None
         epsilon = None
     else:
         candidates, epsilon = _candidates(outputs, seed, epsilon, kind)
-    shuffled = stream(seed, "split").permutation(np.flatnonzero(candidates.any(axis=1)))
+    has_candidates = candidates.any(axis=1)
+    placed = np.flatnonzero(has_candidates | outputs.awaits_votes)
+    shuffled = stream(seed, "split").permutation(placed)
     if outputs.roles is None:
         calibration, test = np.split(shuffled, [round(CALIBRATION_SHARE * len(shuffled))])
     else:
         calibration, test = (shuffled[outputs.roles[shuffled] == r] for r in (CALIBRATION, TEST))
+    calibration = calibration[has_candidates[calibration]]
+    test = test[has_candidates[test]]
     if outputs.roles is not None and CALIBRATION not in outputs.roles:
         raise InputError(
             "The column 'split' marks no row as calibration; rows marked train are only "
@@ -160,7 +173,7 @@ def draw_split(
     if calibration_size is not None and calibration_size < 1:
         raise InputError(f"The calibration size must be at least 1, not {calibration_size}.")
     uniform = epsilon is not None and kind.is_uniform
-    return Split(outputs, calibration[:calibration_size], test, candidates, epsilon, uniform)
+    return Split(outputs, calibration[:calibration_size], test, candidates, epsilon, uniform, votes)
 
 
 def default_epsilon(outputs: Outputs) -> float:

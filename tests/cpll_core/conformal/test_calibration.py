@@ -74,7 +74,13 @@ def test_rank_is_exact(alpha, rank):
 
 
 @pytest.mark.parametrize(
-    ("rule", "pick"), [("cp-pll", min), ("mean", np.mean), ("worst-case", max)]
+    ("rule", "pick"),
+    [
+        ("cp-pll", min),
+        ("mean", np.mean),
+        ("worst-case", max),
+        ("mu-mix", lambda s: (min(s) + max(s)) / 2),
+    ],
 )
 @pytest.mark.parametrize("seed", range(3))
 def test_simple_rules_equal_a_loop(simulate, rule, pick, seed):
@@ -89,6 +95,27 @@ def test_simple_rules_equal_a_loop(simulate, rule, pick, seed):
     assert predictor.threshold == pytest.approx(threshold)
     expected = [[naive_score(p, k, 0, "aps") <= threshold + 1e-12 for k in range(6)] for p in test]
     assert_array_equal(predictor.predict(test), expected)
+
+
+def test_the_rule_all_pools_the_candidates_scores():
+    probs = [[0.5, 0.3, 0.2], [0.1, 0.25, 0.65], [0.7, 0.15, 0.15]]
+    calibration = Calibration(probs, [[1, 1, 1], [0, 1, 1], [1, 0, 0]], "lac", "all")
+    assert_allclose(calibration.tail_masses([0.2, 0.3, 0.5]), [-np.inf, 0.25, 0.3])
+
+
+@pytest.mark.parametrize(("votes", "share"), [(None, 0.5), ([3, 1, 9], 0.25), ([0, 0, 9], 0.5)])
+def test_monte_carlo_draws_candidates_by_their_votes(votes, share):
+    probs, candidates = np.tile([0.6, 0.3, 0.1], (4000, 1)), np.tile([1, 1, 0], (4000, 1))
+    counts = votes and np.tile(votes, (4000, 1))
+    calibration = Calibration(probs, candidates, "lac", "monte-carlo", votes=counts)
+    assert_allclose(calibration.tail_masses([0.001, share - 0.03, share + 0.03]), [0.3, 0.3, 0.6])
+    with pytest.raises(InputError, match="Row 0 has a negative"):
+        Calibration(probs, candidates, rule="monte-carlo", votes=-candidates)
+
+
+def test_a_bare_function_still_serves_as_a_score(monkeypatch):
+    monkeypatch.setitem(SCORES, "mine", lambda ascending, u, score: ascending**2)
+    assert_allclose(tail_masses([[0.6, 0.4]], "mine"), [[0.36, 0.16]])
 
 
 @EVERY_PAIR
@@ -108,7 +135,7 @@ def test_sets_are_nested_in_alpha_and_follow_a_permutation_of_classes(simulate, 
 
 
 @pytest.mark.parametrize("score", SCORES)
-@pytest.mark.parametrize("rule", ["mean", "worst-case", "debiased"])
+@pytest.mark.parametrize("rule", ["mean", "worst-case", "debiased", "mu-mix", "all", "monte-carlo"])
 @pytest.mark.parametrize("classes", [2, 6])
 def test_on_singletons_the_rules_are_split_conformal(simulate, score, rule, classes):
     probs, labels = simulate(199, classes)
@@ -160,8 +187,14 @@ def test_class_conditional_thresholds(simulate):
     assert predictor.predict(probs)[:, 5].all()
     table = sweep(probs, singletons(labels, 6), probs, labels, [0.1], class_conditional=True)
     assert table["mean_size"][0] == predictor.predict(probs).sum(1).mean()
-    with pytest.raises(InputError, match="only the rule 'cp-pll'"):
+    with pytest.raises(InputError, match="only the rules 'cp-pll' and 'verified'"):
         calibrate(probs, singletons(labels, 6), rule="debiased", class_conditional=True)
+
+
+def test_thresholds_by_the_likeliest_candidate_say_that_they_promise_nothing(simulate):
+    probs, labels = simulate()
+    with pytest.warns(CalibrationWarning, match="promise nothing for any class"):
+        calibrate(probs, uniform_candidates(labels, 6, 0.3), class_conditional=True)
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -236,7 +269,14 @@ def test_a_saved_predictor_gives_the_same_sets_even_where_q_rounds_to_1(
 
 @pytest.mark.parametrize(
     "change",
-    [{"version": 2}, {"version": 3}, {"format": "x"}, {"tail_mass": [1, 2, 3]}, {"score": 3}],
+    [
+        {"version": 2},
+        {"version": 3},
+        {"version": 4},
+        {"format": "x"},
+        {"tail_mass": [1, 2, 3]},
+        {"score": 3},
+    ],
 )
 def test_a_spoiled_predictor_is_refused(tmp_path, change):
     fields = json.loads(calibrate([[0.6, 0.4]], [[1, 0]], 0.5).to_json()) | change

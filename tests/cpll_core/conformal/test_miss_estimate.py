@@ -20,11 +20,13 @@ from cpll_core import (
     tail_masses,
     uniform_candidates,
 )
-from cpll_core.conformal.auditing import coverage_interval
-from cpll_core.conformal.flips import remainder_products
+from cpll_core.conformal.auditing import audit_sets, coverage_interval
+from cpll_core.conformal.flips import FlipTest, remainder_products
 from cpll_core.conformal.miss_estimate import estimate_miss_rate, miss_indicator
 from cpll_core.conformal.quantile import conformal_rank
 from cpll_core.conformal.sorting import sort_with_order
+
+PASSED = FlipTest(1, 1)
 
 
 def g(overlaps, c, m, classes):
@@ -136,15 +138,46 @@ def test_full_candidate_sets_carry_nothing(simulate):
     probs, everything = simulate()[0], np.ones((400, 6))
     with pytest.warns(CalibrationWarning, match="400 more have every label"):
         predictor = calibrate(probs, everything, rule="debiased")
-    result = audit(predictor, probs, everything)
+    with pytest.warns(AssumptionWarning, match="cannot be known.*100% of the rows"):
+        result = audit(predictor, probs, everything)
     assert predictor.predict(probs).all()
     assert (result.estimate, result.low, result.high) == (None, 0, 1)
+
+
+def with_counts(labels, counts, classes, rng):
+    """Candidates that are uniform given their number."""
+    keys = rng.random((len(labels), classes)) - singletons(labels, classes)
+    return keys.argsort(axis=1).argsort(axis=1) < counts[:, None]
+
+
+def test_more_candidates_on_hard_rows_bias_neither_the_rule_nor_the_audit(simulate, rng):
+    probs, labels = simulate(20_000, 10)
+    of_truth = probs[np.arange(20_000), labels]
+    candidates = with_counts(labels, np.where(of_truth < 0.2, 5, 1), 10, rng)
+    predictor = calibrate(probs, candidates, 0.1, "lac", "debiased")
+    assert np.mean(of_truth >= predictor.tail_mass) == pytest.approx(0.9, abs=0.01)
+    result = audit(SimpleNamespace(predict=lambda p: p >= 0.2), probs, candidates)
+    assert result.low < np.mean(of_truth >= 0.2) < result.high < result.low + 0.03
+
+
+@pytest.mark.parametrize(("share", "is_unknowable"), [(0.03, False), (0.08, True)])
+def test_full_rows_that_are_all_misses_stay_in_the_interval(simulate, share, is_unknowable):
+    probs, labels = simulate(10_000, 10)
+    of_truth = probs[np.arange(10_000), labels]
+    candidates = singletons(labels, 10) | (of_truth < np.quantile(of_truth, share))[:, None]
+    with pytest.warns(CalibrationWarning, match=f"as low as {(1 - share) * 0.9:.3f}"):
+        predictor = calibrate(probs, candidates, 0.1, "lac", "debiased")
+    result = audit_sets(predictor.predict(probs), probs, candidates, -np.ones(10_000, int), PASSED)
+    truth = np.mean(of_truth >= predictor.tail_mass)
+    assert truth == pytest.approx((1 - share) * 0.9, abs=0.001)
+    assert truth - 0.01 < result.low < truth
+    assert repr(result).startswith("Coverage cannot be known") == is_unknowable
 
 
 def test_a_noisy_estimate_is_flagged(simulate):
     probs, labels = simulate(400, 10)
     with pytest.warns(CalibrationWarning, match="large beside"):
-        calibrate(probs, uniform_candidates(labels, 10, 0.7), 0.02, rule="debiased")
+        calibrate(probs, uniform_candidates(labels, 10, 0.4), 0.02, rule="debiased")
 
 
 @pytest.mark.parametrize(

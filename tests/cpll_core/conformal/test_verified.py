@@ -22,7 +22,7 @@ from cpll_core import (
     tail_masses,
     uniform_candidates,
 )
-from cpll_core.conformal.assisted import assisted_coverage, beliefs
+from cpll_core.conformal.assisted import assisted_coverage, assisted_interval, beliefs
 from cpll_core.conformal.auditing import coverage_bounds
 from cpll_core.conformal.quantile import conformal_rank, rows_needed
 from cpll_core.conformal.sampling import sample_warning
@@ -116,6 +116,37 @@ def test_the_assisted_estimate_of_a_small_example():
     assert error**2 == pytest.approx(1.125 / 3 * (1 / 2 - 1 / 4) + 0.75 * 0.25 / 4)
 
 
+def test_the_assisted_low_end_allows_for_surprises_that_the_sample_lacks(rng):
+    """The beliefs are sure of a hit, and 6% of the sets miss."""
+    sets = np.tile([True, False], (2000, 1))
+    lows = []
+    for _ in range(1000):
+        labels = first(150, (rng.random(2000) < 0.06).astype(int))
+        lows.append(assisted_interval(sets, sets.astype(float), labels, 1.96)[1])
+    assert np.mean(np.array(lows) > 0.94) <= 0.025
+    assert np.mean(lows) > 0.88
+
+
+@pytest.mark.parametrize("confidence", [None, 0.95])
+def test_verified_per_class_is_conformal_within_each_true_class(simulate, confidence):
+    probs, truth = simulate(600)
+    labels = first(400, truth)
+    everything = np.ones((600, 6))
+    options = {"rule": "verified", "confidence": confidence}
+    predictor = calibrate(probs, everything, labels=labels, class_conditional=True, **options)
+    for k in range(6):
+        alone = Calibration(probs, everything, labels=np.where(labels == k, k, -1), **options)
+        assert predictor.tail_mass[k] == alone.predictor().tail_mass
+
+
+def test_a_class_with_too_few_labels_is_always_kept_and_its_need_is_counted():
+    probs = np.random.default_rng(0).dirichlet([1, 1, 1], 24)
+    options = {"rule": "verified", "labels": [0] * 20 + [1] * 4, "class_conditional": True}
+    with pytest.warns(CalibrationWarning, match=r"9 verified rows per class.*\(2 of.*lack 14"):
+        assert calibrate(probs, np.ones((24, 3)), **options).predict(probs)[:, 1:].all()
+    assert Calibration(probs, np.ones((24, 3)), **options).expected_range(0.1) is None
+
+
 @pytest.mark.parametrize("kind", ["instance", "truth dropped"])
 def test_both_rules_and_the_audit_hold_where_debiased_does_not(simulate, rng, kind):
     probs, truth = simulate(20_000, sharpness=2)
@@ -199,6 +230,9 @@ def test_picked_rows_are_pointed_out(simulate, trait):
     picked = np.where(np.argsort(np.argsort(by)) < 100, labels, -1)
     with pytest.warns(CalibrationWarning, match=f"not look like a random sample.*{trait}"):
         calibrate(probs, candidates, rule="verified", labels=picked)
+    assert (
+        Calibration(probs, candidates, rule="verified", labels=picked).expected_range(0.1) is None
+    )
 
 
 def test_random_rows_are_seldom_pointed_out(simulate, rng):

@@ -93,7 +93,7 @@ def test_an_audited_coverage_carries_the_audits_noise(outputs):
     unlabelled = replace(outputs, labels=np.full(1000, -1), candidates=candidates)
     trial = cpll.Trial(unlabelled, cpll.Setup("lac"))
     audit = trial.audit(0.1)
-    of_audit = (audit.high - audit.low) / (2 * 1.96)
+    of_audit = (audit.estimate - audit.low) / 1.96
     assert trial.coverage_source == "audit"
     assert trial.table([0.1])["noise"][0] == pytest.approx(np.sqrt(0.09 / 600 + of_audit**2))
 

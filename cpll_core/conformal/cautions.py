@@ -1,0 +1,60 @@
+"""The wording of a calibration's reasons to expect less than usual."""
+
+from cpll_core.conformal.auditing import NEXT_STEP
+from cpll_core.conformal.quantile import rows_needed
+
+NO_PROMISE_PER_CLASS = (
+    "These thresholds group the rows by their likeliest candidate, not by their true class, so "
+    "they promise nothing for any class: one that the model seldom picks can fall far below 1 − α. "
+    "The rule 'verified' does promise 1 − α for each class."
+)
+
+
+def _need(alpha: float, confidence: float | None, kind: str) -> str:
+    sure = "" if confidence is None else f" with confidence {confidence:g}"
+    return f"α = {alpha:g}{sure} needs n ≥ {rows_needed(alpha, confidence)} {kind} rows"
+
+
+def too_few_rows(alpha: float, confidence: float | None, kind: str, rows: int, full: int) -> str:
+    """`kind` is "calibration" or "verified", and `full` counts further rows that tell nothing."""
+    aside = f" ({full} more have every label as a candidate)" if full else ""
+    return (
+        f"{_need(alpha, confidence, kind)}, but there are {rows}{aside}, so every set holds every "
+        "label."
+    )
+
+
+def too_few_per_class(alpha: float, confidence: float | None, kind: str, counts: list[int]) -> str:
+    """`counts` has each class's number of rows of that `kind`."""
+    needed = rows_needed(alpha, confidence)
+    lacking = [needed - count for count in counts if count < needed]
+    return (
+        f"{_need(alpha, confidence, kind)} per class. Classes with fewer ({len(lacking)} of them) "
+        f"are in every set. The rarest has {min(counts)}, and together they lack {sum(lacking):,}."
+    )
+
+
+def hidden_rows(hidden: float, alpha: float) -> str:
+    """`hidden` is the share of rows with every label as a candidate."""
+    return (
+        f"In {hidden:.1%} of the calibration rows every label is a candidate, so coverage cannot "
+        "be known for rows like them. If they are harder than the others, overall coverage can be "
+        f"as low as {(1 - hidden) * (1 - alpha):.3f}. {NEXT_STEP}"
+    )
+
+
+def tied_scores(ties: int) -> str:
+    """`ties` counts the further calibration scores that equal the threshold."""
+    return (
+        f"{ties:,} calibration scores are tied with the threshold, so sets are larger than α calls "
+        "for. Rounded or saturated probabilities do this: keep more digits, or use the score "
+        "'aps-randomized'."
+    )
+
+
+def noisy_estimate(noise: float, alpha: float) -> str:
+    """`noise` is the estimated miss rate's standard error."""
+    return (
+        f"The miss rate is only known to ±{noise:.3f}, which is large beside α = {alpha:g}, so "
+        "coverage will scatter. More calibration rows would help."
+    )
