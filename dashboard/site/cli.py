@@ -12,7 +12,8 @@ from cpll_core.data import DATASETS, pictures_path
 from cpll_core.data.human import VOTES, human_file
 from cpll_core.errors import InputError
 from cpll_core.runs.catalog import Catalog, list_runs, narrow, without_votes
-from dashboard.site.export import FOLDER, Contents, export_site
+from dashboard.site.export import Contents, export_site
+from dashboard.site.installing import FOLDER
 
 FILTERS = {
     "dataset": str,

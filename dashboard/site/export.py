@@ -1,7 +1,6 @@
 """Writing the static site: a file per scene, and one page that lists them."""
 
 import hashlib
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -17,7 +16,6 @@ from tqdm import tqdm
 from cpll_core.comparison.slices import SLICES
 from cpll_core.data.candidates import KINDS
 from cpll_core.errors import InputError
-from cpll_core.files.storage import shipped_folder
 from cpll_core.runs.catalog import Catalog
 from dashboard.content import panels
 from dashboard.content.exhibits.overview import overview_exhibits
@@ -28,10 +26,10 @@ from dashboard.content.stories import stories, teaching_dataset
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.state import ALPHAS, CHARTS, LESSON_STEPS, PAGES, View
+from dashboard.site.installing import FOLDER as FOLDER
+from dashboard.site.installing import check_target, install
 from dashboard.site.pages import script_value, site_page
-from dashboard.web.assets import PLOTLY_JS, PLOTLY_PATH
 
-FOLDER = "cpll"  # holds everything but the page
 # What picks a scene on each page, from the weightiest down, with the title of its control
 CHOICES = {
     "explore": {
@@ -159,24 +157,11 @@ def _index(contents: Contents, rows: list[list[object]]) -> Json:
 
 def export_site(contents: Contents, target: Path, workers: int) -> None:
     """Write `index.html` and `FOLDER` into `target`. An earlier export stays till the end."""
-    ours = target / FOLDER
-    is_ours = any(ours.glob("plotly-*.min.js"))
-    for path in (target / "index.html", ours):
-        if path.exists() and not is_ours:
-            raise InputError(f"{path} exists, and is no earlier export. Choose another folder.")
+    check_target(target)
     target.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=target, prefix=".") as temporary:
-        folder = Path(temporary) / FOLDER
-        folder.mkdir()
         tasks = _tasks(contents)
         with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
-            written = pool.map(partial(_write_scenes, contents, folder), tasks)
+            written = pool.map(partial(_write_scenes, contents, Path(temporary)), tasks)
             rows = [row for found in tqdm(written, "Exporting", len(tasks)) for row in found]
-        shutil.copy(PLOTLY_JS, folder / Path(PLOTLY_PATH).name)
-        shutil.copy(shipped_folder() / "pictures" / "LICENSE", folder / "fashion-mnist-licence.txt")
-        page = Path(temporary) / "index.html"
-        page.write_text(site_page(_index(contents, rows)), encoding="utf-8")
-        if ours.exists():
-            ours.replace(Path(temporary) / "earlier")
-        folder.replace(ours)
-        page.replace(target / page.name)
+        install(site_page(_index(contents, rows)), Path(temporary).iterdir(), target)

@@ -1,9 +1,11 @@
 """The static site, from disk and from a host, against the library's own numbers."""
 
+import shutil
 import subprocess
 import sys
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Thread
 
 import pytest
@@ -11,6 +13,9 @@ from playwright.sync_api import expect
 
 from cpll_core.cli import main as cpll
 from dashboard.site.cli import main
+from dashboard.site.installing import install
+from dashboard.site.pages import site_page
+from dashboard.web.assets import PLOTLY_PATH
 from tests.dashboard.looking import (
     ALPHA,
     EPSILON,
@@ -81,5 +86,26 @@ def test_cifars_pictures_and_the_votes_go_in_only_when_asked_for(tmp_path, made_
 def test_it_overwrites_no_page_but_its_own(tmp_path, capsys):
     (tmp_path / "index.html").write_text("my course")
     assert main([str(tmp_path), *NARROW]) == 1
-    assert "is no earlier export" in capsys.readouterr().err
+    assert "not an earlier result of this kind" in capsys.readouterr().err
     assert (tmp_path / "index.html").read_text() == "my course"
+
+
+def test_a_second_export_deletes_its_own_stale_scripts_and_nothing_else(site, tmp_path):
+    target = shutil.copytree(site, tmp_path / "site")
+    earlier = set((target / "cpll").iterdir())
+    mine = [target / "cpll" / name for name in ("notes.txt", "0123456789ab.js", "plotly-1.min.js")]
+    for path in mine:
+        path.write_text("mine")
+    edited = (target / "index.html").read_text("utf-8") + "<p>Week 3</p>"
+    (target / "index.html").write_text(edited, "utf-8")
+    (scene := tmp_path / "abcdefabcdef.js").write_text("new")
+    with pytest.warns(UserWarning, match="kept as"):
+        install(site_page({"rows": [["explore", scene.stem]]}), [scene], target)
+    assert [path.read_text() for path in mine] == ["mine"] * 3
+    assert [path.read_text("utf-8") for path in target.glob("index.html.*")] == [edited]
+    left = {path.name for path in earlier if path.exists()}
+    assert left == {Path(PLOTLY_PATH).name, "fashion-mnist-licence.txt"}
+
+    (target / "index.html").write_text("my course")
+    assert main([str(target), *NARROW]) == 1
+    assert (target / "index.html").read_text() == "my course"
