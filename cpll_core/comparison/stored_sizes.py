@@ -181,7 +181,7 @@ def write_shipped_sizes(entries: Iterable[RunEntry], unshipped: Iterable[RunEntr
             sizes.update({name: measured_sizes(entry, offsets=wanted[name]) for name in lacking})
             _write(sizes, records)
 
-    shipped = {}
+    shipped: dict[str, str] = {}
     for entry in entries:
         keep(entry, shipped.setdefault(_run_name(entry), size_key(entry)))
     for entry in unshipped:

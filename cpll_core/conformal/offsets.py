@@ -53,7 +53,9 @@ def evenness(candidates: np.ndarray) -> float:
     # A label is a candidate at the rate ε + (1 − ε)·π, where π is its share.
     epsilon = (rates.sum() - 1) / (classes - 1)
     noise = np.mean(rates * (1 - rates)) / rows
-    variance = (rates.var(ddof=1) - noise) / (1 - epsilon) ** 2
+    # Unevenness can hide in the noise, so allow for one standard error more than is seen.
+    hidden = noise * np.sqrt(2 / (classes - 1))
+    variance = (max(rates.var(ddof=1) - noise, 0) + hidden) / (1 - epsilon) ** 2
     # Dirichlet shares of weight A have the variance (K − 1) / (K²·(A + 1)).
     weight = (classes - 1) / classes**2 / max(variance, LEAST_VARIANCE**2) - 1
     return float(np.clip(weight, 0, rows))

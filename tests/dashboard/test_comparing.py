@@ -112,7 +112,7 @@ def test_profiles_have_their_own_overviews_and_meet_only_unranked(page, two_prof
     expect(page.locator(".lead").first).to_contain_text("Over 1 cell, PRODEN (paper)")
     page.get_by_text("Profiles", exact=True).click()
     expect(page.locator(".lead").first).to_contain_text("nothing is ranked")
-    expect(page.locator(".cpll-table tbody th")).to_have_text(["●frozen", "●paper"])
+    expect(page.locator(".cpll-table tbody th")).to_have_text(["●frozen", "○paper"])
     expect(page.locator(".cpll-table .best")).to_have_count(0)
     page.goto(f"{two_profiles}/?page=compare&compare=overview&dataset=cifar10&epsilon=0.1")
     expect(page.get_by_text("Reliability", exact=True)).to_be_visible()

@@ -91,7 +91,7 @@ def gap_chart(
         point: Json = method_line(look, [mean], [row]) | {"mode": "markers", "error_x": reach}
         point["marker"] |= {"size": 11, "color": look.colour}
         data.append(point | {"hovertemplate": "%{x:+.3f}"})
-    x = axis("more labels per set than the smallest fair size, with a 95% interval")
+    x = axis("more labels per set, with a 95% interval")
     y = _rows_axis([look.name for look in gaps])
     figure = layout(x, y, shapes=[upright_line(0)], height=80 + 30 * len(gaps))
     return Chart(title, data, figure)
@@ -118,14 +118,14 @@ def critical_difference(
         line = {"color": look.colour, "width": 2.5}
         path = {"x": numbers([rank, rank, edge]), "y": [0, depth, depth], "line": line}
         data.append({"type": "scatter", "mode": "lines", "hoverinfo": "skip", **path})
-        name = {"text": f"{plain(look.name)} {rank:.2f}", "showarrow": False, "yanchor": "bottom"}
+        name = {"text": f"{plain(look.name)} {rank:.2f}", "showarrow": False, "yanchor": "top"}
         labels.append({"x": edge, "y": depth, "xanchor": "left" if on_left else "right", **name})
     for depth, group in enumerate(bars, start=1):
         bar = {"x": numbers([ranks[look] for look in group]), "y": [0.7 * depth] * len(group)}
         grey = {"line": {"color": GREY, "width": 3}, "marker": {"color": GREY, "size": 11}}
         data.append({"type": "scatter", "mode": "lines+markers", "hoverinfo": "skip"} | bar | grey)
     x = axis("", side="top", dtick=1, range=[0.75, len(ranks) + 0.25], showline=True)
-    y = axis("", visible=False, range=[top + 1.5 * half - 1, 0])
+    y = axis("", visible=False, range=[top + 1.5 * half - 0.3, 0])
     margin = {"l": 12, "r": 12, "t": 28, "b": 8}
     figure = layout(x, y, annotations=labels, margin=margin, height=110 + 30 * half + 12 * top)
     if bars:

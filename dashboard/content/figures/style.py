@@ -28,7 +28,7 @@ METHOD_STYLES = {
     "records": ("#D55E00", "triangle-up", "▲"),
     "cwe": ("#CC79A7", "cross", "✚"),
     # Tol's muted palette
-    "cc": ("#44AA99", "triangle-down", "▼"),
+    "cc": ("#44AA99", "star-diamond", "✦"),
     "lws": ("#AA4499", "pentagon", "⬟"),
     "cavl": ("#A67C52", "triangle-left", "◀"),
     "crdpll": ("#CC6677", "triangle-right", "▶"),
@@ -37,6 +37,7 @@ METHOD_STYLES = {
 }
 OTHER_STYLES = (("#56B4E9", "star", "★"), ("#999933", "hexagon", "⬢"), ("#8877DD", "x", "✖"))
 HUE_STEP = 0.382  # the golden angle, which keeps any number of further colours apart
+HOLLOW_GLYPHS = str.maketrans("●■◆▲✚✦⬟◀▶⧗⧓★⬢✖", "○□◇△✛✧⬠◁▷⧖⋈☆⬡✕")
 DASHES = ("longdash", "dashdot", "dash", "longdashdot", "dot")
 CAPTION_WIDTH = 140
 CURSOR = "cursor"  # names the shapes that saved charts leave out
@@ -73,13 +74,14 @@ def _other_style(number: int) -> tuple[str, str, str]:
 
 
 def look_of(entry: Entry) -> Look:
-    """A method keeps its colour in every profile. Each profile but the default has its own dash."""
+    """A method keeps its colour in every profile. All but the default are hollow and dashed."""
     if not isinstance(entry, RunEntry):
         return Look(entry.title, *OTHER_STYLES[0])
-    style = METHOD_STYLES.get(entry.method) or _other_style(entry.method_number)
+    colour, symbol, glyph = METHOD_STYLES.get(entry.method) or _other_style(entry.method_number)
     if profile_named(entry.profile).is_default:
-        return Look(entry.title, *style)
-    return Look(entry.title, *style, DASHES[(entry.profile_number - 1) % len(DASHES)])
+        return Look(entry.title, colour, symbol, glyph)
+    dash = DASHES[(entry.profile_number - 1) % len(DASHES)]
+    return Look(entry.title, colour, f"{symbol}-open", glyph.translate(HOLLOW_GLYPHS), dash)
 
 
 def plain(text: str) -> str:

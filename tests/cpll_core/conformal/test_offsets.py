@@ -74,6 +74,13 @@ def test_even_shares_are_assumed_only_as_far_as_the_candidates_show_them():
     assert evenness(skewed[~skewed.all(axis=1)]) < 5
 
 
+def test_a_long_tail_that_hides_among_false_candidates_is_not_taken_for_even():
+    shares = 20 ** -np.linspace(0, 1, 10)
+    for seed in range(20):
+        candidates = world(300, 10, 0.9, shares / shares.sum(), seed)[2]
+        assert evenness(candidates[~candidates.all(axis=1)]) < 10
+
+
 def test_rows_that_were_fitted_on_look_no_easier_than_new_ones():
     gaps = []
     for seed in range(8):
