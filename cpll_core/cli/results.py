@@ -76,7 +76,6 @@ PROCEDURE_FLAGS = (
     "--class-conditional",
     "--temperature",
     "--offsets",
-    "--mix",
 )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from cpll_core.comparison.paper_tables import Summary, best_methods
 from cpll_core.comparison.ranking import OFFSET_SIZE
 from cpll_core.conformal.metrics import GROUPS
+from cpll_core.conformal.rules import RULES
 from cpll_core.data.grid import METHOD_TITLES
 from cpll_core.files.export import Marks
 from cpll_core.runs.catalog import RunEntry, by_profile
@@ -193,6 +194,18 @@ def paper_table(
     return Table(pd.DataFrame(shown, columns=columns).fillna("–"), pd.DataFrame(exact), alarms)
 
 
+def _promise(rule: str) -> str:
+    """Whether a rule sets out to cover the true label, and on what terms."""
+    record = RULES.get(rule)
+    if record is None:  # the oracle
+        return "with every true label"
+    if not record.promises_truth:
+        return "no"
+    if record.uses_labels:
+        return "with verified labels"
+    return "on uniform flips" if record.assumes_uniform_flips else "if the truth is a candidate"
+
+
 def rules_table(entry: Entry, summaries: Mapping[str, Summary]) -> Table:
     """One entry under each rule."""
     columns = ("coverage", "coverage_sd", "mean_size", "mean_size_sd", "verdict")
@@ -202,6 +215,7 @@ def rules_table(entry: Entry, summaries: Mapping[str, Summary]) -> Table:
             "Coverage": _text(summary, "coverage"),
             "Verdict": VERDICTS[summary["verdict"]],
             "Set size": _text(summary, "mean_size"),
+            "Promises 1 − α": _promise(rule),
         }
         for rule, summary in summaries.items()
     ]

@@ -117,3 +117,10 @@ def test_profiles_have_their_own_overviews_and_meet_only_unranked(page, two_prof
     page.goto(f"{two_profiles}/?page=compare&compare=overview&dataset=cifar10&epsilon=0.1")
     expect(page.get_by_text("Reliability", exact=True)).to_be_visible()
     expect(page.get_by_text("Profiles", exact=True)).to_have_count(0)
+
+
+def test_the_rules_tab_has_the_peer_rules_and_says_which_promise_coverage():
+    (rules,) = tab("rules", methods="proden", score="lac", calibration_size=300)
+    promises = rules.table.shown.set_index("Rule")["Promises 1 − α"]
+    assert promises[["mu-mix", "all", "monte-carlo"]].tolist() == ["no"] * 3
+    assert promises["debiased"] == "on uniform flips"

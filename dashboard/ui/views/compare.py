@@ -5,7 +5,8 @@ import streamlit as st
 from cpll_core.comparison.slices import SLICES
 from cpll_core.comparison.stored_sizes import summarised
 from dashboard.content import wording
-from dashboard.content.exhibits.cell import CELL_TABS, in_every_profile
+from dashboard.content.exhibits.boards import in_every_profile
+from dashboard.content.exhibits.cell import CELL_TABS
 from dashboard.content.exhibits.exhibit import Exhibit
 from dashboard.content.exhibits.overview import overview_entries, overview_exhibits
 from dashboard.model import compute
