@@ -29,6 +29,7 @@ from training.backbones import Backbone
 from training.progress import progress
 
 THUMBNAILS = "thumbnails-v1"
+CPU_BATCH = 8  # small enough for a CPU's cache
 MOST_READERS = 3  # each can hold 450 MB, for a PNG of 50 megapixels
 
 
@@ -79,7 +80,8 @@ class Embedded:
 
 
 @cache
-def _network(backbone: Backbone, device: torch.device) -> nn.Module:
+def load_network(backbone: Backbone, device: torch.device) -> nn.Module:
+    """The backbone's network, loaded once per process."""
     return backbone.load(device)
 
 
@@ -108,7 +110,7 @@ def _embed(
         return {}
     images = augment.to_float(torch.from_numpy(np.stack(list(squares.values()))).to(device))
     with torch.no_grad():
-        features = backbone.embed(_network(backbone, device), images).half().cpu().numpy()
+        features = backbone.embed(load_network(backbone, device), images).half().cpu().numpy()
     return dict(zip(squares, map(np.ndarray.tobytes, features), strict=True))
 
 
@@ -120,7 +122,7 @@ def _extract(
     thumbnails: Store | None,
 ) -> dict[str, str]:
     """Fill the stores for these files, by digest. Returns why some could not be read."""
-    size = 8 if device.type == "cpu" else 128
+    size = CPU_BATCH if device.type == "cpu" else 128
     digests = list(files)
     decode = partial(_decode, side=backbone.side, small=thumbnails is not None)
     causes = {}
