@@ -1,5 +1,7 @@
 """Narrowing each row's own candidates, and finding the rows that deserve another look."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,10 +17,14 @@ LEAST_PROBABILITY = 1e-12  # so that candidates count where a file rounds them a
 
 @dataclass(frozen=True, eq=False)
 class Narrowed:
-    """Smaller sets for N rows over K classes."""
+    """Smaller sets for N rows over K classes, at the error rate `alpha`.
 
-    sets: np.ndarray  # N × K mask
-    beliefs: np.ndarray  # q, N × K: the probabilities once the candidates are known
+    `sets` is an N × K mask. `beliefs` is q, N × K: the probabilities once the candidates are
+    known. `verified_rows` counts the labels that calibrated the sets.
+    """
+
+    sets: np.ndarray
+    beliefs: np.ndarray
     alpha: float
     verified_rows: int
 

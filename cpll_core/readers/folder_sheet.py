@@ -9,11 +9,9 @@ from filelock import FileLock
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.errors import InputError
-from cpll_core.files.export import to_csv
-from cpll_core.files.storage import atomic_write
 from cpll_core.readers.by_id import NO_ROW, TextTable, find_rows
 from cpll_core.readers.model_folder import ModelFolder
-from cpll_core.readers.sheet import make_sheet, read_sheet, with_verified
+from cpll_core.readers.sheet import make_sheet, read_sheet, with_verified, write_sheet
 from cpll_core.runs.outputs import Outputs
 from cpll_core.seeding import stream
 
@@ -81,16 +79,12 @@ def _lock(folder: ModelFolder) -> FileLock:
     return FileLock(folder.path / ".verified.lock")
 
 
-def _write(folder: ModelFolder, table: pd.DataFrame) -> None:
-    with atomic_write(folder.sheet_path) as file:
-        file.write(to_csv(table).encode())
-
-
 def extend_sheet(folder: ModelFolder, rows: np.ndarray, encoding: str | None = None) -> int:
     """List these rows in the folder's sheet, to be filled in by hand. Returns its length."""
     with _lock(folder):
-        table = _extended(folder.held_out, read_own_sheet(folder.sheet_path, encoding), rows)
-        _write(folder, table)
+        sheet = read_own_sheet(folder.sheet_path, encoding)
+        table = _extended(folder.held_out, sheet, rows)
+        write_sheet(folder.sheet_path, table, sheet, folder.held_out.class_names)
     return len(table)
 
 
@@ -110,7 +104,7 @@ def save_answer(folder: ModelFolder, row: int, label: int | None) -> None:
         lines = np.flatnonzero(listed == row) if row in listed else [len(table) - 1]
         column = sheet.roles["label"] if sheet else table.columns.get_loc("label")
         table.iloc[lines, column] = "" if label is None else outputs.class_names[label]
-        _write(folder, table)
+        write_sheet(folder.sheet_path, table, sheet, outputs.class_names)
 
 
 def _with_untaught(folder: ModelFolder, outputs: Outputs, sheet: TextTable) -> Outputs:

@@ -111,7 +111,11 @@ def _read_record(path: Path) -> dict[str, Any]:
 
 
 def open_folder(path: Path | str) -> ModelFolder:
-    """Read a folder that `cpll-train fit` wrote, wherever it has been moved to."""
+    """Read the folder at `path`, which `cpll-train fit` wrote, wherever it has been moved to.
+
+    The result has the `held_out` outputs of its N rows, `picture(row)`, and `about`, the record
+    of its training. `read_outputs(path)` gives those outputs with the folder's verified labels.
+    """
     path = Path(path).expanduser()
     if not is_model_folder(path):
         raise InputError(

@@ -1,15 +1,14 @@
 """Sets for new rows, calibrated on all the held-out rows of a cross-fitted model."""
 
+import shlex
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from cpll_core.checks import UNKNOWN
-from cpll_core.conformal.auditing import Z_95
+from cpll_core.checks import UNKNOWN, check_alpha
 from cpll_core.conformal.calibration import Calibration
 from cpll_core.conformal.quantile import rows_needed
-from cpll_core.conformal.sampling import coverage_range, sample_warning
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.narrowed import set_names
 
@@ -24,7 +23,7 @@ def verified_count(outputs: Outputs) -> int:
 
 def folder_calibration(outputs: Outputs, alpha: float = 0.1, keep_top: bool = True) -> Calibration:
     """`assisted` on every row or, with too few labels for α, the paper's rule, which needs none."""
-    rule = "assisted" if verified_count(outputs) >= rows_needed(alpha) else "cp-pll"
+    rule = "assisted" if verified_count(outputs) >= rows_needed(check_alpha(alpha)) else "cp-pll"
     candidates = np.asarray(outputs.candidates)
     return Calibration(
         outputs.probs, candidates, SCORE, rule, keep_top=keep_top, labels=outputs.labels
@@ -34,15 +33,9 @@ def folder_calibration(outputs: Outputs, alpha: float = 0.1, keep_top: bool = Tr
 def expected_coverage(outputs: Outputs, alpha: float = 0.1) -> tuple[float, float] | None:
     """Where coverage lies in about 95% of draws of the verified rows, before any kept top label.
 
-    It is None while too few rows are verified for α.
+    It is None while too few rows are verified for α, or if they look like no random sample.
     """
-    if verified_count(outputs) < rows_needed(alpha):
-        return None
-    calibration = folder_calibration(outputs, alpha)
-    if np.isinf(calibration.tail_masses([alpha])[0]):
-        return coverage_range(calibration.thresholds.rows, alpha)
-    reach = Z_95 * float(calibration.thresholds.noise([alpha])[0])
-    return max(1 - alpha - reach, 0), min(1 - alpha + reach, 1)
+    return folder_calibration(outputs, alpha).expected_range(alpha)
 
 
 def promise(outputs: Outputs, alpha: float, keep_top: bool) -> str | None:
@@ -59,8 +52,10 @@ def promise(outputs: Outputs, alpha: float, keep_top: bool) -> str | None:
 
 def calibration_warnings(outputs: Outputs, alpha: float, folder: str) -> list[str]:
     """The reasons to expect less of the sets. `folder` names the model in the next step."""
+    calibration = folder_calibration(outputs, alpha)
     verified = verified_count(outputs)
     if verified < rows_needed(alpha):
+        folder = shlex.quote(folder)
         found = [
             f"No coverage is promised: α = {alpha:g} needs at least {rows_needed(alpha):,} "
             f"verified rows, and there are {verified:,}. These sets are calibrated on the model's "
@@ -69,9 +64,8 @@ def calibration_warnings(outputs: Outputs, alpha: float, folder: str) -> list[st
             f"in `cpll-dashboard {folder}`, or fill in the sheet of `cpll verify {folder}`."
         ]
     else:
-        unusual = sample_warning(outputs.probs, np.asarray(outputs.candidates), outputs.labels)
-        found = [unusual] if unusual else []
-    return [*outputs.warnings, *found, *folder_calibration(outputs, alpha).cautions([alpha])[0]]
+        found = [calibration.sample_warning] if calibration.sample_warning else []
+    return [*outputs.warnings, *found, *calibration.cautions([alpha])[0]]
 
 
 def new_sets_table(

@@ -8,7 +8,7 @@ import numpy as np
 from cpll_core.errors import InputError
 from cpll_core.readers.cells import SPREADSHEETS
 from cpll_core.readers.image_folder import read_picture_table
-from cpll_core.readers.mat import read_mat
+from cpll_core.readers.mat import read_mat_vectors
 from cpll_core.readers.pictures import find_pictures
 
 Sources = Path | str | Sequence[Path | str]
@@ -62,4 +62,4 @@ def read_vectors(
     paths = _paths(sources)
     if len(paths) != 1 or not is_mat(paths[0]):
         raise InputError("This model was fitted on vectors, so it takes one .mat file.")
-    return read_mat(paths[0], variables).values
+    return read_mat_vectors(paths[0], width, variables)

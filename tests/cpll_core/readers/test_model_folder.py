@@ -60,11 +60,11 @@ def test_an_answer_keeps_whatever_else_the_sheet_holds(folder):
     folder.sheet_path.write_text("Note;Label;ID\nblurred;OWL;=sub/004.jpg\nold;dodo;gone.jpg\n")
     row = verify_order(folder)[1]
     save_answer(folder, row, 2)
-    assert folder.sheet_path.read_text("utf-8").splitlines() == [
-        "Note,Label,ID",
-        "blurred,OWL,'=sub/004.jpg",
-        "old,dodo,gone.jpg",
-        f",Grünfink,'=sub/{row:03}.jpg",
+    assert folder.sheet_path.read_text("utf-8-sig").splitlines() == [
+        "Note;Label;ID",
+        "blurred;OWL;=sub/004.jpg",
+        "old;dodo;gone.jpg",
+        f";Grünfink;'=sub/{row:03}.jpg",
     ]
     assert folder_outputs(folder).labels[[4, row]].tolist() == [0, 2]
 

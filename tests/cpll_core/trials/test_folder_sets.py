@@ -1,0 +1,55 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cpll_core import InputError, Outputs, uniform_candidates
+from cpll_core.runs.outputs import PREDICT
+from cpll_core.trials.folder_sets import calibration_warnings, expected_coverage, promise
+from cpll_core.trials.narrowed import narrow_outputs, narrowed_table, narrowed_warnings
+
+
+@pytest.fixture
+def known():
+    rng = np.random.default_rng(0)
+    probs = rng.dirichlet(np.full(4, 0.3), 400)
+    labels = (probs.cumsum(axis=1) < rng.random((400, 1))).sum(axis=1)
+    candidates = uniform_candidates(labels, 4, 0.3)
+    return Outputs(probs=probs, labels=labels, class_names=tuple("abcd"), candidates=candidates)
+
+
+def verified(outputs, rows):
+    return replace(outputs, labels=np.where(np.isin(np.arange(400), rows), outputs.labels, -1))
+
+
+def test_the_range_needs_enough_random_rows_and_narrows_with_more(known):
+    few, some, many = (verified(known, range(count)) for count in (8, 30, 200))
+    assert promise(few, 0.1, True) is None
+    assert "cpll verify 'my birds'" in calibration_warnings(few, 0.1, "my birds")[0]
+    assert np.ptp(expected_coverage(many, 0.1)) < np.ptp(expected_coverage(some, 0.1))
+    easy = verified(known, np.argsort(known.probs.max(axis=1))[-100:])
+    assert promise(easy, 0.1, True) is None
+    assert "random sample" in calibration_warnings(easy, 0.1, "birds")[0]
+    assert "random sample" in narrowed_warnings(easy, narrow_outputs(easy))[0]
+
+
+def test_the_narrowed_table_names_each_rows_own_labels():
+    outputs = Outputs(
+        probs=np.array([[0.6, 0.3, 0.1], [0.1, 0.4, 0.5]]),
+        labels=np.array([1, -1]),
+        class_names=("owl", "jay", "tit"),
+        candidates=np.array([[False, True, False], [False, True, True]]),
+        ids=("first", "second"),
+    )
+    table = narrowed_table(outputs, narrow_outputs(outputs)).drop(columns="doubt")
+    assert table.to_numpy().tolist() == [
+        ["second", 2, "tit|jay", "tit", "tit|jay", "", ""],
+        ["first", 1, "jay", "jay", "jay", "jay", ""],
+    ]
+    with pytest.raises(InputError, match="no candidates"):
+        narrow_outputs(replace(outputs, candidates=None))
+
+
+def test_rows_that_a_model_may_have_trained_on_do_not_calibrate_narrowing(known):
+    roles = np.where(np.arange(400) < 300, PREDICT, 0)
+    assert narrow_outputs(replace(known, roles=roles)).verified_rows == 100
