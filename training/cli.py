@@ -10,6 +10,7 @@ from cpll_core.data.candidates import BUILT_IN_KINDS, USUAL_KIND
 from cpll_core.data.grid import BASELINE_TITLES, CEILING, METHOD_TITLES
 from cpll_core.errors import InputError
 from cpll_core.runs.profiles import PROFILES, USUAL_PROFILE
+from training import fit_cli
 
 CANDIDATES_HELP = " ".join(
     [f"Default: {USUAL_KIND}."]
@@ -146,6 +147,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("check", "Test whether this machine trains rightly, and how fast.", _common())
     add("--compile", action=argparse.BooleanOptionalAction, help="default: where it works")
     add("--report", type=Path, metavar="JSON", help="write the report here, and do not print it")
+    fit_cli.add_commands(commands, _command)
     return parser
 
 
