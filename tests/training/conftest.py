@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import scipy.io
 import torch
 from torch import nn
 
+from cpll_core import uniform_candidates
 from cpll_core.data import import_dataset
 from training import features, problems
 
@@ -49,3 +51,15 @@ def gpus(monkeypatch):
         monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "Card")
 
     return pretend
+
+
+@pytest.fixture
+def mat_file(tmp_path, rng):
+    labels = np.arange(200) % 4
+    data = np.eye(4)[labels] + rng.normal(0, 0.2, (200, 4))
+    partial = uniform_candidates(labels, 4, 0.3).T * 1.0
+    scipy.io.savemat(
+        tmp_path / "My Set.mat",
+        {"data": data, "partial_target": partial, "target": np.eye(4)[labels].T},
+    )
+    return tmp_path / "My Set.mat"

@@ -8,16 +8,16 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import scipy.io
 import torch
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from cpll_core import draw_split, list_runs, load_run, save_run, training_cell, uniform_candidates
+from cpll_core import draw_split, list_runs, load_run, save_run, training_cell
 from cpll_core.files.storage import shipped_folder, user_runs_folder
 from cpll_core.runs import read_run
 from cpll_core.runs.catalog import scan_runs
@@ -25,6 +25,7 @@ from training import commands, jobs, problems, slurm, workers
 from training.cli import main
 from training.methods import METHODS
 
+OWN_METHOD = f"{Path(__file__).parents[2]}/examples/sixth_method.py:CandidateLikelihood"
 CELLS = ["--dataset", "cifar10", "--rho", "1", "--epochs", "2", "--device", "cpu"]
 QUICK = [*CELLS, "--workers", "1"]
 
@@ -108,7 +109,7 @@ def one_thread():
 
 
 def test_workers_share_the_jobs_and_match_a_single_process(tiny_cifar, one_thread, tmp_path):
-    command = ["run", *QUICK, "--epsilon", "0.25", "--method", "proden", "cwe"]
+    command = ["run", *QUICK, "--epsilon", "0.25", "--method", OWN_METHOD, "cwe"]
     assert (
         main([*command, "--workers", "2"]) == main([*command, "--out", str(tmp_path / "one")]) == 0
     )
@@ -171,6 +172,8 @@ def test_a_workers_death_fails_its_own_job_alone(tiny_cifar, faulty, monkeypatch
         (["grid", "--epsilon", "0.2"], "No chosen cell of the grid has epsilon 0.2"),
         (["grid", "--method", "pic"], "Unknown method 'pic'"),
         (["grid", "--epochs", "0"], "epochs must be above 0"),
+        (["grid", "--slurm", "--workers", "2"], "--workers has no effect with --slurm"),
+        (["run", "--dataset", "cifar10", "--images", "."], "--images has no effect without"),
         (["run", "--dataset", "cifar10"], "Give --dataset and --epsilon"),
         (["run", "--dataset", "cifar100", "--candidates", "human"], "CIFAR-10 only"),
     ],
@@ -208,18 +211,6 @@ def test_slurm_tasks_survive_being_sent_and_requeued(tiny_cifar, monkeypatch, ca
     assert main(["grid", *CELLS, "--method", "proden", "--slurm", "--partition", "short"]) == 1
     assert "left no run. See 7.err" in caplog.text
     assert (len(own_runs()), asked["partition"], asked["gpus_per_node"]) == (4, "short", None)
-
-
-@pytest.fixture
-def mat_file(tmp_path, rng):
-    labels = np.arange(200) % 4
-    data = np.eye(4)[labels] + rng.normal(0, 0.2, (200, 4))
-    partial = uniform_candidates(labels, 4, 0.3).T * 1.0
-    scipy.io.savemat(
-        tmp_path / "My Set.mat",
-        {"data": data, "partial_target": partial, "target": np.eye(4)[labels].T},
-    )
-    return tmp_path / "My Set.mat"
 
 
 def test_own_vectors_keep_their_candidates_and_split(mat_file):

@@ -2,13 +2,11 @@ import runpy
 from pathlib import Path
 
 from cpll_core import load_run
-from training.methods import METHODS
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "sixth_method.py"
 
 
 def test_the_sixth_method_trains_and_is_listed(tiny_cifar, monkeypatch):
-    monkeypatch.setitem(METHODS, "likelihood", None)  # so that it is removed again
     monkeypatch.setattr("sys.argv", [str(EXAMPLE), "cifar10"])
     runpy.run_path(str(EXAMPLE), run_name="__main__")
     losses = load_run("cifar10", "likelihood", 0.5).meta["losses"]

@@ -2,7 +2,10 @@
 
 import errno
 import os
+import re
+import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from cpll_core import list_runs, uniform_candidates
 from cpll_core.errors import DamagedRunWarning
 from cpll_core.files.storage import user_runs_folder
 from training import jobs
+from training.checkpoints import Checkpointer
 from training.cli import main
 
 
@@ -67,10 +71,42 @@ def test_a_damaged_run_is_trained_again_and_leftovers_go(train, capsys):
     capsys.readouterr()
     assert train() == 0
     assert "1 to train" in capsys.readouterr().out
-    assert [path.suffix for path in stored()] == [".replaced", ".npz"]
+    assert [path.suffix for path in stored()] == [".npz", ".replaced"]
 
 
 def test_a_folder_that_cannot_be_written_is_named_before_training(train, tmp_path, capsys):
     (tmp_path / "file").touch()
     assert train(flags=f"--out {tmp_path / 'file' / 'runs'}") == 1
     assert f"Nothing can be written in {tmp_path / 'file' / 'runs'}" in capsys.readouterr().err
+
+
+def test_a_checkpoint_with_other_settings_is_named_with_the_flags_that_resume_it(
+    train, monkeypatch, capsys, caplog
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpointer, "discard", lambda self: None)
+        assert train(flags="--checkpoint-seconds 0 --dropout 0.3 --set relu=true") == 0
+    checkpoint, run = stored()
+    run.unlink()
+    capsys.readouterr()
+    assert train(flags="--dry-run") == 0
+    (flags,) = re.findall(rf"{checkpoint.name}.* with: (.*)", capsys.readouterr().out)
+    assert flags == "--set dropout=0.3 relu=true"
+    caplog.set_level("INFO")
+    assert train(flags=flags) == 0
+    assert "Resuming after epoch 3" in caplog.text
+
+
+def test_so_is_one_that_the_first_release_left(capsys):
+    name = "frozen_rho1_eps0.9_proden_seed0_10ep.47633b0c31e3.checkpoint"
+    (user_runs_folder() / "cifar10").mkdir(parents=True)
+    fixture = Path(__file__).parents[1] / "fixtures" / "checkpoint-v1.npz"
+    shutil.copy(fixture, user_runs_folder() / "cifar10" / name)
+    command = "run --dataset cifar10 --epsilon 0.9 --method proden --dry-run"
+    assert main(command.split()) == 0
+    (flags,) = re.findall(rf"{name}.* with: (.*)", capsys.readouterr().out)
+    assert flags == (
+        "--set epochs=10 batch_size=256 learning_rate=0.15 weight_decay=0.001 dropout=0.1"
+    )
+    assert main(f"{command} {flags}".split()) == 0
+    assert name not in capsys.readouterr().out

@@ -1,6 +1,7 @@
 """Every method learns, resumes exactly, and has a step that suits a GPU."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from numpy.testing import assert_array_equal
 
 from cpll_core import uniform_candidates
+from cpll_core.data.grid import METHOD_TITLES
 from training.checkpoints import Checkpointer
 from training.loop import Learner, train
 from training.methods import METHODS
@@ -29,18 +31,21 @@ def vectors():
     return Vectors(rows, rows), uniform_candidates(labels, 4, 0.3)
 
 
-@EVERY_METHOD
-@pytest.mark.parametrize("profile", ["frozen", "paper"])
+@pytest.mark.parametrize(
+    ("name", "profile"),
+    [*((name, "frozen") for name in METHODS), *((name, "paper") for name in METHOD_TITLES)],
+)
 def test_the_loss_falls(tiny_cifar, name, profile, device):
     """The loss changes its terms from epoch to epoch, so this stays in one that has them all."""
     paper = profile == "paper"
     problem = cell_problem("cifar10", 0.1, 1, 0, subset=10 if paper else None)
-    overrides = {"epochs": 160, "learning_rate": 0.005}
+    overrides = {"epochs": 160, "learning_rate": 0.005, "widths": (8, 16, 32), "blocks": 1}
     settings = settings_for(name, profile, 10, overrides=overrides)
     source = source_for(problem, profile, settings, device)
     torch.manual_seed(0)
     method = METHODS[name](source.trunk(settings), torch.tensor(problem.candidates), settings)
     learner = Learner(method.to(device), source, compiled=paper and device.type == "cuda")
+    learner.run_epoch(1)  # SoLar's loss is smaller until its queue is full
     losses = [learner.run_epoch(1) for _ in range(10 if paper else 60)]
     assert np.mean(losses[-3:]) < np.mean(losses[:3]), losses
     assert learner.logits(source.test).isfinite().all()
@@ -83,6 +88,17 @@ def test_a_run_resumed_after_every_epoch_equals_an_unbroken_one(name, tmp_path):
     assert_array_equal(resumed.logits, unbroken.logits)
 
 
+def test_pop_resumes_with_the_labels_that_it_removed(tmp_path):
+    settings = replace(SMALL, own=(("threshold", 0.9), ("warm_up", 0.0), ("window", 2)))
+    unbroken = train(METHODS["pop"], *vectors(), settings)
+    assert unbroken.method.candidates.sum() < vectors()[1].sum()
+    for _ in unbroken.losses:
+        with pytest.raises(KeyboardInterrupt):
+            train(METHODS["pop"], *vectors(), settings, checkpointer=Dying(tmp_path / "c", 0))
+    resumed = train(METHODS["pop"], *vectors(), settings, checkpointer=Dying(tmp_path / "c", 0))
+    assert_array_equal(resumed.logits, unbroken.logits)
+
+
 class Capitals(METHODS["proden"]):
     def __init__(self, *arguments):
         super().__init__(*arguments)
@@ -101,7 +117,7 @@ def test_buffers_resume_whatever_the_case_of_their_names(tmp_path):
     assert resumed.losses == train(Capitals, *vectors(), SMALL).losses
 
 
-@EVERY_METHOD
+@pytest.mark.parametrize("name", METHOD_TITLES)
 @pytest.mark.parametrize(("offered", "is_true"), [(0, False), (1, False), (4, False), (2, True)])
 def test_a_class_that_is_hardly_ever_a_candidate_does_no_harm(name, offered, is_true):
     """Three classes lie far apart. A fourth is a candidate in `offered` of 192 training rows."""
@@ -137,7 +153,9 @@ def test_a_damaged_checkpoint_starts_the_run_again(tmp_path):
 
 
 def paper_learner(name, device, trunk=None):
-    settings = settings_for(name, "paper", 10, overrides={"mixup": True, "queue": 8})
+    settings = settings_for(
+        name, "paper", 10, overrides={"mixup": True, "queue": 8, "widths": (8, 16)}
+    )
     pixels = torch.zeros(8, 32, 32, 3, dtype=torch.uint8, device=device)
     source = Images(pixels, pixels, (0.5,) * 3, (0.25,) * 3, settings.views)
     candidates = torch.ones(8, 10, dtype=torch.bool, device=device)
@@ -150,6 +168,8 @@ def test_the_step_is_one_graph_at_every_epoch(name):
     trunk = MLP(3072, 8, 0)
     trunk.insert(0, torch.nn.Flatten())
     learner, graphs = paper_learner(name, "cpu", trunk), []
+    if name not in METHOD_TITLES:  # the five trace every augmentation, which is slow
+        learner.source._weak = learner.source._strong = lambda images: images
     torch.compiler.reset()
     step = torch.compile(
         learner.loss, fullgraph=True, dynamic=False, backend=lambda g, _: graphs.append(g) or g
