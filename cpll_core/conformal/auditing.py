@@ -47,6 +47,8 @@ class Audit:
     false ones, and there is no estimate if every label is always a candidate. `bounds` needs only
     the first of those: it is how often a set holds all the candidates, and how often any.
 
+    `flips` is the result of `check_uniform_flips`.
+
     `hidden` is the share of rows with every label as a candidate. They tell nothing and may be the
     hardest, so without verified rows the interval allows for all of them to be hits, or misses.
     """

@@ -49,10 +49,12 @@ PLAIN_PROMISE = "At least 1 − α on average, since every row has one candidate
 
 
 class Calibration:
-    """Scored calibration rows, ready for any α. The arguments are those of `calibrate`.
+    """Scored calibration rows, ready for any α.
 
     `probs` and `candidates` are n × K. `probs` may also be another calibration's `scored`, which is
     then not scored again. `drawn_uniformly` vouches that the candidates were drawn at one ε.
+    `score`, `rule`, `keep_top`, `class_conditional`, `seed`, `labels`, `confidence`, `ids`,
+    `temperature`, `offsets` and `votes` are as in `calibrate`.
 
     >>> probs = [[0.9, 0.1], [0.8, 0.2], [0.3, 0.7], [0.4, 0.6]]
     >>> calibration = Calibration(probs, [[1, 0], [1, 1], [0, 1], [1, 0]], "lac")
@@ -352,7 +354,9 @@ def sweep(
     """One row per α: threshold, coverage, mean_size, empty_rate, singleton_rate and tail_mass.
 
     `probs` and `candidates` are n × K. `test_probs` is rows × K, and `test_labels` has a class
-    index, or −1, per row. `alphas` lists the error rates. The rest are arguments of `calibrate`.
+    index, or −1, per row. `alphas` lists the error rates. `score`, `rule`, `keep_top`,
+    `class_conditional`, `seed`, `labels`, `confidence`, `temperature`, `offsets` and `votes` are as
+    in `calibrate`.
 
     >>> probs = [[0.9, 0.1], [0.8, 0.2], [0.3, 0.7], [0.4, 0.6]]
     >>> candidates = [[1, 0], [1, 1], [0, 1], [1, 0]]

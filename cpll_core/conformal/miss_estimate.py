@@ -10,13 +10,13 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.special import gammaln
 
+from cpll_core.conformal.overlaps import CHUNK_CELLS as CHUNK_CELLS  # a released name
+from cpll_core.conformal.overlaps import overlap_law, ranked_indicators
 from cpll_core.conformal.scores import ScoredRows
 from cpll_core.conformal.sorting import group_ends, likeliest_first, sort_with_order
 
 TUNED_MISS_RATE = 0.1  # g is unbiased at any miss rate, and least noisy at this one
-CHUNK_CELLS = 32_768  # keeps the temporaries in the CPU's cache
 
 
 def _contrast(a: np.ndarray, c: np.ndarray, m: np.ndarray | int, classes: int) -> np.ndarray:
@@ -28,20 +28,8 @@ def _contrast(a: np.ndarray, c: np.ndarray, m: np.ndarray | int, classes: int) -
 
 def _laws(classes: int, m: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """D, P_in and P_out: a row per set size c = 1 … K − 1, and a column per likely overlap."""
-    log_factorial = gammaln(np.arange(classes + 1) + 1)
-
-    def log_choose(n: np.ndarray | int, k: np.ndarray | int) -> np.ndarray:
-        return log_factorial[n] - log_factorial[k] - log_factorial[n - k]
-
-    c = np.arange(1, classes)[:, None]
-    # Hoeffding: overlaps further than this from the mean have a probability below 1e-21.
-    reach = int(5 * np.sqrt(min(m, classes - m))) + 2
-    window = c * m // classes + np.arange(-reach, reach + 1)
-    a = np.clip(window, np.maximum(0, m + c - classes), np.minimum(c, m))
-    # C(c − 1, a − 1) = C(c, a)·a/c, and likewise outside the set, so the laws share a factor.
-    ways = log_choose(c, a) + log_choose(classes - c, m - a) - log_choose(classes - 1, m - 1)
-    shared = np.exp(ways) * (a == window)
-    return _contrast(a, c, m, classes), shared * a / c, shared * (m - a) / (classes - c)
+    c, a, weights = overlap_law(classes, m)
+    return _contrast(a, c, m, classes), weights * a / c, weights * (m - a) / (classes - c)
 
 
 @lru_cache(maxsize=4096)
@@ -136,7 +124,10 @@ def miss_rate_interval(sets: np.ndarray, candidates: np.ndarray, z: float) -> tu
 
 
 class MissCurve:
-    """R after each of the n·K scores, from the smallest score (the largest tail mass) on."""
+    """R after each of the n·K scores, from the smallest score (the largest tail mass) on.
+
+    Its g is that of `ranked_indicators`.
+    """
 
     def __init__(self, scored: ScoredRows, candidates: np.ndarray) -> None:
         m = np.count_nonzero(candidates, axis=1)
@@ -144,7 +135,6 @@ class MissCurve:
         keep = slice(None) if useful.all() else useful
         self.rows = int(useful.sum())
         self.classes = scored.classes
-        self._m = m[keep]
         self._likeliest_first = likeliest_first(candidates, scored.order)[keep]
         negated = np.negative(scored.tails[keep, ::-1]).ravel()
         self.negated_masses, self._passing_order = sort_with_order(negated)
@@ -152,18 +142,7 @@ class MissCurve:
     @cached_property
     def _g(self) -> np.ndarray:
         """g of each row as its set grows through the sizes 0 … K."""
-        g = np.empty((self.rows, self.classes + 1))
-        g[:, 0] = 1
-        g[:, -1] = 0
-        table, place = _table(_normalisers, self._m, self.classes)
-        c = np.arange(1.0, self.classes)
-        step = max(1, CHUNK_CELLS // self.classes)
-        for start in range(0, self.rows, step):
-            rows = slice(start, start + step)
-            a = np.cumsum(self._likeliest_first[rows, :-1], axis=1, dtype=np.int32).astype(float)
-            contrast = _contrast(a, c, self._m[rows, None].astype(float), self.classes)
-            g[rows, 1:-1] = TUNED_MISS_RATE + contrast / table[place[rows]]
-        return g
+        return ranked_indicators(self._likeliest_first)
 
     @cached_property
     def _group_ends(self) -> np.ndarray | slice:

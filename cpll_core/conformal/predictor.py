@@ -31,8 +31,8 @@ class Predictor:
 
     `tail_mass` is 1 − Q: one number, or K of them after class-conditional calibration. `classes` is
     K, and `class_names` has the columns of a DataFrame that was calibrated on. `temperature` is the
-    number that divides the logits, if any, and `offsets` has the K that are then added to them. The
-    other fields are the arguments of `calibrate`.
+    number that divides the logits, if any, and `offsets` has the K that are then added to them.
+    `alpha`, `score`, `rule`, `keep_top`, `seed` and `confidence` are as in `calibrate`.
 
     >>> predictor = Predictor(0.25, alpha=0.1, score=Score("lac"), rule="cp-pll", classes=3)
     >>> predictor

@@ -39,7 +39,9 @@ def tempered(probs: np.ndarray, temperature: float | None) -> np.ndarray:
 
 
 def fit_temperature(probs: ArrayLike, candidates: ArrayLike) -> float:
-    """The T that puts the most likelihood on the candidates. Both arguments are n × K.
+    """The T that puts the most likelihood on the candidates.
+
+    `probs` and the mask `candidates` are n × K.
 
     Under uniform flips that is the true likelihood. With other candidates it is biased, but still
     undoes any rescaling of the logits.

@@ -42,8 +42,9 @@ class Setup:
     """All choices of a `Trial` but α.
 
     `epsilon`, `calibration_size`, `flips`, `people` and `seed` are the arguments of `draw_split`.
-    `verified` is how many calibration labels a rule may see. The rest are those of `calibrate`, and
-    the rule may also be "oracle", which calibrates on the true labels.
+    `verified` is how many calibration labels a rule may see. `score`, `rule`, `keep_top`,
+    `class_conditional`, `confidence`, `temperature` and `offsets` are as in `calibrate`, but the
+    rule may also be "oracle", which calibrates on the true labels.
 
     >>> Setup("lac", "Debiased", epsilon=0.3)
     Setup(score='lac', rule='debiased', epsilon=0.3)

@@ -26,6 +26,9 @@ class Split:
 
     `calibration_rows` and `test_rows` are positions in `outputs`. `probs`, `candidates` (n × K) and
     `labels` (n,) are the calibration rows', and the test rows' have `test_` before their names.
+
+    `all_candidates`, and `all_votes` where they are known, are N × K for every row of the outputs.
+    `epsilon` is what candidates were drawn at, if they were, and `drawn_uniformly` says how.
     """
 
     outputs: Outputs

@@ -1,5 +1,6 @@
 """The miss estimate, and what is built on it: the debiased rules, the audit and the flip test."""
 
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -23,6 +24,7 @@ from cpll_core import (
 from cpll_core.conformal.auditing import audit_sets, coverage_interval
 from cpll_core.conformal.flips import FlipTest, remainder_products
 from cpll_core.conformal.miss_estimate import estimate_miss_rate, miss_indicator
+from cpll_core.conformal.overlaps import ranked_indicators
 from cpll_core.conformal.quantile import conformal_rank
 from cpll_core.conformal.sorting import sort_with_order
 
@@ -63,6 +65,32 @@ def test_g_has_mean_0_on_a_hit_and_1_on_a_miss(classes, c, m):
     )
 
 
+@pytest.mark.parametrize("classes", [2, 3, 7])
+def test_the_rules_g_is_unbiased_for_every_truth_count_and_set_size(classes):
+    masks = np.array(list(product([False, True], repeat=classes)))[1:-1]
+    values = ranked_indicators(masks)
+    for rank, m in product(range(classes), range(1, classes)):
+        drawn = masks[:, rank] & (masks.sum(axis=1) == m)
+        assert_allclose(values[drawn].mean(axis=0), np.arange(classes + 1) <= rank, atol=1e-12)
+
+
+@pytest.mark.parametrize("m", [2, 500, 990])
+def test_the_rules_g_is_unbiased_with_a_thousand_classes(m):
+    """The set has 300 labels, and the truth is its top label."""
+    overlaps = np.arange(max(1, m - 700), min(300, m) + 1)[:, None]
+    rank = np.arange(1000)
+    masks = (rank < overlaps) | ((rank >= 300) & (rank < 300 + m - overlaps))
+    chances = hypergeom.pmf(overlaps[:, 0] - 1, 999, 299, m - 1)
+    assert ranked_indicators(masks)[:, 300] @ chances == pytest.approx(0, abs=1e-6)
+
+
+def test_the_rules_g_is_steadier_than_the_audits_on_large_sets(simulate):
+    probs, labels = simulate(5000, 10, sharpness=4)
+    ranked = np.take_along_axis(uniform_candidates(labels, 10, 0.2), np.argsort(-probs), axis=1)
+    of_audit = miss_indicator(ranked[:, :6].sum(axis=1), np.full(5000, 6), ranked.sum(axis=1), 10)
+    assert ranked_indicators(ranked)[:, 6].std() < 0.8 * of_audit.std()
+
+
 @pytest.mark.parametrize(("rule", "margin"), [("debiased", 0), ("debiased-safe", 1.645)])
 @pytest.mark.parametrize("score", ["aps", "lac"])
 @pytest.mark.parametrize("tied", [False, True])
@@ -74,9 +102,10 @@ def test_debiased_thresholds_equal_a_loop(simulate, rng, rule, margin, score, ti
     useful = ~candidates.all(axis=1)
     tails, n = tail_masses(probs, score)[useful], useful.sum()
     passing = np.sort(tails.ravel())[::-1]
-    rates, errors = np.array(
-        [estimate_miss_rate(tails >= t, candidates[useful]) for t in passing]
-    ).T
+    order = np.argsort(probs / probs.sum(axis=1, keepdims=True), axis=1)[:, ::-1]
+    by_size = ranked_indicators(np.take_along_axis(candidates, order, axis=1)[useful])
+    values = np.array([by_size[np.arange(n), (tails >= t).sum(axis=1)] for t in passing])
+    rates, errors = values.mean(axis=1), values.std(axis=1) / np.sqrt(n)
     calibration, alphas = Calibration(probs, candidates, score, rule), [0.05, 0.1, 0.3]
     counts = [
         np.sum(rates + margin * errors > (n - conformal_rank(n, a)) / n + 1e-9) for a in alphas
