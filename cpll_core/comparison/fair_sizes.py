@@ -118,14 +118,16 @@ def seed_spread(groups: Iterable[BySeed]) -> float:
 def gap_between(first: BySeed, second: BySeed, seed_noise: float = 0) -> Gap:
     """The paired interval over the test images and the training seeds.
 
-    A method with one seed shows no spread, so it is given `seed_noise`, as a share of its size.
+    A method with one seed shows no spread, so it is given `seed_noise`, as a share of its size,
+    or its rival's spread if that is wider.
     """
     ours, theirs = (
         np.mean([sizes.by_resample for sizes in seeds.values()], axis=0)
         for seeds in (first, second)
     )
     lone = [mean_fair_size(seeds) for seeds in (first, second) if len(seeds) == 1]
-    well_known = float(np.var(ours - theirs, ddof=1) + seed_noise**2 * np.square(lone).sum())
+    noise = max(seed_noise, seed_spread([first, second])) if len(lone) == 1 else seed_noise
+    well_known = float(np.var(ours - theirs, ddof=1) + noise**2 * np.square(lone).sum())
     of_seeds, seed_freedom = _seed_variance(first, second)
     variance = well_known + of_seeds
     reach = 0.0

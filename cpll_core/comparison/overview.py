@@ -32,7 +32,8 @@ LEVEL = 0.05
 CAVEAT = (
     "Cells share their images, and the leader is picked by the same cells, so the p-values are "
     "optimistic. Where a cell has one training seed, its wins and losses allow for the luck of "
-    "training that the shipped CIFAR-10 runs with three seeds show."
+    "training that the shipped CIFAR-10 runs with three seeds show. Other data can be "
+    "noisier, so train several seeds."
 )
 OFFSETS_MEANING = (
     "A model trained on a long tail favours its large classes, unless its method corrects for "

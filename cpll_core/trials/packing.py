@@ -1,8 +1,14 @@
 """Re-encoding runs compactly for shipping, and measuring what that changes."""
 
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
+from cpll_core.errors import InputError
+from cpll_core.files.storage import atomic_write
 from cpll_core.runs import Run, read_logits, read_run, write_run
 from cpll_core.trials.evaluation import Setup, Trial
 from cpll_core.trials.splits import default_epsilon
@@ -27,19 +33,34 @@ def size_shift(exact: Run, packed: Run) -> float:
     return float(max(shifts))
 
 
+def _is_copy_of(path: Path, packed: Run) -> bool:
+    with suppress(InputError):
+        earlier = read_run(path)
+        return earlier.meta == packed.meta and np.array_equal(earlier.probs, packed.probs)
+    return False
+
+
 def pack_run(source: Path, folder: Path) -> dict[str, object]:
-    """Write the run with the coarsest step that keeps its set sizes."""
+    """Write the run with the coarsest step that keeps its set sizes. No other file is replaced."""
     exact = read_run(source)
     logits = read_logits(source)
     extras: dict[str, Any] = {name: getattr(exact, name) for name in ("candidates", "roles", "ids")}
     first_step = FINE_STEP if exact.classes <= FEW_CLASSES else COARSE_STEP
-    for refinement in (1, 1.5, 2, 3, 4):
-        path = write_run(
-            folder, logits, exact.labels, exact.meta, step=first_step / refinement, **extras
-        )
-        packed = read_run(path)
-        if (shift := size_shift(exact, packed)) <= ALLOWED_SHIFT:
-            break
+    with TemporaryDirectory() as drafts:
+        for refinement in (1, 1.5, 2, 3, 4):
+            step = first_step / refinement
+            draft = write_run(Path(drafts), logits, exact.labels, exact.meta, step=step, **extras)
+            packed = read_run(draft)
+            if (shift := size_shift(exact, packed)) <= ALLOWED_SHIFT:
+                break
+        path = folder / draft.relative_to(drafts)
+        if path.exists() and not _is_copy_of(path, packed):
+            raise InputError(
+                f"{path} exists, and is no packed copy of {source}, so it stays as it is. "
+                "Choose another folder, or delete it first."
+            )
+        with atomic_write(path) as file:
+            file.write(draft.read_bytes())
     return {
         "run": str(path.relative_to(folder)),
         "bytes": path.stat().st_size,

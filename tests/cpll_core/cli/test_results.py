@@ -68,6 +68,10 @@ def test_pack_copies_every_run_smaller_and_with_the_same_top_labels(tmp_path, ca
         copy = tmp_path / "packed" / path.relative_to(exact)
         assert copy.stat().st_size < path.stat().st_size / 2
         assert_array_equal(read_run(copy).probs.argmax(1), logits.argmax(1))
+    assert main(["pack", str(exact), str(tmp_path / "packed")]) == 0
+    copy.write_bytes(path.read_bytes())
+    assert main(["pack", str(exact), str(tmp_path / "packed")]) == 1
+    assert copy.read_bytes() == path.read_bytes()
     assert main(["pack", str(exact), str(exact)]) == 1
     assert "another folder" in capsys.readouterr().err
 

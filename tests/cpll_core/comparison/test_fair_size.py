@@ -95,6 +95,7 @@ def test_one_seed_is_given_the_noise_that_several_show():
     assert seed_spread([seeds_of(1, np.e), seeds_of(5, 5), seeds_of(9)]) == pytest.approx(0.5)
     gap = gap_between(seeds_of(4), seeds_of(3), seed_noise=0.1)
     assert gap.high - gap.mean == pytest.approx(1.972 * 0.5, abs=1e-3)
+    assert gap_between(seeds_of(2, 2.2, 2.4, 2.2, 2.2), seeds_of(2.5)).outcome == "tie"
     several = (seeds_of(2.0, 2.5), seeds_of(2.2, 2.8))
     assert gap_between(*several, seed_noise=0.1) == gap_between(*several)
 
