@@ -1,0 +1,303 @@
+import io
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+import torch
+from PIL import Image
+from scipy.special import softmax
+from torch import nn
+
+from cpll_core import CalibrationWarning, InputError, read_outputs, uniform_candidates
+from cpll_core.cli import main as cpll
+from cpll_core.readers.folder_sheet import answers, save_answer, verify_order
+from cpll_core.readers.model_folder import open_folder
+from training.backbones import BACKBONES, Backbone
+from training.cli import main
+from training.fitting import fit, heads, load_model
+from training.lookup import find_method
+from training.settings import settings_for
+
+NAMES = np.array(["blue jay", "owl", "robin"])
+TRUTH = np.arange(72) % 3
+QUICK = {"epochs": 6}
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "model-v1"
+
+
+class Colours(nn.Module):
+    """Signed features: the mean of each normalised channel, in each quadrant."""
+
+    seen = 0
+    stops_after = np.inf
+
+    def forward(self, images):
+        if self.seen >= self.stops_after:
+            raise KeyboardInterrupt
+        self.seen += len(images)
+        return nn.functional.adaptive_avg_pool2d(images, 2).flatten(1)
+
+
+@pytest.fixture
+def network(monkeypatch):
+    colours = Colours()
+    tiny = Backbone("Colours", "none", lambda weights: colours, side=8, cache_name="colours")
+    monkeypatch.setitem(BACKBONES, "dinov2-s", tiny)
+    return colours
+
+
+@pytest.fixture
+def photos(tmp_path, network, monkeypatch):
+    """60 listed pictures and 12 new ones, each in its class's colour. We work beside them."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    for row, label in enumerate(TRUTH):
+        path = Path("photos/sub" if row < 60 else "new/deep") / f"{row}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pixels = rng.integers(0, 100, (12, 16, 3)) + 120 * np.eye(3)[label]
+        Image.fromarray(pixels.astype(np.uint8)).save(path)
+    listed = ["|".join(NAMES[row]) for row in uniform_candidates(TRUTH[:60], 3, 0.25)]
+    table = pd.DataFrame({"file": [f"sub/{row}.png" for row in range(60)], "candidates": listed})
+    table.to_csv("photos/labels.csv", index=False)
+    return table
+
+
+@pytest.fixture
+def trained_on(monkeypatch):
+    """The features and candidates of each head's training."""
+    calls = []
+    train_head = heads.train_head
+
+    def watched(features, candidates, *rest):
+        calls.append((features, candidates))
+        return train_head(features, candidates, *rest)
+
+    monkeypatch.setattr(heads, "train_head", watched)
+    return calls
+
+
+def fit_birds(**options):
+    return fit("photos/labels.csv", "birds", settings=QUICK, **options)
+
+
+def verify(count):
+    folder = open_folder("birds")
+    rows = verify_order(folder)[:count]
+    lines = [f"{folder.held_out.ids[row]},{NAMES[TRUTH[row]]}\n" for row in rows]
+    folder.sheet_path.write_text("id,label\n" + "".join(lines))
+    return rows
+
+
+def test_the_commands_go_from_a_folder_to_sets(photos, capsys):
+    Path("photos/sub/59.png").write_text("lost")
+    Path("new/broken.jpg").write_text("lost")
+    Path("new/notes.txt").write_text("stray")
+    assert main(["fit", "photos/labels.csv", "--out", "birds", "--set", "epochs=6"]) == 0
+    said = capsys.readouterr()
+    assert "Skipped sub/59.png: it is not a JPEG" in said.err
+    assert "59 pictures" in said.out and "a candidate in 100.0%" in said.out
+    shown = np.asarray(Image.open(io.BytesIO(open_folder("birds").picture(7))))
+    assert shown.shape == (12, 16, 3) and shown.mean(axis=(0, 1)).argmax() == TRUTH[7]
+
+    assert main(["predict", "birds", "new", "--out", "unsure.csv"]) == 0
+    said = capsys.readouterr().err
+    assert "No coverage is promised" in said and "cpll verify birds" in said
+    assert "Skipped broken.jpg" in said and "notes.txt" not in said
+
+    verify(25)
+    assert main(["predict", "birds", "new", "--out", "sets.csv"]) == 0
+    assert "With 25 verified rows" in capsys.readouterr().err
+    sets = pd.read_csv("sets.csv")
+    assert sets["id"].tolist() == [f"deep/{row}.png" for row in range(60, 72)]
+    assert sets["set"].tolist() == sets["best"].tolist() == NAMES[TRUTH[60:]].tolist()
+
+    assert cpll(["narrow", "birds", "--alpha", "0.05", "--out", "narrowed.csv"]) == 0
+    narrowed = pd.read_csv("narrowed.csv").set_index("id")
+    assert narrowed["doubt"].is_monotonic_decreasing
+    assert narrowed.loc[photos["file"][:59], "set"].tolist() == NAMES[TRUTH[:59]].tolist()
+    assert cpll(["narrow", "birds", "--verified", "narrowed.csv"]) == 1
+    assert "no random sample" in capsys.readouterr().err
+    for target in ("birds/verified.csv", "photos/labels.csv", "new/deep/60.png"):
+        assert main(["predict", "birds", "new", "--out", target]) == 1
+        assert cpll(["narrow", "birds", "--out", target]) == 1
+
+    shutil.move("birds", "moved")
+    shutil.rmtree("photos")
+    assert main(["predict", "moved", "new", "--out", "again.csv"]) == 0
+    assert Path("again.csv").read_text() == Path("sets.csv").read_text()
+
+
+def test_a_folder_files_and_a_table_give_the_same_sets(photos):
+    model = fit_birds()
+    files = sorted(Path("new/deep").iterdir())
+    Path("list.tsv").write_text("File\n" + "".join(f"{file.name}\n" for file in files))
+    with pytest.warns(CalibrationWarning, match="No coverage is promised"):
+        from_folder = model.predict("new")
+    assert from_folder.attrs["promise"] is None
+    verify(20)
+    from_folder = model.predict("new")
+    for table in (model.predict(files), model.predict("list.tsv", images="new")):
+        assert table.drop(columns="id").equals(from_folder.drop(columns="id"))
+    with pytest.warns(CalibrationWarning, match="1 of these 13 rows were in the fit"):
+        model.predict(["new", "photos/sub/3.png"])
+
+
+def test_no_head_judges_a_row_that_it_saw_nor_a_copy_of_one(photos, trained_on):
+    for row in range(30, 60):
+        shutil.copy(f"photos/sub/{row - 30}.png", f"photos/sub/{row}.png")
+    model = fit_birds()
+    features = np.unique(np.concatenate([seen for seen, _ in trained_on]), axis=0)
+    held_out = model.folder.held_out.probs
+    assert len(features) >= 28 and np.allclose(held_out[:30], held_out[30:])
+    for row in features:
+        unseen = [not (seen == row).all(axis=1).any() for seen, _ in trained_on]
+        assert sum(unseen) == 1
+        probs = model.heads[unseen.index(True)].probs(row[None])
+        assert np.abs(held_out - probs).max(axis=1).min() < 1e-12
+
+
+def test_extraction_resumes_and_takes_only_new_pictures(photos, network, monkeypatch):
+    photos[:50].to_csv("photos/labels.csv", index=False)
+    network.stops_after = 16
+    with pytest.raises(KeyboardInterrupt):
+        fit_birds()
+    network.stops_after = np.inf
+    fit_birds()
+    assert network.seen == 50
+    verified = verify(12)
+    photos.to_csv("photos/labels.csv", index=False)
+    with pytest.warns(UserWarning, match="before 10 of these 60 rows were added"):
+        fit_birds()
+    assert network.seen == 60
+    assert set(np.flatnonzero(read_outputs("birds").labels >= 0)) == set(verified)
+    monkeypatch.setitem(BACKBONES, "other", replace(BACKBONES["dinov2-s"], cache_name="other"))
+    fit_birds(backbone="other")
+    assert network.seen == 120
+
+
+def test_corrections_train_and_verified_labels_never_do(photos, trained_on):
+    before = fit_birds().folder
+    order = verify_order(before)
+    verify(35)
+    assert np.array_equal(fit_birds().folder.held_out.probs, before.held_out.probs)
+
+    wide = before.held_out.candidates.sum(axis=1) == 2
+    kept_back = order[:35][wide[order[:35]]][-1]
+    corrected = order[35:][wide[order[35:]]][0]
+    lines = [f"sub/{row}.png,owl,0.5,{NAMES[TRUTH[row]]}\n" for row in (kept_back, corrected)]
+    Path("narrowed.csv").write_text("id,best,doubt,correction\n" + "".join(lines))
+    fit_birds(corrections="narrowed.csv")
+    folder = fit_birds().folder  # which remembers them
+    totals = [candidates.sum() for _, candidates in trained_on]
+    assert sum(totals[-5:]) == sum(totals[:5]) - 4  # one label fewer, in four of the five folds
+    assert np.flatnonzero(folder.taught).tolist() == [corrected]
+    assert read_outputs("birds").labels[corrected] == -1
+
+    save_answer(folder, corrected, TRUTH[corrected])
+    assert read_outputs("birds").labels[corrected] == -1
+    assert not fit_birds().folder.taught.any()
+    assert read_outputs("birds").labels[corrected] == TRUTH[corrected]
+
+
+@pytest.mark.parametrize(
+    ("labelled", "are_random", "calibrating"), [(60, False, 60), (40, True, 40), (40, False, 0)]
+)
+def test_a_tables_labels_calibrate_only_as_a_sample(photos, labelled, are_random, calibrating):
+    photos["label"] = [*NAMES[TRUTH[:labelled]], *[""] * (60 - labelled)]
+    photos.to_csv("photos/labels.csv", index=False)
+    folder = fit_birds(labels_are_random=are_random).folder
+    assert np.sum(read_outputs("birds").labels >= 0) == calibrating
+    assert folder.taught.any() == (calibrating == 0)
+
+
+def test_a_label_does_not_pass_to_another_picture_of_its_name(photos):
+    fit_birds()
+    row = verify(5)[0]
+    shutil.copy("new/deep/60.png", f"photos/sub/{row}.png")
+    with pytest.raises(InputError, match=f"has changed since the last fit, such as 'sub/{row}.png"):
+        fit_birds()
+    assert np.sum(answers(open_folder("birds")) >= 0) == 5
+
+
+def test_a_pictures_rows_are_joined_and_a_blank_rules_nothing_out(photos):
+    photos.loc[:1, "candidates"] = ["owl", ""]
+    photos.loc[60] = ["sub/0.png", "Robin"]
+    photos.to_csv("photos/labels.csv", index=False)
+    with pytest.warns(UserWarning) as said:
+        candidates = fit_birds().folder.held_out.candidates
+    assert len(candidates) == 60 and len(said) == 2
+    assert candidates[:2].tolist() == [[False, True, True], [True, True, True]]
+
+
+def vectors():
+    rng = np.random.default_rng(0)
+    data = np.column_stack([4 * np.eye(3)[TRUTH] + rng.normal(size=(72, 3)) / 2, np.full(72, 7)])
+    return (data + 1000).astype(np.float32), uniform_candidates(TRUTH, 3, 0.25)
+
+
+OWN_METHOD = """
+from training.methods.proden import Proden
+
+class Mine(Proden):
+    own_settings = {"weight": 1.0}
+
+    def loss(self, batch):
+        return self.own.weight * super().loss(batch)
+"""
+
+
+def test_a_mat_file_and_a_method_of_ones_own_whose_code_predict_does_without(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data, candidates = vectors()
+    scipy.io.savemat("old.mat", {"data": data[:60], "partial_target": candidates[:60].T})
+    scipy.io.savemat("new.mat", {"data": data[60:].T})
+    Path("mine.py").write_text(OWN_METHOD)
+    method = ["--method", "mine.py:Mine", "--set", "weight=0.5", "epochs=8"]
+    assert main(["fit", "old.mat", "--out", "model", *method]) == 0
+    assert json.loads(Path("model/model.json").read_text())["about"]["settings"]["weight"] == 0.5
+    Path("mine.py").unlink()
+    assert main(["predict", "model", "new.mat", "--out", "sets.csv"]) == 0
+    assert pd.read_csv("sets.csv")["best"].tolist() == [f"class {k + 1}" for k in TRUTH[60:]]
+    assert not open_folder("model").has_pictures
+
+
+@pytest.mark.parametrize(("name", "relu"), [("proden", True), ("records", False), ("pico", False)])
+def test_a_kept_head_gives_the_methods_own_probabilities(monkeypatch, name, relu):
+    data, candidates = vectors()
+    trained = []
+    train = heads.train
+    monkeypatch.setattr(heads, "train", lambda *given: trained.append(train(*given)) or trained[0])
+    settings = settings_for(name, "vectors", 3, 1, {"epochs": 3, "relu": relu, "hidden": 16})
+    method_type = find_method(name).method_type
+    head, _ = heads.train_head(data, candidates, method_type, settings, 0, torch.device("cpu"))
+    assert np.allclose(head.probs(data), softmax(trained[0].logits, axis=1), atol=1e-4)
+
+
+def test_a_folder_of_version_1_gives_the_sets_that_it_gave():
+    table = load_model(FIXTURE).predict(vectors()[0][60:], 0.1)
+    assert "With 30 verified rows" in table.attrs["promise"]
+    assert table["set"].tolist() == [f"class {k + 1}" for k in TRUTH[60:]]
+    assert table["probability"][0] == pytest.approx(0.999882, abs=2e-6)
+
+
+def test_a_damaged_folder_says_so(tmp_path):
+    folder = open_folder(shutil.copytree(FIXTURE, tmp_path / "model"))
+    for part in ("weights", "outputs"):
+        folder.part(part).write_bytes(folder.part(part).read_bytes()[:-40])
+        with pytest.raises(InputError, match=rf"{part}-.* damaged"):
+            load_model(folder.path)
+
+
+def test_the_example_is_a_folder_to_fit_on(tmp_path, network, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["example", "photos", "--pictures", "60"]) == 0
+    assert main(["example", "photos"]) == 1
+    model = fit_birds()
+    truth = pd.read_csv("photos/truth.csv")["truth"][:60]
+    labels = [model.class_names.index(name) for name in truth]
+    assert model.folder.held_out.candidates[np.arange(60), labels].all()
+    assert len(list(Path("photos/new").iterdir())) == 10
