@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from cpll_core.readers.vote_options import VoteOptions
+from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.entries import Entry, Upload
 
@@ -11,6 +13,8 @@ def _load(entry: Entry) -> str:
         arguments = [repr(entry.title), *(f"{k}={v!r}" for k, v in entry.options.items())]
         if entry.annotations:
             arguments.append(f"annotations={entry.annotations.name!r}, min_votes={entry.min_votes}")
+            if entry.votes != VoteOptions():
+                arguments.append(f"votes={entry.votes!r}")
         if entry.sheet:
             arguments.append(f"verified={entry.sheet.name!r}")
         return f"read_outputs({', '.join(arguments)})"
@@ -21,19 +25,38 @@ def _load(entry: Entry) -> str:
     )
 
 
+def _loaders(context: Context) -> str:
+    if not (upload := context.shown_upload):
+        return "load_run"
+    return "read_outputs" if upload.votes == VoteOptions() else "read_outputs, VoteOptions"
+
+
+def _over_splits(context: Context, runs: str) -> str:
+    view = context.view
+    return f"""from cpll_core import Setup, {_loaders(context)}, repeat
+
+runs = {{
+{runs}}}
+setup = {context.setup!r}
+for name, run in runs.items():
+    by_split = repeat(run, alpha={view.alpha}, setup=setup, splits={view.splits})
+    print(name, by_split[["coverage", "mean_size", "empty_rate"]].mean().to_dict())
+"""
+
+
 def code_for(context: Context, entries: Sequence[Entry]) -> str:
     """A script that prints the entries' figures in this view."""
     view = context.view
     setup = context.setup
     runs = "".join(f"    {entry.title!r}: {_load(entry)},\n" for entry in entries)
-    loader = "read_outputs" if context.shown_upload else "load_run"
-    labels = ""
+    if compute.mean_curves(entries[0], setup, view.splits).splits > 1:
+        return _over_splits(context, runs)
+    more = ""
     if setup.uses_labels:
-        labels = f"labels=split.verified_labels({setup.verified}), confidence={setup.confidence}, "
-    remark = ""
-    if view.splits > 1:
-        remark = f"# The first of the {view.splits} splits; `repeat` gives them all.\n"
-    return f"""{remark}from cpll_core import audit, calibrate, draw_split, {loader}, set_metrics
+        more = f"labels=split.verified_labels({setup.verified}), confidence={setup.confidence}, "
+    if setup.calibrating_rule.uses_votes:
+        more = "votes=split.votes, "
+    return f"""from cpll_core import audit, calibrate, draw_split, {_loaders(context)}, set_metrics
 
 runs = {{
 {runs}}}
@@ -45,7 +68,7 @@ for name, run in runs.items():
     predictor = calibrate(
         split.probs, split.candidates, alpha={view.alpha}, score={view.score!r}, rule={view.rule!r},
         keep_top={setup.keep_top}, class_conditional={setup.class_conditional}, seed={setup.seed},
-        {labels}temperature={setup.temperature!r}, ids=split.ids,
+        {more}temperature={setup.temperature!r}, offsets={setup.offsets}, ids=split.ids,
     )
     sets = predictor.predict(split.test_probs, split.test_ids)
     print(name, set_metrics(sets, split.partial_test_labels))

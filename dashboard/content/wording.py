@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from cpll_core.conformal.auditing import CANNOT_BE_KNOWN, NEXT_STEP, bounds_text
+from cpll_core.conformal.auditing import CANNOT_BE_KNOWN, NEXT_STEP, TRUTH_CONDITION, bounds_text
 from cpll_core.conformal.rules import RULES
 from cpll_core.data.candidates import KINDS, USUAL_KIND
 from cpll_core.trials.captions import procedure_setting
@@ -86,24 +86,14 @@ def _names(entries: Iterable[Entry]) -> str:
 
 
 def _shortfall_cause(rule: str, below: Collection[Curves]) -> str:
-    looks_uniform = all(curves.looks_uniform for curves in below)
-    if RULES[rule].uses_labels:
-        return "the verified rows may be an unlucky draw. More of them would steady it."
-    if RULES[rule].assumes_uniform_flips and looks_uniform:
-        return "this rule only estimates the miss rate, so it can be unlucky; try a new split."
-    if RULES[rule].assumes_uniform_flips:
+    record = RULES[rule]
+    if record.assumes_uniform_flips and not all(curves.looks_uniform for curves in below):
         return "this rule needs the truth among the candidates, and uniform false ones."
-    if rule == "mean":
-        return "the candidates' mean score can be lower than the true label's."
-    if rule != "cp-pll":
-        return "this split is unlucky, or the truth is not always a candidate."
     wrong = 1 - np.array([curves.label_accuracy for curves in below])
+    if record.promises_truth or np.isnan(wrong).any():
+        return record.shortfall
     shares = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (wrong.min(), wrong.max())))
-    often = "often" if np.isnan(wrong).any() else f"in {shares} of rows"
-    return (
-        f"calibration trusts the likeliest candidate, and {often} that is a false label, which "
-        "mostly scores better than the true one, so the threshold comes out too low."
-    )
+    return f"{record.shortfall} The likeliest candidate is a false label in {shares} of rows."
 
 
 def _better_rule(rule: str, curves: Curves) -> Json | None:
@@ -138,6 +128,8 @@ def verdict_lines(rule: str, entry: Entry, curves: Curves) -> list[Json]:
             "text": f"{entry.title}: {with_spread(row.coverage, row.coverage_sd)}, with {size}",
             "action": actions.get(row.verdict),
         }
+        if curves.coverage_source == "audit":
+            line["text"] += f" {TRUTH_CONDITION}"
         if curves.bounds is not None:
             line |= {"lead": CANNOT_BE_KNOWN, "badge": ""}
             line["text"] = f"{bounds_text(*curves.bounds[step])} {NEXT_STEP}"
@@ -271,6 +263,8 @@ def sampling_note(setup: Setup, curves: Curves) -> str:
     """The procedure, how many rows calibrate and test, and where coverage comes from."""
     sure = f" at confidence {setup.confidence:g}" if setup.confidence else ""
     heat = f", temperature {setup.temperature}" if setup.temperature else ""
+    if setup.offsets:
+        heat += " with class offsets"
     verified = f" and {curves.verified_rows:,} verified labels" if curves.verified_rows else ""
     note = (
         f"Score {setup.score}, rule {setup.rule}{sure}{heat}, seed {setup.seed}: "
@@ -282,7 +276,8 @@ def sampling_note(setup: Setup, curves: Curves) -> str:
             f" Figures are means over {curves.splits} splits; the pictures and Q are the first's."
         )
     if curves.coverage_source == "audit":
-        return f"{note} No test row has a true label, so coverage is the audit's estimate."
+        estimated = "No test row has a true label, so coverage is the audit's estimate."
+        return f"{note} {estimated} {TRUTH_CONDITION}"
     if 0 < curves.labelled_test_rows < curves.test_rows:
         return f"{note} Coverage is over the {curves.labelled_test_rows:,} that have a true label."
     return note

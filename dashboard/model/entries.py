@@ -12,6 +12,7 @@ from cpll_core.readers.annotations import with_annotations
 from cpll_core.readers.by_id import TextTable
 from cpll_core.readers.model_folder import ModelFolder
 from cpll_core.readers.sheet import with_verified
+from cpll_core.readers.vote_options import VoteOptions
 from cpll_core.runs.catalog import RunEntry
 from cpll_core.runs.outputs import Outputs
 from cpll_core.runs.profiles import PROFILES
@@ -36,6 +37,7 @@ class Upload:
     sheet: TextTable | None = None
     options: dict[str, Any] = field(default_factory=dict)  # that `read_outputs` was given
     folder: ModelFolder | None = None
+    votes: VoteOptions = field(default_factory=VoteOptions)
     results: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     key = "yours"
@@ -46,7 +48,8 @@ class Upload:
         """The file's outputs, with the annotations as candidates and the sheet's labels."""
         outputs = self.as_read
         if self.annotations:
-            outputs = with_annotations(outputs, self.annotations, self.min_votes)
+            base = self.options.get("label_base")
+            outputs = with_annotations(outputs, self.annotations, self.min_votes, base, self.votes)
         return with_verified(outputs, self.sheet) if self.sheet else outputs
 
     @property

@@ -105,6 +105,7 @@ class View:
     splits: int = 1  # that Explore averages over
     lesson_epsilon: float = 0.5
     profile: str = USUAL_PROFILE
+    offsets: bool = False
     baselines: bool = False  # whether the shipped baselines and the ceiling are among the usual
 
     @property
@@ -138,6 +139,7 @@ class View:
             verified=self.verified,
             confidence=self.confidence,
             temperature=self.temperature,
+            offsets=self.offsets,
         )
 
     def parameters(self) -> dict[str, str]:
@@ -182,6 +184,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "dataset": str,
     "profile": str,
     "baselines": _flag,
+    "offsets": _flag,
     "rho": _between(float, 1, 1e9),
     "epsilon": _between(float, 0, 1),
     "training_seed": _between(int, 0, 2**63),

@@ -8,7 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from cpll_core.conformal.rules import RULES
-from cpll_core.conformal.scores import SCORES
+from cpll_core.conformal.scores import SCORES, score_kind
 from cpll_core.conformal.temperature import FITTED
 from cpll_core.data.candidates import KINDS
 from cpll_core.files.export import Marks, to_latex
@@ -39,10 +39,15 @@ from dashboard.ui.live import show_panel
 from dashboard.ui.session import bind, change
 
 EPSILON_LABEL = "ε, the chance that a false label is a candidate"
-RULE_HELP = "\n\n".join(f"**{name}**: {rule.description}" for name, rule in RULES.items())
-SCORE_HELP = (
-    "How poorly a label fits an image. **aps**, the paper's, adds up the probabilities down to "
-    "that label. **lac** is 1 − its probability. The others are randomized kinds of aps."
+
+
+def _described(descriptions: dict[str, str]) -> str:
+    return "\n\n".join(f"**{name}**: {words}" for name, words in descriptions.items())
+
+
+RULE_HELP = _described({name: rule.description for name, rule in RULES.items()})
+SCORE_HELP = "How poorly a label fits an image.\n\n" + _described(
+    {name: score_kind(name).summary for name in SCORES}
 )
 
 
@@ -214,8 +219,10 @@ def sidebar(context: Context, with_cell: bool = False) -> None:
         if with_cell:
             _cell_choices(context, width="stretch")
         _method_choices(context)
-        st.selectbox("Score", list(SCORES), help=SCORE_HELP, **bind("score", view.score))
-        st.selectbox("Calibration rule", list(RULES), help=RULE_HELP, **bind("rule", view.rule))
+        scores = [name for name in SCORES if name == view.score or not score_kind(name).is_rare]
+        st.selectbox("Score", scores, help=SCORE_HELP, **bind("score", view.score))
+        rules = [name for name, rule in RULES.items() if name == view.rule or not rule.is_rare]
+        st.selectbox("Calibration rule", rules, help=RULE_HELP, **bind("rule", view.rule))
         text(RULES[view.rule].description, "small")
         if RULES[view.rule].takes_confidence:
             sure = bind("confidence", bool(view.confidence), lambda on: CONFIDENCE if on else None)
@@ -233,8 +240,10 @@ def sidebar(context: Context, with_cell: bool = False) -> None:
 
 def _temperature_controls(view: View) -> None:
     choices = {"none": None, "fitted": FITTED, "a number": 1.0}
+    if view.offsets:  # they are fitted together with a temperature
+        del choices["none"]
     is_number = isinstance(view.temperature, float)
-    chosen = "a number" if is_number else view.temperature or "none"
+    chosen = "a number" if is_number else view.setup.temperature or "none"
     st.selectbox(
         "Temperature",
         list(choices),
@@ -244,6 +253,23 @@ def _temperature_controls(view: View) -> None:
     if is_number:
         number = bind("temperature", view.temperature, key="widget_temperature_number")
         st.number_input("Divide the logits by", *TEMPERATURES, step=0.1, **number)
+    st.toggle(
+        "Class offsets",
+        help="Adds a number to each class's logit, fitted to the candidates alone. That corrects "
+        "a model whose training classes were less even than the calibration rows are.",
+        **bind("offsets", view.offsets),
+    )
+
+
+def _rare_choice(label: str, name: str, value: str, rare: list[str]) -> None:
+    """The values of the view's field `name` that its short list leaves out."""
+    chosen = bind(
+        name,
+        value if value in rare else None,
+        lambda choice: choice or getattr(View, name),
+        key=f"widget_rare_{name}",
+    )
+    st.selectbox(label, rare, index=None, placeholder="None", **chosen)
 
 
 def _candidate_controls(context: Context) -> None:
@@ -254,7 +280,7 @@ def _candidate_controls(context: Context) -> None:
             "Calibration candidates (not training's)",
             list(kinds),
             format_func=lambda name: kinds[name].title,
-            help="\n\n".join(f"**{kind.title}**: {kind.description}" for kind in kinds.values()),
+            help=_described({kind.title: kind.description for kind in kinds.values()}),
             **bind("flips", view.flips),
         )
     if not view.calibrated_on.has_epsilon:
@@ -275,6 +301,8 @@ def _candidate_controls(context: Context) -> None:
 
 def _secondary_controls(context: Context) -> None:
     view = context.view
+    _rare_choice("Other scores", "score", view.score, [n for n in SCORES if score_kind(n).is_rare])
+    _rare_choice("Other rules", "rule", view.rule, [n for n in RULES if RULES[n].is_rare])
     size = bind(
         "calibration_size",
         view.calibration_size or MAX_CALIBRATION,
@@ -294,7 +322,8 @@ def _secondary_controls(context: Context) -> None:
     st.toggle(
         "One threshold per class",
         disabled=not RULES[view.rule].allows_per_class,
-        help="For long tails, with the rule cp-pll.",
+        help="With the rule verified, each class is covered 1 − α of the time, given enough "
+        "verified rows of it. With cp-pll, nothing is promised for any class.",
         **bind("class_conditional", view.class_conditional),
     )
 

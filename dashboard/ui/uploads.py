@@ -1,9 +1,11 @@
-"""Taking a visitor's files into their session. A file that cannot be used changes nothing else."""
+"""A visitor's files and choices, kept in one `Source` from which their upload is read again."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,10 +15,13 @@ import streamlit as st
 from cpll_core.errors import InputError
 from cpll_core.readers import read_outputs
 from cpll_core.readers.annotations import read_annotations
+from cpll_core.readers.by_id import TextTable
 from cpll_core.readers.cells import text_of
 from cpll_core.readers.layout import find_layout
 from cpll_core.readers.sheet import read_sheet
 from cpll_core.readers.table import TableOptions
+from cpll_core.readers.vote_options import VoteOptions
+from cpll_core.runs.outputs import Outputs
 from dashboard.model.entries import Upload
 from dashboard.model.state import UPLOAD, View
 from dashboard.ui.session import change
@@ -28,7 +33,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Source:
-    """The file of outputs, what its visitor said about it, and how reading it went."""
+    """A file of outputs and those joined to it, the choices for each, and how reading went."""
 
     name: str
     content: bytes
@@ -37,6 +42,12 @@ class Source:
     header: list[str] = field(default_factory=list)
     first_rows: list[list[str]] = field(default_factory=list)
     roles: list[str] = field(default_factory=list)  # one per column, if they were understood
+    as_read: Outputs | None = None
+    files: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # by `JOINED_TABLES`' names
+    tables: dict[str, TextTable] = field(default_factory=dict)  # those files, as far as read
+    errors: dict[str, str] = field(default_factory=dict)  # why one of them is not joined
+    min_votes: int = 1
+    votes: VoteOptions = field(default_factory=VoteOptions)
 
 
 @contextmanager
@@ -70,88 +81,123 @@ def _preview(source: Source, path: Path) -> None:
         source.roles = list(map(layout.role_at, range(len(table.header))))
 
 
-def _forget(*keys: str) -> None:
+def _join(source: Source, upload: Upload, part: str) -> None:
+    """Make the session's upload one that has this table too, unless that cannot be used."""
+    name, content = source.files[part]
+    with _on_disk(name, content) as path:
+        source.tables[part] = JOINED_TABLES[part](path, source.options.get("encoding"))
+    table: dict[str, Any] = {part: source.tables[part]}
+    joined = replace(upload, **table)
+    joined.load()
+    st.session_state["upload"] = joined
+
+
+def _assemble(source: Source | None) -> None:
+    """Make the session's upload anew, and leave a rule that needs labels if it has none."""
     state = st.session_state
-    for key in ("upload", *keys, *(f"{part}_error" for part in JOINED_TABLES)):
-        state.pop(key, None)
-    state["readings"] = state.get("readings", 0) + 1
+    state.pop("upload", None)
     change(dataset=UPLOAD)
+    if source is None or source.as_read is None:
+        return
+    state["upload"] = Upload(
+        source.name,
+        source.as_read,
+        min_votes=source.min_votes,
+        options=source.options,
+        votes=source.votes,
+    )
+    source.tables = {}
+    source.errors = {}
+    for part in JOINED_TABLES:
+        if part in source.files:
+            name, _ = source.files[part]
+            source.errors[part] = _failure(name, partial(_join, source, state["upload"], part))
+    if state["view"].setup.uses_labels and state["upload"].accuracy is None:
+        change(rule=View.rule)
 
 
 def read_source(**options: Any) -> None:
-    """Read the file of outputs again, with these options changed."""
+    """Read all the files again, with these options of the outputs changed."""
     source: Source = st.session_state["source"]
     source.options = {k: v for k, v in (source.options | options).items() if v is not None}
-    _forget()
+    source.as_read = None
 
     def read() -> None:
         with _on_disk(source.name, source.content) as path:
             if path.suffix.lower() != ".npz":
                 _preview(source, path)
-            outputs = read_outputs(path, **source.options)
-        st.session_state["upload"] = Upload(source.name, outputs, options=source.options)
+            source.as_read = read_outputs(path, **source.options)
 
     source.error = _failure(source.name, read)
+    _assemble(source)
+
+
+def widget_key(part: str) -> str:
+    """A widget's key. `_renew` gives it another, which is the only way to empty an uploader."""
+    return f"{part}_{st.session_state.get('renewals', {}).get(part, 0)}"
+
+
+def _renew(*parts: str) -> None:
+    st.session_state.setdefault("renewals", Counter()).update(parts)
 
 
 def outputs_key() -> str:
-    """The uploader's key. Removing a file gives it another, which empties it."""
-    return f"outputs_{st.session_state.get('removals', 0)}"
+    """The key of the outputs' uploader."""
+    return widget_key("outputs")
+
+
+def _take_source(source: Source | None) -> None:
+    """No earlier votes or sheet can belong to another file of outputs."""
+    _renew(*JOINED_TABLES)
+    st.session_state["source"] = source
+    if source:
+        read_source()
+    else:
+        _assemble(None)
 
 
 def take_outputs() -> None:
     """Take the file that was just chosen, or taken out of the uploader."""
-    if (file := st.session_state.get(outputs_key())) is None:
-        _forget("source")
-        return
-    st.session_state["source"] = Source(Path(file.name).name, file.getvalue())
-    read_source()
+    file = st.session_state.get(outputs_key())
+    _take_source(Source(Path(file.name).name, file.getvalue()) if file else None)
 
 
 def remove_outputs() -> None:
     """Forget the file of outputs, and all that was joined to it."""
-    _forget("source")
-    st.session_state["removals"] = st.session_state.get("removals", 0) + 1
-
-
-def widget_key(part: str) -> str:
-    """New outputs get new widgets, so that no earlier sheet seems to be theirs."""
-    return f"{part}_{st.session_state.get('readings', 0)}"
-
-
-def _amend(part: str, values: Callable[[], dict[str, Any]]) -> bool:
-    """Change the upload, and say whether that worked. If not, the error is kept under `part`."""
-    state = st.session_state
-
-    def amend() -> None:
-        amended = replace(state["upload"], **values())
-        amended.load()
-        state["upload"] = amended
-        change(dataset=UPLOAD)
-
-    state[f"{part}_error"] = _failure("The table", amend)
-    return not state[f"{part}_error"]
+    _renew("outputs")
+    _take_source(None)
 
 
 def take_table(part: str) -> None:
-    """Join the "annotations" or the "sheet" to the upload, or take it away again."""
-    file = st.session_state[widget_key(part)]
+    """Join the "annotations" or the "sheet" that is now in its uploader, or take it away again."""
+    state = st.session_state
+    if not (source := state.get("source")):
+        return
+    source.files.pop(part, None)
+    if file := state.get(widget_key(part)):
+        source.files[part] = (Path(file.name).name, file.getvalue())
+    if part == "annotations":
+        source.votes = VoteOptions()  # they named another file's columns
+    _assemble(source)
+    if part == "sheet" and state["upload"].sheet and not state["view"].setup.uses_labels:
+        change(rule="assisted")
 
-    def read() -> dict[str, Any]:
-        if not file:
-            return {part: None}
-        encoding = st.session_state["upload"].options.get("encoding")
-        with _on_disk(file.name, file.getvalue()) as path:
-            return {part: JOINED_TABLES[part](path, encoding)}
 
-    if _amend(part, read) and part == "sheet":
-        setup = st.session_state["view"].setup
-        if not file:
-            change(rule=View.rule)
-        elif not setup.uses_labels:
-            change(rule="assisted")
+def remove_table(part: str) -> None:
+    """Take the "annotations" or the "sheet" away."""
+    _renew(part)
+    take_table(part)
 
 
 def take_min_votes() -> None:
     """Count the annotations again, with the minimum that was just chosen."""
-    _amend("annotations", lambda: {"min_votes": st.session_state[widget_key("min_votes")]})
+    if source := st.session_state.get("source"):
+        source.min_votes = st.session_state[widget_key("min_votes")]
+        _assemble(source)
+
+
+def take_vote_options(**changes: Any) -> None:
+    """Count the annotations again, with these fields of their `VoteOptions` changed."""
+    if source := st.session_state.get("source"):
+        source.votes = replace(source.votes, **changes)
+        _assemble(source)

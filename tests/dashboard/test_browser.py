@@ -65,7 +65,7 @@ def test_compare_opens_with_the_answer_of_cpll_compare(page, dashboard, capsys):
     page.goto(f"{dashboard}/?page=compare&slice=long-tailed")
     main(["compare", "--slice", "long-tailed"])
     expect(page.locator(".lead").first).to_have_text(capsys.readouterr().out.splitlines()[0])
-    expect(page.locator(".plot .annotation")).to_have_count(5)
+    expect(page.locator(".plot .annotation")).to_have_count(10)  # as trained, and with offsets
     with page.expect_download() as download:
         page.get_by_role("button", name="PNG").click()
     assert re.fullmatch(

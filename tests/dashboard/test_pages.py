@@ -1,5 +1,6 @@
 """The URL state, the figures, and many combinations of controls, without a browser."""
 
+import ast
 import html
 import random
 import re
@@ -28,7 +29,6 @@ from cpll_core import (
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
 from cpll_core.data import DATASETS, import_dataset
-from cpll_core.data.grid import METHOD_TITLES
 from cpll_core.data.human import VOTES, import_human
 from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs import write_run
@@ -36,6 +36,7 @@ from cpll_core.trials.report import evaluation_report
 from dashboard.content import panels
 from dashboard.content.exhibits.cell import CELL_TABS
 from dashboard.content.scenes import pack, unpack
+from dashboard.content.snippet import code_for
 from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
 from dashboard.model.entries import Upload
@@ -108,9 +109,11 @@ def assert_has_its_content(app, methods):
     elif view.page == "data":
         assert app.get("file_uploader")
         assert len(rows) == (view.dataset == UPLOAD)
+    elif view.page == "verify":
+        assert "No model is open" in text_of(app)
     elif tab == "overview":
-        assert set(METHOD_TITLES.values()) < set(rows)
-        assert len(charts) == 1
+        assert {"PRODEN", "PiCO", "SoLar", "RECORDS", "CWE"} < set(rows)
+        assert len(charts) == 2
     elif tab == "reliability" and not charts:
         assert "needs test rows with true labels" in text_of(app)
     elif view.dataset == UPLOAD and tab in ("grid", "groups"):
@@ -191,6 +194,7 @@ def random_controls(seed):
         "temperature": [0.01, 1.5, "fitted"],
         "verified": [1, 100, 6000],
         "confidence": [0.5, 0.95],
+        "offsets": [0, 0, 1],
     }
     rng = random.Random(seed)
     return {name: rng.choice(values) for name, values in options.items()}
@@ -365,7 +369,7 @@ def test_no_page_gives_a_coverage_that_cannot_be_known(simulate, page):
     ("view", "count"),
     [
         ({"chart": "epsilon"}, 2),
-        ({"page": "compare"}, 1),
+        ({"page": "compare"}, 2),
         *(
             ({"page": "compare", "compare": tab}, 1 + (tab not in ("leaderboard", "groups")))
             for tab in CELL_TABS
@@ -400,3 +404,32 @@ def test_the_rules_tab_obeys_one_threshold_per_class_where_it_can_and_says_so():
 def test_full_sets_on_compare_say_why():
     page = text_of(shown(page="compare", compare="leaderboard", calibration_size=5, methods="cwe"))
     assert "needs n ≥ 9 calibration rows, but there are 5" in page
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        {"rule": "debiased", "score": "lac", "splits": 3, "seed": 4},
+        {"rule": "monte-carlo", "score": "raps", "offsets": 1, "alpha": 0.2},
+        {"rule": "verified", "class_conditional": 1, "verified": 500, "temperature": 2},
+    ],
+)
+def test_the_code_prints_the_pages_numbers(link, capsys):
+    catalog = current_catalog()
+    asked = {name: str(value) for name, value in link.items()} | {"methods": "cwe"}
+    context = Context(parse(asked, catalog)[0], catalog)
+    (curves,) = panels.cell_curves(context).values()
+    row = curves.table.set_index("alpha").loc[context.view.alpha]
+    exec(code_for(context, context.entries), {})
+    printed = ast.literal_eval(capsys.readouterr().out.removeprefix("CWE "))
+    assert printed["coverage"] == pytest.approx(row["coverage"])
+    assert printed["mean_size"] == pytest.approx(row["mean_size"])
+
+
+def test_the_sidebar_keeps_rare_choices_under_more_settings():
+    def options(app):
+        return {box.label: box.options for box in app.sidebar.selectbox}
+
+    usual = options(shown(methods="cwe"))
+    assert not {"mean", "all", "raps"} & {*usual["Calibration rule"], *usual["Score"]}
+    assert "all" in options(shown(methods="cwe", rule="all"))["Calibration rule"]

@@ -133,3 +133,28 @@ def test_an_unreadable_upload_replaces_the_last_one_with_advice_and_can_be_remov
     page.get_by_role("button", name="Remove the upload").click()
     expect(page.locator(".cpll-note.error")).to_have_count(0)
     expect(page.get_by_text("old.xls")).to_have_count(0)
+
+
+def test_votes_are_asked_about_and_outlive_another_encoding_and_another_page(page, dashboard):
+    page.goto(f"{dashboard}/?page=data")
+    upload(page, "f.csv", b"id,a,b\n" + b"".join(b"r%d,.6,.4\n" % row for row in range(40)))
+    votes = "".join(f"r{row},ann,a\nr{row},bo,{'b' if row else 'Skip'}\n" for row in range(40))
+    file = {"name": "v.csv", "mimeType": "text/csv", "buffer": f"id,worker,label\n{votes}".encode()}
+    expect(page.locator("input[type=file]")).to_have_count(2)
+    page.locator("input[type=file]").nth(1).set_input_files(file)
+    expect(page.locator(".cpll-note.error").first).to_contain_text("--leave-out")
+    page.get_by_role("combobox", name="Values to leave out").fill("Skip")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("v.csv is in use.")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.get_by_text("79 votes")).to_be_visible()
+
+    page.get_by_text("How the file is read").click()
+    choose(page, "Encoding", "cp1250: Central European")
+    page.get_by_text("Learn", exact=True).click()
+    expect(page.locator(".lesson h2")).to_be_visible()
+    page.get_by_text("Your data", exact=True).click()
+    expect(page.get_by_text("79 votes")).to_be_visible()
+    page.get_by_role("button", name="Remove it").click()
+    expect(page.get_by_text("v.csv")).to_have_count(0)
+    expect(page.get_by_text("Read f.csv.")).to_be_visible()

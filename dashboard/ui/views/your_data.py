@@ -6,10 +6,11 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from cpll_core.conformal.auditing import TRUTH_CONDITION
 from cpll_core.errors import InputError
 from cpll_core.files.export import to_csv
 from cpll_core.readers.description import describe
-from cpll_core.readers.sheet import make_sheet
+from cpll_core.readers.sheet import make_sheet, sheet_content
 from cpll_core.trials.captions import file_stem
 from cpll_core.trials.narrowed import narrowed_summary, narrowed_table, narrowed_warnings
 from cpll_core.trials.predictions import named_predictor, sets_table
@@ -26,13 +27,12 @@ from dashboard.ui import controls
 from dashboard.ui.live import show_panel
 from dashboard.ui.session import change, notice
 from dashboard.ui.uploads import (
+    Source,
     outputs_key,
     remove_outputs,
-    take_min_votes,
     take_outputs,
-    take_table,
-    widget_key,
 )
+from dashboard.ui.views.joined import draw_votes, joined_table
 from dashboard.ui.views.reading import draw_reading
 from dashboard.web.assets import web_file
 
@@ -54,29 +54,7 @@ NO_SAMPLE = (
 DOUBTFUL_CARDS = 10
 
 
-def _joined_table(part: str, label: str) -> None:
-    key = widget_key(part)
-    st.file_uploader(label, key=key, on_change=take_table, args=(part,))
-    if error := st.session_state.get(f"{part}_error"):
-        notice(error, "error")
-
-
-def _annotations(upload: Upload) -> None:
-    needed = upload.as_read.candidates is None
-    with st.expander("Take the candidates from people's votes", expanded=needed):
-        _joined_table("annotations", "A table with a row per vote: id, annotator and label")
-        key = widget_key("min_votes")
-        st.session_state[key] = upload.min_votes
-        st.number_input(
-            "Votes that make a label a candidate",
-            min_value=1,
-            width=260,
-            key=key,
-            on_change=take_min_votes,
-        )
-
-
-def _verification(context: Context, upload: Upload) -> None:
+def _verification(context: Context, upload: Upload, source: Source) -> None:
     split = draw_split(upload.outputs, context.view.seed)
     available = len(split.calibration_rows)
     st.html(markup.heading("Verify some rows") + markup.paragraph(VERIFY))
@@ -87,11 +65,12 @@ def _verification(context: Context, upload: Upload) -> None:
             "Test rows", 0, len(split.test_rows), width=170, help="These measure the coverage."
         )
         sheet = make_sheet(upload.outputs, rows_to_verify(split, rows, test_rows), upload.sheet)
+        content = sheet_content(sheet, upload.sheet, upload.outputs.class_names)
         st.download_button(
-            "Download the sheet", to_csv(sheet), "sheet.csv", "text/csv", on_click="ignore"
+            "Download the sheet", content, "sheet.csv", "text/csv", on_click="ignore"
         )
     controls.text(" ".join(sample_size_advice(rows, context.view.alpha)), "small")
-    _joined_table("sheet", "The filled sheet")
+    joined_table(source, "sheet", "The filled sheet")
 
 
 def _narrowing(context: Context, upload: Upload) -> None:
@@ -128,6 +107,7 @@ def _range_text(low: float, high: float) -> str:
 
 def _facts(report: dict[str, Any], threshold: str) -> dict[str, str]:
     facts = {"Rule": "{score}, {rule}".format(**report), "Threshold Q": threshold}
+    facts["Target"] = fixed(1 - report["alpha"], 2)
     if expected := report["expected_coverage"]:
         facts["Expected coverage (95% of draws)"] = _range_text(*expected)
     if audit := report["verified_audit"] or report["audit"]:
@@ -154,7 +134,14 @@ def _results(context: Context, upload: Upload) -> None:
         drawn = f"The file has no candidates, so they are drawn at ε = {report['epsilon']:g}."
         messages[f"{drawn} Change it under More settings."] = "info"
     facts = pd.DataFrame([_facts(report, threshold_text(predictor.tail_mass))])
-    st.html("".join(map(markup.notice, messages, messages.values())) + markup.table(facts))
+    small_print = f"The rule's promise: {report['promise']}"
+    if report["audit"] and report["coverage_source"] and not report["verified_audit"]:
+        small_print += f" The audit needs no true label. {TRUTH_CONDITION}"
+    st.html(
+        "".join(map(markup.notice, messages, messages.values()))
+        + markup.table(facts)
+        + markup.paragraph(small_print, "small")
+    )
     with st.container(horizontal=True):
         st.download_button(
             "Download the sets",
@@ -207,8 +194,9 @@ def _draw_upload(context: Context, upload: Upload) -> None:
     context = context.showing(replace(context.view, dataset=UPLOAD))
     controls.sidebar(context)
     st.html("".join(map(markup.paragraph, [f"Read {upload.title}.", *describe(upload.outputs)])))
-    if not upload.folder:
-        _annotations(upload)
+    source = st.session_state.get("source")
+    if source and not upload.folder:
+        draw_votes(source, is_needed=upload.as_read.candidates is None)
     with st.container():
         try:
             _results(context, upload)
@@ -218,6 +206,6 @@ def _draw_upload(context: Context, upload: Upload) -> None:
         return
     if upload.folder:
         st.button("Verify some rows", on_click=change, kwargs={"page": "verify"})
-    else:
-        _verification(context, upload)
+    elif source:
+        _verification(context, upload, source)
     _narrowing(context, upload)

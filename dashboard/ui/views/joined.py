@@ -1,0 +1,123 @@
+"""Your data's files beside the outputs: people's votes, with how to read them, and the sheet."""
+
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from cpll_core.readers.annotations import vote_columns
+from cpll_core.readers.by_id import TextTable
+from cpll_core.readers.vote_options import NO_COLUMN, REVOTES
+from dashboard.content import markup
+from dashboard.ui.session import notice
+from dashboard.ui.uploads import (
+    PREVIEW_ROWS,
+    Source,
+    remove_table,
+    take_min_votes,
+    take_table,
+    take_vote_options,
+    widget_key,
+)
+from dashboard.ui.views.reading import AUTOMATIC, LONGEST_CELL, SHOWN_COLUMNS
+
+VOTE_SHAPES = (
+    "A row per vote, a column per annotator, counts per class, an MTurk batch, or Label Studio's "
+    "export"
+)
+WIDTH = 280
+
+
+def joined_table(source: Source, part: str, label: str) -> None:
+    """The uploader of the "annotations" or the "sheet", and what became of its file."""
+    st.file_uploader(label, key=widget_key(part), on_change=take_table, args=(part,))
+    if part not in source.files:
+        return
+    name, _ = source.files[part]
+    error = source.errors.get(part)
+    if error:
+        notice(error, "error")
+    # An uploader forgets its file when the visitor leaves the page, but the file still applies.
+    with st.container(horizontal=True, vertical_alignment="center"):
+        state = "is not used" if error else "is in use"
+        st.html(markup.paragraph(f"{name} {state}.", "small"), width="content")
+        st.button("Remove it", key=f"remove_{part}", on_click=remove_table, args=(part,))
+
+
+def _preview(table: TextTable) -> str:
+    first = table.rows[:PREVIEW_ROWS]
+    rows = [
+        (title, " · ".join(row[at][:LONGEST_CELL] for row in first if at < len(row)))
+        for at, title in enumerate(vote_columns(table)[:SHOWN_COLUMNS])
+    ]
+    return markup.table(pd.DataFrame(rows, columns=["Column", "First rows"]))
+
+
+def _option(source: Source, name: str) -> dict[str, Any]:
+    """Arguments that tie a widget to one field of the `VoteOptions`."""
+    key = f"votes_{name}"
+    value = getattr(source.votes, name)
+    st.session_state[key] = list(value) if isinstance(value, tuple) else value
+    return {"key": key, "on_change": lambda: take_vote_options(**{name: st.session_state[key]})}
+
+
+def _vote_choices(source: Source, table: TextTable) -> None:
+    """Each label names its flag, since the readers' questions do."""
+    titles = list(dict.fromkeys(vote_columns(table)))
+    optional = [*titles, NO_COLUMN]
+    blank: dict[str, Any] = {"placeholder": AUTOMATIC, "width": WIDTH}
+    for name, label in (
+        ("id_column", "Row's id (`--votes-id`)"),
+        ("annotator_column", "Annotator (`--votes-annotator`)"),
+    ):
+        st.selectbox(label, optional, index=None, **blank, **_option(source, name))
+    for name, label in (
+        ("label_columns", "Labels (`--votes-labels`)"),
+        ("count_columns", "Counts per class (`--votes-counts`)"),
+    ):
+        st.multiselect(label, titles, **blank, **_option(source, name))
+    st.multiselect(
+        "Values to leave out (`--leave-out`)",
+        source.votes.leave_out,
+        placeholder="Type one, such as Skip",
+        accept_new_options=True,
+        width=WIDTH,
+        **_option(source, "leave_out"),
+    )
+    st.number_input(
+        "First row's number (`--votes-first-id`)",
+        value=None,
+        step=1,
+        **blank,
+        **_option(source, "first_id"),
+    )
+    st.selectbox(
+        "One person's different votes (`--revotes`)",
+        list(REVOTES),
+        index=None,
+        format_func=lambda name: f"{name}: {REVOTES[name]}",
+        **blank,
+        **_option(source, "revotes"),
+    )
+    st.toggle("Many may be left over (`--partial-votes`)", **_option(source, "partial"))
+
+
+def draw_votes(source: Source, is_needed: bool) -> None:
+    """The uploader of people's votes, and the choices that say how to read them."""
+    is_open = is_needed or "annotations" in source.files
+    with st.expander("Take the candidates from people's votes", expanded=is_open):
+        joined_table(source, "annotations", VOTE_SHAPES)
+        if (table := source.tables.get("annotations")) is None:
+            return
+        st.html(_preview(table))
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            key = widget_key("min_votes")
+            st.session_state[key] = source.min_votes
+            st.number_input(
+                "Votes that make a label a candidate",
+                min_value=1,
+                width=WIDTH,
+                key=key,
+                on_change=take_min_votes,
+            )
+            _vote_choices(source, table)
