@@ -1,5 +1,7 @@
 """CAVL (Zhang et al., ICLR 2022): train on the candidate with the largest class activation."""
 
+from typing import ClassVar
+
 from torch import Tensor
 
 from training.methods.base import Batch, Method
@@ -12,6 +14,9 @@ class Cavl(Method):
     title = "CAVL"
     uses_strong_view = False
     trunk_passes = (1, 0)
+    tuned_settings: ClassVar = {
+        "few classes, long-tailed": {"learning_rate": 0.4},
+    }
 
     def loss(self, batch: Batch) -> Tensor:
         """Cross-entropy with the last choice. The next is the candidate of largest f·|1 − f|."""

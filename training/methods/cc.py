@@ -1,5 +1,7 @@
 """CC (Feng et al., NeurIPS 2020): maximise the total probability of the candidates."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -12,6 +14,9 @@ class Cc(Method):
     title = "CC"
     uses_strong_view = False
     trunk_passes = (1, 0)
+    tuned_settings: ClassVar = {
+        "few classes, long-tailed": {"learning_rate": 0.4},
+    }
 
     def loss(self, batch: Batch) -> Tensor:
         """−log of the candidates' probability, as two log-sum-exps so that it cannot underflow."""

@@ -25,6 +25,9 @@ class Lws(Method):
     uses_strong_view = False
     trunk_passes = (1, 0)
     own_settings: ClassVar = {"beta": 2.0, "sigmoid": False}
+    tuned_settings: ClassVar = {
+        "few classes, long-tailed": {"learning_rate": 0.4},
+    }
 
     def __init__(self, trunk: Trunk, candidates: Tensor, settings: Settings) -> None:
         super().__init__(trunk, candidates, settings)
