@@ -398,7 +398,7 @@ def test_the_rules_tab_obeys_one_threshold_per_class_where_it_can_and_says_so():
     setup = Setup("lac", class_conditional=True)
     coverage = repeat(load_run("fashion-mnist", "proden", 0.5), 0.1, setup, 10)["coverage"]
     assert all(f"{coverage.mean():.3f} ± {coverage.std():.3f}" in page for page in (rules, board))
-    assert "acts on cp-pll and the oracle only" in rules
+    assert "acts on cp-pll, verified and oracle only" in rules
 
 
 def test_full_sets_on_compare_say_why():
