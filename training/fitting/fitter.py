@@ -104,7 +104,8 @@ def fit(
     teaching = plan_teaching(rows, out, earlier, given, labels_are_random, encoding)
     candidates = teaching.candidates(rows.candidates)
     used = settings_for(named.record, PROFILE, len(rows.class_names), overrides=settings)
-    folds = draw_folds(rows.digests, ~candidates.all(axis=1), seed)
+    informative = candidates.sum(axis=1) < len(rows.class_names)
+    folds = draw_folds(rows.digests, informative, seed)
     fitted = cross_fit(rows.features, candidates, folds, named.method_type, used, seed, chosen)
     if fitted.agreement < LEAST_AGREEMENT:
         warnings.warn(

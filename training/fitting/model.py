@@ -55,7 +55,7 @@ class Model:
         """The mean of the folds' probabilities: rows × K, for rows × D features."""
         if features.shape[1] != self.width:
             raise InputError(f"The model takes {self.width} features, not {features.shape[1]}.")
-        return sum(head.probs(features) for head in self.heads) / np.float64(len(self.heads))
+        return np.stack([head.probs(features) for head in self.heads]).mean(axis=0, dtype=float)
 
     def predict(
         self,
