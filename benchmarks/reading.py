@@ -43,7 +43,7 @@ def compare(
 ) -> bool:
     pairs = [(cpu_seconds(ours), cpu_seconds(theirs)) for _ in range(REPEATS)]
     own, other = map(statistics.median, zip(*pairs, strict=True))
-    print(f"{name:36} {own:5.2f} s, pandas {other:5.2f} s: {own / other:.2f}× (target {target}×)")
+    print(f"{name:42} {own:5.2f} s, pandas {other:5.2f} s: {own / other:.2f}× (target {target}×)")
     return own <= target * other
 
 
@@ -83,10 +83,12 @@ def large_table(folder: Path) -> list[bool]:
     ]
 
 
-def million_votes(folder: Path, rows: int) -> bool:
+def million_votes(folder: Path, rows: int, shuffled: bool) -> bool:
     outputs = simulated(rows, 10)
     rng = np.random.default_rng(1)
-    items = rng.permutation(1_000_000) % rows
+    items = rng.permutation(rows)[np.arange(1_000_000) * rows // 1_000_000]
+    if shuffled:
+        rng.shuffle(items)
     labels = np.where(rng.random(len(items)) < 0.8, outputs.labels[items], items % 10)
     votes = {
         "id": np.array(outputs.ids)[items],
@@ -95,7 +97,7 @@ def million_votes(folder: Path, rows: int) -> bool:
     }
     save_csv(pd.DataFrame(votes), path := folder / "votes.csv")
     return compare(
-        f"a million votes on {rows:,} rows",
+        f"a million votes on {rows:,} rows{', shuffled' if shuffled else ''}",
         lambda: with_annotations(outputs, read_annotations(path)),
         partial(pd.read_csv, path),
         5,
@@ -118,7 +120,9 @@ def oversized(folder: Path) -> bool:
 def main() -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
-        met = [*large_table(folder), *(million_votes(folder, rows) for rows in (20_000, 333_333))]
+        met = large_table(folder)
+        for rows, shuffled in ((20_000, False), (100_000, False), (333_333, True)):
+            met.append(million_votes(folder, rows, shuffled))
         met.append(oversized(folder))
     sys.exit(0 if all(met) else "A target was missed.")
 

@@ -20,7 +20,7 @@ from cpll_core.readers.ballots import (
 from cpll_core.readers.by_id import NO_ROW, TextTable
 from cpll_core.readers.labels import LabelReader, spelling_key
 from cpll_core.readers.vote_files import read_vote_file
-from cpll_core.readers.vote_ids import VoteJoin
+from cpll_core.readers.vote_ids import COMPARED_IDS, VoteJoin
 from cpll_core.readers.vote_layout import VoteLayout, find_vote_layout, shown
 from cpll_core.readers.vote_layout import vote_columns as vote_columns
 from cpll_core.readers.vote_options import VoteOptions
@@ -36,6 +36,7 @@ COLUMNS = {
 MOST_VOTES_OVER = 0.2
 MOST_ROWS_OVER = 0.5
 FEW = 3
+FEWEST_COMPARED = 50
 FATES = {
     "rejected": "were rejected or cancelled",
     "unmatched": "are for ids that the outputs do not have",
@@ -58,12 +59,13 @@ class _Account:
 
     def drop(self, fate: str, votes: np.ndarray) -> None:
         """Of the votes in this mask, stop counting those that still are."""
-        self.fates[fate] = int(self.ballots.weight[votes & self.counted].sum())
-        self.counted &= ~votes
+        dropped = np.flatnonzero(votes & self.counted)
+        self.fates[fate] = int(self.ballots.weight[dropped].sum())
+        self.counted[dropped] = False
 
     @property
     def used(self) -> int:
-        return int(self.ballots.weight[self.counted].sum())
+        return int(self.ballots.weight.sum()) - sum(self.fates.values())
 
     def sentences(self) -> list[str]:
         dropped = [f"{count:,} votes {FATES[fate]}" for fate, count in self.fates.items() if count]
@@ -89,14 +91,14 @@ def _joined_rows(layout: VoteLayout, join: VoteJoin) -> tuple[np.ndarray, list[s
             )
         return np.arange(len(table.rows)), []
     ids = table.coded(layout.id)
-    rows, by_file = join.rows_of(ids.values)
+    rows, by_file = join.rows_of(ids)
     notes = []
     if by_file:
         notes.append(
             f"{by_file:,} ids are joined by file name, without a folder, ending or upload prefix "
             "that only one side has."
         )
-    return ids.spread(rows), notes
+    return rows, notes
 
 
 def _leave_out(account: _Account, values: tuple[str, ...] | list[str]) -> None:
@@ -116,7 +118,8 @@ def _count_people_once(
     ballots = account.ballots
     signed = np.flatnonzero(account.counted & (ballots.person != NOBODY))
     groups = rows[signed].astype(np.int64) * (ballots.person.max() + 1) + ballots.person[signed]
-    has_several = pd.Series(groups).duplicated(keep=False).to_numpy()
+    ordered = np.sort(groups)
+    has_several = pd.Series(groups).isin(ordered[1:][ordered[1:] == ordered[:-1]]).to_numpy()
     signed = signed[has_several]
     groups = groups[has_several]
     replaced = np.zeros(len(rows), dtype=bool)
@@ -142,7 +145,9 @@ def _refuse_leftovers(
 ) -> None:
     """`joined` has the outputs' row for each row of the table."""
     outputs = join.outputs
-    unnamed = ~np.isin(np.arange(len(join.ids)), joined)
+    unnamed = np.ones(len(join.ids) + 1, dtype=bool)  # NO_ROW marks the last
+    unnamed[joined] = False
+    unnamed = unnamed[:-1]
     needs_votes = np.ones(len(unnamed), bool) if outputs.roles is None else outputs.roles != PREDICT
     if outputs.candidates is not None:
         needs_votes &= ~outputs.candidates.any(axis=1)
@@ -224,15 +229,13 @@ def _tally(
     if not account.used:
         empty = f"No vote in {annotations.name} has a label and an id of the outputs."
         raise InputError(" ".join([empty, *account.sentences()]))
-    if layout.id is not None and join.is_numbered:
-        join.refuse_shift(
-            annotations.name, layout.table.coded(layout.id).take(ballots.source), classes
-        )
+    if layout.id is not None:
+        join.refuse_shift(annotations.name, layout.table.coded(layout.id), ballots.source, classes)
     _count_people_once(account, layout, rows, classes, options.revotes)
     account.notes += reader.notes
 
-    cells = (rows * outputs.classes + classes)[account.counted]
-    votes = np.bincount(cells, ballots.weight[account.counted], outputs.probs.size)
+    cells = np.where(account.counted, rows * outputs.classes + classes, outputs.probs.size)
+    votes = np.bincount(cells, ballots.weight, outputs.probs.size + 1)[:-1]  # less the uncounted
     return votes.reshape(outputs.probs.shape), account
 
 
@@ -251,7 +254,8 @@ def with_annotations(
     if min_votes < 1:
         raise InputError(f"The minimum number of votes is at least 1, not {min_votes}.")
     votes, account = _tally(outputs, annotations, label_base, options or VoteOptions())
-    most = votes.max(axis=1, keepdims=True)
+    favourites = votes.argmax(axis=1)
+    most = np.take_along_axis(votes, favourites[:, None], axis=1)
     candidates = votes >= np.clip(most, 1, min_votes)
     voted = most[:, 0] > 0
 
@@ -265,12 +269,13 @@ def with_annotations(
     if short := np.sum(voted & (most[:, 0] < min_votes)):
         notes.append(f"In {short:,} rows no label has that many, so the most voted ones stand.")
     if unvoted := np.sum(~voted):
-        notes.append(f"{unvoted:,} rows have no vote.")
+        notes.append(f"{unvoted:,} rows have no vote that counts.")
     if outputs.candidates is not None:
         candidates[~voted] = outputs.candidates[~voted]
         notes.append("Where a row has votes, they replace its own candidates.")
-    if voted.sum() > 50 and could_be_guessing(
-        outputs.probs, np.where(voted, votes.argmax(1), UNKNOWN)
+    compared = np.flatnonzero(voted)[:COMPARED_IDS]
+    if len(compared) > FEWEST_COMPARED and could_be_guessing(
+        outputs.probs[compared], favourites[compared]
     ):
         account.warnings.append(
             "The most voted labels agree with the model's likeliest no more than by chance. Check "

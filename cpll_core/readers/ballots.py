@@ -45,12 +45,14 @@ def _labelled(layout: VoteLayout, position: int, reader: LabelReader) -> tuple[n
     blank = [""] if len(layout.labels) == 1 else []  # among several columns, a gap is no vote
     listed = [labels_in(cell, reader.exact) or blank for cell in cells.values]
     tokens = Coded.of(token for labels in listed for token in labels)
-    lengths = np.array(list(map(len, listed)))
+    lengths = np.array(list(map(len, listed)), dtype=np.intp)
+    if (lengths == 1).all():
+        return np.arange(len(cells)), Coded(cells.spread(tokens.codes), tokens.distinct)
     per_row = cells.spread(lengths)
     rows = np.repeat(np.arange(len(cells)), per_row)
     within_cell = np.arange(len(rows)) - np.repeat(per_row.cumsum() - per_row, per_row)
     firsts = cells.spread(lengths.cumsum() - lengths)
-    return rows, Coded(tokens.codes[firsts[rows] + within_cell], tokens.values)
+    return rows, Coded(tokens.codes[firsts[rows] + within_cell], tokens.distinct)
 
 
 def _counted(layout: VoteLayout, position: int) -> np.ndarray:
@@ -72,7 +74,7 @@ def read_ballots(layout: VoteLayout, reader: LabelReader) -> Ballots:
     for position, number in layout.counts.items():
         counts = _counted(layout, position)
         rows = np.flatnonzero(counts)
-        tokens = Coded(np.zeros(len(rows), np.intp), [reader.names[number]] if len(rows) else [])
+        tokens = Coded.repeated(reader.names[number], len(rows))
         parts.append((position, rows, tokens, counts[rows]))
     return Ballots(
         source=np.concatenate([rows for _, rows, _, _ in parts]),
@@ -99,25 +101,19 @@ def classes_of(
 ) -> np.ndarray:
     """Each vote's class. It is UNKNOWN for no answer, and for the votes that are not `counted`."""
     tokens = ballots.token.take(counted)
-    sources = ballots.source[counted]
-    first_rows = dict(zip(tokens.values, sources[tokens.first_rows()].tolist(), strict=True))
-    votes = np.bincount(tokens.codes, minlength=len(tokens.values)).tolist()
-    strange = Counter(
-        {
-            token: count
-            for token, count in zip(tokens.values, votes, strict=True)
-            if not (reader.knows(token) or _is_number_or_blank(spelling_key(token)))
-        }
-    )
-    if strange:
-        _refuse_strange(strange, first_rows, reader)
+    sources = ballots.source[np.flatnonzero(counted)[tokens.first_rows()]]
+    first_rows = dict(zip(tokens.values, sources.tolist(), strict=True))
+    strange = tokens.where(lambda token: not reader.knows(token) and not _is_number_or_blank(token))
+    if strange.any():
+        _refuse_strange(Counter(tokens.take(strange).tolist()), first_rows, reader)
     index = reader.exact if layout.counts else reader.resolve(first_rows)
     classes = np.full(len(counted), UNKNOWN)
     classes[counted] = tokens.spread([index[token] for token in tokens.values], np.intp)
     return classes
 
 
-def _is_number_or_blank(key: str) -> bool:
+def _is_number_or_blank(token: str) -> bool:
+    key = spelling_key(token)
     return key.isdecimal() or key in NO_ANSWER
 
 

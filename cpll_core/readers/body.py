@@ -18,11 +18,10 @@ from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.readers.cells import Table, number_of, text_of
 from cpll_core.readers.coded import Coded
-from cpll_core.readers.packed import parquet_batches
+from cpll_core.readers.packed import Batch
 from cpll_core.readers.text import Text
 
 BLOCK_BYTES = 1 << 22
-Batch = Sequence[pyarrow.Array]  # some rows, with an array per column of the header
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,8 +118,18 @@ def _text_batches(
 
 def _coded(cells: pyarrow.Array) -> Coded:
     if pyarrow.types.is_string(cells.type) or pyarrow.types.is_large_string(cells.type):
-        return Coded.of_arrow(cells.fill_null("")).map(text_of)
+        coded = Coded.of_arrow(cells.fill_null(""))
+        coded.distinct.validate(full=True)  # a damaged Parquet file's text need not be UTF-8
+        return coded.trimmed()
+    if pyarrow.types.is_integer(cells.type):
+        return _coded(cells.cast(pyarrow.string()))
     return Coded.of(map(text_of, cells.to_pylist()))
+
+
+def _as_matrix(columns: pyarrow.RecordBatch) -> np.ndarray:
+    floats = pyarrow.schema([(name, pyarrow.float64()) for name in columns.schema.names])
+    columns = columns if columns.schema == floats else columns.cast(floats)
+    return columns.to_tensor(row_major=False).to_numpy()
 
 
 def _by_columns(
@@ -140,8 +149,8 @@ def _by_columns(
         if done + rows > len(lines) or any(batch[position].null_count for position in numbers):
             raise _IrregularError
         if numbers:
-            columns = [batch[position].cast(pyarrow.float64()) for position in numbers]
-            matrix[done : done + rows] = np.array([column.to_numpy() for column in columns]).T
+            columns = pyarrow.record_batch([batch[at] for at in numbers], list(map(str, numbers)))
+            matrix[done : done + rows] = _as_matrix(columns)
         for position, column in chunks.items():
             column.append(batch[position])
         done += rows
@@ -150,8 +159,10 @@ def _by_columns(
 
 
 def _without_empty_rows(body: Body) -> Body:
+    if body.numbers.size:
+        return body
     filled = ~np.logical_and.reduce([column.equals("") for column in body.texts.values()])
-    if body.numbers.size or filled.all():
+    if filled.all():
         return body
     texts = {position: column.take(filled) for position, column in body.texts.items()}
     return Body(body.lines[filled], body.numbers[filled], texts)
@@ -160,12 +171,13 @@ def _without_empty_rows(body: Body) -> Body:
 def read_body(table: Table, numbers: Mapping[int, str], texts: Sequence[int]) -> Body:
     """Read columns by position. `numbers` has the name that messages give each of its columns."""
     first_line = table.sample[0][0]
-    with suppress(_IrregularError, pyarrow.ArrowException):
+    with suppress(_IrregularError, pyarrow.ArrowException, UnicodeDecodeError):
         if table.text:
             batches = _text_batches(table, table.text, numbers, texts)
             lines = range(first_line, table.text.last_line + 1)
             return _without_empty_rows(_by_columns(batches, lines, numbers, texts))
         if table.parquet and not table.above and table.header_line == 0:
-            rows, batches = parquet_batches(table.parquet)
-            return _without_empty_rows(_by_columns(batches, range(1, rows + 1), numbers, texts))
+            batches = table.parquet.batches()
+            lines = range(1, table.parquet.length + 1)
+            return _without_empty_rows(_by_columns(batches, lines, numbers, texts))
     return _row_by_row(table, numbers, texts)

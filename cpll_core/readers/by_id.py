@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow
 
 from cpll_core.errors import InputError
 from cpll_core.files.export import escape_spreadsheet
 from cpll_core.readers.body import read_body
 from cpll_core.readers.cells import Table, read_table
-from cpll_core.readers.coded import Coded
+from cpll_core.readers.coded import Coded, as_arrow
 from cpll_core.readers.labels import spelling_key
 from cpll_core.readers.layout import named_columns
 from cpll_core.readers.text import Row, Text
@@ -110,22 +110,17 @@ def read_text_table(
 
 def row_ids(outputs: Outputs) -> list[str]:
     """Every row's id, once no two are the same. Without ids, rows are numbered from 0."""
-    ids = list(outputs.ids or map(str, range(len(outputs.labels))))
-    if len(set(ids)) < len(ids):
-        repeated, count = Counter(ids).most_common(1)[0]
-        raise InputError(
-            f"{count} rows of the outputs have the id '{repeated[:80]}', so they cannot be told "
-            "apart. Give each row its own id, or remove that column."
-        )
-    return ids
+    finder = RowFinder(outputs)
+    finder.find([])
+    return list(finder.ids)
 
 
 class RowFinder:
     """Finds the outputs' rows by id."""
 
     def __init__(self, outputs: Outputs) -> None:
-        self.ids = row_ids(outputs)
-        self.exact = dict(zip(self.ids, range(len(self.ids)), strict=True))
+        self.ids = outputs.ids or tuple(map(str, range(len(outputs.labels))))
+        self.texts = as_arrow(self.ids)
 
     @cached_property
     def _spelled(self) -> dict[str, int]:
@@ -135,15 +130,34 @@ class RowFinder:
             spelled[key] = NO_ROW if key in spelled else row
         return spelled
 
-    def find(self, wanted: Sequence[str]) -> np.ndarray:
+    def find_exact(self, wanted: Sequence[str] | pyarrow.Array) -> np.ndarray:
+        """The row with each wanted id, letter for letter, or NO_ROW."""
+        texts = wanted if isinstance(wanted, pyarrow.Array) else as_arrow(wanted)
+        rows = len(self.ids)
+        # With the ids first, each one's code is its row, and any other text has a higher one.
+        codes = Coded.of_arrow(pyarrow.concat_arrays([self.texts, texts])).codes
+        if codes[rows - 1] != rows - 1:
+            repeated, count = Counter(self.ids).most_common(1)[0]
+            raise InputError(
+                f"{count} rows of the outputs have the id '{repeated[:80]}', so they cannot be "
+                "told apart. Give each row its own id, or remove that column."
+            )
+        return np.where(codes[rows:] < rows, codes[rows:], NO_ROW).astype(np.intp)
+
+    def find(self, wanted: Sequence[str] | pyarrow.Array) -> np.ndarray:
         """The row with each wanted id, or NO_ROW.
 
         A spreadsheet turns 007 into 7, so another spelling counts where it fits one row only.
         """
-        rows = np.fromiter(map(self.exact.get, wanted, repeat(NO_ROW)), np.intp, len(wanted))
-        for position in np.flatnonzero(rows == NO_ROW):
-            rows[position] = self._spelled.get(spelling_key(wanted[position]), NO_ROW)
+        texts = wanted if isinstance(wanted, pyarrow.Array) else as_arrow(wanted)
+        rows = self.find_exact(texts)
+        missing = np.flatnonzero(rows == NO_ROW)
+        rows[missing] = [self.find_spelled(name) for name in texts.take(missing).to_pylist()]
         return rows
+
+    def find_spelled(self, name: str) -> int:
+        """The one row whose id is another spelling of this, or NO_ROW."""
+        return self._spelled.get(spelling_key(name), NO_ROW)
 
 
 def find_rows(outputs: Outputs, wanted: Sequence[str]) -> np.ndarray:

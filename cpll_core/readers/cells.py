@@ -10,11 +10,12 @@ from typing import Any
 
 from cpll_core.errors import InputError
 from cpll_core.files import limits
-from cpll_core.readers.packed import parquet_rows, read_sheets
+from cpll_core.readers.packed import Parquet, read_sheets
 from cpll_core.readers.text import Row, Text, likeliest_separator, read_text
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".ods")
-LOOKAHEAD = 200  # rows that decide the separator, the header and the kinds of columns
+LOOKAHEAD = 200  # rows that decide the separator and the kinds of columns
+HEADER_ROWS = 60  # of those, the rows that decide which is the header
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Table:
     header_line: int = 0
     above: Sequence[Row] = ()  # the rows that were skipped as titles
     text: Text | None = None  # for a text file
-    parquet: Path | None = None  # for a Parquet file
+    parquet: Parquet | None = None  # for a Parquet file
 
 
 def text_of(cell: Any) -> str:
@@ -44,6 +45,8 @@ def text_of(cell: Any) -> str:
 
 def number_of(cell: Any) -> float | None:
     """A cell as a number, allowing a decimal comma and a percent sign."""
+    if isinstance(cell, float):
+        return cell
     text = text_of(cell).replace(",", ".").replace("−", "-").lstrip("'")
     try:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
@@ -65,13 +68,16 @@ def read_table(
     limits.check_file_size(path)
     notes: list[str] = []
     text = None
+    parquet = None
     if suffix == ".parquet":
-        rows = parquet_rows(path)
+        parquet = Parquet(path)
+        rows = parquet.rows()
     elif suffix in SPREADSHEETS:
         rows = _sheet_rows(path, known_columns)
     else:
         text, notes = read_text(path, encoding)
         text = _separated(text, known_columns, spaces)
+        limits.check_lines(path.name, text.last_line)
         rows = text.rows()
     rows = _filled(rows)
     head = list(islice(rows, LOOKAHEAD))
@@ -86,7 +92,6 @@ def read_table(
     beyond_the_rows = header[max(len(cells) for _, cells in sample) :]
     if _has_fractions(enumerate([beyond_the_rows])):
         raise InputError(f"The header of {path.name} runs on into a row. Add the line break.")
-    parquet = path if suffix == ".parquet" else None
     place = (head[position][0], head[:position])
     return Table(header, sample, chain(sample, rows), notes, *place, text, parquet)
 
@@ -100,12 +105,16 @@ def _separated(text: Text, known_columns: frozenset[str], spaces: bool) -> Text:
     return text
 
 
+def _is_filled(cell: Any) -> bool:
+    return isinstance(cell, float) or bool(cell.strip() if isinstance(cell, str) else text_of(cell))
+
+
 def _filled(rows: Iterator[Row]) -> Iterator[Row]:
-    return (row for row in rows if any(map(text_of, row[1])))
+    return (row for row in rows if any(map(_is_filled, row[1])))
 
 
 def _width(cells: Sequence[Any]) -> int:
-    return sum(1 for cell in cells if text_of(cell))
+    return sum(map(_is_filled, cells))
 
 
 def _names_a_column(cells: Sequence[Any], known_columns: frozenset[str]) -> bool:
@@ -113,8 +122,9 @@ def _names_a_column(cells: Sequence[Any], known_columns: frozenset[str]) -> bool
 
 
 def _header_position(head: list[Row], known_columns: frozenset[str]) -> int:
-    usual = Counter(_width(cells) for _, cells in head).most_common(1)[0][0]
-    wide = [i for i, (_, cells) in enumerate(head) if _width(cells) >= max(2, usual - 1)]
+    widths = [_width(cells) for _, cells in head[:HEADER_ROWS]]
+    usual = Counter(widths).most_common(1)[0][0]
+    wide = [i for i, width in enumerate(widths) if width >= max(2, usual - 1)]
     named = [i for i in wide[:10] if _names_a_column(head[i][1], known_columns)]
     return (named or wide or [0])[0]
 

@@ -12,7 +12,7 @@ import pyarrow.compute
 
 from cpll_core.checks import UNKNOWN, RowName, refuse_rows
 from cpll_core.errors import InputError
-from cpll_core.readers.coded import Coded
+from cpll_core.readers.coded import Coded, as_arrow
 from cpll_core.runs.outputs import CALIBRATION, PREDICT, TEST
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "-", "?", "-1"})
@@ -55,18 +55,20 @@ def split_candidates(cell: str, class_names: Iterable[str] = ()) -> list[str]:
     return [part.strip() for part in re.split("[;,]", cell) if part.strip()]
 
 
-def _split_all(cells: Sequence[str], class_names: Collection[str]) -> tuple[np.ndarray, Coded]:
+def _split_all(cells: pyarrow.Array, class_names: Collection[str]) -> tuple[np.ndarray, Coded]:
     """`split_candidates` of every cell: the position of each label's cell, and the labels."""
     # Arrow splits the cells with bars, which are nearly all in a large file.
-    joined = [cell if "|" in cell and cell not in class_names else None for cell in cells]
-    parts = pyarrow.compute.split_pattern(pyarrow.array(joined, pyarrow.large_string()), "|")
-    others = [
-        [] if bars else split_candidates(cell, class_names)
-        for cell, bars in zip(cells, joined, strict=True)
-    ]
-    lists = pyarrow.compute.coalesce(parts, pyarrow.array(others, parts.type))
+    lists = pyarrow.compute.split_pattern(cells, "|")
+    is_whole = pyarrow.compute.equal(lists.value_lengths(), 1)
+    if barred := [name for name in class_names if "|" in name]:
+        is_whole = pyarrow.compute.or_(is_whole, pyarrow.compute.is_in(cells, as_arrow(barred)))
+    whole = is_whole.to_numpy(zero_copy_only=False)
+    others = [split_candidates(cell, class_names) for cell in cells.filter(is_whole).to_pylist()]
+    if others != lists.filter(is_whole).to_pylist():
+        both = pyarrow.concat_arrays([lists, pyarrow.array(others, lists.type)])
+        lists = both.take(np.where(whole, len(cells) + whole.cumsum() - 1, np.arange(len(cells))))
     tokens = Coded.of_arrow(lists.flatten()).map(str.strip)
-    owners = pyarrow.compute.list_parent_indices(lists).to_numpy()
+    owners = np.repeat(np.arange(len(cells), dtype=np.int32), lists.value_lengths().to_numpy())
     filled = ~tokens.equals("")
     return (owners, tokens) if filled.all() else (owners[filled], tokens.take(filled))
 
@@ -113,7 +115,7 @@ class LabelReader:
         """
         labels = labels if isinstance(labels, Coded) else Coded.of(labels)
         cells = candidates if isinstance(candidates, Coded) else Coded.of(candidates)
-        owners, tokens = _split_all(cells.values, self.exact)
+        owners, tokens = _split_all(cells.distinct, self.exact)
         if as_masks or set(map(spelling_key, tokens.values)) - MISSING <= BITS.keys():
             distinct = [split_candidates(cell, self.exact) for cell in cells.values]
             if as_masks or self._look_like_masks(distinct):
@@ -124,9 +126,13 @@ class LabelReader:
         for row, token in sorted(zip(rows, [*labels.values, *tokens.values], strict=True)):
             first_rows.setdefault(token, int(row))
         index = self.resolve(first_rows)
-        mask = np.zeros((len(cells.values), len(self.names) + 1), bool)  # UNKNOWN marks the last
-        mask[owners, tokens.spread([index[token] for token in tokens.values], np.intp)] = True
-        mask = mask[cells.codes, :-1]
+        classes = tokens.spread([index[token] for token in tokens.values], np.int32)
+        if UNKNOWN in (index[token] for token in tokens.values):
+            owners = owners[classes != UNKNOWN]
+            classes = classes[classes != UNKNOWN]
+        mask = np.zeros((len(cells.distinct), len(self.names)), dtype=bool)
+        mask.reshape(-1)[owners.astype(np.intp) * len(self.names) + classes] = True
+        mask = mask.take(cells.codes, axis=0)
         found = labels.spread([index[label] for label in labels.values], np.intp)
         return found, mask if mask.any() else None
 

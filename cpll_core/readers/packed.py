@@ -3,11 +3,13 @@
 import fnmatch
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow
 import pyarrow.parquet
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
@@ -19,8 +21,9 @@ from cpll_core.readers.text import Row
 
 CHEAP_CELLS = 5_000_000  # 160 MB, even if they are empty
 FEWEST_BYTES_PER_CELL = 10
-ROW_BATCH = 256
-COLUMN_BATCH = 4096
+ROW_BATCH = 100
+COLUMN_BATCH = 8192
+Batch = Sequence[pyarrow.Array]  # some rows, with an array per column of the header
 
 
 def _check_used_ranges(archive: zipfile.ZipFile) -> None:
@@ -75,45 +78,72 @@ def _column_order(file: pyarrow.parquet.ParquetFile) -> list[int]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pyarrow.parquet.ParquetFile]:
+def _naming_damage(path: Path) -> Iterator[None]:
     try:
-        with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
-            meta = file.metadata
-            classes = max(len(file.schema_arrow.names) - 5, 1)  # some columns are no class
-            limits.check_shape(meta.num_rows, classes)
-            groups = (meta.row_group(group) for group in range(meta.num_row_groups))
-            limits.check_unpacked_size(sum(group.total_byte_size for group in groups))
-            yield file
+        yield
     except InputError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path.name} is truncated or is not a Parquet file ({error}).") from error
 
 
-def _batches(path: Path, rows: int) -> Iterator[list[pyarrow.Array]]:
+@contextmanager
+def _opened(path: Path) -> Iterator[pyarrow.parquet.ParquetFile]:
+    with _naming_damage(path), pyarrow.parquet.ParquetFile(path) as file:
+        meta = file.metadata
+        classes = max(len(file.schema_arrow.names) - 5, 1)  # some columns are no class
+        limits.check_shape(meta.num_rows, classes)
+        groups = (meta.row_group(group) for group in range(meta.num_row_groups))
+        limits.check_unpacked_size(sum(group.total_byte_size for group in groups))
+        yield file
+
+
+def _batches(path: Path) -> Iterator[Batch]:
     with _opened(path) as file:
         order = _column_order(file)
         ranges = _ranges(file)
         done = 0
-        for batch in file.iter_batches(rows, use_threads=False):
-            numbering = [pyarrow.array(numbers[done : done + len(batch)]) for numbers in ranges]
+        for batch in file.iter_batches(COLUMN_BATCH, use_threads=False):
+            parts = [numbers[done : done + len(batch)] for numbers in ranges]
+            numbering = [
+                pyarrow.array(np.arange(part.start, part.stop, part.step)) for part in parts
+            ]
             yield [*numbering, *map(batch.column, order)]
             done += len(batch)
         if done != file.metadata.num_rows:
             raise ValueError(f"it holds {done:,} of its {file.metadata.num_rows:,} rows")
 
 
-def parquet_batches(path: Path) -> tuple[int, Iterator[list[pyarrow.Array]]]:
-    """The number of rows, and some rows at a time with an array per column."""
-    with _opened(path) as file:
-        return file.metadata.num_rows, _batches(path, COLUMN_BATCH)
+class Parquet:
+    """A Parquet file. Its first batch is decoded once, for a look at it and for reading."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with _opened(path) as file:
+            stored = file.schema_arrow.names
+            titles = [stored[position] for position in _column_order(file)]
+            titles = ["" if title.startswith("__index_level_") else title for title in titles]
+            self.header = [""] * len(_ranges(file)) + titles
+            self.length = file.metadata.num_rows
+        self._later = _batches(path)
+        self._first = list(islice(self._later, 1))
+
+    def batches(self) -> Iterator[Batch]:
+        """All the rows, to be read once."""
+        return chain(self._first, self._later)
+
+    def rows(self) -> Iterator[Row]:
+        """The header as row 0, and then the rows."""
+        yield 0, self.header
+        line = 1
+        for batch in chain(self._first, islice(_batches(self.path), 1, None)):
+            for start in range(0, len(batch[0]), ROW_BATCH):
+                with _naming_damage(self.path):
+                    columns = [column.slice(start, ROW_BATCH).to_pylist() for column in batch]
+                yield from enumerate(zip(*columns, strict=True), line)
+                line += len(columns[0])
 
 
 def parquet_rows(path: Path) -> Iterator[Row]:
     """The header as row 0, and then the rows."""
-    with _opened(path) as file:
-        stored = [file.schema_arrow.names[position] for position in _column_order(file)]
-        titles = ["" if title.startswith("__index_level_") else title for title in stored]
-        yield 0, [""] * len(_ranges(file)) + titles
-        batches = ([column.to_pylist() for column in batch] for batch in _batches(path, ROW_BATCH))
-        yield from enumerate((row for batch in batches for row in zip(*batch, strict=True)), 1)
+    return Parquet(path).rows()

@@ -31,14 +31,19 @@ def sums_to_one(values: np.ndarray) -> np.ndarray:
 
 
 def read_probs(
-    given: ArrayLike, name_row: RowName = row_index
+    given: ArrayLike, name_row: RowName = row_index, in_place: bool = False
 ) -> tuple[np.ndarray, int | None, list[str]]:
-    """`as_probs`, allowing for coarse rounding. Also gives the decimals, and any warning."""
+    """`as_probs`, allowing for coarse rounding. Also gives the decimals, and any warning.
+
+    With `in_place`, the given array may be changed, which spares a large table its copy.
+    """
     values = as_matrix(given, "Probabilities")
-    probs = as_probs(values, name_row, _tolerance(values))
     decimals = decimals_of(values)
-    if np.abs(values.sum(axis=1) - 1).max() <= sum_tolerance(values.shape[1]):
-        return probs, decimals, []
+    with np.errstate(invalid="ignore", over="ignore"):
+        totals = values.sum(axis=1, keepdims=True)
+    if np.abs(totals - 1).max() <= sum_tolerance(values.shape[1]) and values.min() >= 0:
+        return np.divide(values, totals, out=values if in_place else None), decimals, []
+    probs = as_probs(values, name_row, _tolerance(values))
     warning = (
         f"The probabilities are rounded to {decimals} decimals. Small ones then become 0 and tie, "
         "so sets can be far larger than they need be. Save them with all their digits."

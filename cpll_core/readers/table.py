@@ -54,7 +54,7 @@ def _probabilities(
     try:
         if logits:
             return softmax(as_logits(values, name_row), axis=1), None, []
-        return read_probs(values, name_row)
+        return read_probs(values, name_row, in_place=True)
     except InputError as error:
         shown = ", ".join(names if len(names) <= 12 else [*names[:6], "…", *names[-5:]])
         advice = SAY_WHICH if logits else f"{SAY_WHICH} For a table of logits, add --logits."
@@ -88,7 +88,7 @@ def read_table_outputs(
 
     probs, decimals, warnings = _probabilities(body.numbers, names, name_row, options.logits)
     reader = LabelReader(names, name_row, label_base)
-    blank = Coded(np.zeros(len(probs), dtype=np.intp), [""])
+    blank = Coded.repeated("", len(probs))
     labels, candidates = reader.read(texts.get("label", blank), texts.get("candidates", blank))
     if layout.mask:
         candidates = _mask([body.texts[position] for position in layout.mask], names, name_row)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import charset_normalizer
+import numpy as np
 
 from cpll_core.errors import InputError
 from cpll_core.files import limits
@@ -24,7 +25,7 @@ Row = tuple[int, Sequence[Any]]  # its number in the file, and its cells
 SEPARATORS = (",", ";", "\t", "|")
 USUAL_ENCODING = "cp1252"
 TRIED_LINES = 200
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 18
 MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le",
@@ -61,11 +62,7 @@ class Text:
     @cached_property
     def last_line(self) -> int:
         """That line's number, from 1."""
-        breaks = self.content.count(b"\n", 0, self._end)
-        if b"\r" in self.content:
-            alone = self.content.count(b"\r", 0, self._end)
-            breaks += alone - self.content.count(b"\r\n", 0, self._end)
-        return breaks + 1
+        return _line_breaks(self.content, self._end) + 1
 
     def from_line(self, line: int) -> memoryview:
         """The content from this line on, with no empty line at its end."""
@@ -73,11 +70,26 @@ class Text:
         return memoryview(self.content)[start : self._end]
 
 
-def _content(path: Path, is_table: bool) -> bytes:
-    """The file's bytes. It is measured first, so that an oversized one is never held."""
+def _line_breaks(content: bytes, end: int) -> int:
+    """How many of \\n, \\r\\n and \\r stand before the position `end`."""
+    codes = np.frombuffer(content, np.uint8, end)
+    has_returns = b"\r" in content
+    breaks = 0
+    for start in range(0, end, CHUNK_BYTES):  # in pieces that fit the processor's cache
+        piece = codes[start : start + CHUNK_BYTES]
+        breaks += np.count_nonzero(piece == ord("\n"))
+        if has_returns:
+            following = np.append(codes[start + 1 : start + CHUNK_BYTES + 1], 0)[: len(piece)]
+            breaks += np.count_nonzero((piece == ord("\r")) & (following != ord("\n")))
+    return int(breaks)
+
+
+def _unpacked(path: Path, is_table: bool) -> bytes:
+    """A gzip file's content. It is measured first, so that an oversized one is never held."""
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            size = lines = 0
+        with gzip.open(path) as file:
+            size = 0
+            lines = 0
             while chunk := file.read(CHUNK_BYTES):
                 size += len(chunk)
                 if is_table:
@@ -99,7 +111,7 @@ def read_text(path: Path, encoding: str | None, is_table: bool = True) -> tuple[
         assumed = codecs.lookup(encoding or USUAL_ENCODING).name
     except LookupError as error:
         raise InputError(f"There is no encoding '{encoding}'. Try a name like cp1250.") from error
-    content = _content(path, is_table)
+    content = _unpacked(path, is_table) if path.suffix.lower() == ".gz" else path.read_bytes()
     decoded = charset_normalizer.from_bytes(
         content, cp_isolation=["utf_8", "utf_16", assumed], threshold=1.0
     ).best()
@@ -109,6 +121,8 @@ def read_text(path: Path, encoding: str | None, is_table: bool = True) -> tuple[
             f"{OTHER_ENCODING}. If not, use CSV, TSV, xlsx, Parquet or .npz."
         )
     mark = next((mark for mark in MARKS if content.startswith(mark)), b"")
+    if not mark and decoded.encoding == "utf_8":
+        return Text(content, "utf-8", mark), []
     if mark or decoded.encoding.startswith("utf") or text.isascii():
         return Text(text.encode(), MARKS.get(mark, "utf-8"), mark), []
     note = (

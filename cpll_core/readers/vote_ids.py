@@ -2,12 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import compress
 from urllib.parse import unquote
 
 import numpy as np
+import pyarrow
 
+from cpll_core.checks import UNKNOWN
 from cpll_core.errors import InputError
 from cpll_core.readers.by_id import NO_ROW, RowFinder, unguarded
 from cpll_core.readers.coded import Coded
@@ -18,7 +21,8 @@ from cpll_core.runs.outputs import Outputs
 _UPLOADED = re.compile(r"^(.*/)?upload/(\d+/)?[0-9a-f]{8}-")
 _LOCAL = re.compile(r"^.*/local-files/?\?d=")
 _ENDING = re.compile(r"\.[a-z][a-z0-9]{1,4}$")
-FEWEST_FOR_A_SHIFT = 20
+COMPARED_IDS = 5000
+SURE_SHIFT = 4  # standard deviations
 
 
 def _path_parts(name: str) -> tuple[list[str], str, str]:
@@ -42,10 +46,12 @@ def _same_file(one: str, other: str) -> bool:
     )
 
 
-def _number(name: str) -> int | None:
-    if name.isdecimal() and len(name) < 19:
-        return int(name)
-    return int(key) if (key := spelling_key(name)).isdecimal() and len(key) < 19 else None
+def _numbers(names: pyarrow.Array) -> np.ndarray:
+    """Each id as a whole number, or −1."""
+    with suppress(pyarrow.ArrowInvalid):
+        return names.cast(pyarrow.int64()).to_numpy()
+    keys = map(spelling_key, names.to_pylist())
+    return np.array([int(key) if key.isdecimal() and len(key) < 19 else -1 for key in keys])
 
 
 class VoteJoin(RowFinder):
@@ -55,6 +61,7 @@ class VoteJoin(RowFinder):
         super().__init__(outputs)
         self.outputs = outputs
         self.first_id = first_id
+        self._found: dict[Coded, tuple[np.ndarray, int]] = {}
         self.is_numbered = all(map(str.isdecimal, self.ids))
 
     @cached_property
@@ -69,43 +76,55 @@ class VoteJoin(RowFinder):
         rows = [row for row in alike if _same_file(name, self.ids[row])]
         return rows[0] if len(rows) == 1 else NO_ROW
 
-    def _counted(self, names: Sequence[str], first_id: int) -> np.ndarray:
+    def _counted(self, names: pyarrow.Array, first_id: int) -> np.ndarray:
         """Numbers that count from `first_id`, as the outputs' own do from their least."""
-        numbers = [_number(name) for name in names]
+        numbers = _numbers(names)
+        rows = numbers - first_id
         if self.is_numbered:
-            shift = min(map(int, self.ids)) - first_id
-            return self.find(["" if number is None else str(number + shift) for number in numbers])
-        rows = np.array([NO_ROW if number is None else number - first_id for number in numbers])
-        return np.where((rows >= 0) & (rows < len(self.ids)), rows, NO_ROW)
+            rows = self.find(list(map(str, rows + _numbers(self.texts).min())))
+        return np.where((numbers >= 0) & (rows >= 0) & (rows < len(self.ids)), rows, NO_ROW)
 
-    def rows_of(self, names: Sequence[str]) -> tuple[np.ndarray, int]:
-        """The row of each distinct id, or NO_ROW, and how many were found only by file name."""
+    def _rows_of(self, names: pyarrow.Array) -> tuple[np.ndarray, int]:
         if self.first_id is not None:
             return self._counted(names, self.first_id), 0
-        rows = self.find(names)
+        rows = self.find_exact(names)
         missing = np.flatnonzero(rows == NO_ROW)
-        rows[missing] = self.find([unguarded(names[position]) for position in missing])
-        missing = np.flatnonzero(rows == NO_ROW)
-        rows[missing] = [self._by_file(names[position]) for position in missing]
+        others = [unguarded(name) for name in names.take(missing).to_pylist()]
+        rows[missing] = list(map(self.find_spelled, others))
+        still = rows[missing] == NO_ROW
+        missing = missing[still]
+        rows[missing] = list(map(self._by_file, compress(others, still)))
         # Where a/1.jpg and b/1.jpg both fit a row, neither is known to be it.
         claims = np.bincount(rows[rows != NO_ROW], minlength=len(self.ids))
         rows[missing[claims[rows[missing]] > 1]] = NO_ROW
         return rows, int(np.sum(rows[missing] != NO_ROW))
 
-    def refuse_shift(self, name: str, ids: Coded, labels: np.ndarray) -> None:
-        """Refuse numbers that are one off. `ids` and `labels` have an entry per vote."""
+    def rows_of(self, ids: Coded) -> tuple[np.ndarray, int]:
+        """Each cell's row, or NO_ROW, and how many distinct ids were found only by file name."""
+        if ids not in self._found:
+            rows, by_file = self._rows_of(ids.distinct)
+            self._found[ids] = ids.spread(rows), by_file
+        return self._found[ids]
+
+    def refuse_shift(self, name: str, ids: Coded, sources: np.ndarray, labels: np.ndarray) -> None:
+        """Refuse numbers that are one off. Each vote has its row of `ids` in `sources`."""
         if self.first_id is not None or not self.is_numbered:
             return
-        numbers = [_number(value) for value in ids.values]
-        given = np.array([number for number in numbers if number is not None])
-        own = np.array(list(map(int, self.ids)))
-        if not len(given) or own.dtype == object:
+        own = _numbers(self.texts)
+        given = _numbers(ids.distinct)
+        if (given < 0).all():
             return
+        low = given[given >= 0].min()
+        # Votes on one row are alike, so only the last of each is compared with the model.
+        sampled = np.full(len(given), UNKNOWN)
+        sampled[ids.codes[sources]] = labels
         for shift in (1, -1):
             # The votes run over one end of the rows, and leave the other out.
-            overshoots = (shift * given).max() == (shift * own).max() + 1
-            leaves_out = (shift * given).min() > (shift * own).min()
-            if (overshoots and leaves_out) or self._agree_if_shifted(ids, numbers, labels, shift):
+            if shift == 1:
+                is_off = given.max() == own.max() + 1 and low > own.min()
+            else:
+                is_off = low == own.min() - 1 and given.max() < own.max()
+            if is_off or self._agree_if_shifted(own, given, sampled, shift):
                 first = own.min() + shift
                 raise InputError(
                     f"The ids in {name} seem to count from {first}, and the outputs' rows from "
@@ -115,15 +134,15 @@ class VoteJoin(RowFinder):
                 )
 
     def _agree_if_shifted(
-        self, ids: Coded, numbers: Sequence[int | None], labels: np.ndarray, shift: int
+        self, own: np.ndarray, given: np.ndarray, labels: np.ndarray, shift: int
     ) -> bool:
-        """Whether the votes fit the model's likeliest labels far better one row further on."""
-        top = self.outputs.probs.argmax(axis=1)
+        """Whether the labels fit the model's likeliest far better if `given` is off by `shift`."""
+        order = np.argsort(own)
         agree = []
-        for moved in (0, shift):
-            names = ("" if number is None else str(number - moved) for number in numbers)
-            rows = ids.spread([self.exact.get(name, NO_ROW) for name in names])
-            agree.append((rows != NO_ROW) & (top[rows] == labels))
-        # Votes on one row are alike, so each row counts once.
-        gains = np.bincount(ids.codes, agree[1] * 1.0 - agree[0]) / np.bincount(ids.codes)
-        return len(gains) >= FEWEST_FOR_A_SHIFT and gains.sum() > 4 * np.sqrt(np.sum(gains**2))
+        for numbers in (given[:COMPARED_IDS], given[:COMPARED_IDS] - shift):
+            rows = order[np.searchsorted(own[order], numbers).clip(max=len(own) - 1)]
+            top = self.outputs.probs[rows].argmax(axis=1)
+            agree.append((own[rows] == numbers) & (top == labels[:COMPARED_IDS]))
+        gained = np.sum(agree[1] & ~agree[0])
+        lost = np.sum(agree[0] & ~agree[1])
+        return bool(gained - lost > SURE_SHIFT * np.sqrt(gained + lost))  # McNemar's test

@@ -20,7 +20,7 @@ from cpll_core.readers.vote_ids import VoteJoin
 from cpll_core.readers.vote_options import NO_COLUMN, VoteOptions
 from cpll_core.readers.vote_titles import family_of, is_titled, kind_of
 
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS = 400
 _COUNT_AFFIX = re.compile(
     r"^(answer\.(.*\.(?!on$))?|(n|num|votes?|counts?)[_ :.])|[_ :.](on|n|votes?|counts?)$", re.I
 )
@@ -130,13 +130,12 @@ class _Columns:
 
         return float(np.sum(sample.where(has_label) & answered) / max(answered.sum(), 1))
 
-    def sampled_rows_of(self, position: int) -> np.ndarray:
-        """The outputs' row for each sampled cell, if this column were the id."""
-        sample = self.sample(position)
-        return sample.spread(self.join.rows_of(sample.values)[0])
+    def rows_of(self, position: int) -> np.ndarray:
+        """The outputs' row for each cell, if this column were the id."""
+        return self.join.rows_of(self.table.coded(position))[0]
 
     def is_unique(self, position: int) -> bool:
-        return len(self.table.coded(position).values) == len(self.table.rows)
+        return len(self.table.coded(position).distinct) == len(self.table.rows)
 
 
 def _is_vote(columns: _Columns, cells: Sequence[object]) -> bool:
@@ -144,7 +143,7 @@ def _is_vote(columns: _Columns, cells: Sequence[object]) -> bool:
     texts = list(map(text_of, cells))
     if any(kind_of(text) and not columns.reader.knows(text) for text in texts):
         return False
-    has_id = columns.join.rows_of(texts)[0] != NO_ROW
+    has_id = columns.join.rows_of(Coded.of(texts))[0] != NO_ROW
     if all(columns.is_class_number(text) or not text for text in texts) and "" in texts[:1]:
         return False  # pandas' index, and then numbered titles
     for position, text in enumerate(texts[: len(columns.kinds)]):
@@ -164,8 +163,8 @@ def _is_title(columns: _Columns, position: int, cell: str) -> bool:
     values = columns.sample(position).values
     if all(count_in(value) is not None for value in values):
         return count_in(cell) is None
-    are_ids = np.mean(columns.sampled_rows_of(position) != NO_ROW) > 0.9
-    is_id = columns.join.rows_of([cell])[0][0] != NO_ROW
+    are_ids = np.mean(columns.rows_of(position) != NO_ROW) > 0.9
+    is_id = columns.join.rows_of(Coded.of([cell]))[0][0] != NO_ROW
     return bool(are_ids and not is_id and not re.search(r"\d", cell) and cell not in values)
 
 
@@ -235,13 +234,13 @@ def _find_id(columns: _Columns) -> int:
         ]
         titled = others if columns.join.is_numbered and len(others) > 1 else titled
     untitled = [at for at in columns.of_kind(None) if at not in titled]
-    rows = {at: columns.sampled_rows_of(at) for at in titled}
+    rows = {at: columns.rows_of(at) for at in titled}
     shares = {at: np.mean(found != NO_ROW) for at, found in rows.items()}
     fitting = [at for at in titled if shares[at] > 0.5]
     # A vote's own number is unique, and looks like an id where the outputs are numbered.
     is_doubtful = columns.join.is_numbered and all(map(columns.is_unique, fitting))
     if not fitting or (is_doubtful and columns.of_kind("annotator")):
-        rows |= {at: columns.sampled_rows_of(at) for at in untitled}
+        rows |= {at: columns.rows_of(at) for at in untitled}
         shares = {at: np.mean(found != NO_ROW) for at, found in rows.items()}
         rivals = [at for at in untitled if shares[at] > 0.5]
         if columns.join.is_numbered or columns.join.first_id is not None:
@@ -261,7 +260,7 @@ def _find_id(columns: _Columns) -> int:
 def _most_varied(columns: _Columns, positions: Sequence[int]) -> list[int]:
     """Small numbers fit any numbered rows, so an untitled id has to name half of them or more."""
     least = len(columns.join.ids) / 2
-    return [at for at in positions if len(columns.table.coded(at).values) >= least]
+    return [at for at in positions if len(columns.table.coded(at).distinct) >= least]
 
 
 def _find_labels(columns: _Columns, has_annotator: bool) -> list[int]:
@@ -295,7 +294,7 @@ def _find_annotator(columns: _Columns, id_column: int | None, is_long: bool) -> 
     """By its title. Any other that could be it is asked about, if it would change the count."""
     table = columns.table
     if titled := columns.of_kind("annotator"):
-        return max(titled, key=lambda position: len(table.coded(position).values))
+        return max(titled, key=lambda position: len(table.coded(position).distinct))
     untitled = columns.of_kind(None)
     if id_column is None or not is_long:
         return None
@@ -305,8 +304,8 @@ def _find_annotator(columns: _Columns, id_column: int | None, is_long: bool) -> 
     doubtful = []
     for position in untitled:
         cells = table.coded(position)
-        pairs = len(pd.unique(items.codes.astype(np.int64) * len(cells.values) + cells.codes))
-        tells_votes_apart = len(items.values) < pairs and pairs >= len(cells) / 2
+        pairs = len(pd.unique(items.codes.astype(np.int64) * len(cells.distinct) + cells.codes))
+        tells_votes_apart = len(items.distinct) < pairs and pairs >= len(cells) / 2
         if tells_votes_apart and pairs < len(cells) and cells.equals("").mean() < 0.1:
             doubtful.append(position)
     if doubtful:
