@@ -38,7 +38,7 @@ def _narrow(arguments: Namespace) -> None:
     refuse_overwriting([arguments.out], [*files_in_use(arguments), arguments.verified])
     outputs = outputs_from(arguments, arguments.verified)
     narrowed = narrow_outputs(outputs, arguments.alpha)
-    write_table(narrowed_table(outputs, narrowed), arguments.out)
+    write_table(narrowed_table(outputs, narrowed), arguments.out, outputs.class_names)
     lines = [*describe(outputs), *narrowed_summary(outputs, narrowed)]
     if is_model_folder(arguments.file):
         lines.append(

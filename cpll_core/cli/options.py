@@ -13,7 +13,7 @@ from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import DEFAULT_PENALTY, SCORES, Score
 from cpll_core.conformal.temperature import check_temperature
 from cpll_core.errors import InputError
-from cpll_core.files.export import to_csv
+from cpll_core.files.export import for_excel, to_csv
 from cpll_core.files.storage import check_replaceable, write_result
 from cpll_core.readers import read_outputs
 from cpll_core.readers.model_folder import open_folder
@@ -24,6 +24,10 @@ from cpll_core.trials.evaluation import ORACLE, Setup
 RULE_HELP = (
     "default: cp-pll, or assisted with --verified. All but verified and assisted need the truth "
     "among the candidates"
+)
+PER_CLASS_HELP = (
+    "one threshold per class. Only --rule verified then promises 1 - alpha for each class; cp-pll "
+    "promises nothing for any"
 )
 COLUMN_FLAGS: dict[str, tuple[str, Any]] = {
     "--id-column": ("id", 1),
@@ -98,8 +102,9 @@ def add_procedure(parser: ArgumentParser) -> None:
     add("--penalty", type=float, help="λ of raps (default 0.01) and saps (0.2)")
     add("--free-ranks", type=int, default=1, help="k_reg of raps")
     add("--keep-top", action="store_true", help="put the likeliest label in every set")
-    add("--class-conditional", action="store_true", help="one threshold per class")
+    add("--class-conditional", action="store_true", help=PER_CLASS_HELP)
     add("--temperature", help="none (the default), fitted, or a number to divide the logits by")
+    add("--offsets", action="store_true", help="for long tails: fit a number to add to each logit")
     add("--seed", type=int, default=0, help="fixes the split and every random draw")
 
 
@@ -117,6 +122,7 @@ def setup_from(arguments: Namespace, default_rule: str = "cp-pll", **more: Any) 
         seed=arguments.seed,
         confidence=arguments.confidence,
         temperature=check_temperature(arguments.temperature),
+        offsets=arguments.offsets,
         **more,
     )
 
@@ -197,10 +203,15 @@ def check_table_path(table: pd.DataFrame, path: Path) -> None:
     check_replaceable(path, _opening(table))
 
 
-def write_table(table: pd.DataFrame, path: Path | None) -> None:
-    """Write CSV to a file, or else print it. Only a table with the same header is replaced."""
+def write_table(table: pd.DataFrame, path: Path | None, filled_with: Sequence[str] = ()) -> None:
+    """Write CSV to a file, or else print it. Only a table with the same header is replaced.
+
+    `filled_with` has the class names that people will type into it, if it is a sheet.
+    """
     if path is None:
         print(to_csv(table), end="")
         return
     check_csv_name(path)
-    write_result(path, to_csv(table).encode(), _opening(table))
+    text = to_csv(table)
+    content = for_excel(text, filled_with) if filled_with else text.encode()
+    write_result(path, content, _opening(table))

@@ -121,6 +121,7 @@ def _evaluate(arguments: Namespace) -> None:
             f"{expected[0]:.3f} to {expected[1]:.3f} in about 95% of draws"
         )
     lines |= _measured_lines(report)
+    lines["promise"] = report["promise"]
     print(*describe(trial.outputs), "", *(f"{k:11} {v}" for k, v in lines.items()), sep="\n")
 
 
@@ -136,6 +137,8 @@ def _audit_line(report: dict[str, Any]) -> str:
         return "no estimate: uniform flips are NOT plausible"
     if audit["estimate"] is None:
         return "no estimate: every label is always a candidate"
+    if not audit["can_be_known"]:
+        return f"no estimate: in {audit['hidden']:.0%} of the rows every label is a candidate"
     return f"{_interval_text(audit)}, if the truth is always a candidate; flips look uniform"
 
 
@@ -145,7 +148,10 @@ def _measured_lines(report: dict[str, Any]) -> dict[str, str]:
     coverage = "unknown"
     if report["coverage"] is not None:
         labels = f"the true labels of {report['labelled_test_rows']:,} rows"
-        source = labels if report["coverage_source"] == "labels" else "the audit"
+        audit = "the audit"
+        if not report["verified_audit"]:
+            audit += ", if the truth is always a candidate"
+        source = labels if report["coverage_source"] == "labels" else audit
         coverage = f"{report['coverage']:.4f} (from {source})"
     lines = {"coverage": coverage}
     for metric in ("mean_size", "empty_rate", "fair_size", *PROBABILITY_METRICS):
@@ -177,6 +183,8 @@ def _predict(arguments: Namespace) -> None:
         print(drawn, file=sys.stderr)
     procedure = f"{predictor.score.name}, {predictor.rule}, alpha {predictor.alpha:g}"
     print(f"Using {source} predictor: {procedure}.", file=sys.stderr)
+    if not arguments.predictor:
+        print(f"Promise: {trial.calibration.promise}", file=sys.stderr)
     if arguments.out:  # so that a refusal leaves neither file written
         check_table_path(table, arguments.out)
     if arguments.save:

@@ -228,10 +228,10 @@ def _validity(arguments: Namespace) -> None:
         study = pd.concat(
             tqdm(studies, total=len(paths), disable=None, leave=False), ignore_index=True
         )
-    if arguments.details:
-        write_table(study, arguments.details)
     render = FORMATS[arguments.format]
     print(render(rule_summary(study, alpha)), render(promise_summary(study)), sep="\n", end="")
+    if arguments.details:  # last, so that a refused name does not cost the summary too
+        write_table(study, arguments.details)
 
 
 def _pack(arguments: Namespace) -> None:

@@ -55,7 +55,7 @@ def _extend_folders_sheet(arguments: Namespace, wanted: int) -> tuple[int, int, 
     refuse_unused(arguments, ["--seed", "--verified"], "a folder has its own sheet and order")
     folder = open_folder(arguments.file)
     order = verify_order(folder)
-    roles = np.ravel(outputs_from(arguments).roles)[order]
+    roles = np.asarray(outputs_from(arguments).roles)[order]
     parts = (order[roles == CALIBRATION], order[roles == TEST])
     rows = first_rows(*parts, wanted, arguments.test_rows)
     next_step = (

@@ -1,7 +1,8 @@
 """Tables as text, CSV, Markdown or LaTeX. Users' text stays text in each."""
 
+import codecs
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,9 @@ _LATEX = {
     "△": r"$\uparrow$",
     "✓": r"$\surd$",
     "≥": r"$\geq$",
+    "≤": r"$\leq$",
+    "×": r"$\times$",
+    "∞": r"$\infty$",
 } | {character: "\\" + character for character in "&%$#_{}"}
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
@@ -66,6 +70,15 @@ def to_csv(table: pd.DataFrame) -> str:
     """CSV with every digit."""
     escaped = table.map(escape_spreadsheet).rename(columns=escape_spreadsheet)
     return escaped.to_csv(index=False, lineterminator="\n")
+
+
+def for_excel(text: str, class_names: Iterable[str] = ()) -> bytes:
+    """A CSV file that people will fill in with these names.
+
+    Excel needs a byte-order mark to read UTF-8, and to save it so. ASCII does without.
+    """
+    is_ascii = text.isascii() and all(map(str.isascii, class_names))
+    return (b"" if is_ascii else codecs.BOM_UTF8) + text.encode()
 
 
 def to_markdown(table: pd.DataFrame) -> str:

@@ -3,8 +3,8 @@
 The rule: nothing destroys what we did not write, or work that cannot be made again.
 
 - `write_result` is for a path that the user named. It replaces only a result of the same kind.
-- `keep_copy` saves a file that has to make way.
-- `atomic_write`, under both, is otherwise for our own folders, and for an edit that keeps the rest.
+- `keep_copy` and `atomic_write(keep_other=True)` save a file that has to make way.
+- Plain `atomic_write` is for names that only we use, and for an edit that keeps the rest.
 """
 
 import glob
@@ -73,10 +73,11 @@ def _refuse_read_only(path: Path) -> None:
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path, keep_other: bool = False) -> Iterator[BinaryIO]:
     """Yield a file that replaces `path` once it is whole and on disk.
 
     A link stays, and its target is replaced. A pipe or a device is written to as it is.
+    With `keep_other`, a file of other content is kept beside the new one, with a warning.
     """
     with _naming(path):
         if _is_stream(path):
@@ -92,6 +93,8 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
+            if keep_other and _holds_anything(target) and _digest(target) != _digest(partial):
+                warnings.warn(f"The earlier {path} is kept as {keep_copy(path)}.", stacklevel=3)
             if target.exists():
                 shutil.copymode(target, partial)
             partial.replace(target)
@@ -156,11 +159,8 @@ def write_result(path: Path, content: bytes, opening: str) -> None:
     An earlier result that someone may have edited since is kept beside the new one.
     """
     check_replaceable(path, opening)
-    digest = hashlib.sha256(content).hexdigest()
-    if _holds_anything(path) and _digest(path) != digest and not _is_as_we_wrote_it(path):
-        kept = keep_copy(path)
-        warnings.warn(f"{path} may have been edited, so it is kept as {kept}.", stacklevel=2)
-    with atomic_write(path) as file:
+    may_be_edited = _holds_anything(path) and not _is_as_we_wrote_it(path)
+    with atomic_write(path, keep_other=may_be_edited) as file:
         file.write(content)
     if not _is_stream(path):
         with suppress(OSError):  # without the stamp, the next write only keeps a copy

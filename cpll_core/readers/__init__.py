@@ -68,7 +68,7 @@ def read_outputs(
                 f"{path} is a model's folder, so it has no columns to name, and its candidates "
                 "are those that it was trained on."
             )
-        return folder_outputs(folder, verified, encoding)
+        return folder_outputs(folder, verified, encoding, label_base)
     suffix = path.suffix.lower()
     if suffix in (*PICKLED, ".npy"):
         cause = (
@@ -91,5 +91,5 @@ def read_outputs(
         table = read_annotations(annotations, encoding)
         outputs = with_annotations(outputs, table, min_votes, label_base, votes)
     if verified:
-        outputs = with_verified(outputs, read_sheet(verified, encoding))
+        outputs = with_verified(outputs, read_sheet(verified, encoding), label_base)
     return outputs

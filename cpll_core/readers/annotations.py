@@ -38,12 +38,12 @@ MOST_ROWS_OVER = 0.5
 FEW = 3
 FEWEST_COMPARED = 50
 FATES = {
-    "rejected": "were rejected or cancelled",
-    "unmatched": "are for ids that the outputs do not have",
-    "left out": "are left out as asked",
-    "blank": "have no answer",
-    "replaced": "are replaced by the same person's later answer",
-    "repeated": "repeat the same person's vote",
+    "rejected": "rejected or cancelled",
+    "unmatched": "for ids that the outputs do not have",
+    "left out": "left out as asked",
+    "blank": "with no answer",
+    "replaced": "replaced by the same person's later answer",
+    "repeated": "repeated by the same person",
 }
 
 
@@ -68,9 +68,9 @@ class _Account:
         return int(self.ballots.weight.sum()) - sum(self.fates.values())
 
     def sentences(self) -> list[str]:
-        dropped = [f"{count:,} votes {FATES[fate]}" for fate, count in self.fates.items() if count]
+        dropped = [f"{count:,} {FATES[fate]}" for fate, count in self.fates.items() if count]
         total = self.used + sum(self.fates.values())
-        return [f"Of {total:,} in all, {'; '.join(dropped)}."] if dropped else []
+        return [f"Of {total:,} in all, it does not count {'; '.join(dropped)}."] if dropped else []
 
 
 def read_annotations(path: Path | str, encoding: str | None = None) -> TextTable:

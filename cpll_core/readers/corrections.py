@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.errors import InputError
-from cpll_core.files.export import to_csv
+from cpll_core.files.export import for_excel, to_csv
 from cpll_core.files.storage import atomic_write
 from cpll_core.readers.by_id import TextTable, read_text_table
 from cpll_core.readers.layout import COLUMNS
@@ -36,12 +36,17 @@ def read_corrections(path: Path, encoding: str | None = None) -> TextTable:
     )
 
 
+def _content(labels: dict[str, str]) -> bytes:
+    return for_excel(to_csv(pd.DataFrame(labels.items(), columns=["id", "label"])))
+
+
 def keep_corrections(path: Path, ids: np.ndarray, labels: np.ndarray) -> None:
     """Add these ids and class names to a folder's file of corrections, over any that they had."""
     kept = {}
+    is_edited = False
     if path.exists():
         earlier = read_corrections(path)
         kept = dict(zip(earlier.column("id"), earlier.column("label"), strict=True))
-    kept |= dict(zip(ids, labels, strict=True))
-    with atomic_write(path) as file:
-        file.write(to_csv(pd.DataFrame(kept.items(), columns=["id", "label"])).encode())
+        is_edited = path.read_bytes() != _content(kept)
+    with atomic_write(path, keep_other=is_edited) as file:
+        file.write(_content(kept | dict(zip(ids, labels, strict=True))))

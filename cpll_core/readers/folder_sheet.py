@@ -22,7 +22,7 @@ def read_own_sheet(path: Path, encoding: str | None = None) -> TextTable | None:
 
 
 def _only(sheet: TextTable, kept: np.ndarray) -> TextTable:
-    positions = np.flatnonzero(kept)
+    positions = np.flatnonzero(kept).tolist()
     return replace(
         sheet, lines=[sheet.lines[i] for i in positions], rows=[sheet.rows[i] for i in positions]
     )
@@ -48,7 +48,7 @@ def sheet_labels(outputs: Outputs, sheet: TextTable | None) -> np.ndarray:
 def sheet_order(outputs: Outputs, sheet: TextTable | None) -> np.ndarray:
     """All N rows: the sheet's own, then the others in the order that `cpll verify` takes them."""
     shuffled = stream(0, "split").permutation(len(outputs.labels))
-    by_role = shuffled[np.argsort(np.ravel(outputs.roles)[shuffled], kind="stable")]
+    by_role = shuffled[np.argsort(np.asarray(outputs.roles)[shuffled], kind="stable")]
     listed = find_rows(outputs, sheet.column("id") if sheet else [])
     return pd.unique(np.concatenate([listed[listed != NO_ROW], by_role]))
 
@@ -107,7 +107,9 @@ def save_answer(folder: ModelFolder, row: int, label: int | None) -> None:
         write_sheet(folder.sheet_path, table, sheet, outputs.class_names)
 
 
-def _with_untaught(folder: ModelFolder, outputs: Outputs, sheet: TextTable) -> Outputs:
+def _with_untaught(
+    folder: ModelFolder, outputs: Outputs, sheet: TextTable, label_base: int | None
+) -> Outputs:
     """Take the sheet's labels down to the first one that trained the model.
 
     Leaving out just those rows would leave an easy sample, since doubtful rows are what gets
@@ -127,11 +129,14 @@ def _with_untaught(folder: ModelFolder, outputs: Outputs, sheet: TextTable) -> O
         sheet = _only(sheet, ~unusable)
         if not _has_labels(sheet):
             return outputs
-    return with_verified(outputs, sheet)
+    return with_verified(outputs, sheet, label_base)
 
 
 def folder_outputs(
-    folder: ModelFolder, verified: Path | str | None = None, encoding: str | None = None
+    folder: ModelFolder,
+    verified: Path | str | None = None,
+    encoding: str | None = None,
+    label_base: int | None = None,
 ) -> Outputs:
     """The held-out outputs, with the labels of the folder's sheet and of the sheet `verified`."""
     outputs = folder.held_out
@@ -141,7 +146,7 @@ def folder_outputs(
             note = f"{gone:,} rows of {sheet.name} are not among this model's rows."
             outputs = replace(outputs, notes=(*outputs.notes, note))
         if _has_labels(current):
-            outputs = _with_untaught(folder, outputs, current)
+            outputs = _with_untaught(folder, outputs, current, label_base)
     if verified and Path(verified).expanduser().resolve() != folder.sheet_path.resolve():
-        outputs = _with_untaught(folder, outputs, read_sheet(verified, encoding))
+        outputs = _with_untaught(folder, outputs, read_sheet(verified, encoding), label_base)
     return outputs

@@ -50,7 +50,7 @@ def _shapes(path: Path) -> list[tuple[int, ...]]:
 def _flattened(contents: Arrays) -> Arrays:
     """A struct's fields count as variables. If names clash, train.data becomes train_data."""
     plain = {}
-    fields = {}
+    fields: dict[tuple[str, str], np.ndarray] = {}
     for name, value in contents.items():
         if isinstance(value, scipy.io.matlab.MatlabOpaque):
             plain[OBJECTS] = value

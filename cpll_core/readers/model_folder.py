@@ -160,7 +160,9 @@ def lasting_roles(ids: Iterable[str], earlier: ModelFolder | None) -> np.ndarray
     """CALIBRATION or TEST for each id. A row keeps its role, so verified rows go on calibrating."""
     known = {}
     if earlier:
-        known = dict(zip(earlier.held_out.ids or (), np.ravel(earlier.held_out.roles), strict=True))
+        known = dict(
+            zip(earlier.held_out.ids or (), np.asarray(earlier.held_out.roles), strict=True)
+        )
     roles = np.array([known.get(name, UNKNOWN) for name in ids])
     new = stream(0, "folder roles").permutation(np.flatnonzero(roles == UNKNOWN))
     roles[new] = CALIBRATION

@@ -1,7 +1,6 @@
 """Pictures as people have them, as upright 8-bit RGB."""
 
 import io
-import math
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +57,7 @@ def read_picture(path: Path, least_side: int | None = None) -> Image.Image:
                 image.draft(None, (least_side, least_side))
             ImageOps.exif_transpose(image, in_place=True)
             picture = _rgb(_eight_bit(image))
-            return picture.reduce(max(1, min(picture.size) // (least_side or math.inf)))
+            return picture.reduce(max(1, min(picture.size) // least_side) if least_side else 1)
     except Image.UnidentifiedImageError as error:
         raise UnreadablePictureError("it is not a JPEG, PNG, WebP, TIFF, BMP or GIF") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:

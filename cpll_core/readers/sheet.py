@@ -53,32 +53,41 @@ def _check_is_own(outputs: Outputs, sheet: TextTable, rows: np.ndarray) -> None:
         )
 
 
-def _joined(outputs: Outputs, sheet: TextTable) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of the sheet, its row in the outputs and its label."""
+def _rows_of(outputs: Outputs, sheet: TextTable) -> np.ndarray:
+    """For each row of the sheet, its row in the outputs."""
     ids = sheet.column("id")
     rows = find_rows(outputs, ids)
     if (unknown := rows == NO_ROW).any():
         problem = f"has the id '{ids[unknown.argmax()][:80]}', which the outputs do not have."
         refuse_rows(unknown, problem, sheet.name_row)
     _check_is_own(outputs, sheet, rows)
-    reader = LabelReader(outputs.class_names, sheet.name_row, None)
-    labels, _ = reader.read(sheet.column("label"), [""] * len(ids))
+    return rows
+
+
+def _labels_of(sheet: TextTable, rows: np.ndarray, reader: LabelReader) -> np.ndarray:
+    labels, _ = reader.read(sheet.column("label"), [""] * len(rows))
     filled = pd.DataFrame({"row": rows, "label": labels})
     conflicts = (labels != UNKNOWN) & ~filled.duplicated()
     conflicts &= filled["row"].where(labels != UNKNOWN).duplicated()
     refuse_rows(conflicts, "gives an id a second, different label.", sheet.name_row)
-    return rows, labels
+    return labels
 
 
-def with_verified(outputs: Outputs, sheet: TextTable) -> Outputs:
-    """The outputs with the sheet's labels, which replace any that their rows had."""
-    rows, labels = _joined(outputs, sheet)
+def with_verified(outputs: Outputs, sheet: TextTable, label_base: int | None = None) -> Outputs:
+    """The outputs with the sheet's labels, which replace any that their rows had.
+
+    `label_base` is the number of the first class, for a sheet that is filled with numbers.
+    """
+    rows = _rows_of(outputs, sheet)
+    reader = LabelReader(outputs.class_names, sheet.name_row, label_base)
+    labels = _labels_of(sheet, rows, reader)
     filled = labels != UNKNOWN
     if not filled.any():
         raise InputError(f"{sheet.name} has no label yet. Fill in its column 'label'.")
     merged = outputs.labels.copy()
     merged[rows[filled]] = labels[filled]
     notes = [*sheet.notes, f"{sheet.name} verifies {len(set(rows[filled])):,} rows."]
+    notes += [note for note in reader.notes if note not in outputs.notes]
     if changed := np.sum((outputs.labels != UNKNOWN) & (outputs.labels != merged)):
         notes.append(f"It changes the label of {changed:,} rows.")
     if skipped := np.sum(~filled[: np.flatnonzero(filled)[-1]]):
@@ -107,7 +116,7 @@ def make_sheet(
         header = earlier.header
         roles = earlier.roles
         lines = list(earlier.rows)
-        rows = rows[~np.isin(rows, _joined(outputs, earlier)[0])]
+        rows = rows[~np.isin(rows, _rows_of(outputs, earlier))]
     for row in rows:
         label = outputs.labels[row]
         known = {

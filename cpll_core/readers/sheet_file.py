@@ -1,6 +1,5 @@
 """A sheet as a file that people also edit: only what changes is written, in the file's own form."""
 
-import codecs
 import csv
 import io
 import re
@@ -9,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cpll_core.files.export import escape_spreadsheet, to_csv
-from cpll_core.files.storage import atomic_write, keep_copy
+from cpll_core.files.export import escape_spreadsheet, for_excel, to_csv
+from cpll_core.files.storage import atomic_write
 from cpll_core.readers.by_id import TextTable
 from cpll_core.readers.text import Text
 
@@ -51,25 +50,19 @@ def _edited(table: pd.DataFrame, earlier: TextTable, text: Text) -> str:
     return edited + "".join(row + line_break for row in added)
 
 
-def _as_utf8(text: str, class_names: Sequence[str]) -> bytes:
-    """Excel needs a byte-order mark to read UTF-8, and to save it so. ASCII does without."""
-    is_ascii = text.isascii() and all(map(str.isascii, class_names))
-    return (b"" if is_ascii else codecs.BOM_UTF8) + text.encode()
-
-
 def _content(
     table: pd.DataFrame, earlier: TextTable | None, class_names: Sequence[str]
 ) -> tuple[bytes, bool]:
     """The file's bytes, and whether they keep the earlier file's."""
     if earlier is None or (text := earlier.text) is None:
-        return _as_utf8(to_csv(table), class_names), False
+        return for_excel(to_csv(table), class_names), False
     edited = _edited(table, earlier, text)
     if not text.mark and text.content.isascii():
-        return _as_utf8(edited, class_names), True
+        return for_excel(edited, class_names), True
     try:
         return text.mark + edited.encode(text.encoding), True
     except UnicodeEncodeError:  # a new row has letters that the file's encoding lacks
-        return _as_utf8(edited, class_names), False
+        return for_excel(edited, class_names), False
 
 
 def sheet_content(
@@ -87,7 +80,5 @@ def write_sheet(
 ) -> None:
     """Write `sheet_content`. A file at this path that it does not carry on is kept beside it."""
     content, keeps_earlier = _content(table, earlier, class_names)
-    with atomic_write(path) as file:
-        if not keeps_earlier and path.is_file() and path.stat().st_size:
-            keep_copy(path)
+    with atomic_write(path, keep_other=not keeps_earlier) as file:
         file.write(content)

@@ -77,11 +77,11 @@ def _line_breaks(content: bytes, end: int) -> int:
     breaks = 0
     for start in range(0, end, CHUNK_BYTES):  # in pieces that fit the processor's cache
         piece = codes[start : start + CHUNK_BYTES]
-        breaks += np.count_nonzero(piece == ord("\n"))
+        breaks += int(np.count_nonzero(piece == ord("\n")))
         if has_returns:
             following = np.append(codes[start + 1 : start + CHUNK_BYTES + 1], 0)[: len(piece)]
-            breaks += np.count_nonzero((piece == ord("\r")) & (following != ord("\n")))
-    return int(breaks)
+            breaks += int(np.count_nonzero((piece == ord("\r")) & (following != ord("\n"))))
+    return breaks
 
 
 def _unpacked(path: Path, is_table: bool) -> bytes:

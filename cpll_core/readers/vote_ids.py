@@ -22,7 +22,9 @@ _UPLOADED = re.compile(r"^(.*/)?upload/(\d+/)?[0-9a-f]{8}-")
 _LOCAL = re.compile(r"^.*/local-files/?\?d=")
 _ENDING = re.compile(r"\.[a-z][a-z0-9]{1,4}$")
 COMPARED_IDS = 5000
-SURE_SHIFT = 4  # standard deviations
+# In standard deviations. Less will do where the row at one end has no vote, as after a shift.
+SURE_SHIFT = 4
+LIKELY_SHIFT = 1
 
 
 def _path_parts(name: str) -> tuple[list[str], str, str]:
@@ -119,12 +121,14 @@ class VoteJoin(RowFinder):
         sampled = np.full(len(given), UNKNOWN)
         sampled[ids.codes[sources]] = labels
         for shift in (1, -1):
-            # The votes run over one end of the rows, and leave the other out.
             if shift == 1:
-                is_off = given.max() == own.max() + 1 and low > own.min()
+                misses_an_end = low > own.min()
+                runs_over = given.max() == own.max() + 1
             else:
-                is_off = low == own.min() - 1 and given.max() < own.max()
-            if is_off or self._agree_if_shifted(own, given, sampled, shift):
+                misses_an_end = given.max() < own.max()
+                runs_over = low == own.min() - 1
+            enough = LIKELY_SHIFT if misses_an_end else SURE_SHIFT
+            if (misses_an_end and runs_over) or self._gain(own, given, sampled, shift) > enough:
                 first = own.min() + shift
                 raise InputError(
                     f"The ids in {name} seem to count from {first}, and the outputs' rows from "
@@ -133,10 +137,8 @@ class VoteJoin(RowFinder):
                     f"right as they are, give --votes-first-id {own.min()}."
                 )
 
-    def _agree_if_shifted(
-        self, own: np.ndarray, given: np.ndarray, labels: np.ndarray, shift: int
-    ) -> bool:
-        """Whether the labels fit the model's likeliest far better if `given` is off by `shift`."""
+    def _gain(self, own: np.ndarray, given: np.ndarray, labels: np.ndarray, shift: int) -> float:
+        """How much better the labels fit the model's likeliest if `given` is off by `shift`."""
         order = np.argsort(own)
         agree = []
         for numbers in (given[:COMPARED_IDS], given[:COMPARED_IDS] - shift):
@@ -145,4 +147,4 @@ class VoteJoin(RowFinder):
             agree.append((own[rows] == numbers) & (top == labels[:COMPARED_IDS]))
         gained = np.sum(agree[1] & ~agree[0])
         lost = np.sum(agree[0] & ~agree[1])
-        return bool(gained - lost > SURE_SHIFT * np.sqrt(gained + lost))  # McNemar's test
+        return (gained - lost) / np.sqrt(max(gained + lost, 1))  # McNemar's z

@@ -196,5 +196,5 @@ def test_votes_become_candidates(tmp_path, capsys, monkeypatch, min_votes, expec
     assert_array_equal(outputs.candidates, expected)
     _, text, _ = run(capsys, f"evaluate f.csv --annotations v.csv --min-votes {min_votes}")
     assert "v.csv has 5 votes on 2 rows" in text
-    assert "1 votes are for ids that the outputs do not have" in text
+    assert "1 for ids that the outputs do not have" in text
     assert ("In 1 rows no label has that many" in text) == (min_votes == 2)

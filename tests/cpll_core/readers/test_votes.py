@@ -1,0 +1,226 @@
+"""People's votes: every shape gives the same candidates, and every vote is accounted for."""
+
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from cpll_core import InputError, VoteOptions
+from cpll_core.readers.annotations import read_annotations, with_annotations
+from tests.cpll_core.readers.vote_shapes import (
+    CHOSEN,
+    COUNTS,
+    IDS,
+    NAMES,
+    OUTPUTS,
+    PEOPLE,
+    ROWS,
+    SHAPES,
+    VOTES,
+    as_csv,
+    by_row,
+    label_studio_records,
+    label_studio_tasks,
+    mturk,
+)
+
+LONG = ["id", "annotator", "label"]
+NUMBERED = replace(OUTPUTS, ids=None)
+BY_NUMBER = [(IDS.index(name), person, label) for name, person, label in VOTES]
+
+
+@pytest.fixture
+def join(tmp_path):
+    def read(content, name="votes.csv", outputs=OUTPUTS, min_votes=1, **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        table = read_annotations(tmp_path / name)
+        return with_annotations(outputs, table, min_votes, options=VoteOptions(**options))
+
+    return read
+
+
+def said(outputs):
+    return " ".join([*outputs.notes, *outputs.warnings])
+
+
+def assert_is_the_same(outputs):
+    assert f"has {len(VOTES)} votes on {ROWS} rows" in said(outputs)
+    assert_array_equal(outputs.candidates, COUNTS > 0)
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_every_shape_gives_the_same_votes(join, name):
+    assert_is_the_same(outputs := join(SHAPES[name], name))
+    assert not outputs.warnings
+    most = COUNTS.max(axis=1, keepdims=True)
+    assert_array_equal(
+        join(SHAPES[name], name, min_votes=2).candidates, np.minimum(most, 2) <= COUNTS
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in SHAPES if name.endswith(".csv")])
+def test_so_does_each_table_as_a_german_excel_saves_it(join, name):
+    rows = [
+        [cell.replace(".5", ",5") for cell in row] for row in csv.reader(SHAPES[name].splitlines())
+    ]
+    text = as_csv(None, [*rows, [""] * len(rows[0])], delimiter=";").replace("\n", "\r\n")
+    assert_is_the_same(join(text.encode("cp1252")))
+
+
+def test_every_vote_meets_one_fate(join):
+    rows = [(*vote, "Approved", "2024-03-02", "web") for vote in VOTES]
+    rows += [
+        (*VOTES[0][:2], "Vögel", "Approved", "2024-03-01", "web"),
+        (*VOTES[1], "Approved", "2024-03-03", "web"),
+        (IDS[2], "Dee", "cat", "Rejected", "2024-03-02", "web"),
+        (IDS[3], "Dee", "skip", "Approved", "2024-03-02", "web"),
+        (IDS[4], "Dee", "", "Approved", "2024-03-02", "web"),
+        ("other.jpg", "Dee", "cat", "Approved", "2024-03-02", "web"),
+    ]
+    outputs = join(as_csv([*LONG, "status", "created_at", "source"], rows), leave_out=["Skip"])
+    assert_is_the_same(outputs)
+    assert (
+        "Of 78 in all, it does not count 1 rejected or cancelled; 1 for ids that the outputs do "
+        "not have; 1 left out as asked; 1 with no answer; 1 replaced by the same person's later "
+        "answer; 1 repeated by the same person."
+    ) in outputs.notes
+    assert "Columns of votes.csv that are not used: 'source'." in outputs.notes
+
+
+@pytest.mark.parametrize("answer", ["Skip", "None", "?"])
+def test_an_answer_that_is_no_class_is_left_out_only_when_asked(join, answer):
+    text = as_csv(LONG, [*VOTES, (IDS[0], "Dee", answer)])
+    with pytest.raises(InputError, match=r'Row 74 .* Votes for no class: 1\. .* --leave-out "'):
+        join(text)
+    assert_is_the_same(join(text, leave_out=answer))
+
+
+@pytest.mark.parametrize(
+    "cell", ["cat|Vögel", "cat, Vögel", "['cat', 'Vögel']", '{"choices": ["cat", "Vögel"]}']
+)
+def test_two_labels_in_a_cell_both_get_a_vote(join, cell):
+    outputs = join(as_csv(LONG, [*VOTES, (IDS[0], "Dee", cell)]))
+    assert "has 74 votes" in said(outputs)
+    assert outputs.candidates[0].tolist() == [True, False, True]
+
+
+def test_an_annotators_id_is_exact_text(join):
+    people = dict(zip(PEOPLE, ["007", "7", "7.0"], strict=True))
+    assert_is_the_same(join(as_csv(LONG, [(a, people[b], c) for a, b, c in VOTES])))
+    people = dict(zip(PEOPLE, ["ann", "Ann", "NA"], strict=True))
+    assert_is_the_same(join(as_csv(LONG, [(a, people[b], c) for a, b, c in VOTES])))
+
+
+def test_with_no_time_a_later_row_corrects_and_neighbouring_rows_are_asked_about(join):
+    first_thoughts = [(name, "Ann", "Vögel") for name in IDS[::3]]
+    outputs = join(as_csv(LONG, [*first_thoughts, *VOTES]))
+    assert_is_the_same(outputs)
+    assert "--revotes all" in outputs.warnings[0]
+    together = as_csv(LONG, [(IDS[0], "Ann", "Vögel"), *VOTES])
+    with pytest.raises(InputError, match="--revotes last"):
+        join(together)
+    assert_is_the_same(join(together, revotes="last"))
+    assert join(together, revotes="all").candidates[0].tolist() == [True, False, True]
+
+
+def test_dates_that_could_be_in_either_order_are_asked_about(join):
+    rows = [*((*vote, "01/02/2024") for vote in VOTES), (IDS[0], "Ann", "Vögel", "02/01/2024")]
+    with pytest.raises(InputError, match="the day or the month first"):
+        join(as_csv([*LONG, "date"], rows))
+
+
+def test_ids_that_count_from_one_are_refused_until_the_user_says_so(join):
+    from_one = as_csv(LONG, [(number + 1, *rest) for number, *rest in BY_NUMBER])
+    with pytest.raises(InputError, match="count from 1, and the outputs' rows from 0"):
+        join(from_one, outputs=NUMBERED)
+    assert_is_the_same(join(from_one, outputs=NUMBERED, first_id=1))
+    # With no vote on the last row, only the model's own labels can show the shift.
+    with pytest.raises(InputError, match="count from 1"):
+        join("".join(from_one.splitlines(keepends=True)[:-3]), outputs=NUMBERED)
+
+
+def test_a_votes_own_number_is_not_its_rows(join):
+    text = as_csv(["id", "task_id", *LONG[1:]], [(n, *vote) for n, vote in enumerate(BY_NUMBER)])
+    assert_is_the_same(join(text, outputs=NUMBERED))
+
+
+@pytest.mark.parametrize(
+    ("votes", "cause"),
+    [
+        (VOTES[:18], "18 rows with no vote.*one of several batches"),
+        ([*VOTES, *((f"x{a}", b, c) for a, b, c in VOTES)], "72 votes with no row.*more items"),
+    ],
+)
+def test_a_join_that_leaves_much_over_is_refused_with_its_cause(join, votes, cause):
+    with pytest.raises(InputError, match=f"{cause}.*--partial-votes"):
+        join(as_csv(LONG, votes))
+    assert_array_equal(join(as_csv(LONG, votes), partial=True).candidates[:6], COUNTS[:6] > 0)
+
+
+def test_where_two_readings_fit_the_user_is_asked(join):
+    guessed = as_csv([*LONG, "suggestion"], [(*vote, "cat") for vote in VOTES])
+    with pytest.raises(InputError, match=r"'label', 'suggestion'.*--votes-labels"):
+        join(guessed)
+    assert_is_the_same(join(guessed, label_columns="label"))
+    assert_is_the_same(join(guessed, label_columns="3"))
+
+    repeated = as_csv(["id", "Wer", "label"], [*VOTES, *VOTES[:5]])
+    with pytest.raises(InputError, match=r"'Wer'.*--votes-annotator"):
+        join(repeated)
+    assert_is_the_same(join(repeated, annotator_column="Wer"))
+
+
+def test_counts_with_no_ids_or_titles_are_joined_in_order_only_when_asked(join):
+    text = as_csv(None, COUNTS)
+    with pytest.raises(InputError, match="--votes-id"):
+        join(text)
+    assert_is_the_same(join(text, id_column="none", count_columns=["1", "2", "3"]))
+
+
+def test_a_share_is_no_count(join):
+    with pytest.raises(InputError, match="whole number of votes"):
+        join(by_row(NAMES, COUNTS / 3))
+
+
+def test_a_gap_among_annotators_is_no_vote(join):
+    cells = np.column_stack([NAMES[CHOSEN], [""] * ROWS])
+    cells[::2, [0, 3]] = cells[::2, [3, 0]]
+    assert_is_the_same(join(by_row([*PEOPLE, "Dee"], cells)))
+
+
+def test_mturks_column_reject_counts_before_the_batch_is_uploaded_again(join):
+    text = mturk(["Answer.label"], lambda label: [label])
+    lines = [
+        line.replace("Rejected", "Submitted") + ',"","spam"' if "Dee" in line else line
+        for line in text.splitlines()
+    ]
+    assert_is_the_same(join("\n".join(lines)))
+
+
+def test_label_studios_task_numbers_are_not_the_outputs_rows(join):
+    records = [record | {"id": record["id"] - 101} for record in label_studio_records()]
+    with pytest.raises(InputError, match="--votes-id"):
+        join(json.dumps(records), "votes.json", NUMBERED)
+    assert_is_the_same(join(json.dumps(records), "votes.json", NUMBERED, id_column="id"))
+
+
+def test_a_label_studio_task_that_nobody_has_done_has_no_vote(join):
+    tasks = [*label_studio_tasks(), {"id": 1, "data": {"image": "x.jpg"}, "annotations": []}]
+    assert_is_the_same(join(json.dumps(tasks), "votes.json"))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"img0.jpg": {"Ann": "cat", "Ann": "Vögel"}}', "the key 'Ann' twice"),
+        ('[{"id": 1', "cannot be read as JSON"),
+        ("[1, 2]", "is not a Label Studio export"),
+        ("[]", "holds no votes"),
+    ],
+)
+def test_json_that_holds_no_sound_votes_says_why(join, content, cause):
+    with pytest.raises(InputError, match=cause):
+        join(content, "votes.json")
