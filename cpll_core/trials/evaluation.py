@@ -21,6 +21,7 @@ from cpll_core.conformal.band import claimed_band
 from cpll_core.conformal.calibration import Calibration
 from cpll_core.conformal.flips import FlipTest
 from cpll_core.conformal.metrics import GROUPS, SetCurves, coverage_by_group, set_metrics
+from cpll_core.conformal.quantile import spare_rows
 from cpll_core.conformal.reliability import PROBABILITY_METRICS, probability_metrics, reliability
 from cpll_core.conformal.reprs import call_text, changed_fields
 from cpll_core.conformal.rules import RULES, Rule
@@ -230,15 +231,30 @@ class Trial:
         candidates = self.split.test_candidates
         return np.array([coverage_bounds(self.sets(alpha), candidates) for alpha in alphas])
 
+    def counts(self, alphas: list[float]) -> dict[str, np.ndarray]:
+        """The columns of `table` that are counted on the test rows, at less cost than all."""
+        return self.curves.at(self.calibration.tail_masses(alphas))
+
+    def _aimed_miss_rates(self, alphas: list[float]) -> list[float]:
+        """α, or the lower mean (n + 1 − r)/(n + 1) that a confidence asks for."""
+        if self.setup.confidence is None:
+            return alphas
+        rows = self.calibration.thresholds.rows
+        return ((spare_rows(rows, alphas, self.setup.confidence) + 1) / (rows + 1)).tolist()
+
     def table(self, alphas: list[float]) -> pd.DataFrame:
-        """A row per α: the columns of `sweep`, the claimed band, the noise and a verdict."""
+        """A row per α: the columns of `sweep`, the claimed band, the noise and a verdict.
+
+        A confidence aims above 1 − α, and the noise and the band's upper edge follow that aim.
+        """
+        aimed = self._aimed_miss_rates(alphas)
         tail_masses = self.calibration.tail_masses(alphas)
         measured = self.curves.at(tail_masses)
-        threshold_noise = self.calibration.thresholds.noise(alphas)
+        threshold_noise = self.calibration.thresholds.noise(aimed)
         noise = np.full(len(alphas), np.nan)
         keeps_all = np.isneginf(tail_masses).reshape(len(alphas), -1).all(axis=1)
         if self.coverage_source == "labels":
-            noise = split_noise(alphas, threshold_noise, self.split.labelled_test_rows)
+            noise = split_noise(aimed, threshold_noise, self.split.labelled_test_rows)
         elif self.coverage_source == "audit":
             candidates = self.split.test_candidates
             audits = [coverage_interval(self.sets(alpha), candidates) for alpha in alphas]
@@ -247,8 +263,9 @@ class Trial:
             reach = np.maximum(estimates - lows, highs - estimates)  # full rows stretch one side
             noise = np.hypot(threshold_noise, reach / Z_95)
         noise[keeps_all] = 0
-        low, high = claimed_band(alphas, self.calibration.scored.rows, self.split.epsilon)
-        placed = verdict(measured["coverage"], low, high, noise)
+        low, _ = claimed_band(alphas, self.calibration.scored.rows, self.split.epsilon)
+        _, high = claimed_band(aimed, self.calibration.scored.rows, self.split.epsilon)
+        placed = verdict(measured["coverage"], low, high, noise, self.coverage_source == "labels")
         band = {"low": low, "high": high, "noise": noise, "verdict": placed}
         return pd.DataFrame({"alpha": alphas, "tail_mass": list(tail_masses), **measured, **band})
 

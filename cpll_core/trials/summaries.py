@@ -1,12 +1,13 @@
 """Means and spreads over splits and training seeds: the figures of every table of results."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cpll_core.checks import UNKNOWN
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import Setup, repeat
 from cpll_core.trials.verdict import judge_mean
@@ -15,31 +16,50 @@ SPLITS = 10
 SPREAD_DECIMALS = 12  # the spread of equal numbers is rounding error, and should read 0
 
 
+def has_other_splits(outputs: Outputs) -> bool:
+    """Whether another seed gives the same experiment on other rows.
+
+    It does not if the split and the candidates are given. Nor does it if only some rows with
+    candidates have labels: each was verified to calibrate or to test, and must stay there.
+    """
+    if outputs.candidates is None:
+        return True
+    is_labelled = outputs.labels != UNKNOWN
+    is_partly_labelled = is_labelled.any() and outputs.candidates[~is_labelled].any()
+    return not (outputs.has_own_split or is_partly_labelled)
+
+
 def split_setups(outputs: Outputs, setup: Setup, splits: int = SPLITS) -> list[Setup]:
-    """The setup under each split's seed. Data with its own split and candidates has just one."""
+    """The setup under each split's seed. Without `has_other_splits` there is just one."""
     return [replace(setup, seed=setup.seed + i) for i in range(_split_count(outputs, splits))]
 
 
 def _split_count(outputs: Outputs, splits: int) -> int:
-    return min(splits, 1) if outputs.has_own_split else splits
+    return splits if has_other_splits(outputs) else min(splits, 1)
 
 
-def mean_table(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def mean_table(tables: Sequence[pd.DataFrame | Mapping[str, np.ndarray]]) -> pd.DataFrame:
     """`Trial.table` as means over splits, judged as such. `tail_mass` stays the first split's.
 
-    `coverage_sd` is one split's standard deviation: measured, or estimated if there is one table.
+    After the first, `Trial.counts` will do. `coverage_sd` is one split's standard deviation:
+    measured, or estimated if there is one table. `reaching` counts the splits that reach 1 − α.
     """
-    first = tables[0]
+    first = pd.DataFrame(tables[0])
     metrics = ("coverage", "mean_size", "empty_rate", "singleton_rate")
     by_split = {metric: np.array([table[metric] for table in tables]) for metric in metrics}
+    reaching = np.sum(
+        by_split["coverage"] >= first["low"].to_numpy().round(SPREAD_DECIMALS), axis=0
+    )
+    if len(tables) == 1:
+        return first.assign(coverage_sd=first["noise"], reaching=reaching)
     means = {metric: values.mean(axis=0) for metric, values in by_split.items()}
-    spread = first["noise"] if len(tables) == 1 else by_split["coverage"].std(axis=0, ddof=1)
+    spread = by_split["coverage"].std(axis=0, ddof=1)
     placed, noise = judge_mean(means["coverage"], first["low"], first["high"], spread, len(tables))
-    return first.assign(**means, noise=noise, verdict=placed, coverage_sd=spread)
+    return first.assign(**means, noise=noise, verdict=placed, coverage_sd=spread, reaching=reaching)
 
 
 def over_splits(outputs: Outputs, alpha: float, setup: Setup, splits: int = SPLITS) -> pd.DataFrame:
-    """`repeat`, but with one row for data that brings its own split and candidates."""
+    """`repeat`, but with one row for outputs without `has_other_splits`."""
     return repeat(outputs, alpha, setup, _split_count(outputs, splits))
 
 
@@ -61,10 +81,13 @@ def summarise(per_seed: Sequence[pd.DataFrame], alpha: float) -> dict[str, Any]:
     for name, by_metric in spreads.items():
         summary |= by_metric.round(SPREAD_DECIMALS).add_suffix(f"_{name}").to_dict()
     summary["seeds"] = len(per_seed)
-    splits = len(per_seed[0])
+    is_counted = not np.isnan(means.get("ece", 0))  # which needs labelled test rows too
+    # Every split audits the same candidates, so more of them do not shrink the audit's error.
+    splits = len(per_seed[0]) if is_counted else 1
     spread = means["coverage_noise"] if splits == 1 else spreads["split_sd"]["coverage"]
     high = means.get("band_high", np.nan)
-    placed, _ = judge_mean(means["coverage"], 1 - alpha, high, spread, splits, len(per_seed))
+    seeds = len(per_seed)
+    placed, _ = judge_mean(means["coverage"], 1 - alpha, high, spread, splits, seeds, is_counted)
     summary["verdict"] = str(placed)
     summary["undercovers"] = summary["verdict"] == "below"
     return summary

@@ -2,10 +2,11 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import betainc, stdtrit
 
 NOISE_ALLOWANCE = 2.5  # standard deviations; with 2, one of five valid models would often fail
-SURENESS_OF_A_MEAN = 0.99
+FALSE_ALARMS = 0.01  # how often a valid rule may be called below
+SURENESS_OF_A_MEAN = 1 - FALSE_ALARMS
 TOLERANCE = 0.02
 TOLERATED_SHARE_OF_ALPHA = 0.2
 
@@ -35,19 +36,40 @@ def tolerance(alpha: ArrayLike) -> np.ndarray:
     return np.minimum(TOLERANCE, TOLERATED_SHARE_OF_ALPHA * np.asarray(alpha))
 
 
-def verdict(coverage: ArrayLike, low: ArrayLike, high: ArrayLike, noise: ArrayLike) -> np.ndarray:
+def chance_of_as_many_misses(
+    coverage: ArrayLike, target: ArrayLike, noise: ArrayLike
+) -> np.ndarray:
+    """The binomial tail: how often a rule that covers `target` gets this coverage, or less.
+
+    It is taken over as many rows as have this much `noise`. Those are the test rows themselves, if
+    the threshold has none of its own.
+    """
+    alpha = 1 - np.asarray(target)
+    with np.errstate(divide="ignore", invalid="ignore"):  # no noise gives NaN
+        rows = alpha * (1 - alpha) / np.square(noise)
+        misses = rows * (1 - np.asarray(coverage))
+        return betainc(misses, rows - misses + 1, alpha)
+
+
+def verdict(
+    coverage: ArrayLike, low: ArrayLike, high: ArrayLike, noise: ArrayLike, is_counted: bool = False
+) -> np.ndarray:
     """One of `VERDICTS` for each coverage. `high` is NaN where there is no upper edge.
 
     It is "below" or "above" when noise cannot explain the gap. It is "inside" when noise cannot
-    hide a gap wider than the `tolerance`, and otherwise "noisy".
+    hide a gap wider than the `tolerance`, and otherwise "noisy". A coverage that `is_counted` on
+    one split's labels is far from normal where few misses are expected, so its own tail decides.
     """
     allowance = NOISE_ALLOWANCE * np.asarray(noise)
     least = np.asarray(coverage) - allowance
     most = np.minimum(np.asarray(coverage) + allowance, 1)
     slack = tolerance(1 - np.asarray(low))
+    is_below = most < np.asarray(low)
+    if is_counted:
+        is_below &= ~(chance_of_as_many_misses(coverage, low, noise) > FALSE_ALARMS)
     cases = {
         "unknown": np.isnan(coverage),
-        "below": most < np.asarray(low),
+        "below": is_below,
         "above": least > np.asarray(high),
         "inside": (least >= low - slack) & ~(most > high + slack),
     }
@@ -61,6 +83,7 @@ def judge_mean(
     spread: ArrayLike,
     splits: int,
     seeds: int = 1,
+    is_counted: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `verdict` on a mean coverage over splits and training seeds, and that mean's noise.
 
@@ -69,4 +92,4 @@ def judge_mean(
     # Seeds share their splits, so more of them do not shrink the noise. A single split came with
     # the data, though, and there each seed has its own.
     noise = np.asarray(spread) / np.sqrt(seeds) if splits == 1 else noise_of_mean(spread, splits)
-    return verdict(coverage, low, high, noise), noise
+    return verdict(coverage, low, high, noise, is_counted and splits == 1), noise

@@ -216,7 +216,7 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, S
             "isDoubtful": [is_warned or bool(cautions) for cautions in curves.cautions],
         },
         "sliders": sliders,
-        "verdict": wording.verdict_lines(view.rule, focus, curves),
+        "verdict": wording.verdict_lines(context.setup, focus, curves),
         "pictures": {"cards": shown[:FIRST_ROW]},
         "details": details,
         "tabs": offered,
@@ -232,6 +232,14 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, S
         "small": f"{provenance(results)} {sampling}",
     }
     return scene, explore_setting(context, results)
+
+
+def verdict_scene(context: Context) -> Json:
+    """Explore's verdict and next step alone, at the view's α."""
+    results = cell_curves(context)
+    focus = context.focus(results)
+    lines = wording.verdict_lines(context.setup, focus, results[focus])
+    return {"verdict": [lines[ALPHAS.index(context.view.alpha)]]}
 
 
 @per_entry(200)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from cpll_core.data.human import HUMAN_DATASET
-from cpll_core.trials.summaries import SPLITS
 from dashboard.model.context import Context
 from dashboard.model.state import TEN_CLASS_SETS, View
 
@@ -27,6 +26,6 @@ def stories(context: Context) -> dict[str, View]:
     return {
         "The paper's procedure": paper,
         "Where it fails": failure,
-        "The repair": replace(failure, rule="debiased", splits=SPLITS),
+        "The repair": replace(failure, rule="debiased"),
         "People's labels": people,
     }

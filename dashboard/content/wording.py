@@ -1,6 +1,7 @@
 """The headline numbers and plain-language notes, for every step of α."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from cpll_core.trials.verification import DRAWS
 from dashboard.content.figures.style import Json, look_of
 from dashboard.model.compute import Curves
 from dashboard.model.entries import Entry
-from dashboard.model.state import ALPHAS, View
+from dashboard.model.state import ALPHAS, MAX_SPLITS, View
 
 BAND_CLAIM = "The paper claims coverage between 1 − α and 1 − α + 1/(n+1) + ε, the claimed band."
 NOTABLE_EMPTY_RATE = 0.005
@@ -25,6 +26,11 @@ NOTABLE_EMPTY_RATE = 0.005
 def fixed(value: float | None, digits: int = 3) -> str:
     """A number with fixed decimals, or a dash if it is unknown."""
     return "–" if value is None or np.isnan(value) else f"{value:.{digits}f}"
+
+
+def percent(share: float) -> str:
+    """A coverage in per cent, with the digits of `fixed`: 0.9095 must not be 91.0% and 0.909."""
+    return f"{round(float(share), 3):.1%}"
 
 
 def threshold_text(tail_mass: float | np.ndarray) -> str:
@@ -61,11 +67,15 @@ def headline(results: Mapping[Entry, Curves]) -> Json:
         ]
         mark = {"key": entry.key, "name": look.name, "colour": look.colour, "glyph": look.glyph}
         rows.append(mark | {"cells": cells, "verdicts": verdicts})
-    coverage = "Coverage (audit)" if first.coverage_source == "audit" else "Coverage"
+    coverage = "Coverage"
+    meaning = "The share of test sets with the true label, ± one split's standard deviation."
+    if first.coverage_source == "audit":
+        coverage = "Coverage (audit)"
+        meaning = f"The audit's estimate, ± its standard deviation. {TRUTH_CONDITION}"
     columns = {
         "Method": "The partial-label learning method that trained the model.",
         "Set size": "The mean number of labels in a set.",
-        coverage: "The share of test sets with the true label, ± one split's standard deviation.",
+        coverage: meaning,
         "Verdict": f"Coverage against {_target(first)}, allowing for noise.",
         "Oracle size": "The set size if calibration could see the true labels.",
         "Empty": "The share of sets with no label.",
@@ -108,36 +118,59 @@ def _better_rule(rule: str, curves: Curves) -> Json | None:
 
 
 def _more_splits(curves: Curves) -> Json | None:
-    if curves.splits > 1 or not curves.has_other_splits:
+    if curves.splits >= MAX_SPLITS or not curves.has_other_splits:
         return None
-    return {"label": f"Average {SPLITS} splits", "change": {"splits": SPLITS}}
+    splits = SPLITS if curves.splits < SPLITS else MAX_SPLITS
+    return {"label": f"Average {splits} splits", "change": {"splits": splits}}
 
 
-def verdict_lines(rule: str, entry: Entry, curves: Curves) -> list[Json]:
+def _promise(setup: Setup, target: float) -> str:
+    """The paper promises 1 − α for its own rule. Some others only aim at it."""
+    if setup.confidence:
+        return f"Promised {target:.0%} in {100 * setup.confidence:g}% of calibrations"
+    is_promised = setup.calibrating_rule.promises_truth or setup.rule == Setup.rule
+    return f"{'Promised' if is_promised else 'Target'} {target:.0%}"
+
+
+def _measured_line(setup: Setup, entry: Entry, curves: Curves, row: Any) -> Json:
+    """`row` is one step of the curves' table."""
+    got = f"got {percent(row.coverage)}"
+    figures = (
+        f"{with_spread(row.coverage, row.coverage_sd)}, with {row.mean_size:.2f} labels per set"
+    )
+    text = f"{entry.title}: {figures}."
+    if curves.splits > 1:
+        got += " on average"
+        text = f"{entry.title} over {curves.splits} splits: {figures}."
+        if setup.confidence:
+            text += f" {row.reaching} of them reach {row.low:.0%}."
+    if curves.coverage_source == "audit":
+        got = f"the audit estimates {percent(row.coverage)}"
+        text += f" {TRUTH_CONDITION}"
+    actions = {"below": _better_rule(setup.rule, curves), "noisy": _more_splits(curves)}
+    return {
+        "verdict": row.verdict,
+        "lead": f"{_promise(setup, row.low)}, {got}",
+        "badge": VERDICTS[row.verdict],
+        "text": text,
+        "action": actions.get(row.verdict),
+    }
+
+
+def _unknown_line(setup: Setup, bounds: np.ndarray) -> Json:
+    if setup.uses_labels:
+        lead = "No test row is verified, so coverage is not measured."
+        text = "Your data says what to expect, and picks test rows to verify."
+        return {"verdict": "unknown", "lead": lead, "text": text}
+    text = f"{bounds_text(*bounds)} {NEXT_STEP}"
+    return {"verdict": "unknown", "lead": CANNOT_BE_KNOWN, "text": text}
+
+
+def verdict_lines(setup: Setup, entry: Entry, curves: Curves) -> list[Json]:
     """For each step of α, what was promised, what one entry gave, and the next step."""
-    actions = {"below": _better_rule(rule, curves), "noisy": _more_splits(curves)}
-    averaged = f", over {curves.splits} splits" if curves.splits > 1 else ""
-    got = "the audit estimates" if curves.coverage_source == "audit" else "got"
-    lines = []
-    for step, row in enumerate(curves.table.itertuples()):
-        size = f"{row.mean_size:.2f} labels per set{averaged}."
-        line = {
-            "verdict": row.verdict,
-            "lead": f"Promised {row.low:.0%}, {got} {row.coverage:.1%}",
-            "badge": VERDICTS[row.verdict],
-            "text": f"{entry.title}: {with_spread(row.coverage, row.coverage_sd)}, with {size}",
-            "action": actions.get(row.verdict),
-        }
-        if curves.coverage_source == "audit":
-            line["text"] += f" {TRUTH_CONDITION}"
-        if curves.bounds is not None:
-            line |= {"lead": CANNOT_BE_KNOWN, "badge": ""}
-            line["text"] = f"{bounds_text(*curves.bounds[step])} {NEXT_STEP}"
-            if RULES[rule].uses_labels:
-                line["lead"] = "No test row is verified, so coverage is not measured."
-                line["text"] = "Your data says what to expect, and picks test rows to verify."
-        lines.append(line)
-    return lines
+    if curves.bounds is not None:
+        return [_unknown_line(setup, bounds) for bounds in curves.bounds]
+    return [_measured_line(setup, entry, curves, row) for row in curves.table.itertuples()]
 
 
 def _below_note(rule: str, below: Mapping[Entry, Curves]) -> Json:
@@ -273,7 +306,8 @@ def sampling_note(setup: Setup, curves: Curves) -> str:
     )
     if curves.splits > 1:
         note += (
-            f" Figures are means over {curves.splits} splits; the pictures and Q are the first's."
+            f" Figures are means over {curves.splits} splits. The pictures, Q and the tab of "
+            "scores are the first's."
         )
     if curves.coverage_source == "audit":
         estimated = "No test row has a true label, so coverage is the audit's estimate."

@@ -14,12 +14,14 @@ from cpll_core.conformal.narrowing import Narrowed
 from cpll_core.data import load_pictures, pictures_path
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials import summaries, verification
-from cpll_core.trials.evaluation import Setup, Trial
+from cpll_core.trials.evaluation import ORACLE, Setup, Trial
 from cpll_core.trials.narrowed import narrow_outputs
 from cpll_core.trials.report import assumption_warning, label_warnings
 from dashboard.model.caching import per_entry
 from dashboard.model.entries import Entry
 from dashboard.model.state import ALPHAS
+
+Counts = dict[str, np.ndarray]  # as `Trial.counts` gives them
 
 
 @per_entry(30)
@@ -50,7 +52,7 @@ class Curves:
     coverage_source: str | None
     bounds: np.ndarray | None  # steps × 2, where coverage cannot be known
     looks_uniform: bool  # as far as anything shows, the debiased rules' conditions hold
-    has_other_splits: bool
+    has_other_splits: bool  # whose mean would tell more about coverage
     splits: int = 1  # that the tables are means over
 
 
@@ -73,30 +75,39 @@ def curves(entry: Entry, setup: Setup) -> Curves:
         coverage_source=measured.coverage_source,
         bounds=None if measured.coverage_source else measured.bounds(ALPHAS),
         looks_uniform=measured.flips.plausible and not outside,
-        has_other_splits=not split.outputs.has_own_split,
+        has_other_splits=measured.coverage_source == "labels"
+        and summaries.has_other_splits(split.outputs),
     )
 
 
-def by_split(entry: Entry, setup: Setup, splits: int) -> list[Curves]:
-    """`curves` on each split from the setup's seed on."""
-    return [curves(entry, one) for one in summaries.split_setups(outputs_of(entry), setup, splits)]
+@per_entry(2000)
+def _counts(entry: Entry, setup: Setup) -> tuple[Counts, Counts]:
+    """One more split under the setup's rule and the oracle's. Its trial is not worth keeping."""
+    measured = Trial(outputs_of(entry), setup)
+    return measured.counts(ALPHAS), measured.with_rule(ORACLE).counts(ALPHAS)
 
 
-@per_entry(200)
-def _mean_curves(entry: Entry, setup: Setup, splits: int) -> Curves:
-    found = by_split(entry, setup, splits)
-    oracles = [one.oracle for one in found if one.oracle is not None]
-    return replace(
-        found[0],
-        table=summaries.mean_table([one.table for one in found]),
-        oracle=summaries.mean_table(oracles) if len(oracles) == len(found) else None,
-        splits=len(found),
-    )
+def _later_splits(entry: Entry, setup: Setup, splits: int) -> list[tuple[Counts, Counts]]:
+    setups = summaries.split_setups(outputs_of(entry), setup, splits)
+    return [_counts(entry, one) for one in setups[1:]]
 
 
+def coverage_by_split(entry: Entry, setup: Setup, splits: int) -> np.ndarray:
+    """Steps of α × splits, from the setup's seed on."""
+    later = [counts["coverage"] for counts, _ in _later_splits(entry, setup, splits)]
+    return np.column_stack([curves(entry, setup).table["coverage"], *later])
+
+
+@per_entry(600)
 def mean_curves(entry: Entry, setup: Setup, splits: int) -> Curves:
-    """`curves`, with tables of means over splits. All else is the first split's."""
-    return curves(entry, setup) if splits == 1 else _mean_curves(entry, setup, splits)
+    """`curves`, with tables of means over splits if it `has_other_splits`. All else is as there."""
+    first = curves(entry, setup)
+    if splits == 1 or not first.has_other_splits:
+        return first
+    counts, of_oracle = zip(*_later_splits(entry, setup, splits), strict=True)
+    table = summaries.mean_table([first.table, *counts])
+    oracle = summaries.mean_table([first.oracle, *of_oracle])
+    return replace(first, table=table, oracle=oracle, splits=splits)
 
 
 @per_entry(600)

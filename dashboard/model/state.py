@@ -15,6 +15,7 @@ from cpll_core.runs.catalog import Catalog
 from cpll_core.runs.profiles import USUAL_PROFILE
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.splits import FLIPS
+from cpll_core.trials.summaries import SPLITS
 from dashboard.model.entries import Entry, Upload
 
 UPLOAD = "~upload"  # the `dataset` that stands for a visitor's upload; no run can have this name
@@ -60,7 +61,7 @@ NAMING = ("methods", "focus")  # the fields that name methods
 LESSON_STEPS = 8
 LESSON_EPSILONS = [step / 10 for step in range(10)]
 TEN_CLASS_SETS = ("cifar10", "fashion-mnist")
-MAX_SPLITS = 20
+MAX_SPLITS = 40
 VERIFIED_COUNTS = (20, 50, 100, 200, 500)
 PEOPLE = (1, 2, 3, 5, 10, 20)
 CONFIDENCE = 0.95
@@ -102,7 +103,7 @@ class View:
     confidence: float | None = None
     temperature: Temperature = None
     slice: str = "all"
-    splits: int = 1  # that Explore averages over
+    splits: int = SPLITS  # that Explore averages over
     lesson_epsilon: float = 0.5
     profile: str = USUAL_PROFILE
     offsets: bool = False

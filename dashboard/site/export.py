@@ -22,7 +22,7 @@ from dashboard.content.exhibits.overview import overview_exhibits
 from dashboard.content.figures.style import Json
 from dashboard.content.lesson.steps import lesson_context, lesson_epsilons, lesson_scene
 from dashboard.content.scenes import chart_scene, pack
-from dashboard.content.stories import stories, teaching_dataset
+from dashboard.content.stories import teaching_dataset
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.state import ALPHAS, CHARTS, LESSON_STEPS, PAGES, View
@@ -39,7 +39,6 @@ CHOICES = {
         "rho": "ρ",
         "score": "Score",
         "rule": "Rule",
-        "splits": "Splits",
         "epsilon": "",
         "focus": "",
     },
@@ -111,12 +110,6 @@ def _tasks(contents: Contents) -> list[Task]:
         for dataset, profile, kind, rho in rows
         for score, rule in product(contents.scores, contents.rules)
     ]
-    for story in stories(start).values():
-        if (
-            story.splits > 1
-            and replace(story, splits=1, epsilon=View.epsilon, chart=View.chart) in views
-        ):
-            views.append(story)
     tasks = [
         Task(_overview_scenes, View(page="compare", profile=profile))
         for profile in contents.catalog.profiles()

@@ -28,6 +28,7 @@ from dashboard.model.state import (
     CONFIDENCE,
     MAX_CALIBRATION,
     MAX_SEED,
+    MAX_SPLITS,
     PEOPLE,
     TEMPERATURES,
     VERIFIED_COUNTS,
@@ -228,8 +229,8 @@ def sidebar(context: Context, with_cell: bool = False) -> None:
             sure = bind("confidence", bool(view.confidence), lambda on: CONFIDENCE if on else None)
             st.toggle(f"Be {view.confidence or CONFIDENCE:.0%} sure to reach 1 − α", **sure)
         if with_cell:
-            many = bind("splits", view.splits > 1, lambda on: SPLITS if on else 1)
-            st.toggle(f"Average {view.splits if view.splits > 1 else SPLITS} splits", **many)
+            counts = sorted({1, SPLITS, MAX_SPLITS, view.splits})
+            st.selectbox("Splits to average", counts, **bind("splits", view.splits))
             _new_split_button()
         _temperature_controls(view)
         more = st.expander("More settings", key="more_settings", on_change="rerun")

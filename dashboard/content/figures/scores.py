@@ -28,7 +28,7 @@ def _nines(tail_masses: np.ndarray, most: float) -> np.ndarray:
 def _nines_axis(most: int) -> Json:
     ticks = list(range(0, most + 1, -(-most // 6)))
     text = [f"{1 - 10.0**-n:.{n}f}" if n <= 3 else f"1−10<sup>−{n}</sup>" for n in ticks]
-    return axis("score S, stretched near 1", tickvals=ticks, ticktext=text, range=[0, most])
+    return axis("score, stretched near 1", tickvals=ticks, ticktext=text, range=[0, most])
 
 
 def _steps(name: str, centres: np.ndarray, heights: np.ndarray, look: Look | None) -> Json:
@@ -56,7 +56,7 @@ def score_histogram(
         edges = np.linspace(0, most, BINS + 1)
     else:
         edges = np.linspace(0, max(1, 1 - pooled.min()), BINS + 1)  # penalised scores pass 1
-        x = axis("score S", range=[0, 1.02 * edges[-1]])
+        x = axis("score", range=[0, 1.02 * edges[-1]])
 
     def position(values: np.ndarray) -> np.ndarray:
         return _nines(values, edges[-1]) if stretched else np.clip(1 - values, 0, edges[-1])

@@ -1,6 +1,7 @@
 """What each step of the lesson shows. Every sentence about a result is made from that result."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from cpll_core.data.human import HUMAN_DATASET
 from cpll_core.trials.evaluation import ORACLE, Setup, Trial
 from cpll_core.trials.summaries import SPLITS
-from cpll_core.trials.verdict import VERDICTS
+from cpll_core.trials.verdict import NOISE_ALLOWANCE
 from cpll_core.trials.verification import USUAL_LABELS
 from dashboard.content import cards, panels
 from dashboard.content.figures.comparison import grouped_points
@@ -17,7 +18,7 @@ from dashboard.content.figures.scores import score_histogram
 from dashboard.content.figures.style import OTHER_STYLES, Chart, Json, Look, look_of
 from dashboard.content.scenes import ALPHA_SLIDER, chart_scene, epsilon_slider
 from dashboard.content.stories import TELLING_EPSILON
-from dashboard.content.wording import threshold_text, with_spread
+from dashboard.content.wording import percent, threshold_text, with_spread
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.state import ALPHAS, LESSON_EPSILONS, View
@@ -25,6 +26,13 @@ from dashboard.model.state import ALPHAS, LESSON_EPSILONS, View
 EXAMPLES = 8
 MANY_SPLITS = 20
 STEP = ALPHAS.index(View.alpha)  # of the steps that have no α slider
+# The lesson has no band, so its verdicts speak of the target alone.
+OUTCOMES = {
+    "inside": "on target",
+    "below": "under the target",
+    "above": "well over the target",
+    "noisy": "too noisy to tell",
+}
 RULE_TITLES = {
     "cp-pll": "the paper's rule",
     "debiased": "the debiased rule",
@@ -34,6 +42,11 @@ RULE_TITLES = {
 
 def _trial(context: Context, setup: Setup) -> Trial:
     return compute.trial(context.entries[0], setup)
+
+
+def _look(context: Context) -> Look:
+    """The lesson has one model, whose method's name would only distract."""
+    return replace(look_of(context.entries[0]), name="the model")
 
 
 def _said(*texts: str) -> list[Json]:
@@ -51,7 +64,7 @@ def _examples(context: Context, trial: Trial, positions: np.ndarray) -> Json:
     return {
         "sliders": [ALPHA_SLIDER],
         "pictures": {"cards": cards.with_pictures(found, context.pictures)},
-        "details": panels.details_of(trial, look_of(context.entries[0]), found),
+        "details": panels.details_of(trial, _look(context), found),
     }
 
 
@@ -77,11 +90,11 @@ def ordinary_sets(context: Context) -> Json:
     calibration = trial.calibration
     scores = {"true label": calibration.scored.of(calibration.labels)}
     thresholds = {"Q": calibration.tail_masses(ALPHAS)}
-    chart = score_histogram(look_of(context.entries[0]), scores, thresholds, stretch=False)
+    chart = score_histogram(_look(context), scores, thresholds, stretch=False)
     chart.title = f"The true label's score in {calibration.scored.rows:,} calibration pictures"
     texts = [
         f"Q = {threshold_text(row.tail_mass)}. Of {len(trial.split.test_rows):,} new pictures, "
-        f"{row.coverage:.1%} get a set with their true label. The mean set size is "
+        f"{percent(row.coverage)} get a set with their true label. The mean set size is "
         f"{row.mean_size:.2f}."
         for row in compute.curves(context.entries[0], setup).table.itertuples()
     ]
@@ -90,19 +103,27 @@ def ordinary_sets(context: Context) -> Json:
     return chart_scene([chart]) | examples | {"verdict": _said(*texts)}
 
 
+def _average_text(mean: Any, by_split: np.ndarray) -> str:
+    """`mean` is one step of a table of means."""
+    points = 100 * NOISE_ALLOWANCE * mean.noise
+    text = (
+        f"The target is {mean.low:.0%}. These {len(by_split)} splits cover from "
+        f"{percent(by_split.min())} to {percent(by_split.max())}, and {percent(mean.coverage)} on "
+        f"average. Chance moves an average of so few by up to {points:.1f} points"
+    )
+    if mean.verdict == "below":
+        return f"{text}, and by more once in a hundred times, as here."
+    return f"{text}, so this agrees with the promise."
+
+
 def many_splits(context: Context) -> Json:
     """The same procedure's coverage, split after split."""
     entry = context.entries[0]
     setup = replace(context.setup, score="lac", rule=ORACLE)
-    found = compute.by_split(entry, setup, MANY_SPLITS)
-    coverage = np.column_stack([curves.table["coverage"] for curves in found])
+    coverage = compute.coverage_by_split(entry, setup, MANY_SPLITS)
     means = compute.mean_curves(entry, setup, MANY_SPLITS).table
-    texts = [
-        f"The target is {row.low:.0%}. These {len(found)} splits cover from {covered.min():.1%} "
-        f"to {covered.max():.1%}, and {row.coverage:.1%} on average."
-        for row, covered in zip(means.itertuples(), coverage, strict=True)
-    ]
-    chart = split_by_split(look_of(entry), coverage, means["low"].to_numpy())
+    texts = list(map(_average_text, means.itertuples(), coverage))
+    chart = split_by_split(_look(context), coverage, means["low"].to_numpy())
     return chart_scene([chart]) | {"sliders": [ALPHA_SLIDER], "verdict": _said(*texts)}
 
 
@@ -140,12 +161,12 @@ def _mean(context: Context, setup: Setup) -> pd.Series:
 
 def _judged(row: pd.Series) -> str:
     unbroken = with_spread(row["coverage"], row["coverage_sd"]).replace(" ", "\N{NO-BREAK SPACE}")
-    return f"{unbroken} ({VERDICTS[row['verdict']]})"
+    return f"{unbroken} ({OUTCOMES[row['verdict']]})"
 
 
 def _points(context: Context, title: str, rows: dict[str, dict[str, pd.Series]]) -> Chart:
     """`rows` has, for each rule, a row of means per point."""
-    look = look_of(context.entries[0])
+    look = _look(context)
     looks = {
         "cp-pll": replace(look, name=RULE_TITLES["cp-pll"]),
         "debiased": Look(RULE_TITLES["debiased"], *OTHER_STYLES[-1]),
@@ -171,7 +192,7 @@ def failure(context: Context) -> Json:
     guessed = trial.calibration
     true = trial.with_rule(ORACLE).calibration
     histogram = score_histogram(
-        look_of(cell.entries[0]),
+        _look(context),
         {"ŷ": guessed.scored.of(guessed.labels), "true label": true.scored.of(true.labels)},
         {"Q from ŷ": guessed.tail_masses(ALPHAS), "Q from the truth": true.tail_masses(ALPHAS)},
         stretch=False,
@@ -192,11 +213,11 @@ def repair(context: Context) -> Json:
     rows = {rule: _by_epsilon(context, rule) for rule in ("cp-pll", "debiased")}
     places: dict[str, list[str]] = {}
     for name, row in rows["debiased"].items():
-        places.setdefault(VERDICTS[row["verdict"]], []).append(name)
+        places.setdefault(OUTCOMES[row["verdict"]], []).append(name)
     judged = "; ".join(f"{verdict} at {', '.join(names)}" for verdict, names in places.items())
     text = (
-        f"The debiased rule's verdict: {judged}. The bars show how far one split strays, so a "
-        "point a little under the line can be chance."
+        f"Allowing for noise, the debiased rule is {judged}. The bars show how far one split "
+        "strays, so a point a little under the line can be chance."
     )
     return chart_scene([_points(context, "Coverage", rows)]) | {"verdict": _said(text)}
 
@@ -217,6 +238,6 @@ def real_candidates(context: Context) -> Json:
     results = "; ".join(f"{_judged(row)} with {title}" for title, row in rows.items())
     found = cards.candidate_cards(_trial(context, context.setup), np.arange(panels.FIRST_ROW))
     return chart_scene([_points(context, "Coverage", {"": rows})]) | {
-        "verdict": _said(f"{source} Coverage is {results}."),
+        "verdict": _said(f"{source} The target is {1 - View.alpha:g}. Coverage is {results}."),
         "pictures": {"cards": cards.with_pictures(found, context.pictures)},
     }

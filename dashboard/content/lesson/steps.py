@@ -95,7 +95,7 @@ STEPS = (
         "α. It needs no true label.",
         findings.repair,
         "Try it on all methods",
-        FAILURE | {"rule": "debiased", "splits": SPLITS},
+        FAILURE | {"rule": "debiased"},
         {"score": "lac", "rule": "as marked", "epsilon": "as marked", "splits": str(SPLITS)},
     ),
     Step(
@@ -139,7 +139,8 @@ def lesson_scene(lesson: Context) -> tuple[Json, Setting]:
         "change": {"link": replace(plain, **step.destination).link()},
     }
     text = {"names": [other.name for other in STEPS], "number": view.step, "idea": step.idea}
-    trained = f", trained at ε = {view.epsilon:g}"
+    has_met_epsilon = any(seen.show is findings.candidates for seen in STEPS[: view.step])
+    trained = f" at ε = {view.epsilon:g}" if has_met_epsilon else ""
     entries = [entry]
     if "epsilon" in step.setting:
         trained = ""
@@ -148,8 +149,8 @@ def lesson_scene(lesson: Context) -> tuple[Json, Setting]:
         "look": "lesson",
         "lesson": text,
         "onward": text | {"invitation": invitation if step.invitation else None},
-        "small": f"{entry.title} on {lesson.dataset_titles[view.dataset]}{trained}. "
-        f"{provenance(entries)} The arrow keys turn the page.",
+        "small": f"The model was trained on {lesson.dataset_titles[view.dataset]}{trained}, by a "
+        f"method called {entry.title}. {provenance(entries)} The arrow keys turn the page.",
     }
     return scene | step.show(lesson), lesson.setting([entry]) | step.setting
 

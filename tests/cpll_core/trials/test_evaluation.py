@@ -6,10 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import beta, betabinom
 
 import cpll_core as cpll
 from cpll_core.comparison.published import script_sets
-from cpll_core.trials.summaries import mean_table, split_setups, summarise
+from cpll_core.runs.outputs import CALIBRATION, TEST
+from cpll_core.trials.summaries import (
+    has_other_splits,
+    mean_table,
+    over_splits,
+    split_setups,
+    summarise,
+)
 from cpll_core.trials.verdict import judge_mean, noise_of_mean, split_noise, tolerance, verdict
 from cpll_core.trials.verification import over_draws
 
@@ -73,6 +81,55 @@ def test_a_wrong_verdict_is_rare_at_any_noise(rng, noise):
     errors = rng.normal(0, noise, 20_000)
     assert (verdict(0.9 + errors, 0.9, 1, noise) == "below").mean() < 0.01
     assert (verdict(0.879 + errors, 0.9, 1, noise) == "inside").mean() < 0.01
+
+
+@pytest.mark.parametrize("alpha", [0.01, 0.1, 0.5])
+@pytest.mark.parametrize(("rows", "test_rows"), [(5999, 10), (5999, 4000), (99, 30), (99, 4000)])
+def test_a_valid_rule_is_seldom_below_however_few_rows_count(alpha, rows, test_rows):
+    misses = np.arange(test_rows + 1)
+    chances = betabinom.pmf(misses, test_rows, alpha * (rows + 1), (1 - alpha) * (rows + 1))
+    noise = split_noise(alpha, np.sqrt(alpha * (1 - alpha) / rows), test_rows)
+    placed = verdict(1 - misses / test_rows, 1 - alpha, 1, noise, is_counted=True)
+    assert 0 < chances[placed == "below"].sum() < 0.015
+
+
+def test_one_miss_in_ten_rows_is_not_below_but_two_are(simulate):
+    probs, labels = simulate(2010, 3)
+    roles = np.repeat([CALIBRATION, TEST], [2000, 10])
+    probs[-10:] = [1, 0, 0]
+    found = []
+    for misses in (1, 2):
+        labels[-10:] = np.arange(10) < misses
+        given = {"roles": roles, "candidates": cpll.singletons(labels, 3)}
+        outputs = cpll.Outputs(probs=probs, labels=labels, class_names=tuple("abc"), **given)
+        table = cpll.Trial(outputs, cpll.Setup("lac")).table([0.01])
+        summary = summarise([over_splits(outputs, 0.01, cpll.Setup("lac"))], 0.01)
+        found.append({mean_table([table])["verdict"][0], summary["verdict"]})
+    assert found == [{"noisy"}, {"below"}]
+
+
+def test_a_confidence_raises_the_aim_and_narrows_the_noise(simulate):
+    probs, labels = simulate(50_000, 3)
+    outputs = cpll.Outputs(probs=probs, labels=labels, class_names=tuple("abc"))
+    setup = cpll.Setup("lac", "verified", epsilon=0.01, verified=100, confidence=0.95)
+    row = cpll.Trial(outputs, setup).table([0.1]).iloc[0]
+    law = beta(96, 5)  # 96 is the lowest rank of 100 that reaches 0.9 in 95% of draws
+    assert row["noise"] == pytest.approx(law.std(), rel=0.02)
+    assert (row["low"], row["high"]) == pytest.approx((0.9, law.mean() + 0.01), abs=1e-4)
+
+
+def test_verified_rows_stay_on_their_side_of_the_one_split(outputs):
+    real = replace(outputs, candidates=cpll.uniform_candidates(outputs.labels, 6, 0.3))
+    partly = replace(real, labels=np.where(np.arange(1000) < 100, real.labels, -1))
+    assert [has_other_splits(one) for one in (outputs, real, partly)] == [True, True, False]
+    assert len(over_splits(partly, 0.1, cpll.Setup())) == 1
+
+
+def test_more_splits_of_the_same_candidates_do_not_make_the_audit_surer(outputs):
+    candidates = cpll.uniform_candidates(outputs.labels, 6, 0.3)
+    unlabelled = replace(outputs, labels=np.full(1000, -1), candidates=candidates)
+    table = over_splits(unlabelled, 0.1, cpll.Setup("lac"), 3).assign(coverage=0.9)
+    assert summarise([table], 0.1)["verdict"] == "noisy"
 
 
 @pytest.mark.parametrize("splits", [2, 5, 20])
@@ -159,7 +216,7 @@ def test_coverage_over_draws_is_about_the_beta_law(simulate):
 def test_means_over_splits_equal_the_summary(outputs):
     setup = cpll.Setup(epsilon=0.5)
     trials = [cpll.Trial(outputs, one) for one in split_setups(outputs, setup, 5)]
-    row = mean_table([trial.table([0.1]) for trial in trials]).iloc[0]
+    row = mean_table([trials[0].table([0.1]), *(t.counts([0.1]) for t in trials[1:])]).iloc[0]
     summary = summarise([cpll.repeat(outputs, 0.1, setup, 5)], 0.1)
     for column in ("coverage", "mean_size", "coverage_sd"):
         assert row[column] == pytest.approx(summary[column])
