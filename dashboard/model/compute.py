@@ -80,22 +80,16 @@ def curves(entry: Entry, setup: Setup) -> Curves:
     )
 
 
+def by_split(entry: Entry, setup: Setup, splits: int) -> list[Curves]:
+    """`curves` on each split from the setup's seed on."""
+    return [curves(entry, one) for one in summaries.split_setups(outputs_of(entry), setup, splits)]
+
+
 @per_entry(2000)
 def _counts(entry: Entry, setup: Setup) -> tuple[Counts, Counts]:
     """One more split under the setup's rule and the oracle's. Its trial is not worth keeping."""
     measured = Trial(outputs_of(entry), setup)
     return measured.counts(ALPHAS), measured.with_rule(ORACLE).counts(ALPHAS)
-
-
-def _later_splits(entry: Entry, setup: Setup, splits: int) -> list[tuple[Counts, Counts]]:
-    setups = summaries.split_setups(outputs_of(entry), setup, splits)
-    return [_counts(entry, one) for one in setups[1:]]
-
-
-def coverage_by_split(entry: Entry, setup: Setup, splits: int) -> np.ndarray:
-    """Steps of α × splits, from the setup's seed on."""
-    later = [counts["coverage"] for counts, _ in _later_splits(entry, setup, splits)]
-    return np.column_stack([curves(entry, setup).table["coverage"], *later])
 
 
 @per_entry(600)
@@ -104,7 +98,8 @@ def mean_curves(entry: Entry, setup: Setup, splits: int) -> Curves:
     first = curves(entry, setup)
     if splits == 1 or not first.has_other_splits:
         return first
-    counts, of_oracle = zip(*_later_splits(entry, setup, splits), strict=True)
+    later = summaries.split_setups(outputs_of(entry), setup, splits)[1:]
+    counts, of_oracle = zip(*(_counts(entry, one) for one in later), strict=True)
     table = summaries.mean_table([first.table, *counts])
     oracle = summaries.mean_table([first.oracle, *of_oracle])
     return replace(first, table=table, oracle=oracle, splits=splits)
