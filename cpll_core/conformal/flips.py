@@ -1,6 +1,6 @@
 """A test of the uniform-flip assumption that needs no true labels.
 
-Two checks share the significance level. Both hold whatever the class shares and however weak the
+Three checks share the significance level. All hold whatever the class shares and however weak the
 model is, as long as the model was not trained on these rows' candidates.
 """
 
@@ -21,22 +21,24 @@ from cpll_core.seeding import stream
 LEVEL = 0.05
 PAIR_ROWS = 700  # the pair check is quadratic in its rows
 RESAMPLES = 199
+CHECKS = 3
 
 
 @dataclass(frozen=True)
 class FlipTest:
-    """The p-values of the two checks."""
+    """The p-values of the three checks."""
 
     resemblance_p: float
     pairs_p: float
+    evenness_p: float = 1.0
 
     def __repr__(self) -> str:
         return f"{self.message} (p = {self.p_value:.2g})"
 
     @property
     def p_value(self) -> float:
-        """Of both checks together, by Bonferroni's correction."""
-        return min(1.0, 2 * self.resemblance_p, 2 * self.pairs_p)
+        """Of the checks together, by Bonferroni's correction."""
+        return min(1.0, CHECKS * min(self.resemblance_p, self.pairs_p, self.evenness_p))
 
     @property
     def plausible(self) -> bool:
@@ -51,8 +53,9 @@ class FlipTest:
         findings = {
             "they resemble the image more than chance allows": self.resemblance_p,
             "some labels occur together more than chance allows": self.pairs_p,
+            "some labels are left out more than chance allows": self.evenness_p,
         }
-        found = " and ".join(text for text, p in findings.items() if 2 * p <= LEVEL)
+        found = " and ".join(text for text, p in findings.items() if CHECKS * p <= LEVEL)
         return (
             f"The false candidates do not look like uniform flips: {found}. The debiased rules "
             "and the label-free audit assume that they are. The rules 'verified' and 'assisted' "
@@ -79,7 +82,11 @@ def check_uniform_flips(probs: ArrayLike, candidates: ArrayLike) -> FlipTest:
 
 def flip_test(order: np.ndarray, candidates: np.ndarray) -> FlipTest:
     """The same, given each row's classes from the least likely to the likeliest."""
-    return FlipTest(_resemblance_p(likeliest_first(candidates, order)), _pairs_p(candidates))
+    return FlipTest(
+        _resemblance_p(likeliest_first(candidates, order)),
+        _pairs_p(candidates),
+        _evenness_p(order, candidates),
+    )
 
 
 def _resemblance_p(ranked: np.ndarray) -> float:
@@ -98,6 +105,30 @@ def _resemblance_p(ranked: np.ndarray) -> float:
     if variance == 0:
         return 1.0
     return float(ndtr((drawn.sum() * height[1:].mean() - observed) / np.sqrt(variance)))
+
+
+def _evenness_p(order: np.ndarray, candidates: np.ndarray) -> float:
+    """Are some labels candidates too seldom, where the model finds them unlikely?
+
+    Under uniform flips each label joins with a chance of at least (m − 1)/(K − 1). A label that
+    joins too often could simply be true, but a false one leaves the others short of that. Half the
+    rows pick the labels that look short, and the other half test them.
+    """
+    rows, classes = candidates.shape
+    pool = classes - 1
+    chance = (np.count_nonzero(candidates, axis=1) - 1) / pool
+    unlikely = order[:, : classes // 2]
+    surplus = np.take_along_axis(candidates, unlikely, axis=1) - chance[:, None]
+    picking, testing = np.array_split(stream(0, "evenness check").permutation(rows), 2)
+    is_short = np.bincount(unlikely[picking].ravel(), surplus[picking].ravel(), classes) < 0
+    counted = is_short[unlikely[testing]]
+    sizes = np.count_nonzero(counted, axis=1)
+    # A row's count is hypergeometric if its truth is not among the counted labels, or else larger.
+    spreads = sizes * (pool - sizes) * (chance * (1 - chance))[testing]
+    variance = spreads.sum() / max(pool - 1, 1)
+    if variance == 0:
+        return 1.0
+    return float(ndtr((surplus[testing].sum(where=counted) + 0.5) / np.sqrt(variance)))
 
 
 def remainder_products(candidates: np.ndarray) -> np.ndarray:

@@ -245,6 +245,23 @@ def test_labels_that_come_in_pairs_are_flagged_whatever_the_model(simulate, rng)
     assert "occur together" in result.message
 
 
+def test_a_catch_all_label_is_flagged_though_it_neither_resembles_nor_pairs(simulate):
+    probs, labels = simulate(1500, 10, sharpness=2)
+    result = check_uniform_flips(probs, uniform_candidates(labels, 10, 0.3) | (np.arange(10) == 0))
+    assert min(result.resemblance_p, result.pairs_p) > 0.05
+    assert "left out more than chance" in result.message
+
+
+def test_a_common_class_that_the_model_never_learnt_is_no_catch_all(simulate, rng):
+    flagged = 0
+    for seed in range(40):
+        probs, labels = simulate(400, 10, seed, 5)
+        labels[rng.random(400) < 0.5] = 0
+        candidates = uniform_candidates(labels, 10, 0.3, seed)
+        flagged += check_uniform_flips(probs, candidates).evenness_p < 0.05
+    assert flagged <= 4
+
+
 def test_the_pair_algebra_equals_least_squares(rng):
     candidates = rng.random((12, 6)) < 0.5
     first, second = np.nonzero(~np.eye(6, dtype=bool))
