@@ -17,20 +17,21 @@ FLIP_TEST_SPLITS = 10
 CELL = ["dataset", "profile", "rho", "epsilon"]
 
 
-def _record(trial: Trial, alpha: float) -> dict[str, object]:
+def _record(trial: Trial, alpha: float, true_scores: np.ndarray) -> dict[str, object]:
+    """`true_scores` has the tail mass of each calibration row's true label."""
     split = trial.split
-    measured = trial.table([alpha]).iloc[0]
-    true_scores = trial.calibration.scored.of(split.outputs.labels[split.calibration_rows])
+    tail_masses = trial.calibration.tail_masses([alpha])
+    measured = trial.curves.at(tail_masses)
     # A predictor's true coverage is taken over all rows.
     truth = np.average(
-        [np.mean(true_scores >= measured["tail_mass"]), measured["coverage"]],
+        [np.mean(true_scores >= tail_masses[0]), measured["coverage"][0]],
         weights=[len(split.calibration_rows), len(split.test_rows)],
     ).round(9)
     record = {
         "score": trial.setup.score,
         "rule": trial.setup.rule,
-        "coverage": measured["coverage"],
-        "mean_size": measured["mean_size"],
+        "coverage": measured["coverage"][0],
+        "mean_size": measured["mean_size"][0],
         "reaches_target": float(truth >= 1 - alpha),
     }
     if trial.setup.rule == "cp-pll":
@@ -51,7 +52,9 @@ def study_run(path: str, alpha: float, splits: int) -> pd.DataFrame:
     for number in range(splits):
         for score in STUDIED_SCORES:
             trial = Trial(run, Setup(score, seed=first_seed + number))
-            records += [_record(trial.with_rule(rule), alpha) for rule in (ORACLE, *label_free)]
+            true_scores = trial.calibration.scored.of(run.labels[trial.split.calibration_rows])
+            for rule in (ORACLE, *label_free):
+                records.append(_record(trial.with_rule(rule), alpha, true_scores))
         if number < FLIP_TEST_SPLITS:
             flagged.append(not trial.calibration.flips.plausible)
     similar = Trial(run, Setup(flips="instance", seed=first_seed))

@@ -46,6 +46,7 @@ COMMON_TIES = 0.02  # share of the rows
 NOISY_ESTIMATE = 0.25  # standard error, as a share of α
 MUCH_HIDDEN = 0.1  # rows with every label as a candidate, as a share of α
 PLAIN_PROMISE = "At least 1 − α on average, since every row has one candidate."
+FITTED_OFFSETS = "With offsets fitted on the same rows, that is measured and not proved."
 
 
 class Calibration:
@@ -192,10 +193,12 @@ class Calibration:
         )
         if self.confidence is not None:
             promise = f"At least 1 − α in {100 * self.confidence:g}% of calibrations."
+        if self.scored.offsets is not None and self._rule.promises_truth:
+            promise = f"{promise} {FITTED_OFFSETS}"
         if not self._rule.uses_labels:
             return f"{promise} {TRUTH_CONDITION}"
         if self.class_conditional:
-            return f"{promise} That is for each class, if its verified rows are a random sample."
+            return f"{promise} This holds for each class, if its verified rows are a random sample."
         return f"{promise} This holds only if the verified rows are a random sample."
 
     def expected_range(self, alpha: float) -> tuple[float, float] | None:

@@ -3,11 +3,13 @@
 import math
 from bisect import bisect_left
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import bdtr
 
 
+@lru_cache(maxsize=4096)  # exact fractions are slow, and every split asks again
 def conformal_rank(n: int, alpha: float, confidence: float | None = None) -> int:
     """r = ⌈(n+1)(1−α)⌉, from α's decimal form. Floats give 56 for n = 99 and α = 0.45.
 
@@ -18,6 +20,7 @@ def conformal_rank(n: int, alpha: float, confidence: float | None = None) -> int
     return 1 + bisect_left(range(n), confidence, key=lambda below: bdtr(below, n, 1 - alpha))
 
 
+@lru_cache(maxsize=1024)
 def rows_needed(alpha: float, confidence: float | None = None) -> int:
     """The smallest n with r ≤ n."""
     if confidence is None:

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.checks import UNKNOWN
-from cpll_core.conformal.auditing import Z_95
 from cpll_core.conformal.quantile import rows_needed
 from cpll_core.conformal.sampling import OUTER_SHARE, coverage_range, labels_needed
 from cpll_core.errors import InputError
@@ -44,13 +43,7 @@ def sample_size_advice(labels: int, alpha: float) -> list[str]:
 
 def expected_range(trial: Trial, alpha: float) -> tuple[float, float] | None:
     """Where true coverage lies in about 95% of draws of the verified rows, if the rule uses any."""
-    if not trial.setup.uses_labels:
-        return None
-    calibration = trial.calibration
-    if calibration.rule == "verified" or np.isinf(calibration.tail_masses([alpha])[0]):
-        return coverage_range(calibration.thresholds.rows, alpha, calibration.confidence)
-    reach = Z_95 * float(calibration.thresholds.noise([alpha])[0])
-    return max(1 - alpha - reach, 0), min(1 - alpha + reach, 1)
+    return trial.calibration.expected_range(alpha)
 
 
 def over_draws(
