@@ -38,6 +38,7 @@ from training.workers import run_locally
 
 __all__ = ["SETTINGS_WITH_FLAGS", "check", "grid", "run", "tune", "worker_devices"]
 
+LONG_WAIT = 600  # seconds
 MAX_CPU_WORKERS = 4  # each holds up to 2 GB
 REPORT_OPENING = r'\{\s*"passed":'
 log = logging.getLogger(__name__)
@@ -118,8 +119,10 @@ def _announce(names: Sequence[str], devices: Sequence[str], rows: Mapping[Job, i
     """Name the devices, and warn of a long wait. `rows` has each job's training rows."""
     print(device_line(names, list(map(torch.device, devices))), flush=True)
     slow = {job: count for job, count in rows.items() if profile_named(job.profile).has_pixels}
-    if slow and set(devices) == {"cpu"}:
-        seconds = estimated_seconds(slow, torch.device("cpu"))
+    if not slow or set(devices) != {"cpu"}:
+        return
+    seconds = estimated_seconds(slow, torch.device("cpu"))
+    if seconds > LONG_WAIT:
         print(
             f"The {next(iter(slow)).profile} profile is meant for a GPU. On this CPU, a run takes "
             f"about {duration_text(seconds / len(slow))}, and all {len(slow)} take "

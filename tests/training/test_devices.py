@@ -41,21 +41,11 @@ def test_falling_back_to_the_cpu_says_why(no_gpu, monkeypatch, capsys, is_mac, h
 def test_the_paper_profile_on_a_cpu_comes_with_an_estimate(no_gpu, monkeypatch, capsys):
     """800 epochs of 50,000 images, at 36 a second."""
     monkeypatch.setattr("training.speed.rates", lambda *arguments: {"one pass": 36})
-    main(
-        [
-            "run",
-            "--dataset",
-            "cifar10",
-            "--epsilon",
-            "0.1",
-            "--method",
-            "proden",
-            "--profile",
-            "paper",
-            "--dry-run",
-        ]
-    )
+    command = "run --dataset cifar10 --epsilon 0.1 --method proden --profile paper --dry-run"
+    main(command.split())
     assert "a run takes about 13 days" in capsys.readouterr().out
+    main([*command.split(), "--epochs", "1", "--subset", "100"])
+    assert "meant for a GPU" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
