@@ -16,6 +16,8 @@ class Cavl(Method):
     trunk_passes = (1, 0)
     tuned_settings: ClassVar = {
         "few classes, long-tailed": {"learning_rate": 0.4},
+        "many classes": {"learning_rate": 0.4},
+        "many classes, long-tailed": {"learning_rate": 0.4},
     }
 
     def loss(self, batch: Batch) -> Tensor:

@@ -16,6 +16,7 @@ class Cc(Method):
     trunk_passes = (1, 0)
     tuned_settings: ClassVar = {
         "few classes, long-tailed": {"learning_rate": 0.4},
+        "many classes, long-tailed": {"learning_rate": 0.4},
     }
 
     def loss(self, batch: Batch) -> Tensor:

@@ -1,5 +1,7 @@
 """CRDPLL (Wu et al., ICML 2022): rule the non-candidates out, and make two views agree."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -15,6 +17,10 @@ class Crdpll(Method):
     """PLENCH's form, with two views. The consistency term ramps up over half of the epochs."""
 
     title = "CRDPLL"
+    tuned_settings: ClassVar = {
+        "many classes": {"learning_rate": 0.4},
+        "many classes, long-tailed": {"learning_rate": 0.4},
+    }
 
     consistency_weight: Tensor  # λ
 

@@ -27,6 +27,7 @@ class Lws(Method):
     own_settings: ClassVar = {"beta": 2.0, "sigmoid": False}
     tuned_settings: ClassVar = {
         "few classes, long-tailed": {"learning_rate": 0.4},
+        "many classes, long-tailed": {"learning_rate": 0.4},
     }
 
     def __init__(self, trunk: Trunk, candidates: Tensor, settings: Settings) -> None:

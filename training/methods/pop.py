@@ -28,6 +28,8 @@ class Pop(Proden):
     own_settings: ClassVar = {"window": 5, "warm_up": 0.5, "threshold": 1e-3, "growth": 1e-3}
     tuned_settings: ClassVar = {
         "few classes, long-tailed": {"learning_rate": 0.4},
+        "many classes": {"learning_rate": 0.4},
+        "many classes, long-tailed": {"learning_rate": 0.4},
     }
 
     history: Tensor
