@@ -1,5 +1,7 @@
 """Adding your own method: get a cell's training data, and save your outputs as a run."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping
 from pathlib import Path

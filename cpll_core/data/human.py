@@ -68,7 +68,7 @@ def _checked_bytes(name: str, path: Path) -> bytes:
 def import_human(name: str, source: Path | str) -> Path:
     """Check the authors' file against its checksum, and keep a copy."""
     content = _checked_bytes(name, Path(source).expanduser())
-    with atomic_write(human_path(name)) as file:
+    with atomic_write(human_path(name), keep_other=True) as file:
         file.write(content)
     return human_path(name)
 

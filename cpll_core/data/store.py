@@ -63,7 +63,7 @@ def import_dataset(name: str, source: Path | str) -> Path:
         order = official_order(spec, split, images, labels)
         ordered[f"x_{split}"] = _channels_last(images)[order]
         ordered[f"y_{split}"] = labels[order].astype(np.int64)
-    with atomic_write(dataset_path(spec.name)) as file:
+    with atomic_write(dataset_path(spec.name), keep_other=True) as file:
         np.savez(file, allow_pickle=False, **ordered)
     return dataset_path(spec.name)
 

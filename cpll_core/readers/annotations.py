@@ -13,6 +13,7 @@ from cpll_core.readers.ballots import (
     NOBODY,
     Ballots,
     classes_of,
+    counted_statuses,
     read_ballots,
     rejected_rows,
     replaced_votes,
@@ -21,7 +22,7 @@ from cpll_core.readers.by_id import NO_ROW, TextTable
 from cpll_core.readers.labels import LabelReader, spelling_key
 from cpll_core.readers.vote_files import read_vote_file
 from cpll_core.readers.vote_ids import COMPARED_IDS, VoteJoin
-from cpll_core.readers.vote_layout import VoteLayout, find_vote_layout, shown
+from cpll_core.readers.vote_layout import VoteLayout, find_vote_layout, shown, uncounted_classes
 from cpll_core.readers.vote_layout import vote_columns as vote_columns
 from cpll_core.readers.vote_options import VoteOptions
 from cpll_core.readers.vote_titles import TITLES
@@ -117,6 +118,11 @@ def _count_people_once(
 ) -> None:
     ballots = account.ballots
     signed = np.flatnonzero(account.counted & (ballots.person != NOBODY))
+    if revotes and not len(signed):
+        raise InputError(
+            "--revotes would have no effect: no vote names its annotator. Leave it out, or give "
+            "--votes-annotator."
+        )
     groups = rows[signed].astype(np.int64) * (ballots.person.max() + 1) + ballots.person[signed]
     ordered = np.sort(groups)
     has_several = pd.Series(groups).isin(ordered[1:][ordered[1:] == ordered[:-1]]).to_numpy()
@@ -203,6 +209,8 @@ def _columns_read(layout: VoteLayout) -> list[str]:
     taken = {position for found in used.values() for position in found}
     if unused := [position for position in range(len(table.header)) if position not in taken]:
         notes.append(f"Columns of {table.name} that are not used: {shown(table, unused)}.")
+    if statuses := counted_statuses(layout):
+        notes.append(f"Work with these statuses counts: {', '.join(statuses)[:200]}.")
     return notes
 
 
@@ -220,6 +228,8 @@ def _tally(
 
     account = _Account(ballots, np.ones(len(rows), dtype=bool))
     account.notes += [*_columns_read(layout), *join_notes]
+    if layout.counts and (lacking := uncounted_classes(layout.counts, outputs.class_names)):
+        account.warnings.append(f"{annotations.name} has no column of counts for {lacking}.")
     account.drop("rejected", rejected_rows(layout)[ballots.source])
     account.drop("unmatched", rows == NO_ROW)
     _refuse_leftovers(account, layout, join, joined, options)

@@ -1,5 +1,6 @@
 """A table of votes of any shape as one list of votes, and which of those count."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from cpll_core.readers.vote_layout import VoteLayout, shown
 from cpll_core.readers.vote_titles import is_titled, kind_of
 
 NOBODY = -1
-REJECTED = ("rejected", "cancelled", "canceled")
+REJECTED = re.compile("rejected|declined|cancell?ed|skipped|returned|expired|timed.?out")
 UNTICKED = (*NO_ANSWER, "false", "0", "no", "none")
 
 
@@ -84,13 +85,25 @@ def read_ballots(layout: VoteLayout, reader: LabelReader) -> Ballots:
     )
 
 
+def _has_words(layout: VoteLayout, position: int) -> bool:
+    """Whether a status is written out, such as "Approved", and is not a tick."""
+    return layout.table.header[position].casefold().endswith("status")
+
+
+def counted_statuses(layout: VoteLayout) -> list[str]:
+    """The statuses that are not known to mean rejected work."""
+    columns = (layout.table.coded(at) for at in layout.statuses if _has_words(layout, at))
+    words = (word for cells in columns for word in cells.values)
+    return [word for word in words if word and not REJECTED.fullmatch(spelling_key(word))]
+
+
 def rejected_rows(layout: VoteLayout) -> np.ndarray:
     """Whether each row of the table is work that was rejected or cancelled."""
     rejected = np.zeros(len(layout.table.rows), dtype=bool)
     for position in layout.statuses:
         cells = layout.table.coded(position).map(spelling_key)
-        if is_titled(layout.table.header[position], "status", "assignmentstatus"):
-            rejected |= cells.where(REJECTED.__contains__)
+        if _has_words(layout, position):
+            rejected |= cells.where(REJECTED.fullmatch)
         else:  # a tick or, in Mechanical Turk's column Reject, the reason
             rejected |= ~cells.where(UNTICKED.__contains__)
     return rejected

@@ -31,6 +31,7 @@ from cpll_core.readers.table import whole_row
 
 FILE_TITLES = ("file", "filename", "file name", "file_name", "image", "picture", "photo", "path")
 FILE_COLUMNS = COLUMNS | dict.fromkeys(FILE_TITLES, "file")
+RARE_ROWS = 2  # a class that is a candidate no more often than this may be a slip of the pen
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,16 @@ def _class_names(labels: list[str], candidates: list[str]) -> tuple[str, ...]:
     tokens += [label for label in labels if label.casefold() not in MISSING]
     spellings = {spelling_key(token): token for token in reversed(tokens)}
     return tuple(sorted(spellings.values(), key=str.casefold))
+
+
+def warn_of_rare_classes(names: tuple[str, ...], candidates: np.ndarray) -> None:
+    """A table names its classes only by using them, so a misspelling makes a new one."""
+    if rare := [f"'{names[k]}'" for k in np.flatnonzero(candidates.sum(axis=0) <= RARE_ROWS)]:
+        warnings.warn(
+            f"These classes are candidates in {RARE_ROWS} rows or fewer, so they can hardly be "
+            f"learnt. Check their spelling: {', '.join(rare)[:300]}.",
+            stacklevel=2,
+        )
 
 
 def _name_key(path: str) -> str:
@@ -129,6 +140,7 @@ def read_image_folder(
     limits.check_unpacked_size(len(table.files) * side * side * 3)
     names, labels, mask = table.classes()
     as_candidates(mask, mask.shape, table.name_row)
+    warn_of_rare_classes(names, mask)
     images = []
     for row, file in enumerate(table.files):
         try:

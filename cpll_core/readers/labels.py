@@ -34,7 +34,7 @@ class AmbiguousLabelsError(InputError):
 def spelling_key(text: str) -> str:
     """What two spellings of one name have in common."""
     folded = unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
-    if re.fullmatch(r"-?\d\.\d+e[+-]0\d", folded):  # as np.savetxt writes numbers
+    if re.fullmatch(r"-?\d(\.\d+)?e[+-]0\d", folded):  # as np.savetxt and spreadsheets write it
         folded = repr(float(folded))
     whole = re.fullmatch(r"([+-]?\d{1,9})([.,]0*)?", folded)
     return str(int(whole[1])) if whole else folded

@@ -112,9 +112,11 @@ def read_text(path: Path, encoding: str | None, is_table: bool = True) -> tuple[
     except LookupError as error:
         raise InputError(f"There is no encoding '{encoding}'. Try a name like cp1250.") from error
     content = _unpacked(path, is_table) if path.suffix.lower() == ".gz" else path.read_bytes()
-    decoded = charset_normalizer.from_bytes(
+    fitting = charset_normalizer.from_bytes(
         content, cp_isolation=["utf_8", "utf_16", assumed], threshold=1.0
-    ).best()
+    )
+    # They come with the tidiest text first, but no other encoding is valid UTF-8 by accident.
+    decoded = min(fitting, key=lambda match: match.encoding != "utf_8", default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(
             f"{path.name} is not a text table in Unicode or {assumed}. If it is text, "

@@ -30,6 +30,16 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> Record:
     return found
 
 
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
+
+
+def _decoded(text: str, name: str) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} cannot be read as JSON: {error}.") from error
+
+
 def _answers(annotation: Record) -> Record:
     """What a Label Studio annotation gives each of its controls."""
     answers: dict[str, list[Any]] = {}
@@ -95,14 +105,11 @@ def _read_json(path: Path, encoding: str | None) -> TextTable:
     limits.check_file_size(path)
     is_one_document = ".json" in map(str.lower, path.suffixes[-2:])
     text, notes = read_text(path, encoding, is_table=not is_one_document)
-    decode = json.JSONDecoder(object_pairs_hook=_unique_keys).decode
-    try:
-        if is_one_document:
-            document = decode(text.content.decode())
-        else:
-            document = [decode(line) for line in text.lines() if line.strip()]
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path.name} cannot be read as JSON: {error}.") from error
+    if is_one_document:
+        document = _decoded(text.content.decode(), path.name)
+    else:
+        filled = ((number, line) for number, line in enumerate(text.lines(), 1) if line.strip())
+        document = [_decoded(line, f"Line {number} of {path.name}") for number, line in filled]
     try:
         numbered = list(_records(document))
     except (AttributeError, KeyError, TypeError) as error:

@@ -108,7 +108,18 @@ class _Columns:
         return np.random.default_rng(0).choice(rows, min(rows, SAMPLE_ROWS), replace=False)
 
     def sample(self, position: int) -> Coded:
-        return self.table.coded(position).take(self._sampled_rows)
+        """Some of a column's cells. One with few values is whole, since it may be nearly blank."""
+        cells = self.table.coded(position)
+        return cells if len(cells.distinct) <= SAMPLE_ROWS else cells.take(self._sampled_rows)
+
+    def holds_counts(self, position: int) -> bool:
+        values = self.sample(position).values
+        return any(values) and all(count_in(value) is not None for value in values)
+
+    def count_pairs(self, position: int, other: int) -> int:
+        """How many different pairs of cells the two columns have."""
+        first, second = map(self.table.coded, (position, other))
+        return len(pd.unique(first.codes.astype(np.int64) * len(second.distinct) + second.codes))
 
     def is_class_number(self, token: str) -> bool:
         key = spelling_key(token)
@@ -225,6 +236,34 @@ def _find_counts(columns: _Columns) -> dict[int, int]:
     return counts
 
 
+def uncounted_classes(counts: dict[int, int], names: Sequence[str]) -> str:
+    """The classes that have no column of counts, as messages name them."""
+    counted = set(counts.values())
+    return ", ".join(f"'{name}'" for k, name in enumerate(names) if k not in counted)[:200]
+
+
+def _refuse_stray_counts(columns: _Columns, counts: dict[int, int]) -> None:
+    """A class with no column, beside a column of no class, is likely a slip in a title."""
+    lacking = uncounted_classes(counts, columns.reader.names)
+    if lacking and (strays := list(filter(columns.holds_counts, columns.of_kind(None, "label")))):
+        raise InputError(
+            f"{columns.table.name} has no column of counts for {lacking}, and "
+            f"{shown(columns.table, strays)} is titled by no class. Correct the title, or name the "
+            "columns to count with --votes-counts."
+        )
+
+
+def _refuse_tallies(columns: _Columns, labels: int) -> None:
+    """Refuse a row per label with its number of votes, which would pass for one vote."""
+    kinds = ("count", "label") if columns.kinds[labels] == "annotator" else ("count",)
+    if tallies := list(filter(columns.holds_counts, columns.of_kind(*kinds))):
+        raise InputError(
+            f"{columns.table.name} seems to give each label's number of votes, under "
+            f"{shown(columns.table, tallies)}. Save those as a table with a column per class. If "
+            "each row is one vote, name its label with --votes-labels."
+        )
+
+
 def _find_id(columns: _Columns) -> int:
     titled = columns.of_kind("id", "input")
     if any(is_titled(title, "annotationid") for title in columns.table.header):
@@ -283,11 +322,18 @@ def _find_labels(columns: _Columns, has_annotator: bool) -> list[int]:
     is_wide = is_wide and not any(position in titled for position in found)
     inputs = [family_of(header[at]) for at, kind in enumerate(columns.kinds) if kind == "input"]
     has_several_items = len(set(inputs)) < len(inputs)  # a task that showed image1, image2, …
-    if len(found) == 1 or (found and (is_family or is_wide) and not has_several_items):
+    # Numbers in a column per class, and perhaps a total, could be counts.
+    could_be_counts = not is_by_name and len(found) - len(columns.reader.names) in (0, 1)
+    could_be_counts = could_be_counts and "annotator" not in (columns.kinds[at] for at in found)
+    # Such as a person who skipped most rows
+    others = [at for at in possible if at not in found] if is_wide else []
+    doubtful = [at for at in others if columns.label_share(at, by_name=True)]
+    is_clear = (is_family or is_wide) and not (has_several_items or could_be_counts or doubtful)
+    if len(found) == 1 or (found and is_clear):
         return found
     classes = ", ".join(columns.reader.names[:5])
     question = f"which columns hold people's labels ({classes[:200]})"
-    columns.ask(question, found, "--votes-labels or --votes-counts")
+    columns.ask(question, [*found, *doubtful], "--votes-labels or --votes-counts")
 
 
 def _find_annotator(columns: _Columns, id_column: int | None, is_long: bool) -> int | None:
@@ -304,7 +350,7 @@ def _find_annotator(columns: _Columns, id_column: int | None, is_long: bool) -> 
     doubtful = []
     for position in untitled:
         cells = table.coded(position)
-        pairs = len(pd.unique(items.codes.astype(np.int64) * len(cells.distinct) + cells.codes))
+        pairs = columns.count_pairs(id_column, position)
         tells_votes_apart = len(items.distinct) < pairs and pairs >= len(cells) / 2
         if tells_votes_apart and pairs < len(cells) and cells.equals("").mean() < 0.1:
             doubtful.append(position)
@@ -343,10 +389,13 @@ def find_vote_layout(
         counts = _find_counts(columns)
     if options.id_column is None:
         ids = columns.take([_find_id(columns)])
+    if counts and not options.count_columns:
+        _refuse_stray_counts(columns, counts)
     if not labels and not counts:
-        labels = columns.take(
-            _find_labels(columns, bool(annotators or columns.of_kind("annotator")))
-        )
+        has_annotator = bool(annotators or columns.of_kind("annotator"))
+        labels = columns.take(_find_labels(columns, has_annotator))
+        if len(labels) == 1:
+            _refuse_tallies(columns, labels[0])
     id_column = next(iter(ids), None)
     annotator = next(iter(annotators), None)
     if options.annotator_column is None:

@@ -13,12 +13,13 @@ _ITEM = (
 # The first that fits counts. Titles are in lower case, without spaces, hyphens and underscores.
 KINDS = {
     "input": r"(input|data)\..*",  # what a tool showed, and nobody's answer
-    "status": r"(assignment)?status|reject(ed)?|(was)?cancell?ed",
+    "status": r".*status|reject(ed)?|(was)?cancell?ed",
     "time": r"(updated|created|submit(ted)?|completed)(at|time|on)?|time(stamp)?|date(time)?",
-    "annotator": rf"({_PERSON})(id|name|email)?|completedby|email",
+    "annotator": rf".*({_PERSON})(ids?|name|email)|{_PERSON}|completedby|email",
     "truth": r".*(gold|truth|expected|predict|majority|consensus).*|(true|correct|final|model).*",
     "label": r"answer\..*|(label|annotation|answer|response|vote|choice|class|category)s?\d*",
     "id": rf"id|({_ITEM})(id|name|path|url)?",
+    "count": r"n|(n|num|number)(of)?votes|(vote)?counts?|freq(uency)?",
     "measure": r".*(confidence|seconds|duration|leadtime|score|agreement|reward|rate)",
     "bookkeeping": r"(annotation|assignment|hit|hittype|vote|row|project|batch)id|approve",
 }

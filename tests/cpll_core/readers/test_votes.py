@@ -180,6 +180,56 @@ def test_counts_with_no_ids_or_titles_are_joined_in_order_only_when_asked(join):
     assert_is_the_same(join(text, id_column="none", count_columns=["1", "2", "3"]))
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("v.csv", by_row(["cat", "sealion", "Vögel"], COUNTS), "for 'sea lion', and 'sealion'"),
+        ("v.csv", by_row(["class_0", "class_1", "class_2"], COUNTS.clip(max=2)), "or --votes-counts"),
+        ("v.csv", as_csv(["id", "label", "count"], [(n, "cat", 2) for n in IDS]), "under 'count'"),
+        ("v.json", json.dumps({name: {"cat": 2, "Vögel": 0} for name in IDS}), "column per class"),
+    ],
+    ids=["misspelt", "untitled", "a row per label", "a map"],
+)
+def test_counts_are_never_taken_for_something_else(join, name, content, cause):
+    with pytest.raises(InputError, match=cause):
+        join(content, name)
+
+
+def test_a_class_with_no_column_of_counts_is_named(join):
+    assert "counts for 'Vögel'" in join(by_row(NAMES[:2], COUNTS[:, :2])).warnings[0]
+
+
+def test_a_status_under_any_title_rejects_and_the_others_are_named(join):
+    rows = [*((*vote, "fine") for vote in VOTES), (IDS[0], "Dee", "Vögel", "REJECTED")]
+    outputs = join(as_csv(["id", "ASSIGNMENT:worker_id", "label", "review_status"], rows))
+    assert_is_the_same(outputs)
+    assert "Work with these statuses counts: fine." in outputs.notes
+
+
+def test_an_annotator_with_one_vote_in_a_long_table_is_found(join):
+    rows = np.arange(3000) % ROWS
+    outputs = replace(NUMBERED, probs=OUTPUTS.probs[rows], labels=OUTPUTS.labels[rows])
+    cells = [[number, *NAMES[CHOSEN[row]], ""] for number, row in enumerate(rows)]
+    cells[7][-1] = "cat"
+    assert "has 9,001 votes" in said(join(as_csv(["id", *PEOPLE, "Dee"], cells), outputs=outputs))
+
+
+def test_one_who_mostly_skips_is_asked_about(join):
+    cells = np.column_stack([NAMES[CHOSEN], ["Skip"] * 20 + ["cat"] * 4])
+    with pytest.raises(InputError, match=r"'Cy', 'Dee'\. Say which with --votes-labels"):
+        join(by_row([*PEOPLE, "Dee"], cells))
+
+
+def test_utf8_stays_utf8_beside_control_characters(join):
+    text = SHAPES["mturk-ticks.csv"].replace("Which animal?", "\x1b[32mWhich animal?\x1b[0m", 1)
+    assert_is_the_same(join(text))
+
+
+def test_revotes_needs_annotators(join):
+    with pytest.raises(InputError, match="--revotes would have no effect"):
+        join(SHAPES["anonymous.csv"], revotes="all")
+
+
 def test_a_share_is_no_count(join):
     with pytest.raises(InputError, match="whole number of votes"):
         join(by_row(NAMES, COUNTS / 3))

@@ -127,6 +127,7 @@ SHAPES = {
     "label-studio.json": _as_json(label_studio_tasks()),
     "label-studio-min.json": _as_json(label_studio_records()),
     "label-studio.csv": pd.DataFrame(label_studio_records())
+    .astype({"annotator": str})
     .sort_index(axis=1)
     .to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"),
     "map.json": _as_json(
