@@ -53,7 +53,7 @@ def figures(outputs: Outputs | None = None, /, **parameters: object) -> list[go.
     for exhibit in _exhibits(Context(view, catalog, upload)):
         for chart in exhibit.charts:
             still = chart.at(ALPHAS.index(view.alpha))
-            layout = still.layout | chart.for_saving(caption(exhibit.setting | chart.setting))
+            layout = still.layout | chart.for_saving(caption(chart.described(exhibit.setting)))
             layout["shapes"] = [s for s in layout.get("shapes", []) if s.get("name") != CURSOR]
             found.append(go.Figure(still.data, layout | {"template": "none"}))
     return found

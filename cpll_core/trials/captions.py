@@ -5,11 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from cpll_core.conformal.scores import Score, as_score
+from cpll_core.checks import UNKNOWN
+from cpll_core.conformal.scores import Score, as_score, score_kind
+from cpll_core.conformal.temperature import FITTED
 from cpll_core.files.export import FORMATS, escape_markdown, to_csv, to_latex
 from cpll_core.runs.catalog import RunEntry
+from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import Setup
 
 Setting = dict[str, str]
@@ -18,6 +22,7 @@ ALWAYS_NAMED = ("score", "rule", "seed")
 RENAMED = {"epsilon": "calibration_epsilon", "seed": "split_seed"}  # runs have both too
 SPEAK_FOR_THEMSELVES = ("dataset", "method", "profile", "candidates", "score", "rule")
 LONGEST_STEM = 240
+FAIR_SIZE = {"score": "lac", "temperature": FITTED, "rule": "matched coverage"}
 
 
 def _text(value: object) -> str:
@@ -50,6 +55,23 @@ def procedure_setting(alpha: float | str, setup: Setup) -> Setting:
         if getattr(score, name) != getattr(Score, name):
             found[name] = _text(getattr(score, name))
     return found
+
+
+def idle_choices(setup: Setup, outputs: Outputs) -> set[str]:
+    """The names in a `procedure_setting` whose values change nothing for these outputs."""
+    idle = set()
+    if outputs.candidates is not None:  # none are drawn
+        idle |= {"calibration_epsilon", "flips", "people"}
+    if (setup.calibration_size or np.inf) >= len(outputs.labels):
+        idle.add("calibration_size")
+    labelled = np.count_nonzero(outputs.labels != UNKNOWN)
+    if not setup.uses_labels or (setup.verified or np.inf) >= labelled:
+        idle.add("verified")
+    is_sampled = not {"calibration_size", "verified"} <= idle or setup.calibrating_rule.uses_votes
+    is_randomized = score_kind(as_score(setup.score).name).is_randomized
+    if outputs.has_own_split and not (is_sampled or is_randomized):
+        idle.add("split_seed")
+    return idle
 
 
 def caption(setting: Setting) -> str:

@@ -1,12 +1,15 @@
 """Reasons for doubt that hold at every α."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from cpll_core.comparison.ranking import lone_notes
+from cpll_core.conformal.rules import RULES
+from dashboard.content.control_names import in_page_terms
 from dashboard.content.figures.style import Json
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.entries import Entry
+from dashboard.model.state import View
 
 
 def _unusual_candidates(context: Context) -> list[str]:
@@ -24,15 +27,43 @@ def _unusual_candidates(context: Context) -> list[str]:
     return found
 
 
+def _waiting_choices(view: View) -> list[str]:
+    """Choices that the view keeps, though its rule cannot use them."""
+    waiting = {}
+    if view.class_conditional and not view.setup.class_conditional:
+        waiting["One threshold per class"] = [n for n, r in RULES.items() if r.allows_per_class]
+    if view.confidence and not view.setup.confidence:
+        waiting[f"Be {view.confidence:.0%} sure"] = [
+            name for name, rule in RULES.items() if rule.takes_confidence
+        ]
+    return [
+        f"“{choice}” is on, but does not act under the rule {view.rule}. It does under "
+        f"{' or '.join(rules)}."
+        for choice, rules in waiting.items()
+    ]
+
+
+def attributed(notes: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each note once, from the notes of each name. One that not all have starts with who has it."""
+    holders: dict[str, list[str]] = {}
+    for name, texts in notes.items():
+        for text in texts:
+            holders.setdefault(text, []).append(name)
+    return [
+        text if len(names) == len(notes) else f"{', '.join(names)}: {text}"
+        for text, names in holders.items()
+    ]
+
+
 def doubts(context: Context, entries: Sequence[Entry]) -> list[Json]:
-    """Notes that hold at every α: unusual candidates, and the first entry's warnings, if any."""
+    """Notes that hold at every α: unusual choices, and the entries' warnings."""
     found = context.each(entries, lambda entry: compute.data_warnings(entry, context.setup))
-    warnings = next(filter(None, found.values()), [])
-    remarks = _unusual_candidates(context)
+    warnings = attributed({entry.title: texts for entry, texts in found.items()})
+    remarks = _unusual_candidates(context) + _waiting_choices(context.view)
     remarks += lone_notes(context.runs_among(entries), context.catalog.entries)
     if context.view.baselines and context.missing_outputs:
         remarks.append(context.missing_outputs)
     return [
         *({"kind": "info", "text": text} for text in remarks),
-        *({"kind": "warning", "text": text} for text in warnings),
+        *({"kind": "warning", "text": in_page_terms(text)} for text in warnings),
     ]

@@ -1,5 +1,7 @@
 """HTML fragments. Everything is escaped here, so users' text stays text."""
 
+import re
+from collections.abc import Mapping
 from html import escape
 
 import pandas as pd
@@ -8,19 +10,33 @@ from cpll_core.files.export import Marks
 from dashboard.content.figures.style import Look
 
 
+def _prose(text: str) -> str:
+    """Messages are shared with the command line, and put its commands in backticks."""
+    return re.sub(r"`(cpll[^`]*)`", r"<code>\1</code>", escape(text))
+
+
 def notice(text: str, kind: str = "warning") -> str:
     """A boxed message. `kind` is "info", "warning" or "error"."""
-    return f'<p class="cpll-note {kind}" role="status">{escape(text)}</p>'
+    return f'<p class="cpll-note {kind}" role="status">{_prose(text)}</p>'
 
 
 def paragraph(text: str, kind: str = "") -> str:
     """Plain text. `kind` is "", "small" or "lead"."""
-    return f'<p class="cpll-text {kind}">{escape(text)}</p>'
+    return f'<p class="cpll-text {kind}">{_prose(text)}</p>'
 
 
 def heading(text: str) -> str:
     """A section's title."""
     return f'<h2 class="cpll-heading">{escape(text)}</h2>'
+
+
+def facts(values: Mapping[str, str]) -> str:
+    """Named values in a row, which wraps on a narrow screen."""
+    items = "".join(
+        f"<div><dt>{escape(name)}</dt><dd>{escape(value)}</dd></div>"
+        for name, value in values.items()
+    )
+    return f'<dl class="cpll-facts">{items}</dl>'
 
 
 def _swatch(look: Look) -> str:

@@ -10,6 +10,7 @@ from cpll_core.conformal.rules import OrderStatistic
 from cpll_core.data import DATASETS
 from cpll_core.trials.captions import Setting
 from cpll_core.trials.evaluation import Setup, Trial
+from cpll_core.trials.verification import DRAWS
 from dashboard.content import cards, wording
 from dashboard.content.detail import row_detail
 from dashboard.content.doubts import doubts
@@ -29,6 +30,7 @@ from dashboard.model.caching import current_catalog, per_entry
 from dashboard.model.compute import Curves
 from dashboard.model.context import Context, E
 from dashboard.model.entries import Entry, Upload, provenance
+from dashboard.model.origin import Origin
 from dashboard.model.state import ALPHAS, CHARTS, VERIFIED_COUNTS, View
 
 METRICS = ("mean_size", "coverage")
@@ -149,10 +151,14 @@ def examples(entry: Entry, setup: Setup) -> tuple[list[Json], dict[int, Json]]:
     return shown, details_of(trial, look_of(entry), shown)
 
 
+def explore_origin(context: Context, results: Mapping[Entry, Curves]) -> Origin:
+    """What makes Explore's table."""
+    return context.origin(results, splits=next(iter(results.values())).splits)
+
+
 def explore_setting(context: Context, results: Mapping[Entry, Curves]) -> Setting:
-    """What Explore's tables hold."""
-    splits = next(iter(results.values())).splits
-    return context.setting(results) | ({"splits": str(splits)} if splits > 1 else {})
+    """What that table holds."""
+    return explore_origin(context, results).setting
 
 
 def _subject(context: Context, focus: Entry) -> list[str]:
@@ -177,12 +183,32 @@ def _offered_tabs(context: Context, focus: Entry, curves: Curves) -> dict[str, s
     return {key: title for key, title in CHARTS.items() if is_offered.get(key, True)}
 
 
+def _chart_origins(context: Context, results: Mapping[Entry, Curves], tab: str) -> list[Origin]:
+    """What makes each of a tab's two charts."""
+    every = explore_origin(context, results)
+    first_split = context.origin([context.focus(results)])
+    if tab == "scores":
+        scores = first_split.without("keep_top")
+        if context.setup.class_conditional:  # no Q is drawn
+            scores = scores.without("alpha")
+        return [scores, first_split]
+    if tab == "verified":
+        return [first_split.having(verified="as marked", draws=str(DRAWS))] * 2
+    if tab == "epsilon":
+        return [every.having(epsilon=", ".join(f"{value:g}" for value in context.epsilons))] * 2
+    return [every.without("alpha")] * 2
+
+
 def _charts(context: Context, results: Mapping[Entry, Curves], tab: str) -> list[Chart]:
     charts = BUILDERS[tab](context, results)
-    if tab == "epsilon":
-        every = ", ".join(f"{epsilon:g}" for epsilon in context.epsilons)
-        return [replace(chart, setting={"epsilon": every}) for chart in charts]
-    return charts
+    return list(map(Chart.made_by, charts, _chart_origins(context, results, tab)))
+
+
+def _with_origins(details: Mapping[int, Json], origin: Origin) -> dict[int, Json]:
+    return {
+        row: detail | {"chart": detail["chart"].made_by(origin.having(row=str(row)))}
+        for row, detail in details.items()
+    }
 
 
 def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, Setting]:
@@ -218,7 +244,7 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, S
         "sliders": sliders,
         "verdict": wording.verdict_lines(context.setup, focus, curves),
         "pictures": {"cards": shown[:FIRST_ROW]},
-        "details": details,
+        "details": _with_origins(details, context.origin([focus])),
         "tabs": offered,
         "charts": {t: _charts(context, results, t) for t in offered if t == opened or t in tabs},
         "headline": wording.headline(results) | {"focus": focus.key},

@@ -6,6 +6,7 @@ from cpll_core.readers.vote_options import VoteOptions
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.entries import Entry, Upload
+from dashboard.model.origin import Origin
 
 
 def _load(entry: Entry) -> str:
@@ -25,38 +26,33 @@ def _load(entry: Entry) -> str:
     )
 
 
-def _loaders(context: Context) -> str:
-    if not (upload := context.shown_upload):
+def _loaders(origin: Origin) -> str:
+    first = origin.entries[0]
+    if not isinstance(first, Upload):
         return "load_run"
-    return "read_outputs" if upload.votes == VoteOptions() else "read_outputs, VoteOptions"
+    return "read_outputs" if first.votes == VoteOptions() else "read_outputs, VoteOptions"
 
 
-def _over_splits(context: Context, runs: str) -> str:
-    view = context.view
-    return f"""from cpll_core import Setup, {_loaders(context)}, repeat
+def _over_splits(origin: Origin, runs: str) -> str:
+    return f"""from cpll_core import Setup, {_loaders(origin)}, repeat
 
 runs = {{
 {runs}}}
-setup = {context.setup!r}
+setup = {origin.setup!r}
 for name, run in runs.items():
-    by_split = repeat(run, alpha={view.alpha}, setup=setup, splits={view.splits})
+    by_split = repeat(run, alpha={origin.alpha}, setup=setup, splits={origin.splits})
     print(name, by_split[["coverage", "mean_size", "empty_rate"]].mean().to_dict())
 """
 
 
-def code_for(context: Context, entries: Sequence[Entry]) -> str:
-    """A script that prints the entries' figures in this view."""
-    view = context.view
-    setup = context.setup
-    runs = "".join(f"    {entry.title!r}: {_load(entry)},\n" for entry in entries)
-    if compute.mean_curves(entries[0], setup, view.splits).splits > 1:
-        return _over_splits(context, runs)
+def _one_split(origin: Origin, runs: str) -> str:
+    setup = origin.setup
     more = ""
     if setup.uses_labels:
         more = f"labels=split.verified_labels({setup.verified}), confidence={setup.confidence}, "
     if setup.calibrating_rule.uses_votes:
         more = "votes=split.votes, "
-    return f"""from cpll_core import audit, calibrate, draw_split, {_loaders(context)}, set_metrics
+    return f"""from cpll_core import audit, calibrate, draw_split, {_loaders(origin)}, set_metrics
 
 runs = {{
 {runs}}}
@@ -66,7 +62,8 @@ for name, run in runs.items():
         calibration_size={setup.calibration_size}, flips={setup.flips!r}, people={setup.people}
     )
     predictor = calibrate(
-        split.probs, split.candidates, alpha={view.alpha}, score={view.score!r}, rule={view.rule!r},
+        split.probs, split.candidates, alpha={origin.alpha},
+        score={setup.score!r}, rule={setup.rule!r},
         keep_top={setup.keep_top}, class_conditional={setup.class_conditional}, seed={setup.seed},
         {more}temperature={setup.temperature!r}, offsets={setup.offsets}, ids=split.ids,
     )
@@ -75,3 +72,15 @@ for name, run in runs.items():
     if not split.labelled_test_rows:
         print(audit(predictor, split.test_probs, split.test_candidates))
 """
+
+
+def code_of(origin: Origin) -> str:
+    """A script that prints each entry's figures."""
+    runs = "".join(f"    {entry.title!r}: {_load(entry)},\n" for entry in origin.entries)
+    return _over_splits(origin, runs) if origin.splits > 1 else _one_split(origin, runs)
+
+
+def code_for(context: Context, entries: Sequence[Entry]) -> str:
+    """`code_of` the entries in this view."""
+    curves = compute.mean_curves(entries[0], context.setup, context.view.splits)
+    return code_of(context.origin(entries, splits=curves.splits))

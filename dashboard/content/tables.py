@@ -13,13 +13,19 @@ from cpll_core.conformal.rules import RULES
 from cpll_core.data.grid import METHOD_TITLES
 from cpll_core.files.export import Marks
 from cpll_core.runs.catalog import RunEntry, by_profile
-from cpll_core.trials.summaries import summary_text
+from cpll_core.trials.summaries import shown_digits, summary_text
 from cpll_core.trials.verdict import VERDICTS
 from dashboard.content.figures.style import Look, look_of
-from dashboard.content.wording import fixed, with_spread
+from dashboard.content.wording import fixed, headline
 from dashboard.model.compute import Curves
 from dashboard.model.entries import Entry, epochs_text, identity
 from dashboard.model.state import ALPHAS
+
+FAIR_SIZE_NOTE = (
+    "The fair size is that of lac sets at the fitted temperature and a coverage of exactly 1 − α. "
+    "The setting's score and rule act on the last three columns only."
+)
+PAPER_MARKS = "▼ is below the claimed band. A dash is a value that we do not have."
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class Table:
     looks: list[Look] | None = None  # one per row, where rows are methods
     latex: str = ""
     is_drawn: bool = True
+    note: str = ""  # what a reader of the LaTeX needs, who has not seen the page
 
 
 def _text(summary: Summary | pd.Series, metric: str) -> str:
@@ -40,25 +47,38 @@ def _text(summary: Summary | pd.Series, metric: str) -> str:
 
 
 def explore_table(results: Mapping[Entry, Curves], alpha: float) -> Table:
-    """Each entry's figures at one α."""
+    """Explore's table at one α."""
     step = ALPHAS.index(alpha)
-    columns = ("alpha", "coverage", "verdict", "mean_size", "empty_rate", "coverage_sd")
-    rows = [
-        identity(entry) | {c: curves.table[c].iat[step] for c in columns}
-        for entry, curves in results.items()
-    ]
+    drawn = headline(results)
     shown = [
-        (
-            r["method"],
-            with_spread(r["coverage"], r["coverage_sd"]),
-            VERDICTS[r["verdict"]],
-            fixed(r["mean_size"], 2),
-            f"{r['empty_rate']:.1%}",
-        )
-        for r in rows
+        [row["name"], *(cell if isinstance(cell, str) else cell[step] for cell in row["cells"])]
+        for row in drawn["rows"]
     ]
-    titles = ["Method", "Coverage", "Verdict", "Set size", "Empty"]
-    return Table(pd.DataFrame(shown, columns=titles), pd.DataFrame(rows))
+    columns = ("alpha", "coverage", "verdict", "mean_size", "empty_rate", "coverage_sd")
+    exact = []
+    for entry, curves in results.items():
+        row = identity(entry) | {column: curves.table[column].iat[step] for column in columns}
+        tail_mass = curves.table["tail_mass"].iat[step]
+        row["oracle_size"] = None if curves.oracle is None else curves.oracle["mean_size"].iat[step]
+        row["threshold"] = None if np.ndim(tail_mass) else 1 - tail_mass
+        exact.append(row | {"accuracy": entry.accuracy})
+    titles = [title for title, _ in drawn["columns"]]
+    return Table(pd.DataFrame(shown, columns=titles), pd.DataFrame(exact))
+
+
+def grid_table(cells: pd.DataFrame) -> Table:
+    """The two heat maps' numbers, from a row of `cells` for each ρ and ε."""
+    shown = []
+    for metric, title in {"mean_size": "Set size", "coverage": "Coverage"}.items():
+        for rho, values in cells.pivot(index="rho", columns="epsilon", values=metric).iterrows():
+            texts = {
+                f"ε = {e:g}": fixed(value, shown_digits(metric)) for e, value in values.items()
+            }
+            shown.append({"Measure": title, "ρ": f"{rho:g}"} | texts)
+    exact = cells[["rho", "epsilon", "alpha", "coverage", "verdict", "mean_size"]]
+    exact = exact.sort_values(["rho", "epsilon"])
+    note = "One split per cell. A dash is a cell that was not trained."
+    return Table(pd.DataFrame(shown), exact, is_drawn=False, note=note)
 
 
 def _rank_text(row: pd.Series, name: str, rivals: int) -> str:
@@ -105,7 +125,8 @@ def leaderboard_table(board: pd.DataFrame, entries: Sequence[Entry], score: str)
         for row in best_methods(exact.to_dict("index"), metric)
         if rivals > 1
     ]
-    return Table(pd.DataFrame(shown), exact, _alarms(exact), bold, list(map(look_of, entries)))
+    looks = list(map(look_of, entries))
+    return Table(pd.DataFrame(shown), exact, _alarms(exact), bold, looks, note=FAIR_SIZE_NOTE)
 
 
 def profiles_table(summaries: Mapping[RunEntry, Summary], score: str) -> Table:
@@ -120,7 +141,8 @@ def profiles_table(summaries: Mapping[RunEntry, Summary], score: str) -> Table:
     exact = pd.DataFrame(
         identity(entry) | {"device": entry.device} | summary for entry, summary in summaries.items()
     )
-    return Table(pd.DataFrame(shown), exact, _alarms(exact), looks=list(map(look_of, summaries)))
+    looks = list(map(look_of, summaries))
+    return Table(pd.DataFrame(shown), exact, _alarms(exact), looks=looks, note=FAIR_SIZE_NOTE)
 
 
 def training_text(runs: Sequence[RunEntry]) -> str:
@@ -140,7 +162,9 @@ def reliability_table(rows: Mapping[Entry, dict[str, float]]) -> Table:
         for entry, row in rows.items()
     ]
     exact = [identity(entry) | row for entry, row in rows.items()]
-    return Table(pd.DataFrame(shown), pd.DataFrame(exact), looks=list(map(look_of, rows)))
+    note = "Each measure is of the probabilities as stored, and then as the setting corrects them."
+    looks = list(map(look_of, rows))
+    return Table(pd.DataFrame(shown), pd.DataFrame(exact), looks=looks, note=note)
 
 
 def groups_table(summaries: Mapping[Entry, Summary]) -> Table:
@@ -154,7 +178,9 @@ def groups_table(summaries: Mapping[Entry, Summary]) -> Table:
         for entry, summary in summaries.items()
         for group in GROUPS
     ]
-    return Table(pd.DataFrame(shown), pd.DataFrame(exact), looks=list(map(look_of, summaries)))
+    note = "Coverage of the thirds of the classes, from the most training images to the fewest."
+    looks = list(map(look_of, summaries))
+    return Table(pd.DataFrame(shown), pd.DataFrame(exact), looks=looks, note=note)
 
 
 def paper_table(
@@ -191,7 +217,8 @@ def paper_table(
                 more = {"coverage": row["coverage"], "device": entry.device}
                 exact.append(identity(entry) | sizes | more)
     columns = ["Setting", "Measure", *names.values(), "Our models"]
-    return Table(pd.DataFrame(shown, columns=columns).fillna("–"), pd.DataFrame(exact), alarms)
+    frame = pd.DataFrame(shown, columns=columns).fillna("–")
+    return Table(frame, pd.DataFrame(exact), alarms, note=PAPER_MARKS)
 
 
 def _promise(rule: str) -> str:

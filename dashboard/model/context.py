@@ -10,12 +10,13 @@ from cpll_core.data import dataset_title, pictures_path
 from cpll_core.data.human import VOTES, human_path
 from cpll_core.errors import InputError
 from cpll_core.runs.catalog import Catalog, RunEntry
-from cpll_core.trials.captions import Setting, procedure_setting, runs_setting
+from cpll_core.trials.captions import Setting
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.splits import DEFAULT_EPSILON, default_epsilon
 from cpll_core.trials.verification import USUAL_LABELS
 from dashboard.model import compute
 from dashboard.model.entries import Entry, Pictures, Upload
+from dashboard.model.origin import Origin
 from dashboard.model.state import UPLOAD, View, cell_entries, settle
 
 T = TypeVar("T")
@@ -135,12 +136,15 @@ class Context:
         """Those of the entries that are stored runs."""
         return [run for run in self.catalog.entries if run in entries]
 
+    def origin(
+        self, entries: Iterable[Entry], setup: Setup | None = None, splits: int = 1
+    ) -> Origin:
+        """What makes these entries' sets, under the view's setup or another."""
+        return Origin(tuple(entries), setup or self.setup, self.view.alpha).over(splits)
+
     def setting(self, entries: Collection[Entry], setup: Setup | None = None) -> Setting:
         """What an export of these entries holds, under the view's setup or another."""
-        held = runs_setting(self.runs_among(entries))
-        if self.upload and self.upload in entries:
-            held = {"dataset": "upload", "method": self.upload.title}
-        return held | procedure_setting(self.view.alpha, setup or self.setup)
+        return self.origin(entries, setup).setting
 
     def each(self, entries: Iterable[E], compute: Callable[[E], T]) -> dict[E, T]:
         """Results per entry. One that fails, as a damaged file does, is named and skipped."""

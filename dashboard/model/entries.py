@@ -47,10 +47,10 @@ class Upload:
     def outputs(self) -> Outputs:
         """The file's outputs, with the annotations as candidates and the sheet's labels."""
         outputs = self.as_read
+        base = self.options.get("label_base")
         if self.annotations:
-            base = self.options.get("label_base")
             outputs = with_annotations(outputs, self.annotations, self.min_votes, base, self.votes)
-        return with_verified(outputs, self.sheet) if self.sheet else outputs
+        return with_verified(outputs, self.sheet, base) if self.sheet else outputs
 
     @property
     def accuracy(self) -> float | None:

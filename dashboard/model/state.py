@@ -126,7 +126,7 @@ class View:
 
     @property
     def setup(self) -> Setup:
-        """The view's choices, as the library takes them."""
+        """The view's choices as the library takes them, less those that the rule cannot use."""
         return Setup(
             score=self.score,
             rule=self.rule,
@@ -141,7 +141,7 @@ class View:
             confidence=self.confidence,
             temperature=self.temperature,
             offsets=self.offsets,
-        )
+        ).with_rule(self.rule)
 
     def parameters(self) -> dict[str, str]:
         """What differs from the defaults, and always the setting that the numbers depend on."""
@@ -237,7 +237,7 @@ def parse(
         older = _nearest(asked["calibration_epsilon"], LESSON_EPSILONS)
         asked.setdefault("lesson_epsilon", older)
     profile = asked.get("profile") or _implied_profile(asked, catalog)
-    view = settle(View(**asked | {"profile": profile}), catalog, upload)
+    view = settle(replace(View(**asked), profile=profile), catalog, upload)
     # A bare name is the method in the view's own profile.
     keys = {entry.method: entry.key for entry in catalog.where(**view.family)}
     if "methods" in asked:
@@ -345,8 +345,6 @@ def settle(view: View, catalog: Catalog, upload: Upload | None = None) -> View:
         methods=methods,
         lesson_epsilon=_nearest(view.lesson_epsilon, LESSON_EPSILONS),
         focus=view.focus if view.focus in (methods or keys) else "",
-        class_conditional=view.class_conditional and RULES[view.rule].allows_per_class,
-        confidence=view.confidence if RULES[view.rule].takes_confidence else None,
     )
 
 

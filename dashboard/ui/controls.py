@@ -1,7 +1,7 @@
 """The widgets that several pages share."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,13 +11,14 @@ from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES, score_kind
 from cpll_core.conformal.temperature import FITTED
 from cpll_core.data.candidates import KINDS
-from cpll_core.files.export import Marks, to_latex
+from cpll_core.files.export import Marks
 from cpll_core.runs.profiles import PROFILES
-from cpll_core.trials.captions import Setting, caption, captioned, file_stem
+from cpll_core.trials.captions import Setting
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.summaries import SPLITS
 from dashboard.content import markup
 from dashboard.content.exhibits.exhibit import Exhibit
+from dashboard.content.exports import File, table_files
 from dashboard.content.figures.style import look_of
 from dashboard.content.scenes import chart_scene
 from dashboard.content.tables import Table
@@ -40,6 +41,7 @@ from dashboard.ui.live import show_panel
 from dashboard.ui.session import bind, change
 
 EPSILON_LABEL = "ε, the chance that a false label is a candidate"
+SLIDERS_WIDTH = 680
 
 
 def _described(descriptions: dict[str, str]) -> str:
@@ -128,16 +130,15 @@ def _new_split_button() -> None:
     st.button("New split", on_click=_new_split, help="Draw other calibration rows and candidates.")
 
 
-def cell_controls(context: Context) -> None:
-    """The row of controls that choose a cell, α and a split, on pages that have no live sliders."""
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        _cell_choices(context, width=170)
-        if len(epsilons := context.epsilons) > 1:
+def cell_controls(context: Context, idle: Collection[str] = ()) -> None:
+    """ε and α, on pages that have no live sliders. Those named in `idle` do not act there."""
+    with st.container(horizontal=True, wrap=False, gap="medium", width=SLIDERS_WIDTH):
+        if "alpha" not in idle:
+            alpha_slider(context.view, "stretch")
+        if "epsilon" not in idle and len(epsilons := context.epsilons) > 1:
             # Its own key per list of options: the widget remembers a position, not a value.
             chosen = bind("epsilon", context.view.epsilon, key=f"widget_epsilon_{epsilons}")
-            st.select_slider(EPSILON_LABEL, epsilons, width=320, **chosen)
-        alpha_slider(context.view)
-        _new_split_button()
+            st.select_slider(EPSILON_LABEL, epsilons, **chosen)
 
 
 def _people_slider(view: View) -> None:
@@ -178,14 +179,14 @@ def _verified_slider(setup: Setup) -> None:
     )
 
 
-def alpha_slider(view: View) -> None:
+def alpha_slider(view: View, width: Any = 220) -> None:
     """α, on pages that do not follow it live."""
     st.slider(
         "α, the share of misses allowed",
         ALPHAS[0],
         ALPHAS[-1],
         step=0.01,
-        width=220,
+        width=width,
         **bind("alpha", view.alpha),
     )
 
@@ -214,7 +215,7 @@ def _method_choices(context: Context) -> None:
 
 
 def sidebar(context: Context, with_cell: bool = False) -> None:
-    """The methods, the score, the rule and further settings. Explore has its cell here too."""
+    """The methods, the score, the rule and further settings. `with_cell` adds the data set's."""
     view = context.view
     with st.sidebar:
         if with_cell:
@@ -225,12 +226,13 @@ def sidebar(context: Context, with_cell: bool = False) -> None:
         rules = [name for name, rule in RULES.items() if name == view.rule or not rule.is_rare]
         st.selectbox("Calibration rule", rules, help=RULE_HELP, **bind("rule", view.rule))
         text(RULES[view.rule].description, "small")
-        if RULES[view.rule].takes_confidence:
+        if RULES[view.rule].takes_confidence or view.confidence:
             sure = bind("confidence", bool(view.confidence), lambda on: CONFIDENCE if on else None)
             st.toggle(f"Be {view.confidence or CONFIDENCE:.0%} sure to reach 1 − α", **sure)
-        if with_cell:
+        if with_cell and view.page == "explore":
             counts = sorted({1, SPLITS, MAX_SPLITS, view.splits})
             st.selectbox("Splits to average", counts, **bind("splits", view.splits))
+        if with_cell:
             _new_split_button()
         _temperature_controls(view)
         more = st.expander("More settings", key="more_settings", on_change="rerun")
@@ -322,7 +324,7 @@ def _secondary_controls(context: Context) -> None:
     st.toggle("Always keep the top label", **bind("keep_top", view.keep_top))
     st.toggle(
         "One threshold per class",
-        disabled=not RULES[view.rule].allows_per_class,
+        disabled=not (RULES[view.rule].allows_per_class or view.class_conditional),
         help="With the rule verified, each class is covered 1 − α of the time, given enough "
         "verified rows of it. With cp-pll, nothing is promised for any class.",
         **bind("class_conditional", view.class_conditional),
@@ -337,7 +339,7 @@ def focus_control(context: Context, entries: list[Entry]) -> Entry:
         "Method",
         list(titles),
         format_func=titles.__getitem__,
-        width=170,
+        width=150,
         **bind("focus", focus.key),
     )
     return focus
@@ -356,19 +358,23 @@ def choice(label: str, name: str, value: object, options: dict) -> None:
     )
 
 
-def table_downloads(kind: str, table: Table, setting: Setting) -> None:
-    """CSV has every digit, and LaTeX suits a paper. Their names and contents hold the setting."""
-    name = file_stem(kind, setting)
-    latex = table.latex or to_latex(table.shown, caption(setting), table.bold)
-    files = {
-        "CSV": (f"{name}.csv", "text/csv", captioned(table.exact, setting, "csv")),
-        "LaTeX": (f"{name}.tex", "text/plain", latex),
-    }
+def _download_buttons(files: Sequence[File]) -> None:
     with st.container(horizontal=True):
-        for label, (file, mime, content) in files.items():
+        for file in files:
             st.download_button(
-                label, content, file, mime, key=file, on_click="ignore", icon=":material/download:"
+                file.label,
+                file.content,
+                file.name,
+                file.mime,
+                key=file.name,
+                on_click="ignore",
+                icon=":material/download:",
             )
+
+
+def table_downloads(kind: str, table: Table, setting: Setting) -> None:
+    """A table's buttons for CSV and LaTeX."""
+    _download_buttons(table_files(kind, table, setting))
 
 
 def method_table(frame: pd.DataFrame, entries: Sequence[Entry], alarms: Marks = ()) -> None:
@@ -384,5 +390,5 @@ def show(exhibit: Exhibit) -> None:
         show_panel(exhibit.kind, chart_scene(exhibit.charts), exhibit.setting)
     if exhibit.below:
         st.html(exhibit.below)
-    if exhibit.table:
-        table_downloads(exhibit.kind, exhibit.table, exhibit.setting)
+    if files := exhibit.files:
+        _download_buttons(files)

@@ -6,7 +6,7 @@ import streamlit as st
 
 from cpll_core.trials.report import unknown_coverage
 from dashboard.content import markup, wording
-from dashboard.content.doubts import doubts
+from dashboard.content.doubts import attributed, doubts
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.entries import Entry, provenance
@@ -14,18 +14,40 @@ from dashboard.model.state import ALPHAS
 from dashboard.ui import downloads
 
 
-def setting_notes(context: Context, entries: Sequence[Entry], more: str = "") -> None:
-    """The profile and epochs, settings off their default, and every doubt at the view's α."""
+def _subject(context: Context) -> str:
+    """The sidebar says this too, but a phone hides it."""
     view = context.view
-    parts = [markup.paragraph(f"{provenance(entries)} {more}", "small")]
-    curves = compute.curves(entries[0], context.setup)
-    if not curves.coverage_source:
-        lead = unknown_coverage(compute.trial(entries[0], context.setup), view.alpha)
-        parts += [markup.notice(lead)] if lead else []
-    if unusual := wording.unusual_settings(view):
-        parts.append(markup.notice(f"Off their default: {', '.join(unusual)}.", "info"))
-    parts += [markup.notice(note["text"], note["kind"]) for note in doubts(context, entries)]
-    parts += map(markup.notice, curves.cautions[ALPHAS.index(view.alpha)])
+    title = context.dataset_titles[view.dataset]
+    has_rho = view.rho > 1 and not (view.page == "compare" and view.compare == "grid")
+    return f"{title}, ρ = {view.rho:g}." if has_rho else f"{title}."
+
+
+def _warnings(context: Context, entries: Sequence[Entry]) -> list[str]:
+    """Each entry's own reasons to doubt its sets at the view's α."""
+    alpha = context.view.alpha
+    found = {}
+    for entry in entries:
+        curves = compute.curves(entry, context.setup)
+        found[entry.title] = curves.cautions[ALPHAS.index(alpha)]
+        if not curves.coverage_source:
+            lead = unknown_coverage(compute.trial(entry, context.setup), alpha)
+            found[entry.title] = [*filter(None, [lead]), *found[entry.title]]
+    return attributed(found)
+
+
+def setting_notes(
+    context: Context, entries: Sequence[Entry], more: str = "", has_sets: bool = True
+) -> None:
+    """What the entries are, and settings off their default.
+
+    With `has_sets`, the page shows their sets under the view's rule, so their doubts follow.
+    """
+    parts = [markup.paragraph(f"{_subject(context)} {provenance(entries)} {more}", "small")]
+    if has_sets:
+        parts += map(markup.notice, _warnings(context, entries))
+        if unusual := wording.unusual_settings(context.view):
+            parts.append(markup.notice(f"Off their default: {', '.join(unusual)}.", "info"))
+        parts += [markup.notice(note["text"], note["kind"]) for note in doubts(context, entries)]
     with st.container():  # one element, so that a button here does not rebuild what follows
         st.html("".join(parts))
         downloads.votes_offer(context)

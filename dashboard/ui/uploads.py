@@ -22,6 +22,7 @@ from cpll_core.readers.sheet import read_sheet
 from cpll_core.readers.table import TableOptions
 from cpll_core.readers.vote_options import VoteOptions
 from cpll_core.runs.outputs import Outputs
+from dashboard.content.control_names import in_page_terms
 from dashboard.model.entries import Upload
 from dashboard.model.state import UPLOAD, View
 from dashboard.ui.session import change
@@ -63,7 +64,7 @@ def _failure(name: str, read: Callable[[], object]) -> str:
     try:
         read()
     except (InputError, OSError) as error:
-        return str(error)
+        return in_page_terms(str(error))
     except Exception as error:
         log.exception("Reading an upload failed")
         return f"{name} could not be read ({type(error).__name__}). Try saving it as CSV."
@@ -93,9 +94,9 @@ def _join(source: Source, upload: Upload, part: str) -> None:
 
 
 def _assemble(source: Source | None) -> None:
-    """Make the session's upload anew, and leave a rule that needs labels if it has none."""
+    """Make the session's upload anew. The rule follows as labels come and go."""
     state = st.session_state
-    state.pop("upload", None)
+    earlier = state.pop("upload", None)
     change(dataset=UPLOAD)
     if source is None or source.as_read is None:
         return
@@ -112,8 +113,11 @@ def _assemble(source: Source | None) -> None:
         if part in source.files:
             name, _ = source.files[part]
             source.errors[part] = _failure(name, partial(_join, source, state["upload"], part))
-    if state["view"].setup.uses_labels and state["upload"].accuracy is None:
+    uses_labels = state["view"].setup.uses_labels
+    if uses_labels and state["upload"].accuracy is None:
         change(rule=View.rule)
+    if not uses_labels and state["upload"].sheet and not (earlier and earlier.sheet):
+        change(rule="assisted")
 
 
 def read_source(**options: Any) -> None:
@@ -179,8 +183,6 @@ def take_table(part: str) -> None:
     if part == "annotations":
         source.votes = VoteOptions()  # they named another file's columns
     _assemble(source)
-    if part == "sheet" and state["upload"].sheet and not state["view"].setup.uses_labels:
-        change(rule="assisted")
 
 
 def remove_table(part: str) -> None:

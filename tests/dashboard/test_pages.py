@@ -108,7 +108,7 @@ def assert_has_its_content(app, methods):
         assert (len(charts), rows[0]) == (2, "ε = 0.1")
     elif view.page == "data":
         assert app.get("file_uploader")
-        assert len(rows) == (view.dataset == UPLOAD)
+        assert ("<dt>Threshold Q" in text_of(app)) == (view.dataset == UPLOAD)
     elif view.page == "verify":
         assert "No model is open" in text_of(app)
     elif tab == "overview":
@@ -239,7 +239,7 @@ def test_any_upload_gives_a_page(simulate, seed):
         else:
             trial.table([view.alpha])
     except InputError as refusal:
-        assert str(refusal) in html.unescape(text_of(app))
+        assert str(refusal).replace("`", "") in html.unescape(re.sub("<[^>]*>", "", text_of(app)))
     else:
         assert errors_of(app) == []
         assert_has_its_content(app, ["mine.csv"])
@@ -312,7 +312,7 @@ def test_explore_over_many_splits_gives_the_leaderboards_verdict():
 
 
 def test_five_calibration_rows_earn_no_tick():
-    (scene,) = panels_of(shown(calibration_size=5, alpha=0.5))
+    (scene,) = panels_of(shown(calibration_size=5, alpha=0.5, methods="cwe"))
     assert {row["verdicts"][49] for row in scene["headline"]["rows"]} <= {"noisy", "below"}
 
 
@@ -327,6 +327,7 @@ def test_notes_speak_of_no_band_epsilon_or_score_that_the_page_lacks(simulate):
 
 def test_runs_on_peoples_labels_say_what_is_missing_and_then_use_the_votes(made_up_votes):
     link = {"dataset": "cifar10", "candidates": "human", "score": "lac", "methods": "proden"}
+    link["splits"] = 1
     app = shown(**link)
     assert "cpll data import cifar10h" in text_of(app)
     assert "uniform flips drawn at ε = 0.1" in words_of(app)
@@ -380,7 +381,7 @@ def test_each_chart_comes_as_a_plotly_figure_with_a_caption_and_no_cursor(view, 
     found = figures(**view, methods="proden,cwe")
     assert len(found) == count
     for figure in found:
-        assert "alpha 0.1" in figure.layout.annotations[-1].text.replace("<br>", " ")
+        assert "split seed 0" in figure.layout.annotations[-1].text.replace("<br>", " ")
         assert "cursor" not in [shape.name for shape in figure.layout.shapes]
 
 

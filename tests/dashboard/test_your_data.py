@@ -89,7 +89,7 @@ def test_votes_and_a_filled_sheet_give_the_sets_of_cpll_predict(
     sheet["label"] = pd.Series(names[labels], ids)[sheet["id"]].to_numpy()
     sheet.to_excel("filled.xlsx", index=False)
     files.nth(2).set_input_files("filled.xlsx")
-    expect(page.get_by_role("row", name="raps, assisted")).to_be_visible()
+    expect(page.get_by_text("raps, assisted")).to_be_visible()
     expect(page.get_by_text("Coverage cannot be known")).to_have_count(0)
 
     flags = "--annotations v.csv --verified filled.xlsx --score raps --seed 5"
@@ -130,7 +130,7 @@ def test_an_unreadable_upload_replaces_the_last_one_with_advice_and_can_be_remov
     upload(page, "old.xls", bytes.fromhex("d0cf11e0a1b11ae1") + bytes(600))
     expect(page.locator(".cpll-note.error")).to_contain_text("xlsx")
     expect(page.get_by_text("Read f.csv.")).to_have_count(0)
-    page.get_by_role("button", name="Remove the upload").click()
+    page.get_by_role("button", name="Remove it").last.click()
     expect(page.locator(".cpll-note.error")).to_have_count(0)
     expect(page.get_by_text("old.xls")).to_have_count(0)
 
@@ -142,7 +142,7 @@ def test_votes_are_asked_about_and_outlive_another_encoding_and_another_page(pag
     file = {"name": "v.csv", "mimeType": "text/csv", "buffer": f"id,worker,label\n{votes}".encode()}
     expect(page.locator("input[type=file]")).to_have_count(2)
     page.locator("input[type=file]").nth(1).set_input_files(file)
-    expect(page.locator(".cpll-note.error").first).to_contain_text("--leave-out")
+    expect(page.locator(".cpll-note.error").first).to_contain_text("“Values to leave out”")
     page.get_by_role("combobox", name="Values to leave out").fill("Skip")
     page.keyboard.press("Enter")
     expect(page.get_by_text("v.csv is in use.")).to_be_visible()
@@ -155,6 +155,6 @@ def test_votes_are_asked_about_and_outlive_another_encoding_and_another_page(pag
     expect(page.locator(".lesson h2")).to_be_visible()
     page.get_by_text("Your data", exact=True).click()
     expect(page.get_by_text("79 votes")).to_be_visible()
-    page.get_by_role("button", name="Remove it").click()
+    page.get_by_role("button", name="Remove it").last.click()
     expect(page.get_by_text("v.csv")).to_have_count(0)
     expect(page.get_by_text("Read f.csv.")).to_be_visible()

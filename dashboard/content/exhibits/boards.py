@@ -14,13 +14,12 @@ from cpll_core.runs.catalog import RunEntry, by_profile
 from cpll_core.trials.summaries import SPLITS
 from dashboard.content import tables
 from dashboard.content.exhibits.exhibit import Exhibit
-from dashboard.content.figures.comparison import (
-    gap_chart,
-)
+from dashboard.content.figures.comparison import gap_chart
 from dashboard.content.figures.style import Chart, look_of
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.entries import Entry, provenance
+from dashboard.model.origin import Origin
 from dashboard.model.state import CELL_FIELDS
 
 HOW_TO_READ = (
@@ -57,14 +56,15 @@ def tables_by_seed(context: Context, seeds: Iterable[Entry]) -> dict[Entry, pd.D
     return context.each(seeds, measure)
 
 
-def _gap_charts(board: pd.DataFrame, by_key: Mapping[str, Entry]) -> list[Chart]:
+def _gap_charts(board: pd.DataFrame, by_key: Mapping[str, Entry], origin: Origin) -> list[Chart]:
     titles = {"fair": "Fair size against the best", "offset": "With offsets, against the best"}
     charts = []
     for name, title in titles.items():
         gaps = board.filter(like=f"{name}_gap").dropna()
         if gaps.size and len(gaps) > 1:
             points = {look_of(by_key[key]): gap.tolist() for key, gap in gaps.iterrows()}
-            charts.append(gap_chart(points, title))
+            plotted = origin.of(entry for entry in origin.entries if entry.key in gaps.index)
+            charts.append(gap_chart(points, title).made_by(plotted.of_fair_sizes(name == "offset")))
     return charts
 
 
@@ -97,14 +97,14 @@ def _board(context: Context, name: str, rivals: Mapping[Entry, Mapping[int, Entr
     )
     by_key = {entry.key: entry for entry in rivals}
     ordered = [by_key[key] for key in board.index]
-    splits = len(results[ordered[0].key][0])
+    origin = context.origin(used, splits=SPLITS)
     notices = lone_notes(runs, in_every_profile(context))
     if with_offsets:
         notices.append(OFFSETS_MEANING)
     return Exhibit(
         f"leaderboard-{name}",
-        context.setting(used) | {"splits": str(splits)},
-        _gap_charts(board, by_key),
+        origin.setting | {"splits": str(origin.splits)},
+        _gap_charts(board, by_key, origin),
         tables.leaderboard_table(board, ordered, context.view.score),
         notices=notices,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from cpll_core.checks import UNKNOWN
@@ -13,9 +14,12 @@ from cpll_core.conformal.reliability import probability_metrics, reliability
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.temperature import FITTED
 from cpll_core.runs.catalog import RunEntry, by_profile
+from cpll_core.trials.captions import caption
 from cpll_core.trials.evaluation import ORACLE, Setup
+from cpll_core.trials.report import assumption_warning, label_warnings
 from cpll_core.trials.summaries import SPLITS, summarise
 from dashboard.content import tables
+from dashboard.content.doubts import attributed
 from dashboard.content.exhibits.boards import (
     HOW_TO_READ,  # noqa: F401 (released under this module's name)
     in_every_profile,
@@ -80,13 +84,11 @@ def heat_maps(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
         heat_map(f"Set size of {focus.title}", size, 2),
         heat_map(f"Coverage of {focus.title}: purple is under {target:.2f}", coverage, 3, target),
     ]
-    exact = cells[["rho", "epsilon", "alpha", "coverage", "verdict", "mean_size"]]
-    exact = exact.sort_values(["rho", "epsilon"])
     small_print = (
         "One split per cell, so the lightest purple may be noise; the CSV has each verdict. "
         f"Blank cells were not trained. {provenance(results)}"
     )
-    table = tables.Table(exact, exact, is_drawn=False)
+    table = tables.grid_table(cells)
     return [Exhibit("grid", context.setting(results), charts, table, small_print=small_print)]
 
 
@@ -109,7 +111,8 @@ def head_to_tail(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
         small_print += " With ρ = 1 all classes are equally frequent."
     chart = grouped_points("Coverage by class frequency", "coverage", points, 1 - view.alpha)
     table = tables.groups_table(summaries)
-    return [Exhibit("groups", context.setting(summaries), [chart], table, small_print=small_print)]
+    setting = context.origin(summaries, splits=SPLITS).setting
+    return [Exhibit("groups", setting, [chart], table, small_print=small_print)]
 
 
 @per_entry(100)
@@ -117,6 +120,17 @@ def _under_rules(
     entry: Entry, setup: Setup, alpha: float, rules: tuple[str, ...]
 ) -> dict[str, pd.DataFrame]:
     return rules_over_splits(compute.outputs_of(entry), alpha, setup, rules)
+
+
+@per_entry(100)
+def _doubts_by_rule(entry: Entry, setup: Setup, alpha: float, rules: tuple[str, ...]) -> list[str]:
+    trial = compute.trial(entry, setup)
+    found = {}
+    for rule in rules:
+        other = trial.with_rule(rule)
+        warnings = [*label_warnings(other), *other.calibration.cautions([alpha])[0]]
+        found[rule] = [text for text in (*warnings, assumption_warning(other)) if text]
+    return attributed(found)
 
 
 def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
@@ -139,17 +153,23 @@ def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhib
         grouped_points(f"Set size of {focus.title}", "labels per set", size),
         grouped_points(f"Coverage of {focus.title}", "coverage", coverage, 1 - alpha),
     ]
-    setting = context.setting([focus]) | {"rule": ", ".join(rules)}
+    setting = context.origin([focus], splits=SPLITS).having(rule=", ".join(rules)).setting
     small_print = f"{SPREADS} Rules that see no true label need the truth among the candidates."
     if has_labels:
-        setting["verified"] = str(setup.verified or "all")
+        setting["verified"] = str(
+            np.count_nonzero(split.verified_labels(setup.verified) != UNKNOWN)
+        )
         seeing = _listed([name for name, rule in RULES.items() if rule.uses_labels])
         small_print += f" The rules {seeing} see {setting['verified']} true labels."
-    notices = []
+    notices = list(_doubts_by_rule(focus, setup, alpha, tuple(rules)))
+    if setup.confidence:
+        acting = _listed([rule for rule in rules if setup.with_rule(rule).confidence])
+        setting["confidence"] = f"{setup.confidence:g} for {acting}"
     if setup.class_conditional:
         acting = _listed([rule for rule in rules if setup.with_rule(rule).class_conditional])
         setting["class_conditional"] = f"{acting} only"
         notices.append(f"One threshold per class acts on {acting} only.")
+    small_print += f" Setting: {caption(setting)}"
     table = tables.rules_table(focus, summaries)
     return [Exhibit("rules", setting, charts, table, notices=notices, small_print=small_print)]
 
@@ -175,12 +195,14 @@ def reliability_diagrams(context: Context, entries: Sequence[Entry]) -> list[Exh
     title = "At the fitted temperature" if choice == FITTED else f"At temperature {choice}"
     if setup.offsets:
         title += ", with class offsets"
-    charts = [reliability_diagram("As stored", before), reliability_diagram(title, after)]
-    setting = context.setting(entries, setup)
+    as_stored = context.origin(entries, Setup(seed=setup.seed)).of_probabilities()
+    charts = [reliability_diagram("As stored", before).made_by(as_stored)]
+    charts.append(reliability_diagram(title, after))
+    setting = context.origin(entries, setup).of_probabilities().setting
     small_print = (
         "One split, in 15 bins of equally many test rows. Above the diagonal, a model is too "
         "timid. A fitted temperature uses the calibration rows' candidates and no true label. "
-        "α, the score and the rule do not act here."
+        f"α, the score and the rule do not act here. Setting: {caption(setting)}"
     )
     table = tables.reliability_table(rows)
     return [Exhibit("reliability", setting, charts, table, small_print=small_print)]
@@ -202,7 +224,11 @@ def profiles_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Ex
         for run in curves
     }
     lines = {look_of(run): table for run, table in curves.items()}
-    charts = [against_alpha(metric, lines, cursor=False) for metric in ("mean_size", "coverage")]
+    charts = [
+        against_alpha(metric, lines, cursor=False).made_by(context.origin(curves).without("alpha"))
+        for metric in ("mean_size", "coverage")
+    ]
+    pooled = [seed for run in curves for seed in context.catalog.seeds_of(run)]
     notices = []
     if len(curves) == 1:
         notices.append(
@@ -211,7 +237,7 @@ def profiles_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Ex
     return [
         Exhibit(
             "profiles",
-            context.setting(curves),
+            context.origin(pooled, splits=SPLITS).setting,
             charts,
             tables.profiles_table(summaries, view.score),
             lead=f"{focus.name} in each profile. The networks differ, so nothing is ranked.",

@@ -5,13 +5,17 @@ from dataclasses import dataclass
 
 from cpll_core.trials.captions import Setting
 from dashboard.content import markup
+from dashboard.content.exports import File, table_files
 from dashboard.content.figures.style import Chart
 from dashboard.content.tables import Table
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """`kind` starts the names of its files, and is unique on its page."""
+    """`kind` starts the names of its files, and is unique on its page.
+
+    `setting` is its table's, and that of any chart without an origin of its own.
+    """
 
     kind: str
     setting: Setting
@@ -21,6 +25,13 @@ class Exhibit:
     notices: Sequence[str] = ()
     small_print: str = ""
     second_lead: str = ""
+    more_files: Sequence[File] = ()  # of figures that the table sums up
+
+    @property
+    def files(self) -> list[File]:
+        """Its downloads, apart from the charts'."""
+        own = table_files(self.kind, self.table, self.setting) if self.table else []
+        return [*own, *self.more_files]
 
     @property
     def above(self) -> str:

@@ -1,6 +1,7 @@
 """Which method, when?"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import pandas as pd
@@ -23,6 +24,7 @@ from cpll_core.errors import InputError
 from cpll_core.runs.catalog import RunEntry
 from cpll_core.trials.captions import runs_setting
 from dashboard.content.exhibits.exhibit import Exhibit
+from dashboard.content.exports import latex_file
 from dashboard.content.figures.comparison import critical_difference
 from dashboard.content.figures.style import Chart, Look, look_of
 from dashboard.content.tables import Table
@@ -58,6 +60,15 @@ def _columns(overview: Overview) -> pd.DataFrame:
     return shown.assign(**{"Typical size": overview.typical_sizes.map("{:.2f}".format)})
 
 
+def _exact(overview: Overview) -> pd.DataFrame:
+    """The overview's table, with a row for the ceiling's sizes."""
+    names = list(overview.ceiling)
+    ceiling = pd.DataFrame({"method": names, "typical_size": overview.typical_sizes[names].array})
+    if corrected := overview.with_offsets:
+        ceiling["offset_typical_size"] = corrected.typical_sizes[names].array
+    return pd.concat([overview.table, ceiling]) if names else overview.table
+
+
 def _exhibit(number: int, overview: Overview) -> Exhibit:
     setting = overview_setting(overview, overview.entries, OVERVIEW_ALPHA)
     shown = _columns(overview)
@@ -66,20 +77,26 @@ def _exhibit(number: int, overview: Overview) -> Exhibit:
     if corrected := overview.with_offsets:
         both = _columns(corrected)[["Mean rank", "Typical size"]]
         shown = shown.join(both.add_suffix(" with offsets"))
-        charts.append(_chart(corrected, "Mean ranks with offsets"))
+        chart = _chart(corrected, "Mean ranks with offsets")
+        charts.append(replace(chart, setting={"offsets": "on long tails"}))
         notices.append(OFFSETS_MEANING)
     looks = [_looks(overview)[method] for method in shown.index]
-    latex = overview_tables(overview, setting)
+    results = filter(None, [overview.answer, overview.offsets_answer, overview.test_results])
+    table = Table(
+        shown.reset_index(names="Method"), _exact(overview), looks=looks, note=" ".join(results)
+    )
+    sizes = overview_tables(overview, setting)
     small_print = [overview.cells_named, HOW_TO_READ, TYPICAL_SIZE, overview.test_results, CAVEAT]
     return Exhibit(
         f"overview-{number}",
         setting,
         charts,
-        Table(shown.reset_index(names="Method"), overview.table, looks=looks, latex=latex),
+        table,
         lead=overview.answer,
         second_lead=overview.offsets_answer,
         notices=notices,
         small_print=" ".join([*filter(None, small_print), profiles_text(overview.entries)]),
+        more_files=[latex_file("Each cell's sizes as LaTeX", f"sizes-{number}", setting, sizes)],
     )
 
 
@@ -92,9 +109,10 @@ def _by_slice(entries: Sequence[RunEntry]) -> list[Exhibit]:
     shown.insert(0, "Cells", exact["cells"])
     shown.insert(0, "Slice", exact["slice"])
     is_best = ranks.eq(ranks.min(axis=1), axis=0).stack()
-    table = Table(shown, exact, bold=is_best[is_best].index.tolist())
+    lead = "Mean ranks in each slice; 1 is the best."
+    table = Table(shown, exact, bold=is_best[is_best].index.tolist(), note=lead)
     setting = runs_setting(entries) | {"alpha": f"{OVERVIEW_ALPHA:g}", "metric": "fair size"}
-    return [Exhibit("ranks", setting, table=table, lead="Mean ranks in each slice; 1 is the best.")]
+    return [Exhibit("ranks", setting, table=table, lead=lead)]
 
 
 @lru_cache(maxsize=32)

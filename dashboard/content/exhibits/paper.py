@@ -1,6 +1,7 @@
 """The paper's Tables 1–4 and Figures 3–6, recomputed beside the published sizes."""
 
 from collections.abc import Iterable
+from statistics import median
 
 import pandas as pd
 
@@ -15,20 +16,26 @@ from dashboard.content.exhibits.exhibit import Exhibit
 from dashboard.content.figures.curves import add_published, against_alpha
 from dashboard.content.figures.style import look_of
 from dashboard.model import compute
+from dashboard.model.caching import per_entry
 from dashboard.model.context import Context
 from dashboard.model.entries import provenance
 
 TABLE_ALPHA = 0.1
+NEAR = 0.3  # of a published size. Our networks are not theirs, so nothing agrees closely
 FIGURE_ALPHAS = (0.1, 0.2, 0.3, 0.4, 0.5)
 SCRIPT_NOTE = "These sets are NOT the paper's Eq. 6: they are cut as its authors' script cuts."
 
 
-def _measured(entry: RunEntry, seed: int, script_cut: bool) -> pd.DataFrame:
-    """A row for each of the figures' α. The first is the tables' α."""
-    if script_cut:
-        return compute.script_cut(entry, seed, FIGURE_ALPHAS)
-    table = compute.curves(entry, Setup(seed=seed)).table
-    return table[table["alpha"].isin(FIGURE_ALPHAS)]
+@per_entry(600)
+def _both_ways(entry: RunEntry, seed: int) -> dict[bool, pd.DataFrame]:
+    """By whether sets are cut as the script cuts them, a row for each of the figures' α."""
+    whole = compute.trial(entry, Setup(seed=seed)).table(list(FIGURE_ALPHAS))
+    return {False: whole, True: compute.script_cut(entry, seed, FIGURE_ALPHAS)}
+
+
+def _size(entry: RunEntry, seed: int, script_cut: bool) -> float:
+    """At the tables' α, which is the figures' first."""
+    return _both_ways(entry, seed)[script_cut]["mean_size"].iloc[0]
 
 
 def _stand_ins(entries: list[RunEntry], published: set[str]) -> list[RunEntry]:
@@ -64,13 +71,41 @@ def _fullest_profile(entries: Iterable[RunEntry], methods: Iterable[str]) -> lis
     return max(groups, key=lambda runs: len(wanted & {run.method for run in runs}))
 
 
+def _cell_text(entry: RunEntry) -> str:
+    return f"ε = {entry.epsilon:g}" + (f", ρ = {entry.rho:g}" if entry.rho > 1 else "")
+
+
 def _reason(entry: RunEntry, seed: int, published: float) -> str:
-    whole, cut = (_measured(entry, seed, flag)["mean_size"].iloc[0] for flag in (False, True))
+    whole, cut = (_size(entry, seed, script_cut) for script_cut in (False, True))
     return (
-        "The authors' script does not compute the paper's Eq. 6. It stops each test image's set "
-        "at the best candidate of an unrelated calibration image, and always keeps the top label. "
-        f"For {entry.title} at ε = {entry.epsilon:g}, Eq. 6 gives our model {whole:.2f} labels and "
-        f"the script's cut {cut:.2f}, against the published {published:.2f}. That the tables came "
+        "The paper defines a set as every label whose score is at most the threshold (its Eq. 6). "
+        "The authors' script does more: it stops each test image's set at the best candidate of an "
+        "unrelated calibration image, and always keeps the top label. For "
+        f"{entry.title} at {_cell_text(entry)}, Eq. 6 gives our model {whole:.2f} labels and the "
+        f"script's cut {cut:.2f}, against the published {published:.2f}."
+    )
+
+
+def _explained(entries: Iterable[RunEntry], seed: int, published: pd.DataFrame) -> str:
+    """Which methods' published sizes the script's cut comes near, over a whole table."""
+    known = published.set_index(["rho", "epsilon", "method"])["mean_set_size"].dropna().to_dict()
+    ratios: dict[str, list[float]] = {}
+    for entry in entries:
+        if theirs := known.get((entry.rho, entry.epsilon, entry.method)):
+            ratios.setdefault(entry.title, []).append(_size(entry, seed, script_cut=True) / theirs)
+    near: list[str] = []
+    far: list[str] = []
+    for title, found in ratios.items():
+        ratio = median(found)
+        (near if abs(ratio - 1) <= NEAR else far).append(f"{title} ({ratio:.2f})")
+    words = (
+        f"In this table, the cut brings our sizes within {NEAR:.0%} of the published ones for "
+        f"{', '.join(near) or 'no method'}."
+    )
+    if far:
+        words += f" It does not explain those of {', '.join(far)}."
+    return (
+        f"{words} In brackets is our size over theirs, in the median cell. That the tables came "
         "from this script is our inference."
     )
 
@@ -83,7 +118,7 @@ def paper_exhibits(context: Context) -> list[Exhibit]:
     published = published_sizes().query("table == @view.table")
     results = context.each(
         _table_entries(context.catalog, cell.dataset, published),
-        lambda entry: _measured(entry, view.seed, view.script_cut),
+        lambda entry: _both_ways(entry, view.seed)[view.script_cut],
     )
     cut = " (script cut)" if view.script_cut else ""
     at_figure = [e for e in results if (e.rho, e.epsilon) == (cell.rho, cell.epsilon)]
@@ -103,17 +138,16 @@ def paper_exhibits(context: Context) -> list[Exhibit]:
         setting(list(results), f"{TABLE_ALPHA:g}"),
         table=tables.paper_table(rows, published, f"our size{cut}"),
         lead=_reason(example, view.seed, sizes[example]),
+        second_lead=_explained(results, view.seed, published),
         notices=[SCRIPT_NOTE] if view.script_cut else [],
-        small_print=f"{provenance(results)} One split, seed {view.seed}. ▼ is below the claimed "
-        "band. A dash is a value that we do not have.",
+        small_print=f"{provenance(results)} One split, seed {view.seed}. {tables.PAPER_MARKS}",
     )
 
     lines = {look_of(entry): results[entry] for entry in plotted}
     size = against_alpha("mean_size", lines, cursor=False)
     coverage = against_alpha("coverage", lines, cursor=False)
     add_published(size, TABLE_ALPHA, {look_of(entry): value for entry, value in sizes.items()})
-    where = f"ε = {cell.epsilon:g}, ρ = {cell.rho:g}" if cell.rho > 1 else f"ε = {cell.epsilon:g}"
-    size.title = f"Figure {figure}, recomputed{cut}: set size at {where}"
+    size.title = f"Figure {figure}, recomputed{cut}: set size at {_cell_text(example)}"
     coverage.title = f"Coverage of the same sets{cut}"
     alphas = ", ".join(map(str, FIGURE_ALPHAS))
     models = f"Profile “{plotted[0].profile}”, {tables.training_text(plotted)}."

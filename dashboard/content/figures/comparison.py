@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from dashboard.content.figures.style import (
@@ -18,6 +19,7 @@ from dashboard.content.figures.style import (
     reference_line,
     upright_line,
 )
+from dashboard.content.wording import fixed
 
 # Both scales stay light, so that dark numbers can be read on all of them. Any shortfall is purple.
 SIZE_SCALE = [[0, "#f4f6fa"], [1, "#8fa6d4"]]
@@ -32,11 +34,11 @@ def heat_map(title: str, values: pd.DataFrame, digits: int, target: float | None
         "type": "heatmap",
         "x": [f"{epsilon:g}" for epsilon in values.columns],
         "y": [f"{rho:g}" for rho in values.index],
-        "z": numbers(values.round(digits)),
+        "z": numbers(values.map(lambda value: np.nan if pd.isna(value) else fixed(value, digits))),
         "texttemplate": f"%{{z:.{digits}f}}",
         "textfont": {"size": 14, "color": INK},
         "hoverongaps": False,
-        "hovertemplate": "ε %{x}, ρ %{y}: %{z:.3f}<extra></extra>",
+        "hovertemplate": f"ε %{{x}}, ρ %{{y}}: %{{z:.{digits}f}}<extra></extra>",
         "showscale": False,
         "xgap": 2,
         "ygap": 2,

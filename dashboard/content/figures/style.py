@@ -5,7 +5,7 @@ import copy
 import operator
 import re
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from html import escape
 from typing import Any
@@ -17,6 +17,7 @@ from cpll_core.runs.catalog import RunEntry
 from cpll_core.runs.profiles import profile_named
 from cpll_core.trials.captions import Setting, caption, file_stem
 from dashboard.model.entries import Entry
+from dashboard.model.origin import Origin
 
 Json = dict[str, Any]
 
@@ -106,6 +107,18 @@ class Chart:
     layout: Json
     steps: list[Json] = field(default_factory=list)
     setting: Setting = field(default_factory=dict)  # where it differs from its panel's
+    origin: Origin | None = None  # if it has one, that stands in for its panel's setting
+
+    def made_by(self, origin: Origin) -> "Chart":
+        """The same chart, with a record of what made it."""
+        return replace(self, origin=origin)
+
+    def described(self, panel: Setting) -> Setting:
+        """What its caption and its file's name say. Any α follows its panel's slider."""
+        own = self.origin.setting if self.origin else panel
+        if "alpha" in own and panel.get("alpha") == LIVE_ALPHA:
+            own = own | {"alpha": LIVE_ALPHA}
+        return own | self.setting
 
     def follow_alpha(self, path: list[str | int], values: list[Any]) -> None:
         """At step i of the slider, the figure's entry at `path` is values[i]."""
@@ -117,7 +130,7 @@ class Chart:
         for entry in self.steps:
             *parents, last = entry["path"]
             reduce(operator.getitem, parents, figure)[last] = entry["values"][step]
-        return Chart(self.title, **figure, setting=self.setting)
+        return Chart(self.title, **figure, setting=self.setting, origin=self.origin)
 
     def for_saving(self, caption: str) -> Json:
         """What the layout gains on a white page: the title, a whole legend and a caption."""
@@ -140,7 +153,7 @@ class Chart:
 
     def to_json(self, setting: Setting) -> Json:
         """The chart as the browser takes it."""
-        setting = setting | self.setting
+        setting = self.described(setting)
         key = [trace["meta"] for trace in self.data if "meta" in trace]
         kind = re.sub(r"\W+", "-", self.title.partition(":")[0].lower(), flags=re.ASCII).strip("-")
         saving = {

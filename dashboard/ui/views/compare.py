@@ -16,6 +16,8 @@ from dashboard.ui import controls, notices
 from dashboard.ui.session import bind
 
 ONE_METHOD_TABS = ("grid", "rules", "profiles")
+OWN_PROCEDURES = ("rules", "reliability")  # the view's rule does not act, so they bring their notes
+IDLE_SLIDERS = {"grid": ("epsilon",), "reliability": ("alpha",)}
 
 
 def _overview(context: Context) -> list[Exhibit]:
@@ -38,15 +40,20 @@ def _overview(context: Context) -> list[Exhibit]:
 
 
 def _one_cell(context: Context) -> list[Exhibit]:
-    controls.cell_controls(context)
-    controls.sidebar(context)
+    tab = context.view.compare
+    controls.sidebar(context, with_cell=True)
     entries = list(context.each(context.entries, compute.outputs_of))
-    sampling = wording.sampling_note(context.setup, compute.curves(entries[0], context.setup))
-    notices.setting_notes(context, entries, sampling)
-    if context.view.compare in ONE_METHOD_TABS:
-        controls.focus_control(context, entries)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        controls.cell_controls(context, IDLE_SLIDERS.get(tab, ()))
+        if tab in ONE_METHOD_TABS:
+            entries = [controls.focus_control(context, entries)]
+    if tab in OWN_PROCEDURES:
+        notices.setting_notes(context, entries, has_sets=False)
+    else:
+        sampling = wording.sampling_note(context.setup, compute.curves(entries[0], context.setup))
+        notices.setting_notes(context, entries, "" if tab == "grid" else sampling)
     with st.spinner("Measuring…"):
-        return CELL_TABS[context.view.compare](context, entries)
+        return CELL_TABS[tab](context, entries)
 
 
 def draw(context: Context) -> None:

@@ -4,7 +4,7 @@ import streamlit as st
 
 from cpll_core.trials.captions import file_stem
 from dashboard.content import panels
-from dashboard.content.snippet import code_for
+from dashboard.content.snippet import code_of
 from dashboard.content.tables import explore_table
 from dashboard.model.context import Context
 from dashboard.site.pages import offline_page
@@ -20,7 +20,8 @@ def draw(context: Context) -> None:
     results = panels.cell_curves(context)
     live.show_packed("explore", panels.packed_scene(context))
 
-    setting = panels.explore_setting(context, results)
+    origin = panels.explore_origin(context, results)
+    setting = origin.setting
     with st.container(horizontal=True):
         st.download_button(
             "This page as one offline HTML file",
@@ -33,6 +34,6 @@ def draw(context: Context) -> None:
         controls.table_downloads("sets", explore_table(results, context.view.alpha), setting)
     code = st.expander("Get the code", key="code", on_change="rerun")
     if code.open:
-        code.code(code_for(context, list(results)))
+        code.code(code_of(origin))
     others = panels.along_epsilon(context)
     live.supply(list(others)[1:], lambda epsilon: panels.packed_scene(others[epsilon]))

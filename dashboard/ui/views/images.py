@@ -48,8 +48,12 @@ def _detail(context: Context, trials: dict[Entry, Trial], row: int) -> None:
     ]
     lines = ["A label is in the set while its score is at most Q.", *reasons]
     st.html("".join(markup.paragraph(line, "small") for line in lines))
-    setting = context.setting(trials) | {"row": str(row)}
-    show_panel("detail", chart_scene([detail.chart for detail in details]), setting)
+    origin = context.origin(trials).having(row=str(row))
+    charts = [
+        detail.chart.made_by(origin.of([entry]))
+        for entry, detail in zip(trials, details, strict=True)
+    ]
+    show_panel("detail", chart_scene(charts), origin.setting)
 
 
 def _count(show: str, count: int, trial: Trial, methods: int) -> str:
@@ -70,19 +74,21 @@ def _count(show: str, count: int, trial: Trial, methods: int) -> str:
 def draw(context: Context) -> None:
     """Draw the page."""
     view = context.view
-    controls.cell_controls(context)
-    controls.sidebar(context)
+    controls.sidebar(context, with_cell=True)
     trials = context.each(context.entries, lambda entry: compute.trial(entry, context.setup))
-    notices.setting_notes(context, list(trials), f"Score {view.score}, rule {view.rule}.")
-    with st.container():  # always there, so that an offer does not rebuild what follows
-        downloads.picture_offer(context)
+    controls.cell_controls(context)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        trial = trials[controls.focus_control(context, list(trials))]
+        focus = controls.focus_control(context, list(trials))
+        trial = trials[focus]
         classes = {-1: "All classes", **dict(enumerate(trial.outputs.class_names))}
         label = view.label if view.label in classes else None
         chosen = bind("label", -1 if label is None else label, lambda k: None if k == -1 else k)
-        st.selectbox("Class", list(classes), format_func=classes.__getitem__, width=170, **chosen)
+        st.selectbox("Class", list(classes), format_func=classes.__getitem__, width=150, **chosen)
         controls.choice("Show", "show", view.show, FILTERS)
+    if view.show == "disagree":
+        notices.setting_notes(context, list(trials), has_sets=False)
+    else:
+        notices.setting_notes(context, [focus], f"Score {view.score}, rule {view.rule}.")
     positions = cards.matching_positions(trial, list(trials.values()), view.show, view.alpha, label)
     sheets = max(1, -(-len(positions) // PER_SHEET))
     sheet = min(view.sheet, sheets)
@@ -100,8 +106,9 @@ def draw(context: Context) -> None:
         "notes": [wording.empty_set_reason(view.score) if has_empty else ""],
         "clickable": True,
     }
-    show_panel("images", {"gallery": gallery}, context.setting(trials))
+    show_panel("images", {"gallery": gallery}, context.setting([focus]))
     if sheets > 1:
         st.number_input(f"Page, of {sheets}", 1, sheets, width=170, **bind("sheet", sheet))
+    downloads.picture_offer(context)
     if view.image is not None:
         _detail(context, trials, view.image)

@@ -1,5 +1,7 @@
 """Your data's files beside the outputs: people's votes, with how to read them, and the sheet."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,6 +11,7 @@ from cpll_core.readers.annotations import vote_columns
 from cpll_core.readers.by_id import TextTable
 from cpll_core.readers.vote_options import NO_COLUMN, REVOTES
 from dashboard.content import markup
+from dashboard.content.control_names import CONTROLS
 from dashboard.ui.session import notice
 from dashboard.ui.uploads import (
     PREVIEW_ROWS,
@@ -28,20 +31,22 @@ VOTE_SHAPES = (
 WIDTH = 280
 
 
+def file_line(part: str, name: str, error: str, remove: Callable[[], None]) -> None:
+    """What became of a file. Its uploader forgets it when the visitor leaves the page."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        state = "is not used" if error else "is in use"
+        st.html(markup.paragraph(f"{name} {state}."), width="content")
+        st.button("Remove it", key=f"remove_{part}", on_click=remove)
+    if error:
+        notice(error, "error")
+
+
 def joined_table(source: Source, part: str, label: str) -> None:
     """The uploader of the "annotations" or the "sheet", and what became of its file."""
     st.file_uploader(label, key=widget_key(part), on_change=take_table, args=(part,))
-    if part not in source.files:
-        return
-    name, _ = source.files[part]
-    error = source.errors.get(part)
-    if error:
-        notice(error, "error")
-    # An uploader forgets its file when the visitor leaves the page, but the file still applies.
-    with st.container(horizontal=True, vertical_alignment="center"):
-        state = "is not used" if error else "is in use"
-        st.html(markup.paragraph(f"{name} {state}.", "small"), width="content")
-        st.button("Remove it", key=f"remove_{part}", on_click=remove_table, args=(part,))
+    if part in source.files:
+        name, _ = source.files[part]
+        file_line(part, name, source.errors.get(part, ""), partial(remove_table, part))
 
 
 def _preview(table: TextTable) -> str:
@@ -62,22 +67,21 @@ def _option(source: Source, name: str) -> dict[str, Any]:
 
 
 def _vote_choices(source: Source, table: TextTable) -> None:
-    """Each label names its flag, since the readers' questions do."""
     titles = list(dict.fromkeys(vote_columns(table)))
     optional = [*titles, NO_COLUMN]
     blank: dict[str, Any] = {"placeholder": AUTOMATIC, "width": WIDTH}
     for name, label in (
-        ("id_column", "Row's id (`--votes-id`)"),
-        ("annotator_column", "Annotator (`--votes-annotator`)"),
+        ("id_column", CONTROLS["--votes-id"]),
+        ("annotator_column", CONTROLS["--votes-annotator"]),
     ):
         st.selectbox(label, optional, index=None, **blank, **_option(source, name))
     for name, label in (
-        ("label_columns", "Labels (`--votes-labels`)"),
-        ("count_columns", "Counts per class (`--votes-counts`)"),
+        ("label_columns", CONTROLS["--votes-labels"]),
+        ("count_columns", CONTROLS["--votes-counts"]),
     ):
         st.multiselect(label, titles, **blank, **_option(source, name))
     st.multiselect(
-        "Values to leave out (`--leave-out`)",
+        CONTROLS["--leave-out"],
         source.votes.leave_out,
         placeholder="Type one, such as Skip",
         accept_new_options=True,
@@ -85,21 +89,21 @@ def _vote_choices(source: Source, table: TextTable) -> None:
         **_option(source, "leave_out"),
     )
     st.number_input(
-        "First row's number (`--votes-first-id`)",
+        CONTROLS["--votes-first-id"],
         value=None,
         step=1,
         **blank,
         **_option(source, "first_id"),
     )
     st.selectbox(
-        "One person's different votes (`--revotes`)",
+        CONTROLS["--revotes"],
         list(REVOTES),
         index=None,
         format_func=lambda name: f"{name}: {REVOTES[name]}",
         **blank,
         **_option(source, "revotes"),
     )
-    st.toggle("Many may be left over (`--partial-votes`)", **_option(source, "partial"))
+    st.toggle(CONTROLS["--partial-votes"], **_option(source, "partial"))
 
 
 def draw_votes(source: Source, is_needed: bool) -> None:
@@ -114,7 +118,7 @@ def draw_votes(source: Source, is_needed: bool) -> None:
             key = widget_key("min_votes")
             st.session_state[key] = source.min_votes
             st.number_input(
-                "Votes that make a label a candidate",
+                CONTROLS["--min-votes"],
                 min_value=1,
                 width=WIDTH,
                 key=key,

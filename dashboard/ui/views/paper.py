@@ -1,7 +1,5 @@
 """Paper: Tables 1–4 and Figures 3–6, recomputed beside the published sizes."""
 
-from dataclasses import replace
-
 import streamlit as st
 
 from dashboard.content.exhibits.paper import paper_exhibits
@@ -21,13 +19,12 @@ INTRODUCTION = (
 def draw(context: Context) -> None:
     """Draw the page."""
     view = context.view
-    with st.spinner("Recomputing…"):
-        table, figure = paper_exhibits(context)
-    controls.text(table.lead, "lead")
     controls.text(INTRODUCTION)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         titles = {number: f"Table {number}: {name}" for number, name in TABLES.items()}
         controls.choice("Table", "table", view.table, titles)
         st.toggle("Cut sets as the authors' script does", **bind("script_cut", view.script_cut))
-    controls.show(replace(table, lead=""))
-    controls.show(figure)
+    with st.spinner("Recomputing…"):
+        exhibits = paper_exhibits(context)
+    for exhibit in exhibits:
+        controls.show(exhibit)

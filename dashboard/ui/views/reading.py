@@ -5,17 +5,18 @@ import streamlit as st
 
 from cpll_core.readers.layout import ROLES
 from dashboard.content import markup
+from dashboard.content.control_names import CONTROLS
 from dashboard.ui.uploads import Source, read_source
 
 SHOWN_COLUMNS = 30
 LONGEST_CELL = 40
 CHOICES = {
-    "id": "Id column",
-    "label": "Label column",
-    "split": "Split column",
-    "candidates": "Candidates column, or one per class",
-    "class": "Class columns",
-    "ignore": "Ignore columns",
+    "id": CONTROLS["--id-column"],
+    "label": CONTROLS["--label-column"],
+    "split": CONTROLS["--split-column"],
+    "candidates": CONTROLS["--candidates-column"],
+    "class": CONTROLS["--class-columns"],
+    "ignore": CONTROLS["--ignore-columns"],
 }
 SINGLE_ROLES = ("id", "label", "split")
 ENCODINGS = {
@@ -90,15 +91,15 @@ def draw_reading(source: Source, is_open: bool) -> None:
                 _choose_columns(source, role)
             if not source.name.lower().endswith(".npz"):
                 st.selectbox(
-                    "Encoding, if it is not Unicode",
+                    f"{CONTROLS['--encoding']}, if it is not Unicode",
                     list(ENCODINGS),
                     format_func=lambda name: f"{name}: {ENCODINGS[name]}",
                     width=280,
                     **_option(source, "encoding", "cp1252"),
                 )
-                st.toggle("The classes hold logits", **_option(source, "logits", False))
+                st.toggle(CONTROLS["--logits"], **_option(source, "logits", False))
             st.radio(
-                "Label base: the number of the first class",
+                f"{CONTROLS['--label-base']}: the number of the first class",
                 [AUTOMATIC, 0, 1],
                 horizontal=True,
                 **_option(source, "label_base", AUTOMATIC),

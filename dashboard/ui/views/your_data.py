@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
+import numpy as np
 import streamlit as st
 
 from cpll_core.conformal.auditing import TRUTH_CONDITION
@@ -12,12 +12,14 @@ from cpll_core.files.export import to_csv
 from cpll_core.readers.description import describe
 from cpll_core.readers.sheet import make_sheet, sheet_content
 from cpll_core.trials.captions import file_stem
+from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.narrowed import narrowed_summary, narrowed_table, narrowed_warnings
 from cpll_core.trials.predictions import named_predictor, sets_table
 from cpll_core.trials.report import evaluation_report, unknown_coverage
 from cpll_core.trials.splits import draw_split
 from cpll_core.trials.verification import USUAL_LABELS, rows_to_verify, sample_size_advice
-from dashboard.content import cards, markup
+from dashboard.content import cards, markup, panels
+from dashboard.content.control_names import in_page_terms
 from dashboard.content.wording import fixed, threshold_text
 from dashboard.model import compute
 from dashboard.model.context import Context
@@ -25,6 +27,7 @@ from dashboard.model.entries import Upload
 from dashboard.model.state import UPLOAD
 from dashboard.ui import controls
 from dashboard.ui.live import show_panel
+from dashboard.ui.saving import save_button
 from dashboard.ui.session import change, notice
 from dashboard.ui.uploads import (
     Source,
@@ -32,7 +35,7 @@ from dashboard.ui.uploads import (
     remove_outputs,
     take_outputs,
 )
-from dashboard.ui.views.joined import draw_votes, joined_table
+from dashboard.ui.views.joined import draw_votes, file_line, joined_table
 from dashboard.ui.views.reading import draw_reading
 from dashboard.web.assets import web_file
 
@@ -54,6 +57,11 @@ NO_SAMPLE = (
 DOUBTFUL_CARDS = 10
 
 
+def _sheet(upload: Upload, rows: np.ndarray) -> bytes:
+    sheet = make_sheet(upload.outputs, rows, upload.sheet)
+    return sheet_content(sheet, upload.sheet, upload.outputs.class_names)
+
+
 def _verification(context: Context, upload: Upload, source: Source) -> None:
     split = draw_split(upload.outputs, context.view.seed)
     available = len(split.calibration_rows)
@@ -64,11 +72,8 @@ def _verification(context: Context, upload: Upload, source: Source) -> None:
         test_rows = st.number_input(
             "Test rows", 0, len(split.test_rows), width=170, help="These measure the coverage."
         )
-        sheet = make_sheet(upload.outputs, rows_to_verify(split, rows, test_rows), upload.sheet)
-        content = sheet_content(sheet, upload.sheet, upload.outputs.class_names)
-        st.download_button(
-            "Download the sheet", content, "sheet.csv", "text/csv", on_click="ignore"
-        )
+        chosen = rows_to_verify(split, rows, test_rows)
+        save_button("Download the sheet", "sheet.csv", "text/csv", lambda: _sheet(upload, chosen))
     controls.text(" ".join(sample_size_advice(rows, context.view.alpha)), "small")
     joined_table(source, "sheet", "The filled sheet")
 
@@ -89,7 +94,7 @@ def _narrowing(context: Context, upload: Upload) -> None:
         "cards": cards.with_pictures(doubtful, context.pictures),
         "notes": [""],
     }
-    setting = {"dataset": "upload", "method": upload.title, "alpha": f"{alpha:g}"}
+    setting = context.origin([upload], Setup()).without("score", "rule", "split_seed").setting
     show_panel("narrowed", {"gallery": gallery}, setting)
     controls.text(NO_SAMPLE, "small")
     st.download_button(
@@ -127,19 +132,24 @@ def _results(context: Context, upload: Upload) -> None:
     report = evaluation_report(trial, view.alpha)
     predictor = named_predictor(trial, view.alpha)
     setting = context.setting([upload])
-    messages = dict.fromkeys(report["warnings"], "warning")
+    messages = dict.fromkeys(map(in_page_terms, report["warnings"]), "warning")
     if lead := unknown_coverage(trial, view.alpha):
         messages = {lead: "info"} | messages
     if report["epsilon"] is not None:
         drawn = f"The file has no candidates, so they are drawn at ε = {report['epsilon']:g}."
         messages[f"{drawn} Change it under More settings."] = "info"
-    facts = pd.DataFrame([_facts(report, threshold_text(predictor.tail_mass))])
-    small_print = f"The rule's promise: {report['promise']}"
+    facts = _facts(report, threshold_text(predictor.tail_mass))
+    small_print = (
+        f"These figures and the downloads are of the split with seed {view.seed}. "
+        f"The rule's promise: {report['promise']}"
+    )
     if report["audit"] and report["coverage_source"] and not report["verified_audit"]:
         small_print += f" The audit needs no true label. {TRUTH_CONDITION}"
+    if trial.coverage_source:
+        show_panel("verdict", panels.verdict_scene(context), setting)
     st.html(
         "".join(map(markup.notice, messages, messages.values()))
-        + markup.table(facts)
+        + markup.facts(facts)
         + markup.paragraph(small_print, "small")
     )
     with st.container(horizontal=True):
@@ -180,12 +190,9 @@ def draw(context: Context) -> None:
     label = "Your model's outputs: CSV, TSV, xlsx, ods, Parquet or .npz"
     st.file_uploader(label, key=outputs_key(), on_change=take_outputs)
     if source := state.get("source"):
-        if source.error:
-            notice(source.error, "error")
-        draw_reading(
-            source, is_open=bool(source.error or source.options or "ignore" in source.roles)
-        )
-        st.button("Remove the upload", on_click=remove_outputs)
+        file_line("outputs", source.name, source.error, remove_outputs)
+        has_failed = source.error or any(source.errors.values())
+        draw_reading(source, is_open=bool(has_failed or source.options or "ignore" in source.roles))
     if upload := context.upload:
         _draw_upload(context, upload)
 
@@ -193,7 +200,8 @@ def draw(context: Context) -> None:
 def _draw_upload(context: Context, upload: Upload) -> None:
     context = context.showing(replace(context.view, dataset=UPLOAD))
     controls.sidebar(context)
-    st.html("".join(map(markup.paragraph, [f"Read {upload.title}.", *describe(upload.outputs)])))
+    lines = [f"Read {upload.title}.", *map(in_page_terms, describe(upload.outputs))]
+    st.html("".join(map(markup.paragraph, lines)))
     source = st.session_state.get("source")
     if source and not upload.folder:
         draw_votes(source, is_needed=upload.as_read.candidates is None)
