@@ -1,10 +1,13 @@
 """The dashboard in Chromium, beside an empty Streamlit app: python benchmarks/dashboard_speed.py
 
-Name any of start, drags, overview, class and server to run only those.
+Name any of start, drags, overview, class and server to run only those. With --against and
+a checkout of another version, start and drags take turns with that one.
 Times are taken inside the page, from the input to the frame after the change was drawn.
 """
 
+import argparse
 import asyncio
+import os
 import shutil
 import socket
 import statistics
@@ -12,7 +15,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -43,9 +46,22 @@ VIEW = "document.querySelector('.cpll')?.dataset.view"
 EMPTY_VIEW = "document.querySelector('[data-testid=stText]')?.textContent"
 PICTURES = "document.querySelector('.verdict strong') && document.querySelector('.card img')"
 EPSILON = "document.querySelector('.cpll')?.dataset.epsilon"
-SUPPLIED = "document.querySelector('.cpll')?.dataset.scenes === '5'"
+SUPPLIED = (
+    "document.querySelector('.cpll')?.dataset.scenes === '5' && window.Plotly"
+    " && !document.querySelector('[data-test-script-state=running]')"
+)
 OVERVIEW = "document.querySelectorAll('.plot .annotation').length > 0"
 TABS = 30
+ROUNDS = 5
+HERE = Path(__file__).parents[1]
+DRAGGED = {
+    **{
+        f"tab '{tab}'": f"{START}&chart={tab}"
+        for tab in ("alpha", "shortfall", "epsilon", "scores")
+    },
+    "tab 'verified'": "?dataset=cifar10&flips=instance&rule=assisted&chart=verified",
+}
+SITE = ["--dataset", "cifar100", "--rho", "1", "--score", "aps", "--rule", "cp-pll"]
 
 # Resolves with the time from the next key press until `read` has changed and been painted.
 WATCH = """() => { window.took = new Promise((done) => {
@@ -77,12 +93,13 @@ DRAG = """async (name) => {
 
 
 @contextmanager
-def serving(*command: str) -> Iterator[tuple[str, psutil.Process]]:
+def serving(*command: str, checkout: Path = HERE) -> Iterator[tuple[str, psutil.Process]]:
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     arguments = [sys.executable, "-m", *command, *QUIET, "--server.port", str(port)]
-    server = psutil.Popen(arguments, stdout=subprocess.DEVNULL)
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    server = psutil.Popen(arguments, stdout=subprocess.DEVNULL, cwd=checkout, env=environment)
     try:
         while not any(link.status == "LISTEN" for link in server.net_connections()):
             time.sleep(0.02)
@@ -96,7 +113,7 @@ async def opened(browser: Browser, address: str, view: str) -> tuple[Page, float
     page = await browser.new_page(viewport={"width": 1400, "height": 1000})
     started = time.perf_counter()
     await page.goto(address, wait_until="commit")
-    await page.wait_for_function(view, timeout=120_000)
+    await page.wait_for_function(view, timeout=300_000)
     return page, 1000 * (time.perf_counter() - started)
 
 
@@ -116,51 +133,78 @@ async def choose(page: Page, label: str, title: str) -> float:
     return await page.evaluate("window.took")
 
 
-def show(name: str, times: list[float], baseline: float | None = None) -> float:
+def show(
+    name: str, times: list[float], baseline: float | None = None, of: str = "the empty app"
+) -> float:
     median = statistics.median(times)
-    ratio = f", {median / baseline:.1f}× the empty app" if baseline else ""
-    print(f"{name}: median {median:.0f} ms, worst {max(times):.0f} ms{ratio}", flush=True)
+    spread = f"95% {np.percentile(times, 95):.0f} ms, worst {max(times):.0f} ms"
+    ratio = f"; the median is {median / baseline:.2f}× {of}" if baseline else ""
+    print(f"{name}: median {median:.0f} ms, {spread}{ratio}", flush=True)
     return median
 
 
 async def first_paints(
-    browser: Browser, query: str, view: str, *command: str
+    browser: Browser, view: str, checkout: Path, *command: str
 ) -> tuple[float, float]:
     """Milliseconds to the first content: from starting the server, and from opening a new tab."""
     started = time.perf_counter()
-    with serving(*command) as (address, _):
-        page, _ = await opened(browser, address + query, view)
+    with serving(*command, checkout=checkout) as (address, _):
+        page, _ = await opened(browser, address, view)
         from_launch = 1000 * (time.perf_counter() - started)
-        await asyncio.sleep(3)
+        await page.wait_for_selector("[data-test-script-state=notRunning]", timeout=120_000)
         await page.close()
-        page, from_tab = await opened(browser, address + query, view)
+        page, from_tab = await opened(browser, address, view)
         await page.close()
     return from_launch, from_tab
 
 
-async def start(browser: Browser) -> None:
+async def start(browser: Browser, other: Path | None) -> None:
     """The apps take turns, so that a slow minute slows them all."""
     with TemporaryDirectory() as folder:
         (empty_app := Path(folder) / "empty.py").write_text(EMPTY_APP, encoding="utf-8")
         contents = {
-            "empty app": ("", EMPTY_VIEW, "streamlit", "run", str(empty_app)),
-            "first pictures and verdict": ("", PICTURES, "dashboard.cli"),
-            "first chart": ("", VIEW, "dashboard.cli"),
+            "empty app": (EMPTY_VIEW, HERE, "streamlit", "run", str(empty_app)),
+            "first pictures and verdict": (PICTURES, HERE, "dashboard.cli"),
+            "first chart": (VIEW, HERE, "dashboard.cli"),
         }
-        rounds = [[await first_paints(browser, *c) for c in contents.values()] for _ in range(3)]
+        if other:
+            contents["the other's first chart"] = (VIEW, other, "dashboard.cli")
+        rounds = [
+            [await first_paints(browser, *content) for content in contents.values()]
+            for _ in range(ROUNDS)
+        ]
     for origin, times in zip(("launch", "a new tab"), np.transpose(rounds), strict=True):
         for name, taken in zip(contents, times, strict=True):
             show(f"{name}, from {origin}", taken.tolist(), statistics.median(times[0]))
 
 
-async def drags(browser: Browser) -> None:
-    with serving("dashboard.cli") as (address, _):
-        for chart in ("alpha", "shortfall", "epsilon", "scores"):
-            page, _ = await opened(browser, f"{address}{START}&chart={chart}", SUPPLIED)
+async def dragged(page: Page, slider: str) -> list[float]:
+    await page.bring_to_front()
+    times, blanks = await page.evaluate(DRAG, slider)
+    assert not blanks, "a chart was blank during the drag"
+    return times
+
+
+async def drags(browser: Browser, other: Path | None) -> None:
+    """Each view's drags follow one of ε in the other version, on its tab 'alpha'."""
+    with ExitStack() as stack:
+        site = Path(stack.enter_context(TemporaryDirectory()))
+        export = [sys.executable, "-m", "dashboard.cli", "export", str(site), *SITE]
+        subprocess.run(export, check=True, capture_output=True, cwd=HERE)
+        address, _ = stack.enter_context(serving("dashboard.cli"))
+        views = {name: address + query for name, query in DRAGGED.items()}
+        for name, query in DRAGGED.items():
+            if query.startswith(START):
+                views[f"site, {name}"] = (site / "index.html").as_uri() + query
+        if other:
+            address, _ = stack.enter_context(serving("dashboard.cli", checkout=other))
+            reference, _ = await opened(browser, address + START, SUPPLIED)
+        for name, link in views.items():
+            page, _ = await opened(browser, link, SUPPLIED)
             await asyncio.sleep(1)
+            slow = show("the other's ε", await dragged(reference, "epsilon")) if other else None
             for slider in ("alpha", "epsilon"):
-                times, blanks = await page.evaluate(DRAG, slider)
-                show(f"{slider} drag, tab '{chart}', {blanks} blank frames", times)
+                show(f"{name}, {slider}", await dragged(page, slider), slow, "the other's ε")
             await page.close()
 
 
@@ -231,13 +275,23 @@ async def server_alone() -> None:
             )
 
 
-async def main(parts: list[str]) -> None:
-    in_browser = {"start": start, "drags": drags, "overview": overview, "class": a_class}
+async def main(parts: list[str], other: Path | None) -> None:
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for part in parts or [*in_browser, "server"]:
-            await (server_alone() if part == "server" else in_browser[part](browser))
+        runs = {
+            "start": lambda: start(browser, other),
+            "drags": lambda: drags(browser, other),
+            "overview": lambda: overview(browser),
+            "class": lambda: a_class(browser),
+            "server": server_alone,
+        }
+        for part in parts or runs:
+            await runs[part]()
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT")
+    arguments = parser.parse_args()
+    asyncio.run(main(arguments.parts, arguments.against))

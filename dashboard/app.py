@@ -8,10 +8,19 @@ from pathlib import Path
 
 import streamlit as st
 from starlette.requests import Request
-from starlette.responses import FileResponse
+from starlette.responses import FileResponse, HTMLResponse
 from starlette.routing import Route
 
-from dashboard.web.assets import PLOTLY_JS, PLOTLY_PATH
+from dashboard.web.assets import PLOTLY_JS, PLOTLY_PATH, early_script
+
+STREAMLIT_PAGE = Path(st.__file__).with_name("static") / "index.html"
+
+
+async def first_page(request: Request) -> HTMLResponse:
+    """Serve Streamlit's page with our `early_script`, which its own start would delay by seconds."""
+    page = STREAMLIT_PAGE.read_text(encoding="utf-8")
+    page = page.replace("</head>", f"<script>{early_script()}</script></head>", 1)
+    return HTMLResponse(page, headers={"Cache-Control": "no-cache"})
 
 
 async def plotly_js(request: Request) -> FileResponse:
@@ -38,5 +47,6 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
 
 
 _base = st.get_option("server.baseUrlPath").strip("/")
-_route = Route(f"/{_base}/{PLOTLY_PATH}" if _base else f"/{PLOTLY_PATH}", plotly_js)
-app = st.App(Path(__file__).with_name("script.py"), routes=[_route], lifespan=lifespan)
+_root = f"/{_base}/" if _base else "/"
+_routes = [Route(_root, first_page), Route(f"{_root}{PLOTLY_PATH}", plotly_js)]
+app = st.App(Path(__file__).with_name("script.py"), routes=_routes, lifespan=lifespan)

@@ -7,7 +7,14 @@ from dashboard.content import panels
 from dashboard.content.scenes import pack
 from dashboard.model.context import Context
 from dashboard.model.state import CHARTS, LIVE_FIELDS
-from dashboard.web.assets import PLOTLY_JS, PLOTLY_PATH, panel_script, web_file
+from dashboard.web.assets import (
+    PLOTLY_JS,
+    PLOTLY_PATH,
+    early_script,
+    panel_script,
+    styles,
+    web_file,
+)
 
 TITLE = "CP-PLL Explorer"
 
@@ -22,7 +29,7 @@ def _document(title: str, body: str) -> str:
 <html lang="en" class="cpll-static"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
-<title>{escape(title)}</title><style>{web_file("style.css")}</style></head>
+<title>{escape(title)}</title><style>{styles()}</style></head>
 <body>{body}</body></html>"""
 
 
@@ -55,7 +62,7 @@ def site_page(index: object) -> str:
         f"""<header><h1 class="cpll-brand">{TITLE}</h1><nav class="cpll-row"></nav>
 <form class="cpll-row"></form></header><div class="messages"></div><main></main>
 <noscript>This site needs JavaScript.</noscript>
-<script>{web_file("history.js")}{panel_script()}{web_file("site.js")}
+<script>{early_script()}{panel_script()}{web_file("site.js")}
 new Site({script_value(index)}, {script_value(PLOTLY_PATH)}).open();
 </script>""",
     )

@@ -59,7 +59,8 @@ def open_context() -> Context:
         view, refused = parse(parameters, catalog, upload)
         notices += refused
     st.session_state["view"] = view
-    if st.query_params.to_dict() != view.parameters():
+    # After Back, a late answer to an earlier change may have overwritten the address.
+    if went_back or st.query_params.to_dict() != view.parameters():
         st.query_params.from_dict(view.parameters())
     return Context(view, catalog, upload, dict.fromkeys([*notices, *catalog.damaged]), model=model)
 

@@ -15,13 +15,24 @@ def web_file(name: str) -> str:
     return (Path(__file__).parent / name).read_text(encoding="utf-8")
 
 
+def styles() -> str:
+    """The panel's styles, and then those of single pages."""
+    return web_file("style.css") + web_file("pages.css")
+
+
+def early_script() -> str:
+    """What should run as soon as a page opens. Running it again does no harm."""
+    return f'{web_file("loading.js")}{web_file("history.js")}loadPlotly("{PLOTLY_PATH}");'
+
+
 def page_head() -> str:
-    """The styles, and what a page needs once."""
-    style = web_file("style.css")
-    script = web_file("history.js")
-    return f'<div class="cpll-unseen"></div><style>{style}</style><script>{script}</script>'
+    """The styles, and the `early_script` for a page that was served without it."""
+    return (
+        f'<div class="cpll-unseen"></div><style>{styles()}</style><script>{early_script()}</script>'
+    )
 
 
 def panel_script() -> str:
     """The panel's JavaScript."""
-    return "".join(map(web_file, ("dom.js", "charts.js", "parts.js", "panel.js")))
+    names = ("loading.js", "dom.js", "axes.js", "marks.js", "charts.js", "parts.js", "panel.js")
+    return "".join(map(web_file, names))

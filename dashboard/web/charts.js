@@ -1,8 +1,6 @@
 // Draws the figures that Python built. A step of α only swaps in values that came with them.
 
-function loadPlotly(path) {
-  return (window.cpllPlotly ??= window.Plotly ? Promise.resolve() : loadScript(path));
-}
+const REST_MS = 250; // after a slider is let go, so that a run of key presses is not held up
 
 class ChartView {
   constructor(parent) {
@@ -21,35 +19,43 @@ class ChartView {
       const { width, height } = contentRect;
       if (!this.size || !width || (width === this.size.width && height === this.size.height)) return;
       this.size = { width, height };
-      this.draw(this.step);
+      this.redraw();
     });
     this.resizing.observe(this.plot);
+    this.plot.ontransitionend = () => this.size && this.redraw(); // the theme's colour has changed
   }
 
-  set(chart) {
+  set(chart, kin, step) {
+    this.figure = withHeldAxis(figureAt(chart, step), kin, step);
     if (chart === this.chart) return;
     this.chart = chart;
-    // Plotly writes into what it is given. One copy serves every α, so it redraws only what moved.
-    this.figure = structuredClone({ data: chart.data, layout: chart.layout });
     setText(this.title, chart.title);
     this.plot.setAttribute("aria-label", chart.title);
     this.plot.style.setProperty("--height", `${chart.layout.height}px`);
   }
 
-  draw(step) {
-    const { chart, plot } = this;
-    this.step = step;
+  // The marks move at once. Plotly catches up, for the sake of hovering, when no slider is held.
+  draw(isHeld) {
+    clearTimeout(this.resting);
+    if (!this.marks?.moveTo(this.figure)) this.redraw();
+    else if (!isHeld && JSON.stringify(this.figure) !== this.drawn) {
+      this.resting = setTimeout(() => this.redraw(), REST_MS);
+    }
+  }
+
+  redraw() {
+    const { figure, plot } = this;
     if (!this.size) {
       const { width, height } = plot.getBoundingClientRect();
-      const { color, fontFamily, fontSize } = getComputedStyle(plot);
       this.size = { width: width || 400, height };
-      this.font = { color, family: fontFamily, size: parseFloat(fontSize) };
     }
-    for (const { path, values } of chart.steps) {
-      path.slice(0, -1).reduce((inner, key) => inner[key], this.figure)[path.at(-1)] = atStep(values, step);
-    }
-    const layout = { ...this.figure.layout, ...this.size, font: this.font };
-    return Plotly.react(plot, this.figure.data, layout, { displayModeBar: false });
+    const { color, fontFamily, fontSize } = getComputedStyle(plot);
+    const font = { color, family: fontFamily, size: parseFloat(fontSize) };
+    const { data, layout } = structuredClone(figure); // Plotly writes into what it is given
+    this.marks?.handBack();
+    Plotly.react(plot, data, { ...layout, ...this.size, font }, { displayModeBar: false });
+    this.marks = new Marks(plot, figure);
+    this.drawn = JSON.stringify(figure);
   }
 
   save(format) {
@@ -65,6 +71,7 @@ class ChartView {
   }
 
   remove() {
+    clearTimeout(this.resting);
     this.resizing.disconnect();
     window.Plotly?.purge(this.plot);
     this.node.remove();

@@ -12,6 +12,11 @@ function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+// The library's messages put commands in backticks.
+function withCode(text) {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? element("code", "", part) : part));
+}
+
 // A value that changes with α is a list, with one entry per step.
 function atStep(values, step) {
   return values[Math.min(step, values.length - 1)];
@@ -27,12 +32,6 @@ function fill(node, source, build) {
   if (place < 0) return;
   node.tabIndex = -1;
   (node.querySelectorAll("button")[place] ?? node).focus({ preventScroll: true });
-}
-
-function loadScript(src) {
-  return new Promise((onload, onerror) =>
-    document.head.append(Object.assign(element("script"), { src, onload, onerror })),
-  );
 }
 
 function nextPaint() {

@@ -32,9 +32,11 @@ class Panel {
     this.state = { ...frame.state, ...this.unanswered, ...held };
     if (frame.stage !== this.stage) this.scenes.clear();
     if (scene.lesson?.number !== this.scene?.lesson?.number && this.scene) this.scrollToTop();
+    const isFirst = !this.scene;
     Object.assign(this, { stage: frame.stage, scene, view: frame.view });
     this.scenes.set(frame.state[this.epsilonName], { packed: frame.scene, scene });
     this.paint();
+    if (isFirst) this.takeKeys();
     if (this.figures.length && !window.Plotly) await this.loadCharts();
     this.takeSupplies();
   }
@@ -44,19 +46,22 @@ class Panel {
     const { signal } = this.listening;
     addEventListener("cpll-supply", () => this.takeSupplies(), { signal });
     addEventListener("keydown", (event) => this.turnPage(event), { signal });
+    addEventListener("click", ({ detail }) => detail && this.takeKeys(), { signal });
+    // What was asked for before Back is asked for no longer.
+    addEventListener("popstate", () => Object.assign(this, { unanswered: {}, held: null }), { signal });
   }
 
   clear() {
     this.listening?.abort();
     this.listening = null;
+    cancelAnimationFrame(this.painting);
+    this.painting = null;
     for (const chart of this.charts.splice(0)) chart.remove();
   }
 
   async loadCharts() {
     await nextPaint(); // the pictures and the verdict come first
-    try {
-      await loadPlotly(this.host.plotly);
-    } catch {
+    if (!(await loadPlotly(this.host.plotly))) {
       const address = new URL(this.host.plotly, location.href);
       this.nodes.charts.replaceChildren(element("p", "cpll-note error", `${NO_CHARTS}${address}.`));
     }
@@ -69,7 +74,7 @@ class Panel {
       const scene = await unpack(packed);
       if (stage !== this.stage) return;
       this.scenes.set(value, { packed, scene });
-      if (value === this.state[this.epsilonName]) this.paint();
+      this.paintSoon(); // any ε may widen the axes
     }
     this.root.dataset.scenes = this.scenes.size;
   }
@@ -90,6 +95,15 @@ class Panel {
   drag(name, value) {
     this.held = name;
     this.state[name] = value;
+    this.paintSoon();
+  }
+
+  letGo() {
+    this.held = null;
+    this.paintSoon();
+  }
+
+  paintSoon() {
     this.painting ??= requestAnimationFrame(() => this.paint());
   }
 
@@ -99,6 +113,7 @@ class Panel {
     this.unanswered = values.link ? values : { ...this.unanswered, ...values };
     Object.assign(this.state, values);
     this.sent = Math.max(Date.now(), this.sent + 1);
+    dispatchEvent(new CustomEvent("cpll-change", { detail: values }));
     this.host.send?.({ change: this.unanswered, serial: this.sent });
     this.paint();
   }
@@ -107,6 +122,13 @@ class Panel {
     this.change({ image: this.detail && row === this.state.image ? null : row });
     if (this.detail) this.nodes.explanation.scrollIntoView({ block: "nearest" });
     if (this.detail) this.nodes.charts.scrollIntoView({ block: "nearest" });
+  }
+
+  // The navigation that led to the lesson would keep the arrow keys to itself.
+  takeKeys() {
+    if (!this.scene?.lesson || !document.activeElement?.closest("[role=radiogroup]")) return;
+    this.root.tabIndex = -1;
+    this.root.focus({ preventScroll: true });
   }
 
   turnPage(event) {
@@ -137,6 +159,11 @@ class Panel {
     this.root.ariaBusy = !found || Boolean(scene.tabs?.[chart] && chart !== this.tab);
   }
 
+  // The open tab's chart at this position, at every ε whose scene is here.
+  kin(position) {
+    return [...this.scenes.values()].flatMap(({ scene }) => scene.charts?.[this.tab]?.[position] ?? []);
+  }
+
   paint() {
     cancelAnimationFrame(this.painting);
     this.painting = null;
@@ -146,11 +173,11 @@ class Panel {
     const parts = { ...this.scene, key: key.length && key, explanation: this.detail?.texts };
     nodes.charts.hidden = !figures.length;
     for (const chart of this.charts.splice(figures.length)) chart.remove();
-    figures.forEach((figure, i) => (this.charts[i] ??= new ChartView(nodes.charts)).set(figure));
+    figures.forEach((figure, i) => (this.charts[i] ??= new ChartView(nodes.charts)).set(figure, this.kin(i), this.step));
     // Charts first: they measure the page, which is cheapest before the text changes.
     for (const chart of window.Plotly ? this.charts : []) {
       chart.alpha = this.state.alpha;
-      chart.draw(this.step);
+      chart.draw(Boolean(this.held));
     }
     for (const [name, draw] of Object.entries(HTML_PARTS)) {
       nodes[name].hidden = !parts[name];

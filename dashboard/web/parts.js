@@ -49,7 +49,8 @@ const HTML_PARTS = {
     const { verdict = "", lead, badge, text, action } = atStep(lines, panel.step);
     if (!node.children.length) node.append(element("strong"), element("b"), element("span"), element("div"));
     node.dataset.verdict = verdict;
-    [lead, badge, text].forEach((words, index) => setText(node.children[index], words ?? ""));
+    [lead, badge].forEach((words, index) => setText(node.children[index], words ?? ""));
+    fill(node.children[2], text, () => withCode(text));
     fill(node.lastChild, [action], () => actionButtons(action, panel));
   },
 
@@ -123,8 +124,8 @@ function actionButtons(action, panel) {
 function noteList(node, notes, panel) {
   fill(node, notes, () =>
     notes.map(({ kind, text, action }) => {
-      const note = element("p", `cpll-note ${kind}`, text);
-      note.append(...actionButtons(action, panel));
+      const note = element("p", `cpll-note ${kind}`);
+      note.append(...withCode(text), ...actionButtons(action, panel));
       return note;
     }),
   );
@@ -135,7 +136,7 @@ function sliderBox({ name, label, values, caption }, panel) {
   input.ariaLabel = label;
   input.oninput = () => panel.drag(name, values[input.value]);
   input.onchange = () => panel.change({ [name]: values[input.value] });
-  input.onpointerup = () => (panel.held = null);
+  input.onpointerup = input.onpointercancel = () => panel.letGo();
   const box = element("label");
   box.append(element("strong"), element("span", "", caption), input);
   return box;

@@ -14,6 +14,7 @@ from dashboard.content.figures.style import (
     Json,
     Look,
     axis,
+    hold_still,
     layout,
     method_line,
     named,
@@ -29,6 +30,7 @@ TITLES = {
 }
 Y_TITLES = {"mean_size": "labels per set", "coverage": "coverage", "gap": "coverage − (1 − α)"}
 GAP_STEP = 0.025
+SIZE_TOPS = np.outer(10.0 ** np.arange(7), [1, 1.5, 2, 3, 4, 6, 8]).ravel()
 ALPHA_TITLE = "α, the share of misses allowed"
 ORACLE_NAME = "oracle"
 OPEN_GLYPHS = {"■": "□", "◆": "◇", "▲": "△", "✚": "✛"}
@@ -51,6 +53,37 @@ def _area(name: str, x: Sequence[float], low: np.ndarray, high: np.ndarray, colo
 def shade(chart: Chart, name: str, look: Look, low: np.ndarray, high: np.ndarray) -> None:
     """Add a range to a chart of `against_alpha`, with one `low` and `high` per α."""
     chart.data.insert(0, _area(name, chart.data[0]["x"], low, high, look.wash))
+    _hold_all(chart, "coverage")
+
+
+def _hold_coarsely(chart: Chart, metric: str, values: np.ndarray) -> None:
+    """Fit the y axis to steps × points, with ends so coarse that they seldom move."""
+    low = np.nan_to_num(np.fmin.reduce(values, axis=1), nan=0)
+    high = np.nan_to_num(np.fmax.reduce(values, axis=1), nan=1)
+    if metric == "mean_size":
+        hold_still(chart, 0, 1.03 * SIZE_TOPS[np.searchsorted(SIZE_TOPS, high)])
+    else:
+        hold_still(chart, np.floor(10 * low - 0.1) / 10, np.ceil(10 * high - 0.1) / 10 + 0.02)
+
+
+def _hold_all(chart: Chart, metric: str) -> None:
+    """`_hold_coarsely`, for a chart whose lines do not follow α."""
+    drawn = [value for trace in chart.data for value in trace["y"]]
+    _hold_coarsely(chart, metric, np.array([drawn], dtype=float))
+
+
+def _moving_chart(metric: str, x: Json, moving: Sequence[tuple[Json, np.ndarray]]) -> Chart:
+    """Each trace comes with its heights at every step of α, as steps × points."""
+    ends = np.array(x["tickvals"])[[0, -1]]
+    if x["type"] == "log":
+        ends = np.log10(ends)
+    margin = 0.05 * np.ptp(ends) or 0.05
+    x = x | {"range": numbers([ends[0] - margin, ends[1] + margin])}
+    chart = Chart(TITLES[metric], [trace for trace, _ in moving], layout(x, _y_axis(metric)))
+    _hold_coarsely(chart, metric, np.hstack([values for _, values in moving]))
+    for position, (_, values) in enumerate(moving):
+        chart.follow_alpha(["data", position, "y"], numbers(values))
+    return chart
 
 
 def add_published(chart: Chart, alpha: float, sizes: Mapping[Look, float]) -> None:
@@ -80,11 +113,7 @@ def against_verified(metric: str, look: Look, tables: Mapping[int, pd.DataFrame]
             (reference_line("1 − α", counts, target[0], "dash"), target),
             *moving,
         ]
-    x = axis("verified labels", tickvals=counts, type="log")
-    chart = Chart(TITLES[metric], [trace for trace, _ in moving], layout(x, _y_axis(metric)))
-    for position, (_, values) in enumerate(moving):
-        chart.follow_alpha(["data", position, "y"], numbers(values))
-    return chart
+    return _moving_chart(metric, axis("verified labels", tickvals=counts, type="log"), moving)
 
 
 def _y_axis(metric: str) -> Json:
@@ -117,6 +146,7 @@ def against_alpha(
     x = axis(ALPHA_TITLE, range=[max(0, alphas[0] - 0.01), alphas[-1] + 0.01])
     chart = Chart(TITLES[metric], data, layout(x, _y_axis(metric)))
     if cursor:
+        _hold_all(chart, metric)
         chart.layout["shapes"] = [upright_line() | {"name": CURSOR}]
         for end in ("x0", "x1"):
             chart.follow_alpha(["layout", "shapes", 0, end], alphas)
@@ -139,7 +169,8 @@ def shortfall(tables: Mapping[Look, pd.DataFrame], focus: Look) -> Chart:
     ends = np.array([min(drawn.min(), -GAP_STEP), max(drawn.max(), GAP_STEP)])
     # Coarse ends seldom move with ε.
     rounded = np.sign(ends) * GAP_STEP * 2 ** np.ceil(np.log2(np.abs(ends) / GAP_STEP))
-    chart.layout["yaxis"] |= {"range": numbers(rounded), "tickformat": "+.2f"}
+    hold_still(chart, *rounded)
+    chart.layout["yaxis"]["tickformat"] = "+.2f"
     return chart
 
 
@@ -156,8 +187,7 @@ def split_by_split(look: Look, coverage: np.ndarray, targets: np.ndarray) -> Cha
     chart.follow_alpha(["data", 0, "y"], numbers(coverage))
     chart.follow_alpha(["data", 1, "y"], numbers(np.column_stack([targets, targets])))
     reach = max(2 * GAP_STEP, 1.1 * np.abs(coverage.T - targets).max())
-    spans = np.column_stack([targets - reach, np.minimum(targets + reach, 1.002)])
-    chart.follow_alpha(["layout", "yaxis", "range"], numbers(spans))
+    hold_still(chart, targets - reach, np.minimum(targets + reach, 1.002))
     return chart
 
 
@@ -203,24 +233,6 @@ def against_epsilon(
     x = axis(
         "ε that the model was trained at", tickvals=epsilons, type="log" if uneven else "linear"
     )
-    y = _y_axis(metric)
-    chart = Chart(
-        TITLES[metric],
-        [trace for trace, _ in moving],
-        layout(x, y, shapes=[upright_line(current) | {"name": CURSOR}]),
-    )
-    # Ranges move in coarse steps, so that the axes hold still and are seldom redrawn.
-    everything = np.hstack([values for _, values in moving])
-    low = np.fmin.reduce(everything, axis=1)
-    high = np.fmax.reduce(everything, axis=1)
-    if metric == "mean_size":
-        spans = (0 * low, 2 ** np.ceil(np.log2(np.maximum(1.05 * high, 1))))
-    else:
-        spans = (np.floor(10 * low - 0.1) / 10, np.ceil(10 * high - 0.1) / 10 + 0.02)
-    chart.follow_alpha(["layout", "yaxis", "range"], numbers(np.column_stack(spans)))
-    ends = np.log10(epsilons) if uneven else np.array(epsilons)
-    margin = 0.05 * np.ptp(ends) or 0.05
-    x["range"] = numbers([ends[0] - margin, ends[-1] + margin])
-    for position, (_, values) in enumerate(moving):
-        chart.follow_alpha(["data", position, "y"], numbers(values))
+    chart = _moving_chart(metric, x, moving)
+    chart.layout["shapes"] = [upright_line(current) | {"name": CURSOR}]
     return chart

@@ -9,6 +9,7 @@ from dashboard.content.figures.style import (
     Json,
     Look,
     axis,
+    hold_still,
     layout,
     named,
     numbers,
@@ -18,6 +19,7 @@ from dashboard.content.figures.style import (
 
 BINS = 40
 MOST_NINES = 30
+RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def _nines(tail_masses: np.ndarray, most: float) -> np.ndarray:
@@ -27,8 +29,17 @@ def _nines(tail_masses: np.ndarray, most: float) -> np.ndarray:
 
 def _nines_axis(most: int) -> Json:
     ticks = list(range(0, most + 1, -(-most // 6)))
-    text = [f"{1 - 10.0**-n:.{n}f}" if n <= 3 else f"1−10<sup>−{n}</sup>" for n in ticks]
-    return axis("score, stretched near 1", tickvals=ticks, ticktext=text, range=[0, most])
+    text = [
+        f"{1 - 10.0**-n:.{n}f}" if n <= 3 else f"1−10{str(-n).translate(RAISED)}" for n in ticks
+    ]
+    return axis("score, stretched near 1", tickvals=ticks, ticktext=text, range=[0, 1.05 * most])
+
+
+def _plain_axis(most: float) -> Json:
+    gap = 0.2 * np.ceil(most / 1.4)
+    ticks = numbers(np.arange(0, 1.02 * most, gap))
+    text = [f"{tick:g}" for tick in ticks]
+    return axis("score", tickvals=ticks, ticktext=text, range=[0, 1.02 * most])
 
 
 def _steps(name: str, centres: np.ndarray, heights: np.ndarray, look: Look | None) -> Json:
@@ -56,7 +67,7 @@ def score_histogram(
         edges = np.linspace(0, most, BINS + 1)
     else:
         edges = np.linspace(0, max(1, 1 - pooled.min()), BINS + 1)  # penalised scores pass 1
-        x = axis("score", range=[0, 1.02 * edges[-1]])
+        x = _plain_axis(edges[-1])
 
     def position(values: np.ndarray) -> np.ndarray:
         return _nines(values, edges[-1]) if stretched else np.clip(1 - values, 0, edges[-1])
@@ -69,14 +80,13 @@ def score_histogram(
         data.append(outline | {"hovertemplate": "%{y} rows"})
     y = axis("rows", rangemode="tozero")
     chart = Chart(f"Calibration scores of {look.name}", data, layout(x, y, shapes=[]))
+    hold_still(chart, 0, 1.05 * max(max(outline["y"]) for outline in data))
     for number, (name, values) in enumerate(thresholds.items()):
-        label = {"text": f" {name} ", "textangle": 0, "yanchor": "top"}
+        label = {"text": f" {name} ", "textangle": 0, "xanchor": "right", "yanchor": "top"}
         label["textposition"] = "middle" if number else "end"
         shape = upright_line() | {"label": label}
         shape["line"]["dash"] = "dot" if number else "solid"  # as the outlines are
         chart.layout["shapes"].append(shape)
-        sides = np.where(position(values) > edges[-1] / 2, "right", "left")
-        chart.follow_alpha(["layout", "shapes", number, "label", "xanchor"], sides.tolist())
         for end in ("x0", "x1"):
             chart.follow_alpha(["layout", "shapes", number, end], numbers(position(values)))
     return chart
@@ -93,6 +103,5 @@ def size_histogram(look: Look, shares: np.ndarray) -> Chart:
     y = axis("share of test rows", tickformat=".0%")
     chart = Chart(f"Set sizes of {look.name}", [steps], layout(x, y))
     chart.follow_alpha(["data", 0, "y"], numbers(padded))
-    tops = 1.02 * 2 ** np.ceil(np.log2(shares.max(axis=1)))
-    chart.follow_alpha(["layout", "yaxis", "range"], numbers(np.column_stack([0 * tops, tops])))
+    hold_still(chart, 0, 1.02 * 2 ** np.ceil(np.log2(shares.max(axis=1))))
     return chart

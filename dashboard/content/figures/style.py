@@ -191,6 +191,19 @@ def layout(x: Json, y: Json, **more: Any) -> Json:
     }
 
 
+def hold_still(chart: Chart, low: ArrayLike, high: ArrayLike) -> None:
+    """Give the y axis these ends: numbers, or one for each step of α.
+
+    The browser widens it to the same chart's at every ε, and can then move its marks in a drag.
+    """
+    ends = np.column_stack(np.broadcast_arrays(low, high))
+    chart.layout["meta"] = {"holdsStill": True}
+    chart.layout["yaxis"]["range"] = numbers(ends[0])
+    chart.layout["yaxis"]["title"].pop("standoff", None)  # or it would follow the ticks' widths
+    if len(ends) > 1:
+        chart.follow_alpha(["layout", "yaxis", "range"], numbers(ends))
+
+
 def method_line(look: Look, x: ArrayLike, y: ArrayLike, markers: int = 0) -> Json:
     """`markers` limits how many points get the method's shape; 0 marks them all."""
     return {
