@@ -22,7 +22,7 @@ from scipy.special import softmax
 from cpll_core import Outputs, read_outputs, uniform_candidates
 from cpll_core.readers.annotations import read_annotations, with_annotations
 
-REPEATS = 3
+REPEATS = 5
 # Linux's peak for the process itself: getrusage would count this benchmark's memory too.
 REFUSAL = """
 import re, sys
@@ -43,7 +43,7 @@ def compare(
 ) -> bool:
     pairs = [(cpu_seconds(ours), cpu_seconds(theirs)) for _ in range(REPEATS)]
     own, other = map(statistics.median, zip(*pairs, strict=True))
-    print(f"{name:42} {own:5.2f} s, pandas {other:5.2f} s: {own / other:.2f}× (target {target}×)")
+    print(f"{name:56} {own:5.2f} s, pandas {other:5.2f} s: {own / other:.2f}× (target {target}×)")
     return own <= target * other
 
 
@@ -66,19 +66,20 @@ def save_csv(table: pd.DataFrame, path: Path) -> None:
         pyarrow.csv.write_csv(pyarrow.table(table), file, options)
 
 
-def large_table(folder: Path) -> list[bool]:
+def large_table(folder: Path, has_candidates: bool) -> list[bool]:
     outputs = simulated(100_000, 100)
     names = np.array(outputs.class_names)
     cells = ["|".join(names[row]) for row in uniform_candidates(outputs.labels, 100, 0.1)]
     table = pd.DataFrame(outputs.probs, columns=names)
-    table = table.assign(id=outputs.ids, label=names[outputs.labels], candidates=cells)
+    table = table.assign(label=names[outputs.labels])
+    if has_candidates:
+        table = table.assign(id=outputs.ids, candidates=cells)
     save_csv(table, folder / "f.csv")
     table.to_parquet(folder / "f.parquet")
     readers = {folder / "f.csv": pd.read_csv, folder / "f.parquet": pd.read_parquet}
+    name = f"100,000 × 100 with labels{', ids and candidates' if has_candidates else ''}"
     return [
-        compare(
-            f"100,000 × 100, {path.suffix}", partial(read_outputs, path), partial(read, path), 2
-        )
+        compare(f"{name}, {path.suffix}", partial(read_outputs, path), partial(read, path), 2)
         for path, read in readers.items()
     ]
 
@@ -120,7 +121,7 @@ def oversized(folder: Path) -> bool:
 def main() -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
-        met = large_table(folder)
+        met = [*large_table(folder, False), *large_table(folder, True)]
         for rows, shuffled in ((20_000, False), (100_000, False), (333_333, True)):
             met.append(million_votes(folder, rows, shuffled))
         met.append(oversized(folder))

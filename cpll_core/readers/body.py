@@ -21,7 +21,7 @@ from cpll_core.readers.coded import Coded
 from cpll_core.readers.packed import Batch
 from cpll_core.readers.text import Text
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ from cpll_core.readers.text import Row
 CHEAP_CELLS = 5_000_000  # 160 MB, even if they are empty
 FEWEST_BYTES_PER_CELL = 10
 ROW_BATCH = 100
-COLUMN_BATCH = 8192
+COLUMN_BATCH = 4000  # a power of two would make the columns collide in the processor's cache
 Batch = Sequence[pyarrow.Array]  # some rows, with an array per column of the header
 
 

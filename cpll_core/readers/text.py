@@ -112,6 +112,8 @@ def read_text(path: Path, encoding: str | None, is_table: bool = True) -> tuple[
     except LookupError as error:
         raise InputError(f"There is no encoding '{encoding}'. Try a name like cp1250.") from error
     content = _unpacked(path, is_table) if path.suffix.lower() == ".gz" else path.read_bytes()
+    if content.isascii() and b"\0" not in content:  # spares a large table its decoding
+        return Text(content, "utf-8", b""), []
     fitting = charset_normalizer.from_bytes(
         content, cp_isolation=["utf_8", "utf_16", assumed], threshold=1.0
     )
