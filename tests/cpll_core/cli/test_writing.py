@@ -7,7 +7,7 @@ import sys
 import pandas as pd
 import pytest
 
-from cpll_core import load_run, save_run
+from cpll_core import load_predictor, load_run, save_run
 from cpll_core.cli import main
 
 
@@ -67,3 +67,42 @@ def test_redirected_output_under_a_windows_code_page():
         check=True,
     )
     assert not done.stdout.decode().isascii()
+
+
+def test_an_earlier_result_is_replaced_unless_it_is_read_only_and_kept_if_edited(
+    predict, tmp_path, capsys
+):
+    sets = tmp_path / "sets.csv"
+    assert predict("--out sets.csv") == predict("--out sets.csv --alpha 0.3") == 0
+    assert not list(tmp_path.glob("*.replaced"))
+    edited = sets.read_bytes().replace(b"test", b"seen", 1) + b"checked by hand\n"
+    sets.write_bytes(edited)
+    sets.chmod(0o444)
+    assert predict("--out sets.csv") == 1
+    assert "read-only" in capsys.readouterr().err
+    sets.chmod(0o644)
+    assert predict("--out sets.csv") == 0
+    assert [kept.read_bytes() for kept in tmp_path.glob("*.replaced")] == [edited]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--predictor p.json --save q.json",
+        "--predictor p.json --alpha 0.3",
+        "--predictor p.json --offsets",
+        "--min-votes 2",
+        "--leave-out Skip",
+        "--penalty 0.1",
+    ],
+)
+def test_a_flag_with_no_effect_is_refused(predict, capsys, flags):
+    assert predict("--save p.json") == 0
+    assert predict(flags) == 1
+    assert "would have no effect" in capsys.readouterr().err
+
+
+def test_offsets_reach_the_saved_predictor(predict, tmp_path, capsys):
+    assert predict("--offsets --save p.json") == 0
+    assert len(load_predictor(tmp_path / "p.json").offsets) == 3
+    assert "Promise: " in capsys.readouterr().err

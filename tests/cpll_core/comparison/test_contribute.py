@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
+import scipy.io
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
 from cpll_core import InputError, draw_split, load_run, save_run, training_cell
 from cpll_core.data import canonical_order, import_dataset
-from cpll_core.files.storage import shipped_folder
-from cpll_core.runs import read_meta
+from cpll_core.files.storage import shipped_folder, user_runs_folder
+from cpll_core.runs import read_meta, read_run, write_run
 from cpll_core.runs.catalog import scan_runs
 
 
@@ -81,3 +82,24 @@ def test_noisy_candidates_lack_a_fifth_of_the_truths_and_are_never_empty(epsilon
     cell = training_cell("cifar10", epsilon, candidates="noisy")
     assert cell.candidates[np.arange(50_000), cell.labels].mean() == pytest.approx(0.8, abs=0.01)
     assert cell.candidates.any(axis=1).all()
+
+
+def test_saving_replaces_no_run_on_another_file_and_none_that_was_trained(tmp_path, monkeypatch):
+    monkeypatch.setattr("cpll_core.readers.mat._crashes_the_reader", lambda path: False)  # slow
+    paths = []
+    for seed in range(2):
+        labels = np.arange(40) % 4
+        data = np.eye(4)[labels] + np.random.default_rng(seed).normal(0, 0.1, (40, 4))
+        (file := tmp_path / str(seed) / "own.mat").parent.mkdir()
+        scipy.io.savemat(file, {"data": data, "partial_target": np.eye(4)[labels], "y": labels})
+        logits = 5 * data[training_cell(file).held_out]
+        paths.append(save_run(file, "mine", logits=logits))
+    assert paths[0] == paths[1]
+    assert len({entry.dataset for entry in scan_runs().where(method="mine")}) == 2
+
+    run = read_run(paths[1])
+    write_run(user_runs_folder(), logits, run.labels, run.meta | {"settings": {}})
+    trained = paths[1].read_bytes()
+    with pytest.raises(InputError, match="trained by cpll-train"):
+        save_run(file, "mine", logits=logits)
+    assert paths[1].read_bytes() == trained

@@ -280,6 +280,12 @@ def test_a_saved_predictor_finds_its_classes_in_another_order(model, tmp_path, c
     assert main(["predict", str(tmp_path / "a.csv"), "--out", str(tmp_path / "a.csv")]) == 1
 
 
+@pytest.fixture(autouse=True)
+def no_trial_reading(monkeypatch):
+    """These .mat files are sound, and a second process for each would take most of the time."""
+    monkeypatch.setattr("cpll_core.readers.mat._crashes_the_reader", lambda path: False)
+
+
 @pytest.mark.parametrize(
     "form", [scipy.sparse.csc_matrix, np.asarray, np.transpose, lambda m: 2 * m - 1]
 )
@@ -341,3 +347,30 @@ def test_image_folder(tmp_path):
     assert examples.values[:, 0, 0].tolist() == [[90, 90, 90], [255, 0, 0]]
     with pytest.raises(InputError, match=r"Row 3 names .*c\.png"):
         read_image_folder(saved(tmp_path, table.replace("a.png", "c.png")), tmp_path, 32)
+
+
+def test_a_table_of_images_has_one_class_for_both_unicode_forms_and_names_a_rare_one(tmp_path):
+    Image.new("RGB", (9, 9)).save(tmp_path / "a.png")
+    cells = ["Madima\u00e9|owl", "Madimae\u0301|owl", "Madimae\u0301|owl", "owl."]
+    table = saved(tmp_path, "file,candidates\n" + "".join(f"a.png,{cell}\n" for cell in cells))
+    with pytest.warns(UserWarning, match=r"Check their spelling: 'owl\.'\.$"):
+        assert read_image_folder(table, tmp_path, 8).class_names == ("Madima\u00e9", "owl", "owl.")
+
+
+def test_a_mat_file_loses_no_part_in_silence(tmp_path, rng):
+    labels = np.arange(12) % 3
+    whole = {"data": rng.normal(size=(12, 5)), "partial_target": np.eye(3)[labels]}
+
+    def read(variables):
+        scipy.io.savemat(tmp_path / "f.mat", variables)
+        return read_mat(tmp_path / "f.mat")
+
+    parts = {"train": slice(8), "test": slice(8, None)}
+    structs = {part: {name: whole[name][rows] for name in whole} for part, rows in parts.items()}
+    assert_allclose(read(structs).values, whole["data"], rtol=1e-6)
+    with pytest.warns(UserWarning, match="left out: logitlabels"):
+        read(whole | {"logitlabels": np.eye(3)[labels]})
+    with pytest.raises(InputError, match="a mask holds only two"):
+        read(whole | {"partial_target": np.tile([1, 3, 0], (12, 1))})
+    with pytest.raises(InputError, match="'target' holds text"):
+        read(whole | {"target": np.array(["ash", "elm", "fir"], dtype=object)[labels]})

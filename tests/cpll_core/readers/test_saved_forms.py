@@ -226,3 +226,31 @@ def test_rows_rounded_more_coarsely_than_a_saved_threshold(simulate, csv, tmp_pa
     for rows, is_warned in ((frame, False), (frame.round(4), True)):
         assert main(["predict", str(csv(rows)), "--predictor", saved]) == 0
         assert ("coarser than the threshold" in capsys.readouterr().err) == is_warned
+
+
+@pytest.mark.parametrize(
+    "names", [["P. major", "P. minor", "P. ater", "P. alba"], ["thumb", "index", "middle", "ring"]]
+)
+def test_a_class_whose_name_looks_like_a_prefix_or_an_index(truth, csv, names):
+    probs, labels, _ = truth
+    outputs = read_outputs(
+        csv(pd.DataFrame(probs, columns=names).assign(label=np.array(names)[labels]))
+    )
+    assert list(outputs.class_names) == names
+    assert_allclose(outputs.probs, probs)
+    assert_array_equal(outputs.labels, labels)
+
+
+def test_a_mask_goes_by_its_titles_classes_whatever_stands_before_them(clean, csv, truth):
+    mask = pd.DataFrame(truth[2] * 1, columns=[f"candidate_is_{name}" for name in NAMES])
+    assert_holds(
+        read_outputs(csv(clean.drop(columns="candidates").join(mask.iloc[:, ::-1]))), truth
+    )
+
+
+def test_an_oversized_gzip_is_refused_before_it_is_held(tmp_path, monkeypatch):
+    monkeypatch.setattr("cpll_core.files.limits.MAX_ROWS", 100)
+    content = gzip.compress(b"a,b\n" + b"0.5,0.5\n" * 200_000)
+    (tmp_path / "f.csv.gz").write_bytes(content[:-100])  # reading to its end would find it cut
+    with pytest.raises(InputError, match="the limit is 100 rows"):
+        read_outputs(tmp_path / "f.csv.gz")

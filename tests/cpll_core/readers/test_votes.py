@@ -184,7 +184,11 @@ def test_counts_with_no_ids_or_titles_are_joined_in_order_only_when_asked(join):
     ("name", "content", "cause"),
     [
         ("v.csv", by_row(["cat", "sealion", "Vögel"], COUNTS), "for 'sea lion', and 'sealion'"),
-        ("v.csv", by_row(["class_0", "class_1", "class_2"], COUNTS.clip(max=2)), "or --votes-counts"),
+        (
+            "v.csv",
+            by_row(["class_0", "class_1", "class_2"], COUNTS.clip(max=2)),
+            "or --votes-counts",
+        ),
         ("v.csv", as_csv(["id", "label", "count"], [(n, "cat", 2) for n in IDS]), "under 'count'"),
         ("v.json", json.dumps({name: {"cat": 2, "Vögel": 0} for name in IDS}), "column per class"),
     ],
