@@ -16,6 +16,7 @@ class Cc(Method):
     trunk_passes = (1, 0)
     tuned_settings: ClassVar = {
         "few classes, long-tailed": {"learning_rate": 0.4},
+        "many classes, ε from 0.5": {"learning_rate": 1.0},
         "many classes, long-tailed": {"learning_rate": 0.4},
     }
 

@@ -27,6 +27,7 @@ class Lws(Method):
     own_settings: ClassVar = {"beta": 2.0, "sigmoid": False}
     tuned_settings: ClassVar = {
         "few classes, long-tailed": {"learning_rate": 0.4},
+        "many classes, ε from 0.5": {"learning_rate": 1.0},
         "many classes, long-tailed": {"learning_rate": 0.4},
     }
 

@@ -29,6 +29,7 @@ class Pop(Proden):
     tuned_settings: ClassVar = {
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes": {"learning_rate": 0.4},
+        "many classes, ε from 0.5": {"learning_rate": 1.0},
         "many classes, long-tailed": {"learning_rate": 0.4},
     }
 
