@@ -4,6 +4,7 @@ Arrow reads a regular table. Any other is read row by row, which knows more ways
 and can name the row that is wrong.
 """
 
+import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -80,15 +81,20 @@ def _row_by_row(table: Table, numbers: Mapping[int, str], texts: Sequence[int]) 
     return Body(np.array(lines), matrix, {at: Coded.of(cells) for at, cells in columns.items()})
 
 
+def _has_spaced_quote(text: Text) -> bool:
+    """Whether a cell starts with spaces and a quote, which only Python's reader takes as one."""
+    if b'"' not in text.content or b' "' not in text.content:  # far quicker than the search
+        return False
+    return bool(re.search(rf'[{re.escape(text.separator)}\r\n] +"'.encode(), text.content))
+
+
 def _text_batches(
     table: Table, text: Text, numbers: Mapping[int, str], texts: Sequence[int]
 ) -> Iterator[Batch]:
     first_line, first_cells = table.sample[0]
     content = text.from_line(first_line)
     written = len(first_cells)  # Mechanical Turk's rows stop short of its header
-    # Only Python's reader takes a quote after a space as a quote.
-    has_spaced_quote = b'"' in text.content and b' "' in text.content
-    if has_spaced_quote or not max(numbers, default=0) < written <= len(table.header):
+    if _has_spaced_quote(text) or not max(numbers, default=0) < written <= len(table.header):
         raise _IrregularError
     types = {str(at): pyarrow.string() for at in texts if at < written}
     types |= {str(at): pyarrow.float64() for at in numbers}
