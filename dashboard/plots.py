@@ -21,7 +21,8 @@ from dashboard.model.entries import Upload
 from dashboard.model.state import ALPHAS, UPLOAD, parse
 
 
-def _exhibits(context: Context) -> list[Exhibit]:
+def exhibits_of(context: Context) -> list[Exhibit]:
+    """What a view of Explore, Compare or Paper shows."""
     view = context.view
     if view.page == "explore":
         scene, setting = panels.explore_scene(context)
@@ -50,7 +51,7 @@ def figures(outputs: Outputs | None = None, /, **parameters: object) -> list[go.
     if refused:
         raise InputError(refused[0])
     found = []
-    for exhibit in _exhibits(Context(view, catalog, upload)):
+    for exhibit in exhibits_of(Context(view, catalog, upload)):
         for chart in exhibit.charts:
             still = chart.at(ALPHAS.index(view.alpha))
             layout = still.layout | chart.for_saving(caption(chart.described(exhibit.setting)))
