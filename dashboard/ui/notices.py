@@ -5,13 +5,22 @@ from collections.abc import Sequence
 import streamlit as st
 
 from cpll_core.trials.report import unknown_coverage
-from dashboard.content import markup, wording
+from dashboard.content import markup, panels, wording
 from dashboard.content.doubts import attributed, doubts
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.entries import Entry, provenance
 from dashboard.model.state import ALPHAS
 from dashboard.ui import downloads
+
+
+def missing_example(context: Context, entry: Entry) -> None:
+    """Say so if the view opens a row that is not among Explore's examples of the entry."""
+    row = context.view.image
+    _, details = panels.examples(entry, context.setup)
+    if row is not None and row not in details:
+        text = f"Row {row} is not among these examples, so it is not opened. Images opens any row."
+        context.skipped[text] = None
 
 
 def _subject(context: Context) -> str:

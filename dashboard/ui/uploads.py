@@ -191,15 +191,21 @@ def remove_table(part: str) -> None:
     take_table(part)
 
 
+def _with_votes() -> Source | None:
+    """The source, if it has votes. Their widgets can still fire as another file takes its place."""
+    source = st.session_state.get("source")
+    return source if source and "annotations" in source.files else None
+
+
 def take_min_votes() -> None:
     """Count the annotations again, with the minimum that was just chosen."""
-    if source := st.session_state.get("source"):
+    if source := _with_votes():
         source.min_votes = st.session_state[widget_key("min_votes")]
         _assemble(source)
 
 
 def take_vote_options(**changes: Any) -> None:
     """Count the annotations again, with these fields of their `VoteOptions` changed."""
-    if source := st.session_state.get("source"):
+    if source := _with_votes():
         source.votes = replace(source.votes, **changes)
         _assemble(source)

@@ -24,8 +24,7 @@ NAMES = tuple("abcdef")
 OFF_DEFAULT = View(
     dataset="small",
     rho=10,
-    alpha=0.5,
-    score="lac",
+    alpha=0.2,
     seed=3,
     splits=2,
     temperature="fitted",
@@ -33,11 +32,11 @@ OFF_DEFAULT = View(
     calibration_epsilon=0.4,
 )
 CHANGES = {
-    "alpha": 0.2,
+    "alpha": 0.1,
     "epsilon": 0.2,
     "methods": ("cwe",),
     "focus": "cwe",
-    "score": "aps",
+    "score": "lac",
     "rule": "worst-case",
     "seed": 4,
     "splits": 3,

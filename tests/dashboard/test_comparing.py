@@ -124,3 +124,20 @@ def test_the_rules_tab_has_the_peer_rules_and_says_which_promise_coverage():
     promises = rules.table.shown.set_index("Rule")["Promises 1 − α"]
     assert promises[["mu-mix", "all", "monte-carlo"]].tolist() == ["no"] * 3
     assert promises["debiased"] == "on uniform flips"
+
+
+def test_the_paper_page_says_which_methods_the_scripts_cut_explains():
+    table, _ = paper_exhibits(context_at(page="paper", table=3, script_cut=1))
+    assert "PRODEN at ε = 0.5, ρ = 100" in table.lead
+    exact = table.table.exact
+    ratios = (exact["our size (script cut)"] / exact["published_size"]).groupby(exact["method"])
+    near, far = table.second_lead.split("It does not explain")
+    for method, ratio in ratios.median().items():
+        assert f"{method} ({ratio:.2f})" in (far if method in ("RECORDS", "CWE") else near)
+
+
+def test_the_overviews_latex_has_its_ranks_and_the_tests_result():
+    overview = overview_exhibits(context_at(page="compare", slice="long-tailed"))[0]
+    _, latex, sizes = overview.files
+    assert all(words in latex.content for words in ("Mean rank &", "Wilcoxon's p", "best mean"))
+    assert "Mean rank" not in sizes.content

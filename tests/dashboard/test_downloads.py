@@ -15,7 +15,6 @@ from playwright.sync_api import expect
 from cpll_core import load_predictor, read_outputs, uniform_candidates
 from cpll_core.files.export import to_latex
 
-
 CELL = "dataset=cifar10&rho=100&epsilon=0.3&methods=pico,cwe&focus=cwe&calibration_size=400"
 SETUP = "alpha=0.2&score=lac&seed=7&keep_top=true&temperature=2"
 NUMBER = re.compile(r"(?<![\w.])\d+\.\d+%?")
@@ -67,9 +66,13 @@ def buttons(page, name):
 
 def shown_tables(page):
     """The page's tables as rows of text, without the methods' marks. Heat maps count as one."""
-    tables = page.get_by_test_id("stMain").locator(".cpll-table table").evaluate_all(
-        """tables => tables.map(table => [...table.rows].map(row => [...row.cells].map(cell =>
+    tables = (
+        page.get_by_test_id("stMain")
+        .locator(".cpll-table table")
+        .evaluate_all(
+            """tables => tables.map(table => [...table.rows].map(row => [...row.cells].map(cell =>
             cell.textContent.slice(cell.querySelector(".swatch")?.textContent.length ?? 0))))"""
+        )
     )
     return [pd.DataFrame(rows[1:], columns=rows[0]) for rows in tables]
 

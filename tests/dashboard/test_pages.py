@@ -4,18 +4,13 @@ import ast
 import html
 import random
 import re
-import sys
 import threading
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import plotly.graph_objects as go
 import pytest
-import streamlit as st
-from streamlit.testing.v1 import AppTest
 
-import dashboard
 from cpll_core import (
     InputError,
     Outputs,
@@ -34,59 +29,18 @@ from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs import write_run
 from cpll_core.trials.report import evaluation_report
 from dashboard.content import panels
+from dashboard.content.doubts import attributed
 from dashboard.content.exhibits.cell import CELL_TABS
 from dashboard.content.scenes import pack, unpack
 from dashboard.content.snippet import code_for
 from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
-from dashboard.model.entries import Upload
 from dashboard.model.state import CHARTS, COMPARISONS, FILTERS, PAGES, UPLOAD, View, parse
 from dashboard.plots import figures
-from dashboard.ui import downloads, live
+from dashboard.ui import downloads
+from tests.dashboard.running import errors_of, no_browser, panels_of, shown, text_of, words_of  # noqa: F401
 
-APP = str(Path(dashboard.__file__).with_name("script.py"))
-
-
-@pytest.fixture(autouse=True)
-def fresh_caches(monkeypatch):
-    # AppTest leaves its script as __main__, which processes spawned by later tests would run.
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
-    current_catalog.cache_clear()
-    monkeypatch.setattr(live, "_component", lambda: record_panel)
-    monkeypatch.setattr(live, "supply", lambda values, packed_at: None)
-
-
-def record_panel(key, data, **callbacks):
-    st.session_state["panels"].append(unpack(data["scene"]))
-
-
-def shown(upload=None, **parameters):
-    app = AppTest.from_file(APP, default_timeout=120)
-    app.session_state["panels"] = []
-    app.query_params.update({name: str(value) for name, value in parameters.items()})
-    if upload:
-        app.session_state["upload"] = Upload("mine.csv", upload)
-    app.run()
-    assert not app.exception, (parameters, app.exception[0].stack_trace)
-    return app
-
-
-def text_of(app):
-    return " ".join(element.proto.body for element in app.get("html"))
-
-
-def panels_of(app):
-    return app.session_state["panels"]
-
-
-def words_of(app):
-    """The page's text, and its panels' verdicts, warnings and small print."""
-    parts = ("verdict", "warnings", "notes", "small")
-    return text_of(app) + str([panel.get(part) for panel in panels_of(app) for part in parts])
-
-
-def errors_of(app):
-    return re.findall(r'cpll-note error" role="status">(.*?)</p>', html.unescape(text_of(app)))
+pytestmark = pytest.mark.usefixtures("no_browser")
 
 
 def assert_has_its_content(app, methods):
@@ -163,7 +117,8 @@ def test_it_opens_on_cifar10_once_its_pictures_are_at_hand(miniature, tmp_path):
 
 def test_figures_are_valid_plotly():
     catalog = current_catalog()
-    scene = unpack(pack(*panels.explore_scene(Context(parse({}, catalog)[0], catalog), CHARTS)))
+    view, _ = parse({"methods": "proden,cwe", "splits": "1"}, catalog)
+    scene = unpack(pack(*panels.explore_scene(Context(view, catalog), CHARTS)))
     drawn = [go.Figure(c["data"], c["layout"]) for tab in scene["charts"].values() for c in tab]
     assert len(drawn) == 8
     assert drawn[1].data[1].name == "claimed band"
@@ -259,7 +214,7 @@ def test_a_damaged_run_is_named_and_the_others_shown():
         user_runs_folder(), np.eye(3), np.arange(3), meta | {"class_names": ["too", "few"]}
     )
     (path.parent / "junk.npz").write_text("junk")
-    page = text_of(shown(dataset="cifar10", page="compare"))
+    page = text_of(shown(dataset="cifar10", page="images", methods="proden,cut"))
     assert all(name in page for name in (path.name, "junk.npz", "PRODEN"))
 
 
@@ -270,7 +225,7 @@ def press_download(app):
 def test_a_failed_download_says_what_to_do(monkeypatch):
     monkeypatch.setattr(downloads, "DOWNLOADS", {})
     monkeypatch.setitem(DATASETS, "cifar10", replace(DATASETS["cifar10"], url="nowhere://"))
-    app = shown(dataset="cifar10")
+    app = shown(dataset="cifar10", methods="cwe", splits=1)
     press_download(app)
     downloads.DOWNLOADS["cifar10"].outcome.exception()
     assert "cpll data import cifar10 FILE" in text_of(app.run())
@@ -286,7 +241,7 @@ def test_a_download_outlives_clicks_and_no_second_one_starts(monkeypatch):
 
     monkeypatch.setattr(downloads, "DOWNLOADS", {})
     monkeypatch.setattr(downloads, "download_dataset", slow_download)
-    app = shown(dataset="cifar10", methods="cwe")
+    app = shown(dataset="cifar10", methods="cwe", splits=1)
     press_download(app)
     next(button for button in app.button if button.label == "New split").click().run()
     assert app.get("progress")[0].proto.text == "Downloading: 2.0 MB so far"
@@ -297,7 +252,7 @@ def test_a_download_outlives_clicks_and_no_second_one_starts(monkeypatch):
 
 
 def test_unusual_calibration_candidates_are_marked():
-    page = words_of(shown(calibration_epsilon=0.25, flips="instance"))
+    page = words_of(shown(calibration_epsilon=0.25, flips="instance", methods="cwe", splits=1))
     assert "differs from the training ε = 0.5" in page
     assert "do not look like uniform flips" in page
 
@@ -378,7 +333,7 @@ def test_no_page_gives_a_coverage_that_cannot_be_known(simulate, page):
     ],
 )
 def test_each_chart_comes_as_a_plotly_figure_with_a_caption_and_no_cursor(view, count):
-    found = figures(**view, methods="proden,cwe")
+    found = figures(**view, methods="proden,cwe", splits=1)
     assert len(found) == count
     for figure in found:
         assert "split seed 0" in figure.layout.annotations[-1].text.replace("<br>", " ")
@@ -411,8 +366,14 @@ def test_full_sets_on_compare_say_why():
     "link",
     [
         {"rule": "debiased", "score": "lac", "splits": 3, "seed": 4},
-        {"rule": "monte-carlo", "score": "raps", "offsets": 1, "alpha": 0.2},
-        {"rule": "verified", "class_conditional": 1, "verified": 500, "temperature": 2},
+        {"rule": "monte-carlo", "score": "raps", "offsets": 1, "alpha": 0.2, "splits": 1},
+        {
+            "rule": "verified",
+            "class_conditional": 1,
+            "verified": 500,
+            "temperature": 2,
+            "splits": 1,
+        },
     ],
 )
 def test_the_code_prints_the_pages_numbers(link, capsys):
@@ -431,6 +392,44 @@ def test_the_sidebar_keeps_rare_choices_under_more_settings():
     def options(app):
         return {box.label: box.options for box in app.sidebar.selectbox}
 
-    usual = options(shown(methods="cwe"))
+    usual = options(shown(methods="cwe", splits=1))
     assert not {"mean", "all", "raps"} & {*usual["Calibration rule"], *usual["Score"]}
-    assert "all" in options(shown(methods="cwe", rule="all"))["Calibration rule"]
+    assert "all" in options(shown(methods="cwe", rule="all", splits=1))["Calibration rule"]
+
+
+def test_a_rule_that_cannot_use_a_choice_says_so_and_keeps_it():
+    link = {"rule": "verified", "class_conditional": 1, "confidence": 0.95, "verified": 3000}
+    app = shown(page="images", methods="cwe", **link)
+    before = app.session_state["view"]
+    app.selectbox(key="widget_rule").select("debiased").run()
+    assert "“One threshold per class” is on, but does not act under the rule" in text_of(app)
+    assert "“Be 95% sure” is on" in text_of(app)
+    assert not errors_of(app)
+    app.selectbox(key="widget_rule").select("verified").run()
+    assert app.session_state["view"] == before
+    assert "does not act" not in text_of(app)
+
+
+def test_a_caution_is_that_of_the_method_shown_or_names_its_own():
+    link = {"dataset": "cifar100", "rho": 20, "epsilon": 0.1, "class_conditional": 1}
+    link |= {"page": "images", "methods": "proden,pico,cwe"}
+    counts = {
+        method: re.findall(r"fewer \((\d+) of them", text_of(shown(**link, focus=method)))
+        for method in ("proden", "pico", "cwe")
+    }
+    assert counts == {"proden": ["11"], "pico": ["29"], "cwe": []}
+    notes = {"A": ["shared", "own"], "B": ["shared"], "C": ["shared", "own"]}
+    assert attributed(notes) == ["shared", "A, C: own"]
+
+
+def test_a_row_or_class_that_is_not_there_is_said():
+    assert "Row 99999 is not among" in text_of(shown(methods="cwe", splits=1, image=99_999))
+    assert "There is no class 500" in text_of(shown(methods="cwe", page="images", label=500))
+
+
+def test_a_hundred_thresholds_are_drawn_only_where_there_is_room():
+    link = {"dataset": "cifar100", "epsilon": 0.1, "class_conditional": 1, "methods": "cwe"}
+    (chart,) = panels_of(shown(**link, page="images", image=12))[-1]["charts"]["only"]
+    marks = {trace["name"]: len(trace["x"]) for trace in chart["data"]}
+    assert marks["each class's Q"] == marks["in the set"] <= 10
+    assert marks["in the set"] + marks["others in the set"] == 100

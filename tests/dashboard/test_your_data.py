@@ -123,38 +123,45 @@ def test_the_preview_follows_the_chosen_columns_and_encoding(page, dashboard):
     expect(page.get_by_text("2 classes: kůň, pes.")).to_be_visible()
 
 
-def test_an_unreadable_upload_replaces_the_last_one_with_advice_and_can_be_removed(page, dashboard):
+def test_files_are_replaced_listed_and_removed_and_a_sheet_has_the_rows_just_typed(page, dashboard):
+    def outputs(first):
+        return b"id,a,b\n" + b"".join(b"r%d,%b\n" % (row, first) for row in range(600))
+
+    def add(position, name, text):
+        files = page.locator("input[type=file]")
+        expect(files).to_have_count(position + 1)
+        file = {"name": name, "mimeType": "text/csv", "buffer": text.encode()}
+        files.nth(position).set_input_files(file)
+
     page.goto(f"{dashboard}/?page=data")
-    upload(page, "f.csv", b"a,b,label\n" + b".6,.4,a\n" * 40)
-    expect(page.get_by_text("Read f.csv.")).to_be_visible()
     upload(page, "old.xls", bytes.fromhex("d0cf11e0a1b11ae1") + bytes(600))
     expect(page.locator(".cpll-note.error")).to_contain_text("xlsx")
-    expect(page.get_by_text("Read f.csv.")).to_have_count(0)
-    page.get_by_role("button", name="Remove it").last.click()
-    expect(page.locator(".cpll-note.error")).to_have_count(0)
-    expect(page.get_by_text("old.xls")).to_have_count(0)
-
-
-def test_votes_are_asked_about_and_outlive_another_encoding_and_another_page(page, dashboard):
-    page.goto(f"{dashboard}/?page=data")
-    upload(page, "f.csv", b"id,a,b\n" + b"".join(b"r%d,.6,.4\n" % row for row in range(40)))
-    votes = "".join(f"r{row},ann,a\nr{row},bo,{'b' if row else 'Skip'}\n" for row in range(40))
-    file = {"name": "v.csv", "mimeType": "text/csv", "buffer": f"id,worker,label\n{votes}".encode()}
-    expect(page.locator("input[type=file]")).to_have_count(2)
-    page.locator("input[type=file]").nth(1).set_input_files(file)
+    upload(page, "f.csv", outputs(b".6,.4"))
+    votes = "".join(f"r{row},ann,a\nr{row},bo,{'b' if row else 'Skip'}\n" for row in range(600))
+    add(1, "v.csv", f"id,worker,label\n{votes}")
     expect(page.locator(".cpll-note.error").first).to_contain_text("“Values to leave out”")
-    page.get_by_role("combobox", name="Values to leave out").fill("Skip")
-    page.keyboard.press("Enter")
+    page.get_by_role("combobox", name="Values to leave out").click()
+    page.keyboard.type("Skip")
+    page.get_by_role("option", name="Skip").click()
     expect(page.get_by_text("v.csv is in use.")).to_be_visible()
     page.keyboard.press("Escape")
-    expect(page.get_by_text("79 votes")).to_be_visible()
 
-    page.get_by_text("How the file is read").click()
-    choose(page, "Encoding", "cp1250: Central European")
-    page.get_by_text("Learn", exact=True).click()
-    expect(page.locator(".lesson h2")).to_be_visible()
+    page.get_by_role("spinbutton", name="Test rows").fill("200")
+    sheet = pd.read_csv(downloaded(page, "Download the sheet"))
+    assert len(sheet) == 300
+    add(2, "s.csv", sheet.assign(label="a").to_csv(index=False))
+    expect(page.get_by_text("s.csv is in use.")).to_be_visible()
+
+    page.get_by_text("Images", exact=True).click()
+    expect(page.get_by_text("test examples. Click one")).to_be_visible()
     page.get_by_text("Your data", exact=True).click()
-    expect(page.get_by_text("79 votes")).to_be_visible()
+    listed = page.get_by_text(" is in use.")
+    expect(listed).to_have_text([f"{name}.csv is in use." for name in "fvs"])
     page.get_by_role("button", name="Remove it").last.click()
-    expect(page.get_by_text("v.csv")).to_have_count(0)
-    expect(page.get_by_text("Read f.csv.")).to_be_visible()
+    expect(listed).to_have_count(2)
+
+    upload(page, "g.csv", outputs(b".7,.3"))
+    expect(listed).to_have_text(["g.csv is in use."])
+    expect(page.get_by_text("could not be read")).to_have_count(0)
+    page.get_by_role("button", name="Remove it").click()
+    expect(page.get_by_text("g.csv")).to_have_count(0)

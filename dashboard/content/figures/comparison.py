@@ -25,6 +25,7 @@ from dashboard.content.wording import fixed
 SIZE_SCALE = [[0, "#f4f6fa"], [1, "#8fa6d4"]]
 COVERAGE_SCALE = [[0, "#b77fc9"], [0.4999, "#e3c6ee"], [0.5, "#e6f3f1"], [1, "#7cc4bc"]]
 INK = "#1a1a1a"
+BAR_ROOM = 0.6  # of a row, for each bar of ties
 
 
 def heat_map(title: str, values: pd.DataFrame, digits: int, target: float | None = None) -> Chart:
@@ -93,10 +94,10 @@ def gap_chart(
         point: Json = method_line(look, [mean], [row]) | {"mode": "markers", "error_x": reach}
         point["marker"] |= {"size": 11, "color": look.colour}
         data.append(point | {"hovertemplate": "%{x:+.3f}"})
-    x = axis("more labels per set, with a 95% interval")
+    x = axis("more labels per set")
     y = _rows_axis([look.name for look in gaps])
     figure = layout(x, y, shapes=[upright_line(0)], height=80 + 30 * len(gaps))
-    return Chart(title, data, figure)
+    return Chart(f"{title}: 95% intervals", data, figure)
 
 
 def _rows_axis(names: Sequence[str]) -> Json:
@@ -107,29 +108,28 @@ def _rows_axis(names: Sequence[str]) -> Json:
 def critical_difference(
     ranks: Mapping[Look, float], groups: Sequence[Sequence[Look]], title: str = "Mean ranks"
 ) -> Chart:
-    """Demšar's diagram: methods on an axis of mean ranks, and a dotted bar for each tied group."""
+    """Demšar's diagram: methods on an axis of mean ranks, and a dotted bar for each tied group.
+
+    Each name has a row of its own left of the axis, so that no line crosses it at any width.
+    """
     bars = [group for group in groups if len(group) > 1]
-    top = len(bars) + 1
-    half = -(-len(ranks) // 2)
+    top = -0.5 - BAR_ROOM * len(bars)
+    edge = 0.75
     data = []
-    labels = []
-    for place, (look, rank) in enumerate(ranks.items()):
-        on_left = place < half
-        edge = 0.8 if on_left else len(ranks) + 0.2
-        depth = top + 1.5 * (place if on_left else len(ranks) - 1 - place)
+    for row, (look, rank) in enumerate(ranks.items()):
         line = {"color": look.colour, "width": 2.5}
-        path = {"x": numbers([rank, rank, edge]), "y": [0, depth, depth], "line": line}
+        path = {"x": numbers([rank, rank, edge]), "y": [top, row, row], "line": line}
         data.append({"type": "scatter", "mode": "lines", "hoverinfo": "skip", **path})
-        name = {"text": f"{plain(look.name)} {rank:.2f}", "showarrow": False, "yanchor": "top"}
-        labels.append({"x": edge, "y": depth, "xanchor": "left" if on_left else "right", **name})
     for depth, group in enumerate(bars, start=1):
-        bar = {"x": numbers([ranks[look] for look in group]), "y": [0.7 * depth] * len(group)}
+        heights = [top + BAR_ROOM * depth] * len(group)
+        bar = {"x": numbers([ranks[look] for look in group]), "y": heights}
         grey = {"line": {"color": GREY, "width": 3}, "marker": {"color": GREY, "size": 11}}
         data.append({"type": "scatter", "mode": "lines+markers", "hoverinfo": "skip"} | bar | grey)
-    x = axis("", side="top", dtick=1, range=[0.75, len(ranks) + 0.25], showline=True)
-    y = axis("", visible=False, range=[top + 1.5 * half - 0.3, 0])
+    x = axis("", side="top", dtick=1, range=[edge, len(ranks) + 0.25], showline=True)
+    y = _rows_axis([f"{look.name} {rank:.2f}" for look, rank in ranks.items()])
+    y |= {"range": [len(ranks) - 0.5, top], "showgrid": False}
     margin = {"l": 12, "r": 12, "t": 28, "b": 8}
-    figure = layout(x, y, annotations=labels, margin=margin, height=110 + 30 * half + 12 * top)
+    figure = layout(x, y, margin=margin, height=round(36 + 26 * (len(ranks) - top)))
     if bars:
         title += ": grey dots mark the leader and those not told apart from it"
     return Chart(title, data, figure)

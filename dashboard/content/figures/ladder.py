@@ -99,15 +99,26 @@ def _add_threshold(chart: Chart, look: Look, ladder: Ladder) -> None:
         chart.follow_alpha(["layout", "shapes", 1, end], heights)
 
 
-def _add_class_thresholds(chart: Chart, look: Look, ladder: Ladder, shown: np.ndarray) -> None:
-    marks = {"type": "scatter", "mode": "markers", "x": numbers(ladder.centre(shown))}
+def _add_class_thresholds(chart: Chart, look: Look, ladder: Ladder) -> None:
+    """Only labels with room for it get their Q. Others in the set are ticks along the top."""
+    classes = len(ladder.names)
+    first = range(classes if classes <= ALL_NAMED_UP_TO else NAMED)
+    roomy = np.union1d(first, list(ladder.marks.values())).astype(int)
+    others = np.setdiff1d(range(classes), roomy)
     dash = {"symbol": "line-ew", "size": 12, "line": {"color": GREY, "width": 3}}
     ring = {"symbol": "circle-open", "size": 13, "color": look.colour}
-    for name, marker, heights in (
-        (named("each class's Q", "▬", GREY), dash, ladder.thresholds),
-        (named("in the set", "○", look.colour), ring, np.where(ladder.kept, ladder.scores, np.nan)),
-    ):
-        chart.follow_alpha(["data", len(chart.data), "y"], numbers(heights[:, shown]))
+    tick = {"symbol": "line-ns", "size": 7, "line": {"color": look.colour, "width": 1}}
+    kept_scores = np.where(ladder.kept, ladder.scores, np.nan)
+    kinds = [
+        (named("each class's Q", "▬", GREY), dash, roomy, ladder.thresholds),
+        (named("in the set", "○", look.colour), ring, roomy, kept_scores),
+    ]
+    if len(others):
+        along_top = np.where(ladder.kept, 0.95 * chart.layout["yaxis"]["range"][1], np.nan)
+        kinds.append((named("others in the set", "|", look.colour), tick, others, along_top))
+    for name, marker, ranks, heights in kinds:
+        chart.follow_alpha(["data", len(chart.data), "y"], numbers(heights[:, ranks]))
+        marks = {"type": "scatter", "mode": "markers", "x": numbers(ladder.centre(ranks))}
         chart.data.append(marks | name | {"marker": marker})
 
 
@@ -140,5 +151,5 @@ def label_ladder(look: Look, ladder: Ladder) -> Chart:
     if ladder.thresholds.ndim == 1:
         _add_threshold(chart, look, ladder)
     else:
-        _add_class_thresholds(chart, look, ladder, shown)
+        _add_class_thresholds(chart, look, ladder)
     return chart

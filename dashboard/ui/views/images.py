@@ -82,6 +82,8 @@ def draw(context: Context) -> None:
         trial = trials[focus]
         classes = {-1: "All classes", **dict(enumerate(trial.outputs.class_names))}
         label = view.label if view.label in classes else None
+        if label != view.label:
+            context.skipped[f"There is no class {view.label}, so this shows all classes."] = None
         chosen = bind("label", -1 if label is None else label, lambda k: None if k == -1 else k)
         st.selectbox("Class", list(classes), format_func=classes.__getitem__, width=150, **chosen)
         controls.choice("Show", "show", view.show, FILTERS)

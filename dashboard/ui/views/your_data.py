@@ -19,7 +19,7 @@ from cpll_core.trials.report import evaluation_report, unknown_coverage
 from cpll_core.trials.splits import draw_split
 from cpll_core.trials.verification import USUAL_LABELS, rows_to_verify, sample_size_advice
 from dashboard.content import cards, markup, panels
-from dashboard.content.control_names import in_page_terms
+from dashboard.content.control_names import CONTROLS, in_page_terms
 from dashboard.content.wording import fixed, threshold_text
 from dashboard.model import compute
 from dashboard.model.context import Context
@@ -175,6 +175,13 @@ def _results(context: Context, upload: Upload) -> None:
             )
 
 
+def _needs_reading(source: Source) -> bool:
+    """Whether to open the choices that say how to read. Two of them act on the other files too."""
+    errors = " ".join(source.errors.values())
+    is_asked_for = CONTROLS["--label-base"] in errors or CONTROLS["--encoding"] in errors
+    return bool(source.error or is_asked_for or source.options or "ignore" in source.roles)
+
+
 def draw(context: Context) -> None:
     """Draw the page."""
     state = st.session_state
@@ -191,8 +198,7 @@ def draw(context: Context) -> None:
     st.file_uploader(label, key=outputs_key(), on_change=take_outputs)
     if source := state.get("source"):
         file_line("outputs", source.name, source.error, remove_outputs)
-        has_failed = source.error or any(source.errors.values())
-        draw_reading(source, is_open=bool(has_failed or source.options or "ignore" in source.roles))
+        draw_reading(source, is_open=_needs_reading(source))
     if upload := context.upload:
         _draw_upload(context, upload)
 

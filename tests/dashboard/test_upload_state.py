@@ -1,0 +1,107 @@
+"""Your data's files and choices, as one follows another."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import cpll_core.readers
+from dashboard.content.control_names import CONTROLS, in_page_terms
+from tests.dashboard.running import errors_of, no_browser, panels_of, shown, text_of  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("no_browser")
+
+ROWS = range(300)
+OUTPUTS, VOTES, SHEET = range(3)
+
+
+def give(app, position, name, text, encoding="utf-8"):
+    app.file_uploader[position].set_value((name, text.encode(encoding), "text/csv")).run()
+    assert not app.exception
+
+
+def lines(header, line):
+    return "\n".join([header, *map(line, ROWS)])
+
+
+def with_votes_and_sheet(encoding="utf-8"):
+    app = shown(page="data", score="lac")
+    files = {
+        "f.csv": lines("id,kůň,pes", lambda row: f"r{row},{row / 400},{1 - row / 400}"),
+        "v.csv": lines("id,ann,bo", lambda row: f"r{row},kůň,{'pes' if row % 2 else 'kůň'}"),
+    }
+    for position, (name, text) in enumerate(files.items()):
+        give(app, position, name, text, encoding)
+    upload = app.session_state["upload"]
+    verified = app.session_state["view"].setup.split(upload.outputs).calibration_rows[:100]
+    give(app, SHEET, "s.csv", "id,label\n" + "".join(f"r{row},kůň\n" for row in verified), encoding)
+    assert app.session_state["view"].rule == "assisted"
+    return app
+
+
+def test_another_encoding_reads_all_three_files_again():
+    app = with_votes_and_sheet("cp1250")
+    assert app.session_state["upload"].outputs.class_names != ("kůň", "pes")
+    app.selectbox(key="option_encoding").select("cp1250").run()
+    upload = app.session_state["upload"]
+    assert upload.outputs.class_names == ("kůň", "pes")
+    assert upload.annotations.rows[0][1] == upload.sheet.rows[0][1] == "kůň"
+    assert (upload.outputs.labels == 0).sum() == 100
+    assert not errors_of(app)
+
+
+def test_a_new_file_after_a_sheet_gives_sets_even_if_the_old_votes_widget_fires():
+    app = with_votes_and_sheet()
+    next(box for box in app.number_input if box.label == CONTROLS["--min-votes"]).set_value(2)
+    give(
+        app, OUTPUTS, "g.csv", lines("a,b,candidates", lambda row: f"{row / 400},{1 - row / 400},a")
+    )
+    assert not errors_of(app)
+    assert "Download the sets" in [button.label for button in app.get("download_button")]
+    assert app.session_state["source"].min_votes == 1
+    assert "s.csv" not in text_of(app)
+
+
+def test_compare_does_not_measure_coverage_on_rows_that_were_verified_to_calibrate():
+    app = with_votes_and_sheet()
+    next(button for button in app.button if button.label == "Open in Compare").click().run()
+    assert "coverage is not measured" in text_of(app)
+    assert "<td>–</td><td>cannot be known</td>" in text_of(app)
+
+
+def test_numbered_votes_ask_for_the_pages_label_base_and_obey_it():
+    app = shown(page="data")
+    give(app, OUTPUTS, "f.csv", lines("id,a,b,c,d,e,f", lambda row: f"r{row},.5,.1,.1,.1,.1,.1"))
+    give(app, VOTES, "v.csv", lines("id,label", lambda row: f"r{row},{1 + row % 4}"))
+    assert "“Label base” 0 or “Label base” 1" in errors_of(app)[0]
+    assert app.expander[0].proto.expanded
+    app.radio(key="option_label_base").set_value(1).run()
+    assert not errors_of(app)
+    assert app.session_state["upload"].outputs.candidates[:4].argmax(axis=1).tolist() == [
+        0,
+        1,
+        2,
+        3,
+    ]
+
+
+def test_every_flag_in_a_readers_message_has_a_control():
+    sources = "".join(
+        path.read_text("utf-8") for path in Path(cpll_core.readers.__file__).parent.glob("*.py")
+    )
+    of_training = {"--variables", "--corrections"}
+    assert set(re.findall(r"--[a-z][a-z-]+", sources)) - of_training <= set(CONTROLS)
+    assert in_page_terms("If so, give --revotes all.") == (
+        "If so, choose “One person's different votes” all."
+    )
+
+
+def test_sets_that_undercover_come_with_a_verdict_and_a_next_step(simulate):
+    probs, labels = simulate(3000, 6, sharpness=1.5)
+    candidates = cpll_core.uniform_candidates(labels, 6, 0.4)
+    outputs = cpll_core.Outputs(
+        probs=probs, labels=labels, class_names=tuple("abcdef"), candidates=candidates
+    )
+    (line,) = panels_of(shown(outputs, page="data", score="lac"))[0]["verdict"]
+    assert line["lead"].startswith("Promised 90%")
+    assert (line["verdict"], line["action"]["change"]) == ("below", {"rule": "debiased"})
