@@ -17,7 +17,7 @@ STREAMLIT_PAGE = Path(st.__file__).with_name("static") / "index.html"
 
 
 async def first_page(request: Request) -> HTMLResponse:
-    """Serve Streamlit's page with our `early_script`, which its own start would delay by seconds."""
+    """Serve Streamlit's page with our `early_script`, which would otherwise wait for seconds."""
     page = STREAMLIT_PAGE.read_text(encoding="utf-8")
     page = page.replace("</head>", f"<script>{early_script()}</script></head>", 1)
     return HTMLResponse(page, headers={"Cache-Control": "no-cache"})
@@ -31,12 +31,12 @@ async def plotly_js(request: Request) -> FileResponse:
 
 
 def _warm_up() -> None:
-    """Load the libraries and find the runs while the browser loads Streamlit.
+    """Load the libraries and work out the first screen while the browser loads Streamlit.
 
     This is the script's own import, whose lock keeps two threads out of half-loaded modules.
     """
     importlib.import_module("dashboard.ui.shell")
-    importlib.import_module("dashboard.model.caching").current_catalog()
+    importlib.import_module("dashboard.ui.views.explore").prepare_first_screen()
 
 
 @asynccontextmanager

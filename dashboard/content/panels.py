@@ -168,10 +168,18 @@ def _subject(context: Context, focus: Entry) -> list[str]:
     if view.rho > 1:
         parts.append(f"ρ = {view.rho:g}")
     if not view.trained_on.is_plain:
-        parts.append(view.trained_on.title.lower())
+        parts.append(f"trained on {view.trained_on.title.lower()}")
     if not isinstance(focus, Upload):
         parts.append(f"{focus.profile} profile")
     return [*parts, view.score, view.rule]
+
+
+def _unusual(context: Context) -> list[str]:
+    view = context.view
+    if not context.lacks_votes:
+        return wording.unusual_settings(view)
+    without_votes = replace(view, flips=view.candidates, people=None)
+    return [*wording.unusual_settings(without_votes), "uniform candidates, for lack of votes"]
 
 
 def _offered_tabs(context: Context, focus: Entry, curves: Curves) -> dict[str, str]:
@@ -204,7 +212,8 @@ def _charts(context: Context, results: Mapping[Entry, Curves], tab: str) -> list
     return list(map(Chart.made_by, charts, _chart_origins(context, results, tab)))
 
 
-def _with_origins(details: Mapping[int, Json], origin: Origin) -> dict[int, Json]:
+def with_origins(details: Mapping[int, Json], origin: Origin) -> dict[int, Json]:
+    """`details_of`, with each chart described as its own row's."""
     return {
         row: detail | {"chart": detail["chart"].made_by(origin.having(row=str(row)))}
         for row, detail in details.items()
@@ -238,13 +247,13 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, S
         "introduction": INTRODUCTION,
         "subject": {
             "usual": _subject(context, focus),
-            "unusual": wording.unusual_settings(view),
+            "unusual": _unusual(context),
             "isDoubtful": [is_warned or bool(cautions) for cautions in curves.cautions],
         },
         "sliders": sliders,
         "verdict": wording.verdict_lines(context.setup, focus, curves),
         "pictures": {"cards": shown[:FIRST_ROW]},
-        "details": _with_origins(details, context.origin([focus])),
+        "details": with_origins(details, context.origin([focus])),
         "tabs": offered,
         "charts": {t: _charts(context, results, t) for t in offered if t == opened or t in tabs},
         "headline": wording.headline(results) | {"focus": focus.key},
@@ -280,6 +289,21 @@ def packed_scene(context: Context) -> str:
     runs = tuple(context.catalog.where(dataset=view.dataset, rho=view.rho))
     downloads = (context.has_votes, *map(context.has_pictures, DATASETS))
     return _packed_scene(context.entries[0], view, runs, downloads)
+
+
+def packed_preview(context: Context) -> str | None:
+    """The first split's scene, to stand in for `packed_scene` where that would take seconds."""
+    view = context.view
+    needed = [*context.entries]
+    if view.chart == "epsilon":
+        needed += context.along_epsilon(context.entries)
+    slow = context.each(needed, lambda e: compute.is_slow_to_average(e, context.setup, view.splits))
+    if not any(slow.values()):
+        return None
+    scene, setting = explore_scene(context.showing(replace(view, splits=1)))
+    waiting = {"verdict": "", "badge": f"averaging {view.splits} splits…", "action": None}
+    scene["verdict"] = [line | waiting for line in scene["verdict"]]
+    return pack(scene | {"notes": None, "isPreview": True}, setting)
 
 
 def along_epsilon(context: Context) -> dict[float | None, Context]:

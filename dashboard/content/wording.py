@@ -14,12 +14,17 @@ from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.summaries import SPLITS
 from cpll_core.trials.verdict import VERDICTS, tolerance
 from cpll_core.trials.verification import DRAWS
+from dashboard.content.doubts import attributed
 from dashboard.content.figures.style import Json, look_of
 from dashboard.model.compute import Curves
 from dashboard.model.entries import Entry
 from dashboard.model.state import ALPHAS, MAX_SPLITS, View
 
 BAND_CLAIM = "The paper claims coverage between 1 − α and 1 − α + 1/(n+1) + ε, the claimed band."
+NO_VOTES = (
+    "People's votes on the test images (CIFAR-10H) are not on this machine, so these sets are "
+    "calibrated on uniform candidates instead."
+)
 NOTABLE_EMPTY_RATE = 0.005
 
 
@@ -251,9 +256,8 @@ def notes(
             found.append({"kind": "info", "text": text})
         if inside := judged["inside"]:
             found.append(_inside_note(inside, alpha, [] if below else harder))
-        if cautioned := [entry for entry, curves in results.items() if curves.cautions[step]]:
-            text = " ".join(results[cautioned[0]].cautions[step])
-            found.append({"kind": "warning", "text": f"{cautioned[0].title}: {text}"})
+        cautions = attributed({entry.title: c.cautions[step] for entry, c in results.items()})
+        found += [{"kind": "warning", "text": text} for text in cautions]
         steps.append(found)
     return steps
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from threading import Event
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from dashboard.model.entries import Entry
 from dashboard.model.state import ALPHAS
 
 Counts = dict[str, np.ndarray]  # as `Trial.counts` gives them
+SLOW_SIZE = 500_000  # rows × classes, from which many splits take seconds
 
 
 @per_entry(30)
@@ -93,6 +95,18 @@ def _counts(entry: Entry, setup: Setup) -> tuple[Counts, Counts]:
 
 
 @per_entry(600)
+def _averaged(entry: Entry, setup: Setup, splits: int) -> Event:
+    return Event()
+
+
+def is_slow_to_average(entry: Entry, setup: Setup, splits: int) -> bool:
+    """Whether `mean_curves` has seconds of work ahead of it."""
+    if splits == 1 or _averaged(entry, setup, splits).is_set():
+        return False
+    return outputs_of(entry).probs.size >= SLOW_SIZE and curves(entry, setup).has_other_splits
+
+
+@per_entry(600)
 def mean_curves(entry: Entry, setup: Setup, splits: int) -> Curves:
     """`curves`, with tables of means over splits if it `has_other_splits`. All else is as there."""
     first = curves(entry, setup)
@@ -102,6 +116,7 @@ def mean_curves(entry: Entry, setup: Setup, splits: int) -> Curves:
     counts, of_oracle = zip(*(_counts(entry, one) for one in later), strict=True)
     table = summaries.mean_table([first.table, *counts])
     oracle = summaries.mean_table([first.oracle, *of_oracle])
+    _averaged(entry, setup, splits).set()
     return replace(first, table=table, oracle=oracle, splits=splits)
 
 

@@ -11,7 +11,7 @@ from cpll_core.conformal.scores import SCORES
 from cpll_core.data import DATASETS, pictures_path
 from cpll_core.data.human import VOTES, human_file
 from cpll_core.errors import InputError
-from cpll_core.runs.catalog import Catalog, list_runs, narrow, without_votes
+from cpll_core.runs.catalog import Catalog, list_runs, narrow, usual_runs, without_votes
 from dashboard.site.export import Contents, export_site
 from dashboard.site.installing import FOLDER
 
@@ -47,6 +47,8 @@ def _export(arguments: argparse.Namespace) -> None:
         raise InputError(f"--workers must be at least 1, not {arguments.workers}.")
     filters = {name: getattr(arguments, name) for name in FILTERS}
     runs = narrow(list_runs(), source=None if arguments.my_runs else "shipped", **filters)
+    if not arguments.method:
+        runs = usual_runs(runs)
     if not arguments.votes:
         runs = without_votes(runs)
         if runs.empty:
@@ -68,7 +70,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument
     add("folder", type=Path)
     for name, kind in FILTERS.items():
-        add(f"--{name}", nargs="+", type=kind, help="default: all")
+        usual = "the paper's five, and yours" if name == "method" else "all"
+        add(f"--{name}", nargs="+", type=kind, help=f"default: {usual}")
     add("--score", nargs="+", type=str.lower, choices=list(SCORES), default=["aps", "lac"])
     add("--rule", nargs="+", type=str.lower, choices=list(RULES), default=["cp-pll", "debiased"])
     add("--my-runs", action="store_true", help="add your own runs, with their rows' names")

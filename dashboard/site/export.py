@@ -57,6 +57,11 @@ class Contents:
     rules: Sequence[str]
     withheld: frozenset[str]
 
+    @property
+    def has_baselines(self) -> bool:
+        """Whether any was asked for, so that Explore has to show them."""
+        return not all(run.is_default for run in self.catalog.entries)
+
     def at(self, view: View) -> Context:
         """The nearest view to this one."""
         return Context(view, self.catalog, withheld=self.withheld).showing(view)
@@ -116,6 +121,7 @@ def _tasks(contents: Contents) -> list[Task]:
     ]
     if len(start.showing(View(dataset=teaching_dataset(start))).epsilons) > 1:
         tasks.append(Task(_lesson_scenes, View(page="learn")))
+    views = [replace(view, baselines=contents.has_baselines) for view in views]
     return tasks + [Task(_explore_scenes, view) for view in views]
 
 
@@ -138,8 +144,10 @@ def _index(contents: Contents, rows: list[list[object]]) -> Json:
         "pages": {page: PAGES[page] for page in CHOICES if any(row[0] == page for row in rows)},
         "choices": CHOICES,
         "rows": rows,
-        "defaults": defaults | {"dataset": teaching_dataset(start)},
+        "defaults": defaults
+        | {"dataset": teaching_dataset(start), "baselines": contents.has_baselines},
         "alphas": ALPHAS,
+        "charts": list(CHARTS),
         "titles": {
             "dataset": start.dataset_titles,
             "candidates": {name: kind.title for name, kind in KINDS.items()},

@@ -13,12 +13,12 @@ import streamlit as st
 from cpll_core.data import DATASETS, dataset_title, download_dataset
 from cpll_core.data.download import Progress
 from cpll_core.data.human import VOTES, download_human
+from dashboard.content.wording import NO_VOTES
 from dashboard.model.context import Context
 from dashboard.ui.session import notice
 
 MISSING_VOTES = (
-    "People's votes on the test images (CIFAR-10H) are not on this machine, so these sets are "
-    "calibrated on uniform candidates instead. Download the votes below or, offline, run: "
+    f"{NO_VOTES} Download the votes below or, offline, run: "
     "cpll data import cifar10h cifar10h-counts.npy"
 )
 Fetch = Callable[[str, Progress], object]

@@ -78,12 +78,13 @@ def show_panel(key: str, scene: Json, setting: Setting) -> None:
     show_packed(key, pack(scene, setting))
 
 
-def supply(values: Iterable[float | None], packed_at: Callable[[Any], str]) -> None:
-    """Send the scenes at the ε slider's other values, each as soon as it is ready.
+def supply(values: Iterable[float | None], packed_at: Callable[[Any], str | None]) -> None:
+    """Send the scenes at the ε slider's other values, each as soon as it is ready, if any is.
 
     Call this last, so that it delays nothing on the page.
     """
     stage = _stage(st.session_state["view"])
     for value in values:
         with suppress(InputError):  # the page says why, if the slider is let go there
-            _supplier()(data={"stage": stage, "value": value, "scene": packed_at(value)})
+            if packed := packed_at(value):
+                _supplier()(data={"stage": stage, "value": value, "scene": packed})

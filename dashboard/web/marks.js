@@ -57,7 +57,7 @@ class Marks {
       const drawn = this.plot._fullLayout[`${name}axis`];
       const [low, high] = layout[`${name}axis`].range ?? drawn.range;
       const share = (drawn.d2l(value) - low) / (high - low);
-      return drawn._length * (name === "x" ? share : 1 - share);
+      return Math.round(10 * drawn._length * (name === "x" ? share : 1 - share)) / 10;
     };
     return { x: scale("x"), y: scale("y") };
   }

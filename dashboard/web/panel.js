@@ -9,6 +9,7 @@ const PARTS = [
   "explanation", "headline", "warnings", "notes", "gallery", "onward", "small",
 ];
 const PAGE_KEYS = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1 };
+const PAUSE_MS = 120; // of a drag, after which the parts outside the window catch up
 const NO_CHARTS = "The charts need plotly.js, which could not be loaded from ";
 
 class Panel {
@@ -19,6 +20,10 @@ class Panel {
     this.nodes.small.className = "cpll-text small";
     root.append(...Object.values(this.nodes));
     for (const node of root.children) node.hidden = true;
+    const sight = new IntersectionObserver((entries) => {
+      for (const { target, isIntersecting } of entries) target.isOutOfSight = !isIntersecting;
+    });
+    for (const node of root.children) sight.observe(node);
   }
 
   async show(frame) {
@@ -54,8 +59,7 @@ class Panel {
   clear() {
     this.listening?.abort();
     this.listening = null;
-    cancelAnimationFrame(this.painting);
-    this.painting = null;
+    this.cancelPaints();
     for (const chart of this.charts.splice(0)) chart.remove();
   }
 
@@ -73,10 +77,13 @@ class Panel {
       if (stage !== this.stage || this.scenes.get(value)?.packed === packed) continue;
       const scene = await unpack(packed);
       if (stage !== this.stage) return;
+      // An older supply may linger. It replaces neither the frame's own scene nor the one that it stood in for.
+      const isFinal = this.scenes.has(value) && !this.scenes.get(value).scene.isPreview;
+      if (isFinal && (scene.isPreview || value === this.frame.state[this.epsilonName])) continue;
       this.scenes.set(value, { packed, scene });
       this.paintSoon(); // any ε may widen the axes
     }
-    this.root.dataset.scenes = this.scenes.size;
+    this.root.dataset.scenes = [...this.scenes.values()].filter(({ scene }) => !scene.isPreview).length;
   }
 
   get epsilonName() {
@@ -104,7 +111,7 @@ class Panel {
   }
 
   paintSoon() {
-    this.painting ??= requestAnimationFrame(() => this.paint());
+    this.painting ??= requestAnimationFrame(() => this.paint(Boolean(this.held)));
   }
 
   // A later event replaces one not yet read, so each carries all that is still unanswered.
@@ -164,9 +171,15 @@ class Panel {
     return [...this.scenes.values()].flatMap(({ scene }) => scene.charts?.[this.tab]?.[position] ?? []);
   }
 
-  paint() {
+  cancelPaints() {
     cancelAnimationFrame(this.painting);
+    clearTimeout(this.pausing);
     this.painting = null;
+  }
+
+  paint(isHurried = false) {
+    this.cancelPaints();
+    if (isHurried) this.pausing = setTimeout(() => this.paint(), PAUSE_MS);
     this.choose();
     const { nodes, figures } = this;
     const key = figures.flatMap((figure) => figure.key);
@@ -180,6 +193,7 @@ class Panel {
       chart.draw(Boolean(this.held));
     }
     for (const [name, draw] of Object.entries(HTML_PARTS)) {
+      if (isHurried && nodes[name].isOutOfSight && !nodes[name].hidden) continue;
       nodes[name].hidden = !parts[name];
       if (parts[name]) draw(nodes[name], parts[name], this);
     }

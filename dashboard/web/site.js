@@ -2,7 +2,6 @@
 // Scenes are scripts, because a page opened from disk may not fetch.
 
 const LIVE = ["alpha", "chart", "image"];
-const IMPLIED = ["page", "flips", "compare"]; // the dashboard's links have them; a scene settles them
 
 class Site {
   constructor(index, plotly) {
@@ -16,10 +15,9 @@ class Site {
     addEventListener("popstate", () => this.open());
   }
 
-  // The nearest view to some parameters, the values on offer for each choice, and what was refused.
-  settle(asked) {
-    const { choices, defaults, alphas, pages } = this.index;
-    const page = Object.hasOwn(pages, asked.page) ? asked.page : "explore";
+  // One page's scene that is nearest to some parameters, and the values on offer for each choice.
+  choose(page, asked) {
+    const { choices, defaults } = this.index;
     const options = {};
     let views = this.views.filter((view) => view.page === page);
     // With no data set named, one that has the profile is shown.
@@ -30,14 +28,21 @@ class Site {
       const value = nearest(asked[name], usual[name], options[name]);
       views = views.filter((view) => view[name] === value);
     }
-    const { file, ...view } = views[0];
+    return { ...views[0], options };
+  }
+
+  // The nearest view, and the parameters that it does not meet. A test holds this against state.py.
+  settle(asked) {
+    const { defaults, alphas, charts, pages } = this.index;
+    const page = Object.hasOwn(pages, asked.page) ? asked.page : "explore";
+    // The other pages' choices stay in the view, so that they are there on the way back.
+    const chosen = [...Object.keys(pages), page].map((name) => this.choose(name, asked));
+    const { file, options, ...view } = Object.assign({}, ...chosen);
     view.alpha = nearest(asked.alpha, defaults.alpha, alphas);
-    view.chart = asked.chart ?? defaults.chart;
-    view.image = asked.image ? Number(asked.image) : null;
-    const elsewhere = Object.values(choices).flatMap(Object.keys).filter((name) => !(name in view));
-    const isMet = (name) => isSame(asked[name], name in view ? view[name] : defaults[name]);
-    const isBeside = (name) => elsewhere.includes(name) || (name !== "page" && IMPLIED.includes(name));
-    return { view, file, options, refused: Object.keys(asked).filter((name) => !isMet(name) && !isBeside(name)) };
+    view.chart = nearest(asked.chart, defaults.chart, charts);
+    view.image = /^\d+$/.test(asked.image) ? Number(asked.image) : null;
+    const shown = { ...defaults, flips: view.candidates, ...view };
+    return { view, file, options, refused: Object.keys(asked).filter((name) => !isSame(asked[name], shown[name])) };
   }
 
   wanted({ link, ...changes }) {
@@ -55,7 +60,8 @@ class Site {
   link(view) {
     const isNamed = ([name, value]) =>
       value !== null && (value !== this.index.defaults[name] || ["dataset", "epsilon", "alpha"].includes(name));
-    return `?${new URLSearchParams(Object.entries(view).filter(isNamed))}`;
+    const tab = view.page === "compare" ? [["compare", "overview"]] : [];
+    return `?${new URLSearchParams([...Object.entries(view).filter(isNamed), ...tab])}`;
   }
 
   go(change) {
@@ -82,8 +88,11 @@ class Site {
     const address = (this.address = location.search);
     const asked = Object.fromEntries([...new URLSearchParams(address)].map(([n, v]) => [n, v.trim().toLowerCase()]));
     if (asked.focus?.includes("@")) asked.profile ??= asked.focus.split("@")[1];
+    if (asked.page === "compare" && "dataset" in asked) asked.compare ??= "leaderboard"; // as on the dashboard
     const { view, file, options, refused } = this.settle(asked);
-    this.say(refused.map((name) => `This site does not have ${name}=${asked[name]}, so it shows the nearest view.`));
+    const refuse = (names) =>
+      this.say(names.map((name) => `This site does not have ${name}=${asked[name]}, so it shows the nearest view.`));
+    refuse(refused);
     this.drawControls(view, options);
     const scene = await this.scene(file);
     if (!scene || address !== this.address) return;
@@ -92,6 +101,9 @@ class Site {
     const stage = JSON.stringify({ ...view, [slider]: null, ...Object.fromEntries(LIVE.map((name) => [name, null])) });
     if (this.page !== view.page) this.replaceMain(view.page, [(this.root = element("div"))]);
     await this.panelIn(this.root).show({ view: `${this.link(view)}&seed=0`, state: view, stage, scene });
+    const { details = {}, tabs } = this.root.panel.scene ?? {};
+    const lacks = { image: view.image !== null && !details[view.image], chart: tabs && !tabs[view.chart] };
+    if (address === this.address) refuse([...refused, ...Object.keys(lacks).filter((name) => lacks[name])]);
     await Promise.all(options[slider].map((value) => this.supply(stage, value, { ...view, [slider]: value })));
   }
 
@@ -147,7 +159,9 @@ class Site {
 }
 
 function isSame(asked, value) {
-  return typeof value === "number" ? Number(asked) === value : String(asked) === String(value);
+  if (typeof value === "boolean") return [String(value), String(Number(value))].includes(String(asked));
+  if (typeof value === "number") return asked !== "" && Number(asked) === value;
+  return value !== undefined && value !== null && String(asked) === String(value);
 }
 
 function nearest(asked, fallback, options) {

@@ -57,23 +57,27 @@ def dashboard(tmp_path_factory):
 @pytest.fixture(scope="session")
 def browser():
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    no_other_host = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=next(found, None))
+        yield playwright.chromium.launch(executable_path=next(found, None), args=[no_other_host])
+
+
+@pytest.fixture(scope="session")
+def window(browser):
+    """All pages share it, and so its cache of scripts. Each still has its own visit."""
+    return browser.new_context(viewport={"width": 1400, "height": 1100})
 
 
 @pytest.fixture
-def page(browser):
+def page(window):
     """A page that must end with no script error, no traceback and no request to another host."""
-    context, problems = browser.new_context(viewport={"width": 1400, "height": 1100}), []
-
-    def stay_local(route):
-        problems.append(route.request.url)
-        route.abort()
-
-    context.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", None), stay_local)
-    page = context.new_page()
-    page.on("pageerror", lambda error: problems.append(str(error)))
+    page = window.new_page()
+    errors = []
+    hosts = set()
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
     yield page
-    assert page.get_by_test_id("stException").count() == 0
-    context.close()
-    assert not problems
+    tracebacks = page.get_by_test_id("stException").count()
+    for opened in window.pages:
+        opened.close()
+    assert (errors, tracebacks, hosts - {"127.0.0.1", None}) == ([], 0, set())

@@ -1,17 +1,27 @@
 """What the browser tests do with a page, and expect of it."""
 
 import re
+from functools import cache
 from pathlib import Path
 
+import pandas as pd
 from playwright.sync_api import expect
 
-from cpll_core import calibrate, draw_split, load_run, set_metrics
+from cpll_core import calibrate, draw_split, load_run, sweep
 from cpll_core.data.grid import METHOD_TITLES
+from dashboard.model.caching import current_catalog
+from dashboard.model.context import Context
+from dashboard.model.state import ALPHAS, parse
 
 ALPHA = ".cpll .sliders input[name=alpha]"
 EPSILON = ".cpll .sliders input[name=epsilon]"
 EPSILONS = (0.1, 0.3, 0.5, 0.7, 0.9)
 CARDS = 12
+
+
+def visitor(**parameters):
+    catalog = current_catalog()
+    return Context(parse({k: str(v) for k, v in parameters.items()}, catalog)[0], catalog)
 
 
 def painted(page, *parameters):
@@ -21,30 +31,50 @@ def painted(page, *parameters):
         )
 
 
+def at_rest(page):
+    """The server has answered, and has sent all that it had to."""
+    expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+
+
+@cache
+def _run(method, epsilon):
+    return load_run("fashion-mnist", method, epsilon)
+
+
 def library_sets(method, epsilon, alpha, seed=0, **options):
-    split = draw_split(load_run("fashion-mnist", method, epsilon), seed)
-    return split, calibrate(split.probs, split.candidates, alpha, **options).predict(
-        split.test_probs
-    )
+    split = draw_split(_run(method, epsilon), seed)
+    predictor = calibrate(split.probs, split.candidates, alpha, **options)
+    return split, predictor.predict(split.test_probs)
+
+
+@cache
+def library_means(method, epsilon, seed=0, **options):
+    """Coverage and size by α, over the ten splits from the seed on."""
+    tables = []
+    for split in (draw_split(_run(method, epsilon), seed + i) for i in range(10)):
+        rows = (split.probs, split.candidates, split.test_probs, split.test_labels)
+        tables.append(sweep(*rows, ALPHAS, **options)[["coverage", "mean_size"]].to_numpy())
+    return pd.DataFrame(sum(tables) / 10, ALPHAS, ["coverage", "mean_size"])
 
 
 def assert_shows_the_librarys_numbers(page, epsilon, alpha, seed=0, **options):
+    """The table and the verdict have means over splits, and the cards the first split's sets."""
     for method in METHOD_TITLES:
-        split, sets = library_sets(method, epsilon, alpha, seed, **options)
-        expected = set_metrics(sets, split.test_labels)
+        expected = library_means(method, epsilon, seed, **options).loc[alpha]
         cells = page.locator(f'[data-method="{method}"] td')
         expect(cells.nth(0)).to_have_text(f"{expected['mean_size']:.2f}")
         expect(cells.nth(1)).to_contain_text(f"{expected['coverage']:.3f} ± ")
-    split, sets = library_sets("proden", epsilon, alpha, seed, **options)
-    coverage = set_metrics(sets, split.test_labels)["coverage"]
+    coverage = f"{library_means('proden', epsilon, seed, **options)['coverage'][alpha]:.3f}"
     expect(page.locator(".verdict")).to_contain_text(
-        f"Promised {1 - alpha:.0%}, got {coverage:.1%}"
+        f"Promised {1 - alpha:.0%}, got {float(coverage):.1%} on average"
     )
+    split, sets = library_sets("proden", epsilon, alpha, seed, **options)
     expect(page.locator(".card")).to_have_count(CARDS)
-    statuses = page.locator(".card .status").all_inner_texts()
-    for status, kept, label in zip(statuses, sets, split.test_labels, strict=False):
+    statuses = []
+    for kept, label in zip(sets[:CARDS], split.test_labels, strict=False):
         size = f"{kept.sum()} label" if kept.any() else "empty set"
-        assert status.startswith(f"{'✓ hit' if kept[label] else '✗ miss'} · {size}")
+        statuses.append(f"{'✓ hit' if kept[label] else '✗ miss'} · {size}")
+    expect(page.locator(".card .status")).to_contain_text(statuses)
 
 
 def assert_on_screen(page, selector, count):

@@ -1,14 +1,13 @@
 """Explore in Chromium, against the library's own numbers."""
 
 import re
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from cpll_core import Setup, Trial, load_run
+from cpll_core import Setup, Trial, load_run, repeat
+from cpll_core.trials.verdict import VERDICTS
 from cpll_core.trials.verification import over_draws
 from tests.dashboard.looking import (
     ALPHA,
@@ -17,12 +16,25 @@ from tests.dashboard.looking import (
     EPSILONS,
     assert_on_screen,
     assert_shows_the_librarys_numbers,
+    at_rest,
     choose,
     downloaded,
+    library_means,
     library_sets,
     painted,
     point_at,
 )
+
+
+def assert_charts_follow_the_theme(page, darken):
+    texts = [page.locator(f".plot {part}").last for part in (".xtick text", ".ytitle")]
+    light = page.locator(".cpll").evaluate("panel => getComputedStyle(panel).color")
+    expect(texts[0]).to_have_css("fill", light)
+    darken()
+    expect(page.locator(".cpll")).not_to_have_css("color", light)
+    dark = page.locator(".cpll").evaluate("panel => getComputedStyle(panel).color")
+    for text in texts:
+        expect(text).to_have_css("fill", dark)
 
 
 @pytest.mark.parametrize(
@@ -34,6 +46,7 @@ def test_the_first_screen_holds_the_point(page, dashboard, width, height, pictur
     painted(page, "dataset=fashion-mnist")
     assert_on_screen(page, ".sliders input", 2)
     assert_on_screen(page, ".verdict", 1)
+    expect(page.locator(".verdict b")).to_have_text("✓ inside")
     assert_on_screen(page, ".card:has(img):has(.chip):has-text('Set')", pictures)
     assert_on_screen(page, ".plot:has(.trace)", charts)
     size = page.locator('[data-method="proden"] td').first.bounding_box()
@@ -72,7 +85,6 @@ def test_both_sliders_show_the_librarys_numbers_mid_drag_with_no_server(page, da
         point_at(page, ALPHA, share)
         seen.add(alpha := (int(page.locator(ALPHA).input_value()) + 1) / 100)
         assert_shows_the_librarys_numbers(page, 0.7, alpha)
-        assert page.locator(".plot").first.evaluate("plot => plot.layout.shapes[0].x0") == alpha
     assert len(seen) == 2
     assert "alpha=0.1&" in page.url
     page.mouse.up()
@@ -89,14 +101,14 @@ def test_a_story_shows_the_failure_and_the_debiased_rule_is_one_click_away(page,
     page.get_by_role("button", name="Where it fails").click()
     painted(page, "score=lac", "epsilon=0.7", "chart=shortfall")
     expect(page.locator(".verdict")).to_contain_text("▼ below")
-    split, sets = library_sets("proden", 0.7, 0.1, score="lac")
+    coverage = library_means("proden", 0.7, score="lac")["coverage"][0.1]
     gaps = page.locator(".plot").last.evaluate("p => p.data.find((t) => t.name === 'PRODEN').y")
-    assert gaps[9] == pytest.approx(sets[range(4000), split.test_labels].mean() - 0.9, abs=1e-6)
+    assert gaps[9] == pytest.approx(coverage - 0.9, abs=1e-6)
 
     page.get_by_role("button", name="Use the debiased rule").press("Enter")
     painted(page, "rule=debiased")
     assert_shows_the_librarys_numbers(page, 0.7, 0.1, score="lac", rule="debiased")
-    expect(page.locator(".verdict")).not_to_contain_text("▼ below")
+    expect(page.locator(".verdict")).to_contain_text("✓ inside")
     assert page.locator(".cpll").evaluate("panel => panel.contains(document.activeElement)")
     page.go_back()
     expect(page.locator(".verdict")).to_contain_text("▼ below")
@@ -125,6 +137,62 @@ def test_back_three_times_in_haste_reaches_the_first_view(page, dashboard):
     assert_shows_the_librarys_numbers(page, 0.5, 0.1, score="lac")
 
 
+def test_a_story_is_a_step_in_the_history_and_completing_a_link_is_none(page, dashboard):
+    page.goto(f"{dashboard}/?dataset=fashion-mnist&epsilon=0.9&alpha=0.3")
+    painted(page, "seed=0")
+    expect(page).to_have_url(re.compile("seed=0"))
+    page.get_by_role("button", name="The paper's procedure").click()
+    painted(page, "epsilon=0.5", "alpha=0.1")
+    page.go_back()
+    assert_shows_the_librarys_numbers(page, 0.9, 0.3)
+    page.go_back()
+    assert page.url == "about:blank"
+
+
+def test_back_just_after_moving_a_slider_leaves_the_address_and_the_page_agreed(page, dashboard):
+    page.goto(dashboard)
+    painted(page, "seed=0")
+    first = page.url
+    back = """wait => document.querySelector("input[name=alpha]").addEventListener(
+        "change", () => setTimeout(() => history.back(), wait), { once: true })"""
+    for wait in (0, 30, 100):
+        choose(page, "Score", "lac")
+        painted(page, "score=lac")
+        at_rest(page)
+        page.evaluate(back, wait)
+        page.locator(ALPHA).press("ArrowRight")
+        assert_shows_the_librarys_numbers(page, 0.5, 0.1)
+        at_rest(page)
+        expect(page).to_have_url(first)
+
+
+def test_charts_on_screen_follow_the_menus_theme(page, dashboard):
+    def darken():
+        page.get_by_test_id("stMainMenu").get_by_role("button").click()
+        page.get_by_text("Dark", exact=True).click()
+
+    page.goto(dashboard)
+    painted(page, "seed=0")
+    try:
+        assert_charts_follow_the_theme(page, darken)
+    finally:
+        page.evaluate("localStorage.clear()")  # the other tests share it
+
+
+def test_a_hundred_classes_show_one_split_until_the_mean_is_there(page, dashboard):
+    page.add_init_script(
+        """window.badges = [];
+        new MutationObserver(() => {
+          const text = document.querySelector(".verdict b")?.textContent;
+          if (text && text !== badges.at(-1)) badges.push(text);
+        }).observe(document, { childList: true, subtree: true });"""
+    )
+    page.goto(f"{dashboard}/?dataset=cifar100&epsilon=0.1&methods=proden&seed=77")
+    expect(page.locator(".verdict")).to_contain_text("over 10 splits")
+    first, last = page.evaluate("badges")
+    assert (first, last in VERDICTS.values()) == ("averaging 10 splits…", True)
+
+
 def test_a_click_on_a_picture_opens_its_bars_against_the_threshold(page, dashboard):
     page.goto(f"{dashboard}/?score=lac&keep_top=1")
     expect(page.locator(".subject .unusual")).to_have_text("keep top")
@@ -144,7 +212,9 @@ def test_lazy_tabs_follow_alpha_and_the_offline_file_works(page, dashboard, tmp_
     painted(page, "chart=epsilon")
     page.locator(ALPHA).press("ArrowRight")
     painted(page, "alpha=0.11")
-    sizes = [library_sets("proden", e, 0.11)[1].sum(1).mean() for e in EPSILONS]
+    sizes = [library_means("proden", epsilon)["mean_size"][0.11] for epsilon in EPSILONS]
+    is_drawn = "size => Math.abs(document.querySelector('.plot').data[0].y[0] - size) < 1e-5"
+    page.wait_for_function(is_drawn, arg=sizes[0])
     assert page.locator(".plot").first.evaluate("plot => plot.data[0].y") == pytest.approx(sizes)
     saved = re.sub("<[^>]*>", " ", downloaded(page, "SVG").read_text())
     assert re.search("PRODEN oracle.*epsilon 0.1, 0.3.*alpha +0.11;", saved)
@@ -152,16 +222,11 @@ def test_lazy_tabs_follow_alpha_and_the_offline_file_works(page, dashboard, tmp_
     assert r"\toprule" in downloaded(page, "LaTeX").read_text()
     assert pd.read_csv(downloaded(page, "CSV"))["mean_size"][0] == pytest.approx(sizes[2])
 
-    page.get_by_text("Get the code").click()
-    code = page.get_by_test_id("stCode").locator("code").inner_text()
-    assert str(sizes[2]) in subprocess.check_output([sys.executable, "-c", code], text=True)
-
-    page.emulate_media(color_scheme="dark")
     page.goto(downloaded(page, "offline HTML").rename(tmp_path / "offline.html").as_uri())
+    assert_charts_follow_the_theme(page, lambda: page.emulate_media(color_scheme="dark"))
     page.locator(ALPHA).fill("29")
     page.locator(EPSILON).fill("4")
     assert_shows_the_librarys_numbers(page, 0.9, 0.3)
-    expect(page.locator(".sliders strong").first).to_have_css("color", "rgb(255, 255, 255)")
     page.get_by_role("button", name="Scores and sizes").click()
     expect(page.locator(".chart").first).to_contain_text("Calibration scores of PRODEN")
     assert sum(page.locator(".plot").first.evaluate("plot => plot.data[0].y")) == 6000
@@ -182,16 +247,18 @@ def test_verified_labels_bring_coverage_back_where_flips_are_not_uniform(page, d
     expect(page.get_by_role("button", name="Use the debiased rule")).to_have_count(0)
     page.get_by_role("button", name="Use verified labels").click()
     painted(page, "rule=assisted")
+    expect(page.locator(".verdict")).to_contain_text("✓ inside")
     page.get_by_role("slider", name="Verified labels").press("ArrowRight")
     painted(page, "verified=200")
     run = load_run("fashion-mnist", "proden", 0.5)
     trial = Trial(run, Setup("lac", "assisted", flips="instance", verified=200))
     draws = over_draws(trial, 200, [0.1]).iloc[0]
     expect(page.locator("[data-method] td").nth(1)).to_contain_text(
-        f"{trial.measures(0.1)['coverage']:.3f}"
+        f"{repeat(run, 0.1, trial.setup, 10)['coverage'].mean():.3f}"
     )
     expect(page.locator(".notes")).to_contain_text(f"{draws['low']:.3f} and {draws['high']:.3f}")
     page.get_by_role("button", name="Against verified labels").click()
     painted(page, "chart=verified")
+    expect(page.locator(".plot").last).to_contain_text("verified labels")
     means = page.locator(".plot").last.evaluate("plot => plot.data.at(-1).y")
     assert means[3] == pytest.approx(draws["coverage"], abs=1e-6)

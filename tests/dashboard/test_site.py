@@ -3,15 +3,21 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import fields, replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
+from urllib.parse import parse_qsl, urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 from cpll_core.cli import main as cpll
+from cpll_core.runs.catalog import list_runs
+from dashboard.model.caching import current_catalog
+from dashboard.model.state import View, parse
+from dashboard.site import cli
 from dashboard.site.cli import main
 from dashboard.site.installing import install
 from dashboard.site.pages import site_page
@@ -22,6 +28,7 @@ from tests.dashboard.looking import (
     assert_on_screen,
     assert_shows_the_librarys_numbers,
     painted,
+    visitor,
 )
 
 NARROW = ["--dataset", "fashion-mnist", "--epsilon", "0.5", "0.7"]
@@ -58,8 +65,51 @@ def test_explore_shows_the_librarys_numbers_and_its_links_can_be_shared(page, ad
     painted(page, "alpha=0.25")
     page.goto(page.url)
     assert_shows_the_librarys_numbers(page, 0.7, 0.25, score="lac", rule="debiased")
-    page.go_back()
+    for name in ("Compare", "Learn", "Explore"):
+        page.get_by_role("button", name=name, exact=True).click()
+        expect(page.locator("nav [aria-pressed=true]").first).to_have_text(name)
+        expect(page.locator(".messages")).to_be_empty()
+    assert_shows_the_librarys_numbers(page, 0.7, 0.25, score="lac", rule="debiased")
+    page.evaluate("history.go(-4)")
     assert_shows_the_librarys_numbers(page, 0.5, 0.1, score="lac")
+
+
+# For each parameter, values that the dashboard takes, beyond its default
+TRIED = {
+    "page": "learn images", "dataset": "cifar10", "rho": "10", "epsilon": "0.7 0.9",
+    "training_seed": "1", "methods": "pico", "focus": "pico", "alpha": "0.25 0.255",
+    "score": "lac raps", "rule": "debiased mean", "seed": "1",
+    "calibration_size": "100", "calibration_epsilon": "0.2",
+    "flips": "noisy instance human", "keep_top": "true 0", "class_conditional": "1",
+    "chart": "scores verified", "compare": "rules", "show": "miss", "label": "1", "sheet": "2",
+    "image": "99999", "step": "4", "table": "2", "script_cut": "true", "candidates": "instance",
+    "people": "3", "verified": "50", "confidence": "0.9", "temperature": "fitted 2",
+    "slice": "moderate", "splits": "1", "lesson_epsilon": "0.2", "profile": "paper",
+    "offsets": "true", "baselines": "true",
+}  # fmt: skip
+OPEN = """async (query) => {
+  history.replaceState({}, "", query);
+  await site.open();
+  const [messages, root] = document.querySelectorAll(".messages, .cpll");
+  return [messages.textContent, root.panel.view];
+}"""
+
+
+def test_every_parameter_gives_the_dashboards_view_or_a_notice(page, site):
+    assert set(TRIED) == {field.name for field in fields(View)}
+    page.goto((site / "index.html").as_uri())
+    first = visitor().view.parameters()
+    cases = [(name, text) for name, texts in TRIED.items() for text in [*texts.split(), "junk"]]
+    met = set()
+    for name, text in [*cases, *first.items()]:
+        notice, link = page.evaluate(OPEN, f"?{urlencode({name: text})}")
+        if f"{name}={text}," in notice:
+            continue
+        met.add(name)
+        view, refused = parse({name: text}, current_catalog())
+        shown = visitor(**dict(parse_qsl(link[1:]))).view
+        assert (shown, refused) == (replace(view, focus=view.focus or "proden"), []), (name, text)
+    assert met >= {"page", "dataset", "epsilon", "focus", "alpha", "score", "rule", "chart", "step"}
 
 
 def test_it_has_the_lesson_and_the_overview_and_names_what_it_lacks(page, site, capsys):
@@ -81,6 +131,18 @@ def test_cifars_pictures_and_the_votes_go_in_only_when_asked_for(tmp_path, made_
     assert main([str(tmp_path / "out"), *cell, "--candidates", "human"]) == 1
     assert "need --votes" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_baselines_go_in_only_when_named(tmp_path, monkeypatch):
+    runs = list_runs().query("source == 'shipped' and method in ('proden', 'pico')")
+    monkeypatch.setattr(cli, "list_runs", lambda: runs.replace({"method": {"pico": "cc"}}))
+    exported = []
+    monkeypatch.setattr(cli, "export_site", lambda contents, *_: exported.append(contents))
+    (tmp_path / "cpll").mkdir()
+    for more in ([], ["--method", "proden", "cc"]):
+        assert main([str(tmp_path), *NARROW, *more]) == 0
+    found = [({run.method for run in c.catalog.entries}, c.has_baselines) for c in exported]
+    assert found == [({"proden"}, False), ({"proden", "cc"}, True)]
 
 
 def test_it_overwrites_no_page_but_its_own(tmp_path, capsys):

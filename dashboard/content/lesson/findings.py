@@ -61,10 +61,11 @@ def _mixed(is_special: np.ndarray, count: int) -> np.ndarray:
 
 def _examples(context: Context, trial: Trial, positions: np.ndarray) -> Json:
     found = cards.set_cards(trial, positions, ALPHAS, with_candidates=False)
+    details = panels.details_of(trial, _look(context), found)
     return {
         "sliders": [ALPHA_SLIDER],
         "pictures": {"cards": cards.with_pictures(found, context.pictures)},
-        "details": panels.details_of(trial, _look(context), found),
+        "details": panels.with_origins(details, context.origin(context.entries[:1], trial.setup)),
     }
 
 
@@ -199,6 +200,7 @@ def failure(context: Context) -> Json:
         stretch=False,
     ).at(STEP)
     histogram.title = f"Calibration scores at ε = {cell.view.epsilon:g}"
+    histogram = histogram.made_by(cell.origin(cell.entries[:1], trial.setup))
     rows = _by_epsilon(context, "cp-pll")
     names = list(rows)
     text = (

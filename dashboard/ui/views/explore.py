@@ -1,14 +1,27 @@
 """Explore: move α and ε, and everything follows."""
 
+from contextlib import suppress
+
 import streamlit as st
 
+from cpll_core.errors import InputError
 from cpll_core.trials.captions import file_stem
 from dashboard.content import panels
 from dashboard.content.snippet import code_of
 from dashboard.content.tables import explore_table
+from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
+from dashboard.model.state import View, settle
 from dashboard.site.pages import offline_page
 from dashboard.ui import controls, downloads, live
+
+
+def prepare_first_screen() -> None:
+    """Fill the caches that a link with no parameters needs."""
+    catalog = current_catalog()
+    with suppress(InputError):  # the page says why
+        if catalog.entries:
+            panels.packed_scene(Context(settle(View(), catalog), catalog))
 
 
 def draw(context: Context) -> None:
@@ -17,9 +30,13 @@ def draw(context: Context) -> None:
     with st.container():  # always there, so that an offer does not rebuild what follows
         downloads.votes_offer(context)
         downloads.picture_offer(context)
-    results = panels.cell_curves(context)
-    live.show_packed("explore", panels.packed_scene(context))
+    preview = panels.packed_preview(context)
+    live.show_packed("explore", preview or panels.packed_scene(context))
+    with st.container(key="cpll-unseen"):  # always there, for the same reason
+        if preview:
+            live.supply([context.view.epsilon], lambda _: panels.packed_scene(context))
 
+    results = panels.cell_curves(context)
     origin = panels.explore_origin(context, results)
     setting = origin.setting
     with st.container(horizontal=True):
@@ -36,4 +53,5 @@ def draw(context: Context) -> None:
     if code.open:
         code.code(code_of(origin))
     others = panels.along_epsilon(context)
+    live.supply(list(others)[1:], lambda epsilon: panels.packed_preview(others[epsilon]))
     live.supply(list(others)[1:], lambda epsilon: panels.packed_scene(others[epsilon]))

@@ -1,0 +1,47 @@
+"""What Explore's verdict says, with no browser."""
+
+import re
+
+import pytest
+
+from dashboard.content import panels, wording
+from dashboard.content.stories import stories
+from dashboard.site.pages import offline_page
+from tests.dashboard.looking import visitor
+
+
+def said(context):
+    (line,) = panels.verdict_scene(context)["verdict"]
+    return line
+
+
+def test_the_first_screen_at_every_epsilon_and_each_story_give_an_answer():
+    first = visitor(methods="proden")
+    for context in panels.along_epsilon(first).values():
+        assert said(context)["verdict"] in ("inside", "below")
+    found = [said(first.showing(view))["verdict"] for view in stories(first).values()]
+    assert found == ["inside", "below", "inside", "below"]
+
+
+def test_one_split_is_still_a_link_away_and_offers_more():
+    line = said(visitor(methods="proden", splits=1))
+    assert (line["verdict"], line["action"]["change"]) == ("noisy", {"splits": 10})
+
+
+@pytest.mark.parametrize(("share", "text"), [(3638 / 4000, "90.9%"), (0.9096, "91.0%")])
+def test_per_cent_and_decimals_round_alike(share, text):
+    assert wording.percent(share) == text
+    assert wording.fixed(share) == f"{float(text[:-1]) / 100:.3f}"
+
+
+def test_the_promise_is_the_rules_own():
+    sure = said(visitor(methods="proden", score="lac", rule="verified", confidence=0.95))
+    assert sure["lead"].startswith("Promised 90% in 95% of calibrations, got 9")
+    assert re.search(r"(9|10) of them reach 90%", sure["text"])
+    assert said(visitor(methods="proden", rule="mean", splits=1))["lead"].startswith("Target 90%")
+
+
+def test_an_offline_file_without_the_votes_says_so():
+    context = visitor(dataset="cifar10", candidates="human", methods="proden", splits=1)
+    assert context.lacks_votes
+    assert "calibrated on uniform candidates instead" in offline_page(context)
