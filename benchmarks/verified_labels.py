@@ -103,6 +103,7 @@ def one_draw(case: Case, population: SetCurves, sets: np.ndarray, draw: int) -> 
     audit = audit_sets(sets[rows], scored.probs, candidates, labels, UNTESTED)
     for name, (low, high) in {"exact": audit.exact, "assisted": (audit.low, audit.high)}.items():
         found |= {f"{name} holds": float(low <= truth <= high), f"{name} width": high - low}
+        found[f"{name} too high"] = float(low > truth)
     return found
 
 
@@ -124,6 +125,7 @@ def rule_tables(paths: list[str]) -> None:
         row = {"candidates": case.name, "confidence 0.95": f"{np.mean(draws['sure'] >= 0.9):.3f}"}
         for name in ("exact", "assisted"):
             row[f"{name} audit"] = f"{mean[f'{name} holds']:.3f} ({mean[f'{name} width']:.3f})"
+            row[f"{name} low end above the truth"] = f"{mean[f'{name} too high']:.3f}"
         promises.append(row)
     print(to_markdown(pd.DataFrame(rules)), to_markdown(pd.DataFrame(promises)), sep="\n")
 
