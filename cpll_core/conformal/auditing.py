@@ -168,12 +168,15 @@ def audit(
     probs: ArrayLike,
     candidates: ArrayLike,
     labels: ArrayLike | None = None,
+    *,
+    drawn_uniformly: bool = False,
 ) -> Audit:
     """Estimate how often `predictor.predict(probs)` holds the true label.
 
     `probs` and `candidates` are rows × K. `labels` has a class index for a random sample of the
     rows, and −1 for the others. Use rows that the predictor was not calibrated on, and a predictor
-    that does not look at their candidates.
+    that does not look at their candidates. `drawn_uniformly` vouches that all rows' candidates
+    were drawn at one ε, so that rows with every label as a candidate hide nothing.
 
     >>> from cpll_core import Predictor, Score
     >>> predictor = Predictor(0.3, alpha=0.1, score=Score("lac"), rule="cp-pll", classes=2)
@@ -193,7 +196,7 @@ def audit(
             f"predict must return a 0/1 mask of shape {mask.shape}, not {sets.dtype} {sets.shape}."
         )
     flips = flip_test(np.argsort(checked, axis=1), mask)
-    result = audit_sets(sets.astype(bool), checked, mask, known, flips)
+    result = audit_sets(sets.astype(bool), checked, mask, known, flips, drawn_uniformly)
     if result.unknowable:
         cause = "" if flips.plausible else f" {flips.message}"
         warnings.warn(result.unknowable + cause, AssumptionWarning, stacklevel=2)

@@ -203,6 +203,14 @@ def test_full_rows_that_are_all_misses_stay_in_the_interval(simulate, share, is_
     assert repr(result).startswith("Coverage cannot be known") == is_unknowable
 
 
+def test_full_rows_hide_nothing_from_an_audit_that_is_told_how_they_were_drawn(simulate):
+    probs, labels = simulate(3000)
+    predictor = calibrate(probs, singletons(labels, 6), score="lac")
+    result = audit(predictor, probs, uniform_candidates(labels, 6, 0.7), drawn_uniformly=True)
+    assert not result.unknowable
+    assert 0.85 < result.low < 0.9 < result.high
+
+
 def test_a_noisy_estimate_is_flagged(simulate):
     probs, labels = simulate(400, 10)
     with pytest.warns(CalibrationWarning, match="large beside"):
