@@ -69,10 +69,10 @@ def save_csv(table: pd.DataFrame, path: Path) -> None:
 def large_table(folder: Path, has_candidates: bool) -> list[bool]:
     outputs = simulated(100_000, 100)
     names = np.array(outputs.class_names)
-    cells = ["|".join(names[row]) for row in uniform_candidates(outputs.labels, 100, 0.1)]
     table = pd.DataFrame(outputs.probs, columns=names)
     table = table.assign(label=names[outputs.labels])
     if has_candidates:
+        cells = ["|".join(names[row]) for row in uniform_candidates(outputs.labels, 100, 0.1)]
         table = table.assign(id=outputs.ids, candidates=cells)
     save_csv(table, folder / "f.csv")
     table.to_parquet(folder / "f.parquet")

@@ -103,7 +103,8 @@ def to_latex(table: pd.DataFrame, caption: str = "", bold: Marks = ()) -> str:
     lines = [begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
     if caption:
         title = rf"\caption{{{_escape_latex(caption)}}}"
-        lines = [r"\begin{table}[!htbp]", r"\centering\footnotesize", title, *lines, r"\end{table}"]
+        compact = r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"  # so that 8 columns fit
+        lines = [r"\begin{table}[!htbp]", compact, title, *lines, r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 

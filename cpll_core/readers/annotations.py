@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.metrics import could_be_guessing
@@ -109,6 +110,13 @@ def _leave_out(account: _Account, values: tuple[str, ...] | list[str]) -> None:
         account.notes.append(f"No vote has these values to leave out: {', '.join(absent)}.")
 
 
+def _votes_alike(rows: np.ndarray, people: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """For each vote, how many of the counted ones have its row and person."""
+    # NO_ROW and NOBODY are −1. A sparse matrix finds repeats faster than a sort.
+    places = (np.add(rows, 1, dtype=np.int32), np.add(people, 1, dtype=np.int32))
+    return scipy.sparse.csr_array((counted.astype(np.int32), places))[places]
+
+
 def _count_people_once(
     account: _Account,
     layout: VoteLayout,
@@ -117,17 +125,14 @@ def _count_people_once(
     revotes: str | None,
 ) -> None:
     ballots = account.ballots
-    signed = np.flatnonzero(account.counted & (ballots.person != NOBODY))
-    if revotes and not len(signed):
+    is_signed = account.counted & (ballots.person != NOBODY)
+    if revotes and not is_signed.any():
         raise InputError(
             "--revotes would have no effect: no vote names its annotator. Leave it out, or give "
             "--votes-annotator."
         )
+    signed = np.flatnonzero(is_signed & (_votes_alike(rows, ballots.person, is_signed) > 1))
     groups = rows[signed].astype(np.int64) * (ballots.person.max() + 1) + ballots.person[signed]
-    ordered = np.sort(groups)
-    has_several = pd.Series(groups).isin(ordered[1:][ordered[1:] == ordered[:-1]]).to_numpy()
-    signed = signed[has_several]
-    groups = groups[has_several]
     replaced = np.zeros(len(rows), dtype=bool)
     if revotes != "all":
         votes = (groups, ballots.source[signed], classes[signed])

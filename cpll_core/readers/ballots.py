@@ -71,17 +71,20 @@ def read_ballots(layout: VoteLayout, reader: LabelReader) -> Ballots:
     parts = []
     for position in layout.labels:
         rows, tokens = _labelled(layout, position, reader)
-        parts.append((position, rows, tokens, np.ones(len(rows), np.int64)))
+        people = _people(layout, position, rows)
+        parts.append(Ballots(rows, people, tokens, np.ones(len(rows), np.int32)))
     for position, number in layout.counts.items():
         counts = _counted(layout, position)
         rows = np.flatnonzero(counts)
         tokens = Coded.repeated(reader.names[number], len(rows))
-        parts.append((position, rows, tokens, counts[rows]))
+        parts.append(Ballots(rows, _people(layout, position, rows), tokens, counts[rows]))
+    if len(parts) == 1:
+        return parts[0]
     return Ballots(
-        source=np.concatenate([rows for _, rows, _, _ in parts]),
-        person=np.concatenate([_people(layout, position, rows) for position, rows, _, _ in parts]),
-        token=Coded.joined([tokens for _, _, tokens, _ in parts]),
-        weight=np.concatenate([weights for _, _, _, weights in parts]),
+        source=np.concatenate([part.source for part in parts]),
+        person=np.concatenate([part.person for part in parts]),
+        token=Coded.joined([part.token for part in parts]),
+        weight=np.concatenate([part.weight for part in parts]),
     )
 
 

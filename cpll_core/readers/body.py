@@ -116,7 +116,7 @@ def _text_batches(
     for batch in batches:
         rows += len(batch)
         columns = dict(zip(types, batch.columns, strict=True))
-        blank = pyarrow.repeat("", len(batch))
+        blank = pyarrow.nulls(len(batch), pyarrow.string())
         yield [columns.get(str(position), blank) for position in range(len(table.header))]
     if rows != text.last_line - first_line + 1:  # a quote runs over a line break
         raise _IrregularError

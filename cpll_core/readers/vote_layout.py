@@ -108,9 +108,11 @@ class _Columns:
         return np.random.default_rng(0).choice(rows, min(rows, SAMPLE_ROWS), replace=False)
 
     def sample(self, position: int) -> Coded:
-        """Some of a column's cells. One with few values is whole, since it may be nearly blank."""
+        """Some of a column's cells, or all if those are mostly blank, as an annotator's can be."""
         cells = self.table.coded(position)
-        return cells if len(cells.distinct) <= SAMPLE_ROWS else cells.take(self._sampled_rows)
+        sample = cells.take(self._sampled_rows)
+        is_sparse = sample.where(lambda cell: spelling_key(cell) in NO_ANSWER).mean() > 0.9
+        return cells if is_sparse and len(cells.distinct) <= SAMPLE_ROWS else sample
 
     def holds_counts(self, position: int) -> bool:
         values = self.sample(position).values
@@ -285,7 +287,7 @@ def _find_id(columns: _Columns) -> int:
         if columns.join.is_numbered or columns.join.first_id is not None:
             rivals = _most_varied(columns, rivals)
         fitting += rivals
-    if len({rows[position].tobytes() for position in fitting}) == 1:
+    if fitting and all(np.array_equal(rows[fitting[0]], rows[at]) for at in fitting[1:]):
         return fitting[0]
     best = [at for at, share in shares.items() if share == max(shares.values()) > 0]
     if not fitting and len(best) == 1 and (best[0] in titled or not columns.join.is_numbered):
