@@ -12,12 +12,10 @@ import torch
 from cpll_core.checks import UNKNOWN, refuse_rows
 from cpll_core.data import digest
 from cpll_core.errors import InputError
-from cpll_core.readers.image_folder import read_picture_table
+from cpll_core.readers.image_folder import read_picture_table, warn_of_rare_classes
 from cpll_core.readers.mat import read_mat
 from training.backbones import Backbone
 from training.fitting.embedding import THUMBNAILS, embed_files, open_store, warn_of_skipped
-
-RARE_ROWS = 2  # a class that is a candidate no more often than this may be a slip of the pen
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +42,6 @@ def vector_rows(path: Path, variables: Mapping[str, str] | None) -> FitRows:
     return FitRows(
         read.values, read.candidates, read.labels, read.class_names, tuple(read.ids), digests
     )
-
-
-def _warn_of_rare_classes(names: tuple[str, ...], candidates: np.ndarray) -> None:
-    if rare := [f"'{names[k]}'" for k in np.flatnonzero(candidates.sum(axis=0) <= RARE_ROWS)]:
-        warnings.warn(
-            f"These classes are candidates in {RARE_ROWS} rows or fewer, so they can hardly be "
-            f"learnt. Check their spelling: {', '.join(rare)[:300]}.",
-            stacklevel=2,
-        )
 
 
 def picture_rows(
@@ -83,7 +72,7 @@ def picture_rows(
     if repeated := np.sum(np.bincount(picture) > 1):
         message = f"{repeated:,} pictures have several rows, whose candidates are joined."
         warnings.warn(message, stacklevel=2)
-    _warn_of_rare_classes(names, candidates)
+    warn_of_rare_classes(names, candidates)
     if blank := np.sum(~candidates.any(axis=1)):
         message = f"{blank:,} pictures have no candidates, so every class counts as one."
         warnings.warn(message, stacklevel=2)
