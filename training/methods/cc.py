@@ -15,6 +15,7 @@ class Cc(Method):
     uses_strong_view = False
     trunk_passes = (1, 0)
     tuned_settings: ClassVar = {
+        "few classes, ε from 0.8": {"learning_rate": 0.15},
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes, ε from 0.5": {"learning_rate": 1.0},
         "many classes, long-tailed": {"learning_rate": 0.4},

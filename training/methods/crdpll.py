@@ -18,6 +18,7 @@ class Crdpll(Method):
 
     title = "CRDPLL"
     tuned_settings: ClassVar = {
+        "few classes, ε from 0.8": {"learning_rate": 1.0},
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes": {"learning_rate": 0.4},
         "many classes, ε from 0.5": {"learning_rate": 1.0},

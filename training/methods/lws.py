@@ -26,6 +26,7 @@ class Lws(Method):
     trunk_passes = (1, 0)
     own_settings: ClassVar = {"beta": 2.0, "sigmoid": False}
     tuned_settings: ClassVar = {
+        "few classes, ε from 0.8": {"learning_rate": 0.15},
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes, ε from 0.5": {"learning_rate": 1.0},
         "many classes, long-tailed": {"learning_rate": 0.4},

@@ -27,6 +27,7 @@ class Pop(Proden):
     title = "POP"
     own_settings: ClassVar = {"window": 5, "warm_up": 0.5, "threshold": 1e-3, "growth": 1e-3}
     tuned_settings: ClassVar = {
+        "few classes, ε from 0.7": {"learning_rate": 1.0},
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes": {"learning_rate": 0.4},
         "many classes, ε from 0.5": {"learning_rate": 1.0},
