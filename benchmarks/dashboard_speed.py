@@ -50,7 +50,7 @@ SUPPLIED = (
     "document.querySelector('.cpll')?.dataset.scenes === '5' && window.Plotly"
     " && !document.querySelector('[data-test-script-state=running]')"
 )
-OVERVIEW = "document.querySelectorAll('.plot .annotation').length > 0"
+OVERVIEW = "Boolean(document.querySelector('.cpll:not(.explore) .plot .trace'))"
 TABS = 30
 ROUNDS = 5
 HERE = Path(__file__).parents[1]

@@ -120,7 +120,7 @@ def test_it_has_the_lesson_and_the_overview_and_names_what_it_lacks(page, site, 
     page.get_by_role("button", name="Compare").click()
     cpll(["compare", *NARROW])
     expect(page.locator(".lead").first).to_have_text(capsys.readouterr().out.splitlines()[0])
-    expect(page.locator(".plot .annotation")).to_have_count(5)
+    expect(page.locator(".plot .ytick")).to_have_count(5)
 
 
 def test_cifars_pictures_and_the_votes_go_in_only_when_asked_for(tmp_path, made_up_votes, capsys):

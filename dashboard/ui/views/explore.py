@@ -13,7 +13,7 @@ from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
 from dashboard.model.state import View, settle
 from dashboard.site.pages import offline_page
-from dashboard.ui import controls, downloads, live
+from dashboard.ui import controls, downloads, live, notices
 
 
 def prepare_first_screen() -> None:
@@ -37,6 +37,7 @@ def draw(context: Context) -> None:
             live.supply([context.view.epsilon], lambda _: panels.packed_scene(context))
 
     results = panels.cell_curves(context)
+    notices.missing_example(context, context.focus(results))
     origin = panels.explore_origin(context, results)
     setting = origin.setting
     with st.container(horizontal=True):
