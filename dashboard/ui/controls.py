@@ -15,7 +15,7 @@ from cpll_core.files.export import Marks
 from cpll_core.runs.profiles import PROFILES
 from cpll_core.trials.captions import Setting
 from cpll_core.trials.evaluation import Setup
-from cpll_core.trials.summaries import SPLITS
+from cpll_core.trials.summaries import SPLITS, has_other_splits
 from dashboard.content import markup
 from dashboard.content.exhibits.exhibit import Exhibit
 from dashboard.content.exports import File, table_files
@@ -214,6 +214,11 @@ def _method_choices(context: Context) -> None:
         st.toggle("Baselines and ceiling", **bind("baselines", view.baselines))
 
 
+def _can_average(context: Context) -> bool:
+    upload = context.shown_upload
+    return not upload or (upload.accuracy is not None and has_other_splits(upload.outputs))
+
+
 def sidebar(context: Context, with_cell: bool = False) -> None:
     """The methods, the score, the rule and further settings. `with_cell` adds the data set's."""
     view = context.view
@@ -229,7 +234,7 @@ def sidebar(context: Context, with_cell: bool = False) -> None:
         if RULES[view.rule].takes_confidence or view.confidence:
             sure = bind("confidence", bool(view.confidence), lambda on: CONFIDENCE if on else None)
             st.toggle(f"Be {view.confidence or CONFIDENCE:.0%} sure to reach 1 − α", **sure)
-        if with_cell and view.page == "explore":
+        if with_cell and view.page == "explore" and _can_average(context):
             counts = sorted({1, SPLITS, MAX_SPLITS, view.splits})
             st.selectbox("Splits to average", counts, **bind("splits", view.splits))
         if with_cell:

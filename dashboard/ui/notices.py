@@ -9,7 +9,7 @@ from dashboard.content import markup, panels, wording
 from dashboard.content.doubts import attributed, doubts
 from dashboard.model import compute
 from dashboard.model.context import Context
-from dashboard.model.entries import Entry, provenance
+from dashboard.model.entries import Entry
 from dashboard.model.state import ALPHAS
 from dashboard.ui import downloads
 
@@ -26,9 +26,14 @@ def missing_example(context: Context, entry: Entry) -> None:
 def _subject(context: Context) -> str:
     """The sidebar says this too, but a phone hides it."""
     view = context.view
-    title = context.dataset_titles[view.dataset]
-    has_rho = view.rho > 1 and not (view.page == "compare" and view.compare == "grid")
-    return f"{title}, ρ = {view.rho:g}." if has_rho else f"{title}."
+    parts = [context.dataset_titles[view.dataset]]
+    if view.rho > 1 and not (view.page == "compare" and view.compare == "grid"):
+        parts.append(f"ρ = {view.rho:g}")
+    if not view.trained_on.is_plain:
+        parts.append(view.trained_on.title.lower())
+    if not context.shown_upload:
+        parts.append(f"{view.profile} profile")
+    return " · ".join(parts)
 
 
 def _warnings(context: Context, entries: Sequence[Entry]) -> list[str]:
@@ -47,11 +52,13 @@ def _warnings(context: Context, entries: Sequence[Entry]) -> list[str]:
 def setting_notes(
     context: Context, entries: Sequence[Entry], more: str = "", has_sets: bool = True
 ) -> None:
-    """What the entries are, and settings off their default.
+    """What is shown, in a line.
 
-    With `has_sets`, the page shows their sets under the view's rule, so their doubts follow.
+    With `has_sets`, that is the entries' sets under the view's rule, so their doubts follow.
     """
-    parts = [markup.paragraph(f"{_subject(context)} {provenance(entries)} {more}", "small")]
+    procedure = [context.view.score, context.view.rule] if has_sets else []
+    subject = " · ".join(filter(None, [_subject(context), *procedure, more]))
+    parts = [markup.paragraph(subject, "small")]
     if has_sets:
         parts += map(markup.notice, _warnings(context, entries))
         if unusual := wording.unusual_settings(context.view):

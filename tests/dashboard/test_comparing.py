@@ -92,7 +92,7 @@ def test_a_long_tailed_leaderboard_ranks_as_trained_and_with_offsets():
     ranks = board.table.shown[["Method", "Rank", "Rank with offsets"]].to_numpy().tolist()
     assert ranks == [["CWE", "1", "2"], ["PRODEN", "2", "1"]]
     assert len(board.charts) == 2
-    assert "came from the correction" in board.notices[0]
+    assert "came from the correction" in board.small_print
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 
 from cpll_core import load_predictor, read_outputs, uniform_candidates
 from cpll_core.files.export import to_latex
+from tests.dashboard.looking import at_rest
 
 CELL = "dataset=cifar10&rho=100&epsilon=0.3&methods=pico,cwe&focus=cwe&calibration_size=400"
 SETUP = "alpha=0.2&score=lac&seed=7&keep_top=true&temperature=2"
@@ -47,10 +48,6 @@ VIEWS = {
     ],
     "page=paper&table=1&script_cut=true&seed=7": [(["authors' script", "split seed 7"], [])] * 2,
 }
-
-
-def settled(page):
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
 
 
 def save(page, button):
@@ -153,7 +150,7 @@ def check_your_data(page, simulate):
     frame.to_csv("f.csv", index=False)
     page.locator("input[type=file]").set_input_files("f.csv")
     expect(page.get_by_text("The most doubtful rows")).to_be_visible()
-    settled(page)
+    at_rest(page)
     parts = ("a template", "the sets", "the predictor", "the sheet", "the narrowed sets")
     assert_no_other_download(page, *parts)
     files = {part: save(page, *buttons(page, f"Download {part}")) for part in parts}
@@ -185,7 +182,7 @@ def test_every_download_is_what_its_page_shows(page, dashboard, simulate, tmp_pa
     for link, captions in VIEWS.items():
         page.goto(f"{dashboard}/?{link}")
         expect(page.locator(".plot:has(.main-svg)")).to_have_count(len(captions))
-        settled(page)
+        at_rest(page)
         assert_no_other_download(page)
         check_charts(page, captions)
         check_tables(page)
@@ -198,7 +195,7 @@ def test_every_download_is_what_its_page_shows(page, dashboard, simulate, tmp_pa
     check_your_data(page, simulate)
     page.get_by_role("button", name="Open in Explore").click()
     expect(page.locator(".plot:has(.main-svg)")).to_have_count(2)
-    settled(page)
+    at_rest(page)
     check_charts(page, [(["method f.csv", *TITLED_SETTING], ["epsilon"])] * 2)
     assert "epsilon" not in check_tables(page)[0]
     check_code(page)

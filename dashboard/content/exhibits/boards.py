@@ -98,15 +98,12 @@ def _board(context: Context, name: str, rivals: Mapping[Entry, Mapping[int, Entr
     by_key = {entry.key: entry for entry in rivals}
     ordered = [by_key[key] for key in board.index]
     origin = context.origin(used, splits=SPLITS)
-    notices = lone_notes(runs, in_every_profile(context))
-    if with_offsets:
-        notices.append(OFFSETS_MEANING)
     return Exhibit(
         f"leaderboard-{name}",
         origin.setting | {"splits": str(origin.splits)},
         _gap_charts(board, by_key, origin),
         tables.leaderboard_table(board, ordered, context.view.score),
-        notices=notices,
+        notices=lone_notes(runs, in_every_profile(context)),
     )
 
 
@@ -124,4 +121,7 @@ def leaderboards(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
         if len(rivals) < len(runs):
             lead = f"{provenance(rivals)} Ranks compare runs of this profile only."
             boards[-1] = replace(boards[-1], lead=lead)
-    return [*boards[:-1], replace(boards[-1], small_print=HOW_TO_READ)]
+    small_print = (
+        f"{HOW_TO_READ} {OFFSETS_MEANING}" if any(map(_has_offsets, runs)) else HOW_TO_READ
+    )
+    return [*boards[:-1], replace(boards[-1], small_print=small_print)]

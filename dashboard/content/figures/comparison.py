@@ -127,7 +127,7 @@ def critical_difference(
         data.append({"type": "scatter", "mode": "lines+markers", "hoverinfo": "skip"} | bar | grey)
     x = axis("", side="top", dtick=1, range=[edge, len(ranks) + 0.25], showline=True)
     y = _rows_axis([f"{look.name} {rank:.2f}" for look, rank in ranks.items()])
-    y |= {"range": [len(ranks) - 0.5, top], "showgrid": False}
+    y |= {"range": [len(ranks) - 0.5, top], "showgrid": False, "ticklabelstandoff": 6}
     margin = {"l": 12, "r": 12, "t": 28, "b": 8}
     figure = layout(x, y, margin=margin, height=round(36 + 26 * (len(ranks) - top)))
     if bars:

@@ -11,12 +11,14 @@ from dashboard.content.exhibits.exhibit import Exhibit
 from dashboard.content.exhibits.overview import overview_entries, overview_exhibits
 from dashboard.model import compute
 from dashboard.model.context import Context
+from dashboard.model.entries import provenance
 from dashboard.model.state import COMPARISONS
 from dashboard.ui import controls, notices
 from dashboard.ui.session import bind
 
 ONE_METHOD_TABS = ("grid", "rules", "profiles")
 OWN_PROCEDURES = ("rules", "reliability")  # the view's rule does not act, so they bring their notes
+OWN_PROVENANCE = ("grid", "profiles")  # they show runs of other cells or profiles too
 IDLE_SLIDERS = {"grid": ("epsilon",), "reliability": ("alpha",)}
 
 
@@ -47,13 +49,17 @@ def _one_cell(context: Context) -> list[Exhibit]:
         controls.cell_controls(context, IDLE_SLIDERS.get(tab, ()))
         if tab in ONE_METHOD_TABS:
             entries = [controls.focus_control(context, entries)]
-    if tab in OWN_PROCEDURES:
-        notices.setting_notes(context, entries, has_sets=False)
-    else:
-        sampling = wording.sampling_note(context.setup, compute.curves(entries[0], context.setup))
-        notices.setting_notes(context, entries, "" if tab == "grid" else sampling)
+    has_sets = tab not in OWN_PROCEDURES
+    notices.setting_notes(context, entries, has_sets=has_sets)
     with st.spinner("Measuring…"):
-        return CELL_TABS[tab](context, entries)
+        exhibits = CELL_TABS[tab](context, entries)
+    if tab in OWN_PROVENANCE:
+        return exhibits
+    words = provenance(entries)
+    if has_sets:
+        curves = compute.curves(entries[0], context.setup)
+        words += f" {wording.sampling_note(context.setup, curves)}"
+    return [*exhibits, Exhibit("provenance", {}, small_print=words)]
 
 
 def draw(context: Context) -> None:

@@ -11,7 +11,7 @@ from dashboard.content.figures.style import look_of
 from dashboard.content.scenes import chart_scene
 from dashboard.model import compute
 from dashboard.model.context import Context
-from dashboard.model.entries import Entry
+from dashboard.model.entries import Entry, provenance
 from dashboard.model.state import FILTERS
 from dashboard.ui import controls, downloads, notices
 from dashboard.ui.live import show_panel
@@ -87,10 +87,10 @@ def draw(context: Context) -> None:
         chosen = bind("label", -1 if label is None else label, lambda k: None if k == -1 else k)
         st.selectbox("Class", list(classes), format_func=classes.__getitem__, width=150, **chosen)
         controls.choice("Show", "show", view.show, FILTERS)
-    if view.show == "disagree":
-        notices.setting_notes(context, list(trials), has_sets=False)
-    else:
-        notices.setting_notes(context, [focus], f"Score {view.score}, rule {view.rule}.")
+    compared = list(trials) if view.show == "disagree" else [focus]
+    notices.setting_notes(context, compared, has_sets=view.show != "disagree")
+    with st.container():  # always there, so that an offer does not rebuild what follows
+        downloads.picture_offer(context)
     positions = cards.matching_positions(trial, list(trials.values()), view.show, view.alpha, label)
     sheets = max(1, -(-len(positions) // PER_SHEET))
     sheet = min(view.sheet, sheets)
@@ -111,6 +111,6 @@ def draw(context: Context) -> None:
     show_panel("images", {"gallery": gallery}, context.setting([focus]))
     if sheets > 1:
         st.number_input(f"Page, of {sheets}", 1, sheets, width=170, **bind("sheet", sheet))
-    downloads.picture_offer(context)
+    controls.text(provenance(compared), "small")
     if view.image is not None:
         _detail(context, trials, view.image)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from cpll_core.conformal.auditing import TRUTH_CONDITION
 from cpll_core.errors import InputError
 from cpll_core.files.export import to_csv
 from cpll_core.readers.description import describe
@@ -143,8 +142,6 @@ def _results(context: Context, upload: Upload) -> None:
         f"These figures and the downloads are of the split with seed {view.seed}. "
         f"The rule's promise: {report['promise']}"
     )
-    if report["audit"] and report["coverage_source"] and not report["verified_audit"]:
-        small_print += f" The audit needs no true label. {TRUTH_CONDITION}"
     if trial.coverage_source:
         show_panel("verdict", panels.verdict_scene(context), setting)
     st.html(
@@ -182,9 +179,7 @@ def _needs_reading(source: Source) -> bool:
     return bool(source.error or is_asked_for or source.options or "ignore" in source.roles)
 
 
-def draw(context: Context) -> None:
-    """Draw the page."""
-    state = st.session_state
+def _uploader() -> None:
     controls.text(INTRODUCTION)
     st.download_button(
         "Download a template",
@@ -196,7 +191,13 @@ def draw(context: Context) -> None:
     # Any type is let in, so that the reader can say what to do about it.
     label = "Your model's outputs: CSV, TSV, xlsx, ods, Parquet or .npz"
     st.file_uploader(label, key=outputs_key(), on_change=take_outputs)
-    if source := state.get("source"):
+
+
+def draw(context: Context) -> None:
+    """Draw the page."""
+    with st.expander("Upload another model's outputs") if context.model else st.container():
+        _uploader()
+    if source := st.session_state.get("source"):
         file_line("outputs", source.name, source.error, remove_outputs)
         draw_reading(source, is_open=_needs_reading(source))
     if upload := context.upload:
@@ -206,7 +207,9 @@ def draw(context: Context) -> None:
 def _draw_upload(context: Context, upload: Upload) -> None:
     context = context.showing(replace(context.view, dataset=UPLOAD))
     controls.sidebar(context)
-    lines = [f"Read {upload.title}.", *map(in_page_terms, describe(upload.outputs))]
+    lines = list(map(in_page_terms, describe(upload.outputs)))
+    if upload.folder:
+        lines.insert(0, f"{context.dataset_titles[UPLOAD]}.")
     st.html("".join(map(markup.paragraph, lines)))
     source = st.session_state.get("source")
     if source and not upload.folder:
