@@ -156,7 +156,7 @@ def draw_split(
         epsilon = None
     else:
         candidates, epsilon = _candidates(outputs, seed, epsilon, kind)
-    has_candidates = candidates.any(axis=1)
+    has_candidates = np.asarray(candidates.any(axis=1))
     placed = np.flatnonzero(has_candidates | outputs.awaits_votes)
     shuffled = stream(seed, "split").permutation(placed)
     if outputs.roles is None:

@@ -40,6 +40,10 @@ INTRODUCTION = (
     "These models learnt from candidate labels, never the true one (bold). Each answers with a set "
     "that should hold it 1 − α of the time."
 )
+OWN_INTRODUCTION = (
+    "Your model answers each row with a set that should hold its true label (bold, where known) "
+    "1 − α of the time."
+)
 
 
 def _curves(context: Context, entries: Collection[E]) -> dict[E, Curves]:
@@ -244,7 +248,7 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, S
     scene = {
         "look": "explore",
         "stories": [[title, story.link()] for title, story in stories(context).items()],
-        "introduction": INTRODUCTION,
+        "introduction": OWN_INTRODUCTION if context.shown_upload else INTRODUCTION,
         "subject": {
             "usual": _subject(context, focus),
             "unusual": _unusual(context),

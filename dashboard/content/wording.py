@@ -17,7 +17,7 @@ from cpll_core.trials.verification import DRAWS
 from dashboard.content.doubts import attributed
 from dashboard.content.figures.style import Json, look_of
 from dashboard.model.compute import Curves
-from dashboard.model.entries import Entry
+from dashboard.model.entries import Entry, Upload
 from dashboard.model.state import ALPHAS, MAX_SPLITS, View
 
 BAND_CLAIM = "The paper claims coverage between 1 − α and 1 − α + 1/(n+1) + ε, the claimed band."
@@ -129,12 +129,27 @@ def _more_splits(curves: Curves) -> Json | None:
     return {"label": f"Average {splits} splits", "change": {"splits": splits}}
 
 
-def _promise(setup: Setup, target: float) -> str:
-    """The paper promises 1 − α for its own rule. Some others only aim at it."""
+def _promise(setup: Setup, entry: Entry, target: float) -> str:
+    """The paper promises 1 − α for its own rule, but not on a visitor's data."""
     if setup.confidence:
         return f"Promised {target:.0%} in {100 * setup.confidence:g}% of calibrations"
-    is_promised = setup.calibrating_rule.promises_truth or setup.rule == Setup.rule
+    is_papers_claim = setup.rule == Setup.rule and not isinstance(entry, Upload)
+    is_promised = setup.calibrating_rule.promises_truth or is_papers_claim
     return f"{'Promised' if is_promised else 'Target'} {target:.0%}"
+
+
+def _next_step(setup: Setup, entry: Entry, curves: Curves, verdict: str) -> Json | None:
+    """A button to what may mend a shortfall, or settle a doubt."""
+    if verdict in ("inside", "above"):
+        return None
+    if verdict == "noisy" and (more := _more_splits(curves)):
+        return more
+    is_rule_at_fault = verdict == "below" or not setup.calibrating_rule.promises_truth
+    if is_rule_at_fault and (better := _better_rule(setup.rule, curves)):
+        return better
+    if isinstance(entry, Upload) and entry.folder:
+        return {"label": "Verify some pictures", "change": {"page": "verify"}}
+    return None
 
 
 def _measured_line(setup: Setup, entry: Entry, curves: Curves, row: Any) -> Json:
@@ -152,13 +167,12 @@ def _measured_line(setup: Setup, entry: Entry, curves: Curves, row: Any) -> Json
     if curves.coverage_source == "audit":
         got = f"the audit estimates {percent(row.coverage)}"
         text += f" {TRUTH_CONDITION}"
-    actions = {"below": _better_rule(setup.rule, curves), "noisy": _more_splits(curves)}
     return {
         "verdict": row.verdict,
-        "lead": f"{_promise(setup, row.low)}, {got}",
+        "lead": f"{_promise(setup, entry, row.low)}, {got}",
         "badge": VERDICTS[row.verdict],
         "text": text,
-        "action": actions.get(row.verdict),
+        "action": _next_step(setup, entry, curves, row.verdict),
     }
 
 

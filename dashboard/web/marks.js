@@ -83,7 +83,8 @@ class Marks {
 
   // Plotly's ticks and grid lines are bound to its data, so they are hidden, and copies stand in.
   moveTicks(name, { tickvals, ticktext }, scale) {
-    const start = this.plot._fullLayout[`${name}axis`]._offset;
+    const { _offset: start, _length: length } = this.plot._fullLayout[`${name}axis`];
+    const isWithin = (value) => scale(value) > 1 && scale(value) < length - 1; // Plotly's rule for lines
     const place = (value) => (name === "x" ? [start + scale(value), 0] : [0, start + scale(value)]);
     const [lines, labels] = [`.gridlayer .${name}`, `.${name}axislayer-above`].map((selector) => {
       const own = this.plot.querySelector(selector);
@@ -95,7 +96,8 @@ class Marks {
     });
     for (const { model, layer } of [lines, labels].filter(({ model }) => model)) {
       layer.replaceChildren(
-        ...tickvals.map((value, i) => {
+        ...tickvals.flatMap((value, i) => {
+          if (layer === lines.layer && !isWithin(value)) return [];
           const copy = model.cloneNode();
           copy.setAttribute("transform", `translate(${place(value)})`);
           if (layer === labels.layer) copy.textContent = ticktext[i];

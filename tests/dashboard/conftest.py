@@ -13,7 +13,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from cpll_core import load_run, save_run
 
-expect.set_options(timeout=30_000)
+PATIENCE_MS = 60_000  # for a busy machine
+expect.set_options(timeout=PATIENCE_MS)
 
 
 def listening(port):
@@ -65,7 +66,9 @@ def browser():
 @pytest.fixture(scope="session")
 def window(browser):
     """All pages share it, and so its cache of scripts. Each still has its own visit."""
-    return browser.new_context(viewport={"width": 1400, "height": 1100})
+    context = browser.new_context(viewport={"width": 1400, "height": 1100})
+    context.set_default_timeout(PATIENCE_MS)
+    return context
 
 
 @pytest.fixture

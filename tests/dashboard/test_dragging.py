@@ -1,7 +1,6 @@
 """Marks that are moved during a drag, against Plotly's own redraw."""
 
 import numpy as np
-import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.looking import at_rest, painted
@@ -9,7 +8,9 @@ from tests.dashboard.looking import at_rest, painted
 # What a reader sees, in pixels: points along each path, the markers, and the texts' places.
 SEEN = """() => [...document.querySelectorAll(".plot")].map((plot) => {
   const corner = plot.getBoundingClientRect();
-  const all = (kind) => [...plot.querySelectorAll(kind)].filter((n) => n.getClientRects().length);
+  const isSeen = (node) => node.getClientRects().length &&
+    !node.matches(".js-line[style*='stroke-width: 0']");
+  const all = (selector) => [...plot.querySelectorAll(selector)].filter(isSeen);
   const box = (node) => {
     const { left, top, right, bottom } = node.getBoundingClientRect();
     return [left - corner.x, top - corner.y, right - corner.x, bottom - corner.y];
@@ -87,11 +88,12 @@ def test_dragged_marks_lie_within_a_pixel_of_redrawn_ones_on_every_tab(page, das
     assert sizes[1] < 10.5  # on "Against ε", at α = 0.01, with ten classes
 
 
-@pytest.mark.parametrize("step", [2, 3, 5])
-def test_the_lessons_marks_move_too_and_plotly_catches_up_on_release(page, dashboard, step):
-    page.goto(f"{dashboard}/?page=learn&step={step}")
-    painted(page, f"step={step}")
-    assert_moves_as_plotly_draws(page, "alpha", 2)
+def test_the_lessons_marks_move_too_and_plotly_catches_up_on_release(page, dashboard):
+    page.goto(f"{dashboard}/?page=learn")
+    for step in (2, 3, 5):
+        page.locator(".lesson nav").get_by_role("button", name=str(step)).click()
+        painted(page, f"step={step}")
+        assert_moves_as_plotly_draws(page, "alpha", 2)
     page.evaluate(COUNT_REDRAWS)
     page.locator("input[name=alpha]").fill("4")
     page.wait_for_function("window.redraws > 0")

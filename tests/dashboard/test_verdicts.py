@@ -1,11 +1,15 @@
 """What Explore's verdict says, with no browser."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
+from cpll_core import Outputs, uniform_candidates
 from dashboard.content import panels, wording
 from dashboard.content.stories import stories
+from dashboard.model.entries import Upload
+from dashboard.model.state import UPLOAD, View
 from dashboard.site.pages import offline_page
 from tests.dashboard.looking import visitor
 
@@ -19,7 +23,10 @@ def test_the_first_screen_at_every_epsilon_and_each_story_give_an_answer():
     first = visitor(methods="proden")
     for context in panels.along_epsilon(first).values():
         assert said(context)["verdict"] in ("inside", "below")
-    found = [said(first.showing(view))["verdict"] for view in stories(first).values()]
+    found = [
+        said(first.showing(replace(view, methods=("proden",))))["verdict"]
+        for view in stories(first).values()
+    ]
     assert found == ["inside", "below", "inside", "below"]
 
 
@@ -39,6 +46,18 @@ def test_the_promise_is_the_rules_own():
     assert sure["lead"].startswith("Promised 90% in 95% of calibrations, got 9")
     assert re.search(r"(9|10) of them reach 90%", sure["text"])
     assert said(visitor(methods="proden", rule="mean", splits=1))["lead"].startswith("Target 90%")
+
+
+def test_a_visitors_doubtful_sets_come_with_a_target_and_a_next_step(simulate):
+    probs, labels = simulate(300, 6)
+    candidates = uniform_candidates(labels, 6, 0.05)
+    outputs = Outputs(
+        probs=probs, labels=0 * labels - 1, class_names=tuple("abcdef"), candidates=candidates
+    )
+    context = replace(visitor(), upload=Upload("mine", outputs))
+    line = said(context.showing(View(dataset=UPLOAD)))
+    assert line["lead"].startswith("Target 90%, the audit estimates")
+    assert (line["verdict"], line["action"]["change"]) == ("noisy", {"rule": "debiased"})
 
 
 def test_an_offline_file_without_the_votes_says_so():
