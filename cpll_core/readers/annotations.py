@@ -110,11 +110,14 @@ def _leave_out(account: _Account, values: tuple[str, ...] | list[str]) -> None:
         account.notes.append(f"No vote has these values to leave out: {', '.join(absent)}.")
 
 
-def _votes_alike(rows: np.ndarray, people: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """For each vote, how many of the counted ones have its row and person."""
+def _votes_with_others(rows: np.ndarray, people: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """The positions of the counted votes that share their row and person with another."""
     # NO_ROW and NOBODY are −1. A sparse matrix finds repeats faster than a sort.
-    places = (np.add(rows, 1, dtype=np.int32), np.add(people, 1, dtype=np.int32))
-    return scipy.sparse.csr_array((counted.astype(np.int32), places))[places]
+    rows = np.add(rows, 1, dtype=np.int32)
+    people = np.add(people, 1, dtype=np.int32)
+    is_shared = scipy.sparse.csr_array((counted.astype(np.int32), (rows, people))) > 1
+    suspects = np.flatnonzero(counted & (np.diff(is_shared.indptr) > 0)[rows])
+    return suspects[is_shared[rows[suspects], people[suspects]]] if len(suspects) else suspects
 
 
 def _count_people_once(
@@ -131,7 +134,7 @@ def _count_people_once(
             "--revotes would have no effect: no vote names its annotator. Leave it out, or give "
             "--votes-annotator."
         )
-    signed = np.flatnonzero(is_signed & (_votes_alike(rows, ballots.person, is_signed) > 1))
+    signed = _votes_with_others(rows, ballots.person, is_signed)
     groups = rows[signed].astype(np.int64) * (ballots.person.max() + 1) + ballots.person[signed]
     replaced = np.zeros(len(rows), dtype=bool)
     if revotes != "all":

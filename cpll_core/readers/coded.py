@@ -11,6 +11,7 @@ import pyarrow.compute
 
 # What Python's `split` takes for a space, but for the plain one
 _OTHER_SPACE = r"[\t-\r\x1c-\x1f\x{85}]|[^\PZ ]"
+FIRST_CELLS = 1000  # show whether a column repeats itself in runs
 
 
 def as_arrow(texts: Sequence[str]) -> pyarrow.Array:
@@ -39,6 +40,11 @@ class Coded:
     @classmethod
     def of_arrow(cls, cells: pyarrow.Array) -> "Coded":
         """From an Arrow array of text with no nulls."""
+        first = cells[:FIRST_CELLS]
+        if len(cells) > FIRST_CELLS > 2 * len(pyarrow.compute.run_end_encode(first).values):
+            runs = pyarrow.compute.run_end_encode(cells)  # such as an id over its votes
+            once = cls.of_arrow(runs.values)
+            return cls(once.codes.repeat(np.diff(runs.run_ends, prepend=0)), once.distinct)
         encoded = cells.dictionary_encode()
         return cls(encoded.indices.to_numpy(), encoded.dictionary.cast(pyarrow.large_string()))
 
@@ -83,7 +89,8 @@ class Coded:
 
     def equals(self, text: str) -> np.ndarray:
         """(N,), whether each cell is this text."""
-        return self.codes == self.distinct.index(text).as_py()
+        code = self.distinct.index(text).as_py()
+        return self.codes == code if code >= 0 else np.zeros(len(self), dtype=bool)
 
     def map(self, change: Callable[[str], str]) -> "Coded":
         """The column with each cell changed. Cells that become equal share a code."""

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 from cpll_core import InputError, read_outputs, uniform_candidates
 from cpll_core.readers import body, packed
+from cpll_core.readers.coded import Coded
 
 NAMES = np.array(["ash", "wych elm", "Föhre"])
 SAVED = {
@@ -64,3 +65,12 @@ def test_a_wrong_cell_in_a_late_batch_is_named_by_its_row(
     table.loc[400, column] = value
     with pytest.raises(InputError, match=f"Row {row} "):
         read_outputs(save(table, tmp_path / name))
+
+
+@pytest.mark.parametrize("run", [1, 3, 50])
+def test_a_column_is_coded_alike_however_long_its_runs_are(rng, run):
+    cells = np.repeat(rng.integers(40, size=1500), run).astype(str).tolist()
+    codes, values = pd.factorize(np.array(cells, dtype=object))
+    coded = Coded.of(cells)
+    assert coded.values == values.tolist()
+    assert_array_equal(coded.codes, codes)
