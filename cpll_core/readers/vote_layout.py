@@ -174,7 +174,7 @@ def _is_title(columns: _Columns, position: int, cell: str) -> bool:
     if position >= len(columns.kinds) or spelling_key(cell) in NO_ANSWER:
         return False
     values = columns.sample(position).values
-    if all(count_in(value) is not None for value in values):
+    if columns.holds_counts(position):
         return count_in(cell) is None
     are_ids = np.mean(columns.rows_of(position) != NO_ROW) > 0.9
     is_id = columns.join.rows_of(Coded.of([cell]))[0][0] != NO_ROW

@@ -234,6 +234,11 @@ def test_revotes_needs_annotators(join):
         join(SHAPES["anonymous.csv"], revotes="all")
 
 
+def test_a_remark_on_the_first_row_does_not_make_it_a_header(join):
+    rows = [(*VOTES[0], "blurry"), *((*vote, "") for vote in VOTES[1:])]
+    assert_is_the_same(join(as_csv(None, rows)))
+
+
 def test_a_share_is_no_count(join):
     with pytest.raises(InputError, match="whole number of votes"):
         join(by_row(NAMES, COUNTS / 3))
