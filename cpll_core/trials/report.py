@@ -17,6 +17,7 @@ from cpll_core.conformal.metrics import could_be_guessing, labels_outside
 from cpll_core.conformal.sampling import sample_warning
 from cpll_core.readers.description import file_warnings
 from cpll_core.trials.evaluation import ORACLE, Trial
+from cpll_core.trials.verdict import NOISE_ALLOWANCE
 
 
 def assumption_warning(trial: Trial) -> str | None:
@@ -73,9 +74,11 @@ def shortfall_warning(trial: Trial, alpha: float) -> str | None:
     """A message if coverage is below 1 − α, or if neither the rule nor any label vouches for it."""
     rule = trial.setup.calibrating_rule
     placed = None
+    least = -np.inf
     if trial.coverage_source:
         row = trial.table([alpha]).iloc[0]
         placed = row["verdict"]
+        least = row["coverage"] - NOISE_ALLOWANCE * row["noise"]
     if placed == "below":
         message = (
             f"Coverage is {row['coverage']:.3f}, which is below {1 - alpha:g} by more than noise"
@@ -86,7 +89,8 @@ def shortfall_warning(trial: Trial, alpha: float) -> str | None:
         return f"{message}: {rule.shortfall}" if is_explained else f"{message}."
     if rule.promises_truth or not trial.calibration.is_ambiguous:
         return None
-    if trial.coverage_source == "labels" or placed in ("inside", "above"):
+    # The verdict "inside" tolerates a small shortfall, so it does not show that there is none.
+    if trial.coverage_source == "labels" or least >= 1 - alpha:
         return None
     return (
         f"The rule '{trial.setup.rule}' does not promise {1 - alpha:g} for the true label, and "

@@ -41,6 +41,13 @@ def test_a_rule_that_promises_nothing_is_not_left_to_fail_in_silence(unlabelled)
     assert report(unlabelled(3000, 0.2), "debiased")["warnings"] == []
 
 
+def test_a_coverage_that_is_inside_by_tolerance_alone_does_not_vouch_for_the_rule(unlabelled):
+    trial = Trial(unlabelled(20_000, 0.003), Setup("lac"))
+    assert trial.table([0.1])["verdict"].tolist() == ["inside"]
+    assert "does not promise 0.9" in evaluation_report(trial, 0.1)["warnings"][-1]
+    assert report(unlabelled(3000, 0.2), "all")["warnings"] == []
+
+
 def test_full_rows_in_a_file_leave_coverage_unknown(unlabelled):
     found = report(unlabelled(1000, 0.85), "debiased")
     assert (found["coverage"], found["audit"]["can_be_known"]) == (None, False)
