@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, replace
+from math import hypot
 from typing import Protocol
 
 import numpy as np
@@ -42,7 +43,7 @@ class SetPredictor(Protocol):
 class Audit:
     """What `audit` returns: an `estimate` of coverage, and its 95% interval from `low` to `high`.
 
-    With `verified_rows`, they hold for any candidates, and `exact` is Clopper and Pearson's wider
+    With `verified_rows`, they hold for any candidates, and `exact` is Clopper and Pearson's
     interval from those rows alone. With none they need the truth among the candidates and uniform
     false ones, and there is no estimate if every label is always a candidate. `bounds` needs only
     the first of those: it is how often a set holds all the candidates, and how often any.
@@ -112,13 +113,23 @@ def coverage_interval(
     if np.isnan(rate):
         return None, 0.0, 1.0
     fewest_misses, most_misses = miss_rate_interval(sets, candidates, Z_95)
+    if hidden := hidden_share(candidates, drawn_uniformly):
+        # Misses are those of the other rows plus those of the full ones. Each share has its own
+        # interval, and their reaches add as errors do.
+        seen = float(np.clip(rate, fewest_misses, most_misses))
+        of_full = sets[candidates.all(axis=1)]
+        surely = int(np.sum(~of_full.any(axis=1)))
+        possibly = int(np.sum(~of_full.all(axis=1)))
+        rows = len(sets)
+        below = surely / rows - exact_interval(surely, rows)[0]
+        above = exact_interval(possibly, rows)[1] - possibly / rows
+        others = 1 - hidden
+        below = hypot(below, others * (seen - fewest_misses))
+        above = hypot(above, others * (most_misses - seen))
+        fewest_misses = max(others * seen + surely / rows - below, 0)
+        most_misses = min(others * seen + possibly / rows + above, 1)
     low = 1 - most_misses
     high = 1 - fewest_misses
-    if hidden := hidden_share(candidates, drawn_uniformly):
-        full = candidates.all(axis=1)
-        surely, possibly = coverage_bounds(sets[full], candidates[full])
-        low += hidden * (surely - low)
-        high += hidden * (possibly - high)
     return float(np.clip(1 - rate, low, high)), low, high
 
 

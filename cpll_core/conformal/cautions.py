@@ -47,8 +47,8 @@ def tied_scores(ties: int) -> str:
     """`ties` counts the further calibration scores that equal the threshold."""
     return (
         f"{ties:,} calibration scores are tied with the threshold, so sets are larger than α calls "
-        "for. Rounded or saturated probabilities do this: keep more digits, or use the score "
-        "'aps-randomized'."
+        "for. Rounded or saturated probabilities do this, and so does 'aps', which gives every "
+        "least likely label the score 1. Keep more digits, or use the score 'aps-randomized'."
     )
 
 

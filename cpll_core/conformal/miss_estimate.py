@@ -111,7 +111,10 @@ def miss_rate_interval(sets: np.ndarray, candidates: np.ndarray, z: float) -> tu
     # At the miss rate r, R's variance is (1 − r)·on_hit + r·on_miss + r·(1 − r)·of_outcome.
     slope = on_miss - on_hit + of_outcome
     half_step = (on_miss + of_outcome) / 2  # R moves in jumps, of about twice this
-    rate = estimate_miss_rate(sets, candidates)[0]
+    rate, error = estimate_miss_rate(sets, candidates)
+    # That takes all rows to miss alike. Where the noisiest miss most, the sample shows more spread.
+    seen = np.clip(rate, 0, 1)
+    on_hit += max(error**2 - (on_hit + seen * slope - seen**2 * of_outcome), 0)
     ends = []
     for sign in (-1, 1):
         edge = np.clip(rate + sign * half_step, 0, 1)

@@ -58,7 +58,7 @@ class Narrowed:
 def _believed_threshold(beliefs: np.ndarray, alpha: float) -> float:
     """The q under which the labels together hold at most α of the rows' belief."""
     ascending = np.sort(beliefs, axis=None)
-    dropped = np.searchsorted(np.cumsum(ascending), alpha * len(beliefs), side="right")
+    dropped = int(np.searchsorted(np.cumsum(ascending), alpha * len(beliefs), side="right"))
     return float(ascending[min(dropped, len(ascending) - 1)])
 
 

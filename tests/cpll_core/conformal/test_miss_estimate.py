@@ -203,6 +203,34 @@ def test_full_rows_that_are_all_misses_stay_in_the_interval(simulate, share, is_
     assert repr(result).startswith("Coverage cannot be known") == is_unknowable
 
 
+@pytest.mark.parametrize("always_miss", [False, True])
+def test_the_interval_allows_for_chance_in_how_many_full_rows_miss(rng, always_miss):
+    """Half the rows are full. Their sets always miss, or are empty one time in 25."""
+    held = []
+    for _ in range(200):
+        is_full = rng.random((60, 1)) < 0.5
+        candidates = is_full | [True, False]
+        if always_miss:
+            sets, truth = np.where(is_full, [False, True], [True, False]), 0.5
+        else:
+            sets, truth = ~(is_full & (rng.random((60, 1)) < 0.04)) & [True, True], 0.98
+        _, low, high = coverage_interval(sets, candidates)
+        held.append(low <= truth <= high)
+    assert np.mean(held) >= 0.95
+
+
+def test_the_interval_holds_where_only_the_noisiest_rows_miss(rng):
+    is_hard = np.arange(1000) < 100
+    sets = singletons(is_hard.astype(int), 10)
+    held = []
+    for _ in range(200):
+        false = rng.random((1000, 9)).argsort(axis=1) < np.where(is_hard, 7, 0)[:, None]
+        candidates = np.column_stack([np.ones(1000, bool), false])
+        _, low, high = coverage_interval(sets, candidates)
+        held.append(low <= 0.9 <= high)
+    assert np.mean(held) >= 0.92
+
+
 def test_full_rows_hide_nothing_from_an_audit_that_is_told_how_they_were_drawn(simulate):
     probs, labels = simulate(3000)
     predictor = calibrate(probs, singletons(labels, 6), score="lac")
