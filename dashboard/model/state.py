@@ -47,6 +47,12 @@ COMPARISONS = {
     "reliability": "Reliability",
     "profiles": "Profiles",
 }
+IDLE_FIELDS = {  # by tab of Compare, those that it ranges over, or that do not act on it
+    "grid": ("epsilon", "rho"),
+    "rules": ("rule",),
+    "reliability": ("alpha", "score", "rule"),
+    "profiles": ("profile",),
+}
 FILTERS = {
     "all": "All",
     "miss": "Misses",
@@ -123,6 +129,11 @@ class View:
     def family(self) -> dict[str, str]:
         """What the cells have in common that differ from this one in ε or ρ alone."""
         return {"dataset": self.dataset, "profile": self.profile, "candidates": self.candidates}
+
+    @property
+    def idle_fields(self) -> tuple[str, ...]:
+        """The fields whose values do not describe what its page shows."""
+        return IDLE_FIELDS.get(self.compare, ()) if self.page == "compare" else ()
 
     @property
     def setup(self) -> Setup:

@@ -1,7 +1,7 @@
 """The widgets that several pages share."""
 
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -130,8 +130,9 @@ def _new_split_button() -> None:
     st.button("New split", on_click=_new_split, help="Draw other calibration rows and candidates.")
 
 
-def cell_controls(context: Context, idle: Collection[str] = ()) -> None:
-    """ε and α, on pages that have no live sliders. Those named in `idle` do not act there."""
+def cell_controls(context: Context) -> None:
+    """ε and α, on pages that have no live sliders, as far as they act there."""
+    idle = context.view.idle_fields
     with st.container(horizontal=True, wrap=False, gap="medium", width=SLIDERS_WIDTH):
         if "alpha" not in idle:
             alpha_slider(context.view, "stretch")

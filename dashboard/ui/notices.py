@@ -23,17 +23,19 @@ def missing_example(context: Context, entry: Entry) -> None:
         context.skipped[text] = None
 
 
-def _subject(context: Context) -> str:
-    """The sidebar says this too, but a phone hides it."""
+def _subject(context: Context) -> list[str]:
+    """The choices that hold for all that is shown. The sidebar has them, but a phone hides it."""
     view = context.view
-    parts = [context.dataset_titles[view.dataset]]
-    if view.rho > 1 and not (view.page == "compare" and view.compare == "grid"):
-        parts.append(f"ρ = {view.rho:g}")
+    parts = {"dataset": context.dataset_titles[view.dataset]}
+    if view.rho > 1:
+        parts["rho"] = f"ρ = {view.rho:g}"
     if not view.trained_on.is_plain:
-        parts.append(view.trained_on.title.lower())
+        parts["candidates"] = view.trained_on.title.lower()
     if not context.shown_upload:
-        parts.append(f"{view.profile} profile")
-    return " · ".join(parts)
+        parts["profile"] = f"{view.profile} profile"
+    parts |= {"score": view.score, "rule": view.rule}
+    idle = view.idle_fields
+    return [text for name, text in parts.items() if name not in idle]
 
 
 def _warnings(context: Context, entries: Sequence[Entry]) -> list[str]:
@@ -56,8 +58,7 @@ def setting_notes(
 
     With `has_sets`, that is the entries' sets under the view's rule, so their doubts follow.
     """
-    procedure = [context.view.score, context.view.rule] if has_sets else []
-    subject = " · ".join(filter(None, [_subject(context), *procedure, more]))
+    subject = " · ".join(filter(None, [*_subject(context), more]))
     parts = [markup.paragraph(subject, "small")]
     if has_sets:
         parts += map(markup.notice, _warnings(context, entries))

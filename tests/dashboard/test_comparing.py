@@ -141,3 +141,10 @@ def test_the_overviews_latex_has_its_ranks_and_the_tests_result():
     _, latex, sizes = overview.files
     assert all(words in latex.content for words in ("Mean rank &", "Wilcoxon's p", "best mean"))
     assert "Mean rank" not in sizes.content
+
+
+def test_a_doubt_about_some_of_the_rules_names_them_and_one_about_all_leads():
+    (rules,) = tab("rules", methods="cwe", score="lac", verified=5, calibration_size=300)
+    assert "verified, assisted: α = 0.1 needs n ≥ 9 verified rows" in rules.small_print
+    (grid,) = tab("grid", methods="cwe", calibration_size=5)
+    assert "but there are 5" in grid.notices[0]

@@ -181,7 +181,7 @@ def test_every_download_is_what_its_page_shows(page, dashboard, simulate, tmp_pa
     monkeypatch.chdir(tmp_path)
     for link, captions in VIEWS.items():
         page.goto(f"{dashboard}/?{link}")
-        expect(page.locator(".plot:has(.main-svg)")).to_have_count(len(captions))
+        expect(page.locator(".plot:has(.main-svg)"), link).to_have_count(len(captions))
         at_rest(page)
         assert_no_other_download(page)
         check_charts(page, captions)

@@ -9,6 +9,7 @@ import pandas as pd
 from cpll_core.checks import UNKNOWN
 from cpll_core.comparison.paper_tables import Summary
 from cpll_core.comparison.rule_tables import rules_over_splits
+from cpll_core.comparison.slices import cell_title
 from cpll_core.conformal.metrics import GROUPS
 from cpll_core.conformal.reliability import probability_metrics, reliability
 from cpll_core.conformal.rules import RULES
@@ -61,6 +62,20 @@ def _points(summaries: Mapping[str, tuple[Summary, str]]) -> pd.DataFrame:
     return pd.DataFrame(points).T
 
 
+def _with_doubts(exhibit: Exhibit, doubts: Mapping[str, Sequence[str]]) -> Exhibit:
+    """Doubts about all its parts stand above it. Those about some follow it, with its setting."""
+    notes = attributed(doubts)
+    shared = [note for note in notes if all(note in texts for texts in doubts.values())]
+    below = [exhibit.small_print, *(note for note in notes if note not in shared)]
+    below.append(f"Setting: {caption(exhibit.setting)}")
+    return replace(exhibit, notices=[*shared, *exhibit.notices], small_print=" ".join(below))
+
+
+def _doubts(context: Context, entry: Entry) -> list[str]:
+    cautions = compute.curves(entry, context.setup).cautions[ALPHAS.index(context.view.alpha)]
+    return [*compute.data_warnings(entry, context.setup), *cautions]
+
+
 def heat_maps(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
     """One method's set size and coverage at every ε and ρ."""
     view = context.view
@@ -71,7 +86,8 @@ def heat_maps(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
         dataset=view.dataset, candidates=view.candidates, key=focus.key, seed=view.training_seed
     )
     step = ALPHAS.index(view.alpha)
-    results = context.each(family, lambda e: compute.curves(e, context.setup).table.iloc[step])
+    doubts = context.each(family, lambda run: _doubts(context, run))
+    results = {run: compute.curves(run, context.setup).table.iloc[step] for run in doubts}
     cells = pd.DataFrame(
         [{"rho": e.rho, "epsilon": e.epsilon, **row} for e, row in results.items()]
     )
@@ -89,7 +105,8 @@ def heat_maps(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
         f"Blank cells were not trained. {provenance(results)}"
     )
     table = tables.grid_table(cells)
-    return [Exhibit("grid", context.setting(results), charts, table, small_print=small_print)]
+    exhibit = Exhibit("grid", context.setting(results), charts, table, small_print=small_print)
+    return [_with_doubts(exhibit, {cell_title(run): texts for run, texts in doubts.items()})]
 
 
 def head_to_tail(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
@@ -123,14 +140,16 @@ def _under_rules(
 
 
 @per_entry(100)
-def _doubts_by_rule(entry: Entry, setup: Setup, alpha: float, rules: tuple[str, ...]) -> list[str]:
+def _doubts_by_rule(
+    entry: Entry, setup: Setup, alpha: float, rules: tuple[str, ...]
+) -> dict[str, list[str]]:
     trial = compute.trial(entry, setup)
     found = {}
     for rule in rules:
         other = trial.with_rule(rule)
         warnings = [*label_warnings(other), *other.calibration.cautions([alpha])[0]]
         found[rule] = [text for text in (*warnings, assumption_warning(other)) if text]
-    return attributed(found)
+    return found
 
 
 def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
@@ -154,14 +173,17 @@ def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhib
         grouped_points(f"Coverage of {focus.title}", "coverage", coverage, 1 - alpha),
     ]
     setting = context.origin([focus], splits=SPLITS).having(rule=", ".join(rules)).setting
-    small_print = f"{SPREADS} Rules that see no true label need the truth among the candidates."
+    small_print = (
+        f"{provenance([focus])} {SPREADS} Rules that see no true label need the truth among the "
+        "candidates."
+    )
     if has_labels:
         setting["verified"] = str(
             np.count_nonzero(split.verified_labels(setup.verified) != UNKNOWN)
         )
         seeing = _listed([name for name, rule in RULES.items() if rule.uses_labels])
         small_print += f" The rules {seeing} see {setting['verified']} true labels."
-    notices = list(_doubts_by_rule(focus, setup, alpha, tuple(rules)))
+    notices = []
     if setup.confidence:
         acting = _listed([rule for rule in rules if setup.with_rule(rule).confidence])
         setting["confidence"] = f"{setup.confidence:g} for {acting}"
@@ -169,9 +191,9 @@ def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhib
         acting = _listed([rule for rule in rules if setup.with_rule(rule).class_conditional])
         setting["class_conditional"] = f"{acting} only"
         notices.append(f"One threshold per class acts on {acting} only.")
-    small_print += f" Setting: {caption(setting)}"
     table = tables.rules_table(focus, summaries)
-    return [Exhibit("rules", setting, charts, table, notices=notices, small_print=small_print)]
+    exhibit = Exhibit("rules", setting, charts, table, notices=notices, small_print=small_print)
+    return [_with_doubts(exhibit, _doubts_by_rule(focus, setup, alpha, tuple(rules)))]
 
 
 def reliability_diagrams(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
@@ -202,7 +224,8 @@ def reliability_diagrams(context: Context, entries: Sequence[Entry]) -> list[Exh
     small_print = (
         "One split, in 15 bins of equally many test rows. Above the diagonal, a model is too "
         "timid. A fitted temperature uses the calibration rows' candidates and no true label. "
-        f"α, the score and the rule do not act here. Setting: {caption(setting)}"
+        f"α, the score and the rule do not act here. {provenance(entries)} "
+        f"Setting: {caption(setting)}"
     )
     table = tables.reliability_table(rows)
     return [Exhibit("reliability", setting, charts, table, small_print=small_print)]
@@ -234,18 +257,17 @@ def profiles_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Ex
         notices.append(
             f"{focus.name} has one profile in this cell. cpll-train run --profile trains another."
         )
-    return [
-        Exhibit(
-            "profiles",
-            context.origin(pooled, splits=SPLITS).setting,
-            charts,
-            tables.profiles_table(summaries, view.score),
-            lead=f"{focus.name} in each profile. The networks differ, so nothing is ranked.",
-            notices=notices,
-            small_print=f"{profiles_text(list(curves))} The charts show one split and one training "
-            f"seed. The table pools the seeds. {SPREADS}",
-        )
-    ]
+    exhibit = Exhibit(
+        "profiles",
+        context.origin(pooled, splits=SPLITS).setting,
+        charts,
+        tables.profiles_table(summaries, view.score),
+        lead=f"{focus.name} in each profile. The networks differ, so nothing is ranked.",
+        notices=notices,
+        small_print=f"{profiles_text(list(curves))} The charts show one split and one training "
+        f"seed. The table pools the seeds. {SPREADS}",
+    )
+    return [_with_doubts(exhibit, {run.title: _doubts(context, run) for run in curves})]
 
 
 CELL_TABS = {

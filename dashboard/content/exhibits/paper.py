@@ -99,14 +99,14 @@ def _explained(entries: Iterable[RunEntry], seed: int, published: pd.DataFrame) 
         ratio = median(found)
         (near if abs(ratio - 1) <= NEAR else far).append(f"{title} ({ratio:.2f})")
     words = (
-        f"In this table, the cut brings our sizes within {NEAR:.0%} of the published ones for "
-        f"{', '.join(near) or 'no method'}."
+        f"In the median cell of this table, the cut brings our size within {NEAR:.0%} of the "
+        f"published one for {', '.join(near) or 'no method'}."
     )
     if far:
-        words += f" It does not explain those of {', '.join(far)}."
+        words += f" It does not explain the sizes of {', '.join(far)}."
     return (
-        f"{words} In brackets is our size over theirs, in the median cell. That the tables came "
-        "from this script is our inference."
+        f"{words} In brackets is our size over theirs. That the tables came from this script is "
+        "our inference."
     )
 
 

@@ -17,9 +17,7 @@ from dashboard.ui import controls, notices
 from dashboard.ui.session import bind
 
 ONE_METHOD_TABS = ("grid", "rules", "profiles")
-OWN_PROCEDURES = ("rules", "reliability")  # the view's rule does not act, so they bring their notes
-OWN_PROVENANCE = ("grid", "profiles")  # they show runs of other cells or profiles too
-IDLE_SLIDERS = {"grid": ("epsilon",), "reliability": ("alpha",)}
+PLAIN_TABS = ("leaderboard", "groups")  # of just the view's runs and rule; others bring their notes
 
 
 def _overview(context: Context) -> list[Exhibit]:
@@ -46,20 +44,16 @@ def _one_cell(context: Context) -> list[Exhibit]:
     controls.sidebar(context, with_cell=True)
     entries = list(context.each(context.entries, compute.outputs_of))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        controls.cell_controls(context, IDLE_SLIDERS.get(tab, ()))
+        controls.cell_controls(context)
         if tab in ONE_METHOD_TABS:
             entries = [controls.focus_control(context, entries)]
-    has_sets = tab not in OWN_PROCEDURES
-    notices.setting_notes(context, entries, has_sets=has_sets)
+    notices.setting_notes(context, entries, has_sets=tab in PLAIN_TABS)
     with st.spinner("Measuring…"):
         exhibits = CELL_TABS[tab](context, entries)
-    if tab in OWN_PROVENANCE:
+    if tab not in PLAIN_TABS:
         return exhibits
-    words = provenance(entries)
-    if has_sets:
-        curves = compute.curves(entries[0], context.setup)
-        words += f" {wording.sampling_note(context.setup, curves)}"
-    return [*exhibits, Exhibit("provenance", {}, small_print=words)]
+    sampling = wording.sampling_note(context.setup, compute.curves(entries[0], context.setup))
+    return [*exhibits, Exhibit("sampling", {}, small_print=f"{provenance(entries)} {sampling}")]
 
 
 def draw(context: Context) -> None:
