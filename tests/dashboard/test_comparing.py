@@ -1,10 +1,9 @@
 """Compare and Paper with several profiles, long tails, baselines and users' methods."""
 
-import sys
+import re
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect
 
 from cpll_core import load_run, save_run
 from cpll_core.data.grid import METHOD_TITLES
@@ -15,6 +14,7 @@ from dashboard.content.exhibits.paper import paper_exhibits
 from dashboard.content.figures.style import look_of
 from dashboard.model.context import Context
 from dashboard.model.state import parse
+from tests.dashboard.running import no_browser, shown, text_of  # noqa: F401
 
 
 def copy_run(name, profile, like="pico", epsilon=0.5, **more):
@@ -51,10 +51,10 @@ def test_the_paper_page_prefers_the_papers_network_and_never_mixes_a_row():
     copy_run("cwe", "paper", epsilon=0.1)
     copy_run("mine", "custom")
     table, figure = paper_exhibits(context_at(page="paper"))
-    shown = table.table.shown
-    assert list(shown) == ["Setting", "Measure", *METHOD_TITLES.values(), "Our models"]
-    assert (shown["Measure"] == "published size").sum() == 5
-    ours = shown[shown["Measure"] == "our size"]
+    frame = table.table.shown
+    assert list(frame) == ["Setting", "Measure", *METHOD_TITLES.values(), "Our models"]
+    assert (frame["Measure"] == "published size").sum() == 5
+    ours = frame[frame["Measure"] == "our size"]
     profiles = [text.partition(",")[0] for text in ours["Our models"]]
     assert profiles == ["paper", "frozen", "frozen", "paper", "frozen", "frozen"]
     assert ours["Our models"].iloc[0] == "paper, 77 epochs on a device not given"
@@ -79,9 +79,9 @@ def test_the_ceiling_is_shown_last_and_unranked():
     for method in ("solar", "cwe"):
         copy_run(method, "paper", like=method)
     (board,) = tab("leaderboard", profile="paper")
-    shown = board.table.shown
-    assert shown["Fair size"].iloc[-1] < shown["Fair size"].iloc[0]
-    assert (shown["Rank"].iloc[0][0], shown["Rank"].iloc[-1]) == ("1", "ceiling")
+    frame = board.table.shown
+    assert frame["Fair size"].iloc[-1] < frame["Fair size"].iloc[0]
+    assert (frame["Rank"].iloc[0][0], frame["Rank"].iloc[-1]) == ("1", "ceiling")
     assert board.table.bold == [(0, "Fair size")]
     overview = overview_exhibits(context_at(page="compare", profile="paper"))[0]
     assert overview.table.shown["Mean rank"].tolist() == ["1.00", "2.00", "ceiling"]
@@ -95,28 +95,21 @@ def test_a_long_tailed_leaderboard_ranks_as_trained_and_with_offsets():
     assert "came from the correction" in board.small_print
 
 
-@pytest.fixture
-def two_profiles(serve, tmp_path):
+@pytest.mark.usefixtures("no_browser")
+def test_profiles_have_their_own_overviews_and_meet_only_unranked():
     for method in ("proden", "solar"):
         copy_run(method, "paper", like=method)
-    with serve([sys.executable, "-m", "dashboard.cli"], tmp_path) as (address, _):
-        yield address
-
-
-def test_profiles_have_their_own_overviews_and_meet_only_unranked(page, two_profiles):
-    page.goto(f"{two_profiles}/?page=compare&compare=overview&dataset=cifar10")
-    expect(page.locator(".lead").first).to_contain_text("Over 38 cells")
-    expect(page.locator(".cpll-table").first).not_to_contain_text("paper")
-    page.get_by_role("combobox", name="Profile").click()
-    page.get_by_role("option", name="paper", exact=True).click()
-    expect(page.locator(".lead").first).to_contain_text("Over 1 cell, PRODEN (paper)")
-    page.get_by_text("Profiles", exact=True).click()
-    expect(page.locator(".lead").first).to_contain_text("nothing is ranked")
-    expect(page.locator(".cpll-table tbody th")).to_have_text(["●frozen", "○paper"])
-    expect(page.locator(".cpll-table .best")).to_have_count(0)
-    page.goto(f"{two_profiles}/?page=compare&compare=overview&dataset=cifar10&epsilon=0.1")
-    expect(page.get_by_text("Reliability", exact=True)).to_be_visible()
-    expect(page.get_by_text("Profiles", exact=True)).to_have_count(0)
+    app = shown(page="compare", compare="overview", dataset="cifar10")
+    assert "Over 38 cells" in text_of(app)
+    assert "(paper)" not in text_of(app)
+    app.selectbox(key="widget_profile").select("paper").run()
+    assert "Over 1 cell, PRODEN (paper)" in text_of(app)
+    app.button_group(key="widget_compare").set_value("profiles").run()
+    assert "nothing is ranked" in text_of(app)
+    assert re.findall("</span>(.*?)</th>", text_of(app)) == ["frozen", "paper"]
+    assert "class=best" not in text_of(app)
+    elsewhere = shown(page="compare", compare="overview", dataset="cifar10", epsilon=0.1)
+    assert "Profiles" not in elsewhere.button_group(key="widget_compare").options
 
 
 def test_the_rules_tab_has_the_peer_rules_and_says_which_promise_coverage():

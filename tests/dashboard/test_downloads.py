@@ -7,6 +7,7 @@ import io
 import re
 from contextlib import redirect_stdout
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ from playwright.sync_api import expect
 
 from cpll_core import load_predictor, read_outputs, uniform_candidates
 from cpll_core.files.export import to_latex
-from tests.dashboard.looking import at_rest
+from dashboard.model.state import COMPARISONS
+from tests.dashboard.looking import at_rest, painted
 
 CELL = "dataset=cifar10&rho=100&epsilon=0.3&methods=pico,cwe&focus=cwe&calibration_size=400"
 SETUP = "alpha=0.2&score=lac&seed=7&keep_top=true&temperature=2"
@@ -42,12 +44,22 @@ VIEWS = {
         (["temperature 2"], ["score", "alpha"]),
     ],
     f"page=compare&compare=profiles&{CELL}&{SETUP}": [(TITLED_SETTING, ["alpha", "splits"])] * 2,
-    f"page=images&image=12&{CELL}&{SETUP}": [
-        (["method PiCO;", "row 12"], []),
-        (["method CWE;", "row 12"], []),
+    f"page=images&image=0&{CELL}&{SETUP}": [
+        (["method PiCO;", "row 0."], []),
+        (["method CWE;", "row 0."], []),
     ],
     "page=paper&table=1&script_cut=true&seed=7": [(["authors' script", "split seed 7"], [])] * 2,
 }
+
+
+def visit(page, dashboard, link):
+    """Once Compare is at the cell, a click is quicker than loading the app again."""
+    tab = dict(parse_qsl(link)).get("compare")
+    if tab in (None, "leaderboard", "profiles"):
+        page.goto(f"{dashboard}/?{link}")
+    else:
+        page.get_by_role("radio", name=COMPARISONS[tab], exact=True).click()
+        painted(page, f"compare={tab}")
 
 
 def save(page, button):
@@ -180,7 +192,7 @@ def check_your_data(page, simulate):
 def test_every_download_is_what_its_page_shows(page, dashboard, simulate, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for link, captions in VIEWS.items():
-        page.goto(f"{dashboard}/?{link}")
+        visit(page, dashboard, link)
         expect(page.locator(".plot:has(.main-svg)"), link).to_have_count(len(captions))
         at_rest(page)
         assert_no_other_download(page)

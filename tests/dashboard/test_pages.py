@@ -128,7 +128,6 @@ def test_figures_are_valid_plotly():
 
 def random_controls(seed):
     options = {
-        "page": list(PAGES),
         "score": list(SCORES),
         "rule": list(RULES),
         "alpha": [0.01, 0.1, 0.5],
@@ -155,9 +154,20 @@ def random_controls(seed):
     return {name: rng.choice(values) for name, values in options.items()}
 
 
-@pytest.mark.parametrize("seed", range(30))
+PLACES = [
+    *({"page": "explore", "chart": chart} for chart in CHARTS),
+    *({"page": "compare", "compare": tab} for tab in COMPARISONS),
+    *(
+        {"page": page}
+        for page in ["images", "images", *PAGES]
+        if page not in ("explore", "compare")
+    ),
+]
+
+
+@pytest.mark.parametrize("seed", range(len(PLACES)))
 def test_any_controls_give_a_page(seed):
-    controls = random_controls(seed)
+    controls = random_controls(seed) | PLACES[seed]
     app = shown(**controls, methods="proden,cwe")
     row = controls["image"]
     split = app.session_state["view"].setup.split(load_run("fashion-mnist", "cwe", 0.5))

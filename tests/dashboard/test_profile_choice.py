@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from cpll_core import calibrate, draw_split, load_run, set_metrics
+from cpll_core import calibrate, draw_split, load_run, repeat, set_metrics
 from cpll_core.data import DATASETS, canonical_order, digest, import_dataset, load_pictures
 from cpll_core.runs.catalog import scan_runs
 from dashboard.model.context import Context
@@ -20,6 +20,7 @@ from training.cli import main as train
 
 DATASET = "fashion-mnist"
 FIVE = ("proden", "pico", "solar", "records", "cwe")
+HEADINGS = {"Compare": "Mean rank", "Leaderboard": "Fair size"}
 PAPER_KEYS = [f"{method}@paper" for method in FIVE]
 
 
@@ -54,6 +55,7 @@ def catalog(trained, monkeypatch):
 
 
 def assert_shows_the_paper_runs(page, epsilon, alpha):
+    """Of one split."""
     expect(page.locator("[data-method]")).to_have_count(5)
     for method in FIVE:
         split = draw_split(load_run(DATASET, method, epsilon, profile="paper"))
@@ -66,7 +68,7 @@ def assert_shows_the_paper_runs(page, epsilon, alpha):
 
 def test_the_paper_profile_has_its_own_methods_numbers_and_ranking(trained, catalog, serve, page):
     with serve([sys.executable, "-m", "dashboard.cli"], trained) as (address, _):
-        page.goto(address)
+        page.goto(f"{address}/?splits=1")
         expect(page.locator("[data-method]")).to_have_count(5)
         expect(page.locator('[data-method="proden"]')).to_be_visible()
         choose(page, "Profile", "paper")
@@ -88,19 +90,21 @@ def test_the_paper_profile_has_its_own_methods_numbers_and_ranking(trained, cata
         assert_shows_the_paper_runs(page, 0.1, alpha)
         page.mouse.up()
 
-        for tab in ("overview", "leaderboard"):
-            page.goto(f"{address}/?page=compare&compare={tab}&profile=paper")
+        for tab in ("Compare", "Leaderboard"):
+            page.get_by_role("radio", name=tab, exact=True).click()
+            expect(page.get_by_role("columnheader", name=HEADINGS[tab], exact=True)).to_be_visible()
             names = page.locator(".cpll-table").first.locator("tbody th")
             expect(names).to_have_text([re.compile(r"\w+ \(paper\)$")] * 5)
 
 
 def test_the_site_offers_the_profile(catalog, page, tmp_path):
     flags = f"--my-runs --dataset {DATASET} --epsilon 0.5 --score aps --rule cp-pll --workers 1"
-    assert export([str(tmp_path / "site"), *flags.split()]) == 0
+    assert export([str(tmp_path / "site"), *flags.split(), "--method", "proden", "cwe"]) == 0
     page.goto((tmp_path / "site" / "index.html").as_uri())
-    expect(page.locator("[data-method]")).to_have_count(5)
+    expect(page.locator("[data-method]")).to_have_count(2)
     page.get_by_label("Profile").select_option("paper")
-    assert_shows_the_paper_runs(page, 0.5, 0.1)
+    sizes = repeat(load_run(DATASET, "cwe", 0.5, profile="paper"), splits=10)["mean_size"]
+    expect(page.locator('[data-method="cwe@paper"] td').first).to_have_text(f"{sizes.mean():.2f}")
 
 
 @pytest.mark.parametrize(

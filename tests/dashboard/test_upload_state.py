@@ -7,6 +7,9 @@ import pytest
 
 import cpll_core.readers
 from dashboard.content.control_names import CONTROLS, in_page_terms
+from dashboard.content.snippet import code_for
+from dashboard.model.caching import current_catalog
+from dashboard.model.context import Context
 from tests.dashboard.running import errors_of, no_browser, panels_of, shown, text_of  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("no_browser")
@@ -105,3 +108,25 @@ def test_sets_that_undercover_come_with_a_verdict_and_a_next_step(simulate):
     (line,) = panels_of(shown(outputs, page="data", score="lac"))[0]["verdict"]
     assert line["lead"].startswith("Promised 90%")
     assert (line["verdict"], line["action"]["change"]) == ("below", {"rule": "debiased"})
+
+
+def test_an_ambiguous_upload_asks_and_its_code_reads_it_alike(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    content = "a,b,c,label\n" + ".5,.3,.2,1\n.2,.7,.1,2\n" * 20
+    Path("f.csv").write_text(content)
+    app = shown(page="data")
+    give(app, OUTPUTS, "f.csv", content)
+    assert "“Label base”" in errors_of(app)[0]
+    app.radio(key="option_label_base").set_value(1).run()
+    context = Context(app.session_state["view"], current_catalog(), app.session_state["upload"])
+    exec(code_for(context, context.entries), {})
+    assert "'coverage': 1.0" in capsys.readouterr().out
+
+
+def test_the_preview_follows_the_chosen_columns_and_encoding():
+    app = shown(page="data")
+    give(app, OUTPUTS, "f.csv", lines("číslo,kůň,pes,pravda", "{},.5,.5,kůň".format), "cp1250")
+    app.selectbox(key="option_encoding").select("cp1250").run()
+    app.multiselect(key="columns_label").select("pravda").run()
+    assert re.search("pravda</th><td>[^<]*label", text_of(app))
+    assert "2 classes: kůň, pes." in text_of(app)

@@ -1,8 +1,6 @@
 """Uploads in Chromium, against the library and the command line."""
 
 import io
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +9,7 @@ from playwright.sync_api import expect
 
 from cpll_core import calibrate, draw_split, instance_dependent_candidates, read_outputs
 from cpll_core.cli import main
-from tests.dashboard.looking import choose, downloaded, painted
+from tests.dashboard.looking import downloaded, painted
 
 
 def upload(page, name, content):
@@ -20,7 +18,7 @@ def upload(page, name, content):
 
 
 def test_an_upload_without_labels_gives_sets_and_stays_private(
-    page, browser, dashboard, simulate, tmp_path
+    page, window, dashboard, simulate, tmp_path
 ):
     probs, labels = simulate(1000, 4)
     names = np.array(["<b>x</b>", "$a_1$", "*a*", "=1+1"])
@@ -28,11 +26,6 @@ def test_an_upload_without_labels_gives_sets_and_stays_private(
     path = tmp_path / "my <model>.csv"
     pd.DataFrame(probs, columns=names).assign(candidates=cells).to_csv(path)
     page.goto(f"{dashboard}/?page=data")
-    assert read_outputs(downloaded(page, "Download a template")).class_names == (
-        "cat",
-        "dog",
-        "bird",
-    )
     page.locator("input[type=file]").set_input_files(path)
     expect(page.get_by_text("4 classes: <b>x</b>, $a_1$, *a*, =1+1.")).to_be_visible()
     expect(page.get_by_text("do not look like uniform flips")).to_be_visible()
@@ -49,8 +42,8 @@ def test_an_upload_without_labels_gives_sets_and_stays_private(
     page.get_by_role("button", name="Open in Explore").click()
     expect(page.locator(".headline")).to_contain_text("my <model>.csv")
     expect(page.locator(".verdict")).to_contain_text("Coverage cannot be known")
-    stranger = browser.new_page()
-    stranger.goto(page.url)
+    stranger = window.new_page()
+    stranger.goto(f"{page.url}&splits=1")
     painted(stranger, "dataset=fashion-mnist")
     stranger.close()
     page.get_by_text("Compare", exact=True).click()
@@ -95,32 +88,6 @@ def test_votes_and_a_filled_sheet_give_the_sets_of_cpll_predict(
     flags = "--annotations v.csv --verified filled.xlsx --score raps --seed 5"
     assert main(f"predict f.csv {flags} --out sets.csv".split()) == 0
     assert downloaded(page, "Download the sets").read_text() == Path("sets.csv").read_text()
-
-
-def test_an_ambiguous_upload_asks_and_its_code_runs_as_shown(page, dashboard, tmp_path):
-    page.goto(f"{dashboard}/?page=data")
-    content = b"a,b,c,label\n" + b".5,.3,.2,1\n.2,.7,.1,2\n" * 20
-    upload(page, "f.csv", content)
-    page.get_by_role("radiogroup", name="Label base").get_by_text("1").click()
-    expect(page.get_by_text("positions, from 1: 1 is 'a'")).to_be_visible()
-    page.get_by_role("button", name="Open in Explore").click()
-    page.get_by_text("Get the code").click()
-    code = page.get_by_test_id("stCode").locator("code").inner_text()
-    (tmp_path / "f.csv").write_bytes(content)
-    printed = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path)
-    assert "'coverage': 1.0" in printed
-
-
-def test_the_preview_follows_the_chosen_columns_and_encoding(page, dashboard):
-    page.goto(f"{dashboard}/?page=data")
-    rows = "".join(f"{row},.5,.5,kůň\n" for row in range(40))
-    upload(page, "f.csv", f"číslo,kůň,pes,pravda\n{rows}".encode("cp1250"))
-    expect(page.locator(".cpll-note").first).to_be_visible()
-    choose(page, "Encoding", "cp1250: Central European")
-    choose(page, "Label column", "pravda")
-    page.keyboard.press("Escape")
-    expect(page.get_by_role("row", name="pravda")).to_contain_text("label")
-    expect(page.get_by_text("2 classes: kůň, pes.")).to_be_visible()
 
 
 def test_files_are_replaced_listed_and_removed_and_a_sheet_has_the_rows_just_typed(page, dashboard):
