@@ -31,8 +31,9 @@ function roundTicks([low, high], format) {
   const least = (high - low) / MOST_TICKS;
   const power = 10 ** Math.floor(Math.log10(least));
   const gap = power * [1, 2, 5, 10].find((factor) => power * factor >= least);
+  const top = high - 0.01 * (high - low); // a label at the very top has no room
   const tickvals = [];
-  for (let count = Math.ceil(low / gap - 1e-6); count * gap <= high + 1e-9; count++) tickvals.push(count * gap);
+  for (let count = Math.ceil(low / gap - 1e-6); count * gap <= top; count++) tickvals.push(count * gap);
   const isShare = format.endsWith("%");
   const digits = Math.max(0, Math.ceil(-Math.log10(isShare ? 100 * gap : gap) - 1e-6));
   const text = (value) => {
