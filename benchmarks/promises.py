@@ -143,13 +143,13 @@ def _is_right(verdict: str, truth: float) -> bool:
 
 
 ABOUT = 1 - ALPHA + LEEWAY
-PROMISES = {f"`{rule}`": rule_promise(rule) for rule in RULES} | {
-    "`debiased`": rule_promise("debiased", high=ABOUT),
-    "`debiased-safe`": rule_promise("debiased-safe", is_sure=True),
-    "`assisted`": rule_promise("assisted", high=ABOUT),
-    "`verified`, confidence 0.95": rule_promise("verified", is_sure=True, confidence=SURE),
-    "`verified`, each class": rule_promise("verified", class_conditional=True, verified=None),
-    "`cp-pll`, each class": rule_promise("cp-pll", class_conditional=True),
+PROMISES = {rule: rule_promise(rule) for rule in RULES} | {
+    "debiased": rule_promise("debiased", high=ABOUT),
+    "debiased-safe": rule_promise("debiased-safe", is_sure=True),
+    "assisted": rule_promise("assisted", high=ABOUT),
+    "verified, confidence 0.95": rule_promise("verified", is_sure=True, confidence=SURE),
+    "verified, each class": rule_promise("verified", class_conditional=True, verified=None),
+    "cp-pll, each class": rule_promise("cp-pll", class_conditional=True),
     "audit, no labels": audit_promise(0),
     "audit, 100 labels": audit_promise(VERIFIED),
     "verdict, no labels": verdict_promise(has_labels=False),
