@@ -204,7 +204,7 @@ def test_any_upload_gives_a_page(simulate, seed):
         else:
             trial.table([view.alpha])
     except InputError as refusal:
-        assert str(refusal).replace("`", "") in html.unescape(re.sub("<[^>]*>", "", text_of(app)))
+        assert str(refusal).replace("`", "") in html.unescape(re.sub("</?code>", "", text_of(app)))
     else:
         assert errors_of(app) == []
         assert_has_its_content(app, ["mine.csv"])
@@ -224,7 +224,7 @@ def test_a_damaged_run_is_named_and_the_others_shown():
         user_runs_folder(), np.eye(3), np.arange(3), meta | {"class_names": ["too", "few"]}
     )
     (path.parent / "junk.npz").write_text("junk")
-    page = text_of(shown(dataset="cifar10", page="images", methods="proden,cut"))
+    page = text_of(shown(dataset="cifar10", page="compare", compare="reliability"))
     assert all(name in page for name in (path.name, "junk.npz", "PRODEN"))
 
 

@@ -106,7 +106,7 @@ def test_sets_that_undercover_come_with_a_verdict_and_a_next_step(simulate):
         probs=probs, labels=labels, class_names=tuple("abcdef"), candidates=candidates
     )
     (line,) = panels_of(shown(outputs, page="data", score="lac"))[0]["verdict"]
-    assert line["lead"].startswith("Promised 90%")
+    assert line["lead"].startswith("Target 90%")
     assert (line["verdict"], line["action"]["change"]) == ("below", {"rule": "debiased"})
 
 
