@@ -52,7 +52,7 @@ SUPPLIED = (
 )
 OVERVIEW = "Boolean(document.querySelector('.cpll:not(.explore) .plot .trace'))"
 TABS = 30
-ROUNDS = 5
+ROUNDS = 3
 HERE = Path(__file__).parents[1]
 DRAGGED = {
     **{

@@ -30,8 +30,9 @@ function fill(node, source, build) {
   const place = [...node.querySelectorAll("button")].indexOf(document.activeElement);
   node.replaceChildren(...build());
   if (place < 0) return;
-  node.tabIndex = -1;
-  (node.querySelectorAll("button")[place] ?? node).focus({ preventScroll: true });
+  const holder = node.hasChildNodes() ? node : node.parentElement; // an empty one is not displayed
+  holder.tabIndex = -1;
+  (node.querySelectorAll("button")[place] ?? holder).focus({ preventScroll: true });
 }
 
 function nextPaint() {

@@ -169,7 +169,7 @@ def test_back_just_after_moving_a_slider_leaves_the_address_and_the_page_agreed(
 def test_charts_on_screen_follow_the_menus_theme(page, dashboard):
     def darken():
         page.get_by_test_id("stMainMenu").get_by_role("button").click()
-        page.get_by_text("Dark", exact=True).click()
+        page.get_by_role("menuitemradio", name="Dark").click()
 
     page.goto(dashboard)
     painted(page, "seed=0")

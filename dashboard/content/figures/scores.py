@@ -82,7 +82,8 @@ def score_histogram(
     chart = Chart(f"Calibration scores of {look.name}", data, layout(x, y, shapes=[]))
     hold_still(chart, 0, 1.05 * max(max(outline["y"]) for outline in data))
     for number, (name, values) in enumerate(thresholds.items()):
-        label = {"text": f" {name} ", "textangle": 0, "xanchor": "right", "yanchor": "top"}
+        label = {"text": f" {name} ", "textangle": 0, "yanchor": "top"}
+        label["xanchor"] = "left" if number else "right"  # a second threshold is the higher one
         label["textposition"] = "middle" if number else "end"
         shape = upright_line() | {"label": label}
         shape["line"]["dash"] = "dot" if number else "solid"  # as the outlines are
