@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 from itertools import groupby
 from math import isnan
+from operator import attrgetter
 
 from cpll_core.checks import UNKNOWN, check_epsilon, check_seed
 from cpll_core.data.grid import Cell
@@ -61,15 +62,25 @@ def tune(arguments: Namespace) -> int:
 
 
 def _report(method: str, trials: Iterable[Attempt], criterion: str) -> None:
-    scored = []
+    finished = []
     for attempt in trials:
         print(_line(attempt), flush=True)
-        if not isnan(score := getattr(attempt, CRITERIA[criterion])):
-            scored.append((score, attempt.tried))
-    if not scored:
+        if not isnan(attempt.covering_rate):
+            finished.append(attempt)
+    if not finished:
         print(f"Every trial of {method} diverged. Try a lower --learning-rate.", flush=True)
-    elif best := max(scored, key=lambda pair: pair[0])[1]:
-        print(f"Best for {method}, by {criterion}: {as_flags(best)}", flush=True)
+        return
+    best = max(finished, key=attrgetter(CRITERIA[criterion]))
+    if best.tried:
+        print(f"Best for {method}, by {criterion}: {as_flags(best.tried)}", flush=True)
+    # Real false candidates can be learnt too, which pleases a criterion without true labels.
+    most_accurate = max(finished, key=attrgetter("accuracy"))
+    if most_accurate.accuracy > best.accuracy:
+        print(
+            f"The true labels disagree: top-1 is {best.accuracy:.3f} with those, and "
+            f"{most_accurate.accuracy:.3f} with {as_flags(most_accurate.tried)}",
+            flush=True,
+        )
 
 
 def _line(attempt: Attempt) -> str:

@@ -18,6 +18,7 @@ from training.check import report
 from training.cli import main
 from training.jobs import Execution, cell_job
 from training.own_data import OwnData
+from training.tuning import Attempt
 
 MINE = """
 from helpers_of_mine import SCALE
@@ -194,3 +195,17 @@ def test_a_narrow_resnet_and_a_subset_that_alone_is_extracted(tiny_cifar):
     data = problems._pools("cifar10")[0]
     label_of = {image.tobytes(): k for image, k in zip(data.x_train, data.y_train, strict=True)}
     assert [label_of[each.tobytes()] for each in problem.train.values] == list(problem.train_labels)
+
+
+@pytest.mark.parametrize(("accuracy", "is_said"), [(0.64, True), (0.5, False), (np.nan, False)])
+def test_tune_says_when_the_true_labels_choose_otherwise(train, monkeypatch, accuracy, is_said):
+    def attempt(job, tried, folds, device):
+        chosen = tried["learning_rate"] == 0.1
+        top1 = 0.57 if chosen and not np.isnan(accuracy) else accuracy
+        return Attempt(job.method, job.settings, top1, 0, 0, 0.7, 0.6 + 0.1 * chosen, tried)
+
+    monkeypatch.setattr("training.tuning.attempt", attempt)
+    printed = train("tune --method cc --learning-rate 0.01 0.1")
+    assert "by approximated-accuracy: --set learning_rate=0.1\n" in printed
+    assert ("0.570 with those, and 0.640 with --set learning_rate=0.01" in printed) == is_said
+    assert ("disagree" in printed) == is_said
