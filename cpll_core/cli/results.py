@@ -44,7 +44,7 @@ from cpll_core.runs.catalog import (
     without_votes,
 )
 from cpll_core.runs.run import Run
-from cpll_core.trials.captions import Setting, captioned, procedure_setting, runs_setting
+from cpll_core.trials.captions import FAIR_SIZE, Setting, captioned, procedure_setting, runs_setting
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.packing import pack_run
 from cpll_core.trials.splits import FLIPS
@@ -167,11 +167,17 @@ def _table(arguments: Namespace) -> None:
     catalog = _tabled_runs(arguments)
     _refuse_idle_flags(arguments, setup, catalog.entries)
     summaries = {}
+    splits = set()
     for seeds in tqdm(list(seed_groups(catalog)), disable=None, leave=False):
         if loaded := load_whole(seeds):
             tables = [_measured(entry, run, setup, arguments) for entry, run in loaded.items()]
             summaries[tuple(loaded)] = summarise(tables, arguments.alpha)
-    setting = procedure_setting(arguments.alpha, setup) | {"splits": str(arguments.splits)}
+            splits.update(map(len, tables))  # a user's own data has one
+    setting = procedure_setting(arguments.alpha, setup)
+    metrics = set(arguments.metric)
+    if metrics <= FIXED_METRICS and metrics != {"accuracy"}:
+        setting |= FAIR_SIZE
+    setting["splits"] = ", ".join(map(str, sorted(splits)))
     if arguments.format == "latex" and not arguments.bare:
         print(_latex(summaries, arguments.metric, setting), end="")
         return

@@ -74,6 +74,10 @@ def test_it_goes_through_tune_run_and_compare(train, capsys):
     assert run.accuracy > 0.9
     assert cpll(["compare", "--dataset", "my-set"]) == 0
     assert {"Ours v2", "PRODEN"} <= set(re.findall("Ours v2|PRODEN", capsys.readouterr().out))
+    assert cpll(["table", "--dataset", "my-set", "--metric", "fair_size"]) == 0
+    caption = capsys.readouterr().out.splitlines()[-1]
+    assert "score lac; rule matched coverage;" in caption
+    assert caption.endswith("splits 1.")
 
 
 def test_an_edit_is_noticed_but_not_a_comment_or_a_move(train, mine):
