@@ -149,13 +149,15 @@ class Context:
     def each(self, entries: Iterable[E], compute: Callable[[E], T]) -> dict[E, T]:
         """Results per entry. One that fails, as a damaged file does, is named and skipped."""
         results = {}
+        causes: dict[str, None] = {}
         for entry in entries:
             try:
                 results[entry] = compute(entry)
             except InputError as error:
-                self.skipped[str(error)] = None
+                causes[str(error)] = None
         if not results:
-            raise InputError("There is nothing to show for these choices.")
+            raise InputError(" ".join(causes) or "There is nothing to show for these choices.")
+        self.skipped.update(causes)
         return results
 
     def focus(self, entries: Iterable[Entry]) -> Entry:

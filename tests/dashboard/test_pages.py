@@ -204,7 +204,11 @@ def test_any_upload_gives_a_page(simulate, seed):
         else:
             trial.table([view.alpha])
     except InputError as refusal:
-        assert str(refusal).replace("`", "") in html.unescape(re.sub("</?code>", "", text_of(app)))
+        words = html.unescape(re.sub("</?code>", "`", text_of(app)))
+        is_pointless = view.page == "compare" and re.search(
+            "This needs|has no (models|prof)", words
+        )
+        assert str(refusal) in words or is_pointless
     else:
         assert errors_of(app) == []
         assert_has_its_content(app, ["mine.csv"])

@@ -25,7 +25,6 @@ from dashboard.content.wording import fixed
 SIZE_SCALE = [[0, "#f4f6fa"], [1, "#8fa6d4"]]
 COVERAGE_SCALE = [[0, "#b77fc9"], [0.4999, "#e3c6ee"], [0.5, "#e6f3f1"], [1, "#7cc4bc"]]
 INK = "#1a1a1a"
-BAR_ROOM = 0.6  # of a row, for each bar of ties
 
 
 def heat_map(title: str, values: pd.DataFrame, digits: int, target: float | None = None) -> Chart:
@@ -108,30 +107,28 @@ def _rows_axis(names: Sequence[str]) -> Json:
 def critical_difference(
     ranks: Mapping[Look, float], groups: Sequence[Sequence[Look]], title: str = "Mean ranks"
 ) -> Chart:
-    """Demšar's diagram: methods on an axis of mean ranks, and a dotted bar for each tied group.
+    """Demšar's diagram: methods on an axis of mean ranks, with a dot on those of a tied group.
 
-    Each name has a row of its own left of the axis, so that no line crosses it at any width.
+    Each name has a row of its own left of the axis, so that no line crosses it at any width. A bar
+    in place of the dots would also span methods that are not tied.
     """
-    bars = [group for group in groups if len(group) > 1]
-    top = -0.5 - BAR_ROOM * len(bars)
+    tied = {look for group in groups if len(group) > 1 for look in group}
+    top = -0.6
     edge = 0.75
     data = []
     for row, (look, rank) in enumerate(ranks.items()):
+        path = {"x": numbers([rank, rank, edge]), "y": [top, row, row]}
         line = {"color": look.colour, "width": 2.5}
-        path = {"x": numbers([rank, rank, edge]), "y": [top, row, row], "line": line}
-        data.append({"type": "scatter", "mode": "lines", "hoverinfo": "skip", **path})
-    for depth, group in enumerate(bars, start=1):
-        heights = [top + BAR_ROOM * depth] * len(group)
-        bar = {"x": numbers([ranks[look] for look in group]), "y": heights}
-        grey = {"line": {"color": GREY, "width": 3}, "marker": {"color": GREY, "size": 11}}
-        data.append({"type": "scatter", "mode": "lines+markers", "hoverinfo": "skip"} | bar | grey)
+        dot = {"color": look.colour, "size": [0, 13 if look in tied else 0, 0], "opacity": 1}
+        style = {"mode": "lines+markers", "line": line, "marker": dot, "hoverinfo": "skip"}
+        data.append({"type": "scatter", **path, **style})
     x = axis("", side="top", dtick=1, range=[edge, len(ranks) + 0.25], showline=True)
     y = _rows_axis([f"{look.name} {rank:.2f}" for look, rank in ranks.items()])
     y |= {"range": [len(ranks) - 0.5, top], "showgrid": False, "ticklabelstandoff": 6}
     margin = {"l": 12, "r": 12, "t": 28, "b": 8}
     figure = layout(x, y, margin=margin, height=round(36 + 26 * (len(ranks) - top)))
-    if bars:
-        title += ": grey dots mark the leader and those not told apart from it"
+    if tied:
+        title += ": ● is not told apart from the leader"
     return Chart(title, data, figure)
 
 
