@@ -36,7 +36,7 @@ def test_the_readmes_code_prints_a_short_audit(capsys):
 
 def test_charts_of_own_arrays_hold_the_librarys_sizes(outputs):
     candidates = cpll_core.uniform_candidates(outputs.labels, outputs.classes, 0.3)
-    size, _ = own_figures(outputs.probs, candidates, outputs.labels, score="lac")
+    size, _ = own_figures(outputs.probs, candidates, outputs.labels, score="lac", splits=1)
     split = cpll_core.draw_split(dataclasses.replace(outputs, candidates=candidates))
     sets = cpll_core.calibrate(split.probs, split.candidates, 0.2, "lac").predict(split.test_probs)
     (line,) = [trace for trace in size.data if trace.name == "Your model"]
