@@ -1,13 +1,14 @@
 """What the browser tests do with a page, and expect of it."""
 
 import re
+import warnings
 from functools import cache
 from pathlib import Path
 
 import pandas as pd
 from playwright.sync_api import expect
 
-from cpll_core import calibrate, draw_split, load_run, sweep
+from cpll_core import CalibrationWarning, calibrate, draw_split, load_run, sweep
 from cpll_core.data.grid import METHOD_TITLES
 from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
@@ -53,7 +54,8 @@ def library_means(method, epsilon, seed=0, **options):
     tables = []
     for split in (draw_split(_run(method, epsilon), seed + i) for i in range(10)):
         rows = (split.probs, split.candidates, split.test_probs, split.test_labels)
-        tables.append(sweep(*rows, ALPHAS, **options)[["coverage", "mean_size"]].to_numpy())
+        with warnings.catch_warnings(action="ignore", category=CalibrationWarning):  # at small α
+            tables.append(sweep(*rows, ALPHAS, **options)[["coverage", "mean_size"]].to_numpy())
     return pd.DataFrame(sum(tables) / 10, ALPHAS, ["coverage", "mean_size"])
 
 

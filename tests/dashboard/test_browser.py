@@ -67,7 +67,7 @@ def test_compare_opens_with_the_answer_of_cpll_compare(page, dashboard, capsys):
     expect(page.locator(".lead").first).to_have_text(capsys.readouterr().out.splitlines()[0])
     expect(page.locator(".plot .ytick")).to_have_count(10)  # as trained, and with offsets
     with page.expect_download() as download:
-        page.get_by_role("button", name="PNG").click()
+        page.get_by_role("button", name="PNG").first.click()
     assert re.fullmatch(
         r"mean-ranks_cifar10\+cifar100_.*alpha=0.1.*\.png", download.value.suggested_filename
     )

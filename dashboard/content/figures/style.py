@@ -33,12 +33,12 @@ METHOD_STYLES = {
     "lws": ("#AA4499", "pentagon", "⬟"),
     "cavl": ("#A67C52", "triangle-left", "◀"),
     "crdpll": ("#CC6677", "triangle-right", "▶"),
-    "pop": ("#6699CC", "hourglass", "⧗"),
+    "pop": ("#6699CC", "diamond-tall", "♦"),
     "supervised": ("#888888", "bowtie", "⧓"),
 }
 OTHER_STYLES = (("#56B4E9", "star", "★"), ("#999933", "hexagon", "⬢"), ("#8877DD", "x", "✖"))
 HUE_STEP = 0.382  # the golden angle, which keeps any number of further colours apart
-HOLLOW_GLYPHS = str.maketrans("●■◆▲✚✦⬟◀▶⧗⧓★⬢✖", "○□◇△✛✧⬠◁▷⧖⋈☆⬡✕")
+HOLLOW_GLYPHS = str.maketrans("●■◆▲✚✦⬟◀▶♦⧓★⬢✖", "○□◇△✛✧⬠◁▷♢⋈☆⬡✕")
 DASHES = ("longdash", "dashdot", "dash", "longdashdot", "dot")
 CAPTION_WIDTH = 140
 CURSOR = "cursor"  # names the shapes that saved charts leave out
