@@ -6,11 +6,14 @@ from crepes import ConformalClassifier
 from numpy.testing import assert_array_equal
 
 from cpll_core import calibrate, draw_split, list_runs, load_run, singletons
+from cpll_core.comparison.overview import comparable, overviews
+from cpll_core.comparison.stored_sizes import summarised
 from cpll_core.conformal.reliability import probability_metrics
 from cpll_core.data import DATASETS, digest, load_pictures
-from cpll_core.data.grid import GRID, METHOD_TITLES
+from cpll_core.data.grid import GRID, METHOD_TITLES, SHIPPED_TITLES
 from cpll_core.files.storage import shipped_folder
 from cpll_core.runs import read_meta
+from cpll_core.runs.catalog import scan_runs
 
 
 def test_the_whole_grid_is_shipped_within_its_budget():
@@ -21,14 +24,26 @@ def test_the_whole_grid_is_shipped_within_its_budget():
         for method in METHOD_TITLES
         for seed in range(3 if (cell.dataset, cell.rho) == ("cifar10", 1) else 1)
     }
-    assert len(frozen) == 215
+    assert len(expected) == 215
+    expected |= {
+        ("cifar10", epsilon, 1, method, 0)
+        for epsilon in (0.1, 0.3, 0.5, 0.7, 0.9)
+        for method in SHIPPED_TITLES
+    }
+    assert len(frozen) == len(expected)
     assert (
         set(frozen[["dataset", "epsilon", "rho", "method", "seed"]].itertuples(index=False))
         == expected
     )
     assert (
-        sum(path.stat().st_size for path in shipped_folder().rglob("*") if path.is_file()) <= 90e6
+        sum(path.stat().st_size for path in shipped_folder().rglob("*") if path.is_file()) <= 95e6
     )
+
+
+def test_the_baselines_and_the_ceiling_have_sizes_in_every_cell():
+    (overview,) = overviews(comparable(summarised(scan_runs()).entries))
+    assert overview.means.shape == (38, 10)
+    assert overview.table["times_ceiling"].min() > 1
 
 
 def test_every_method_is_shipped_on_peoples_labels_with_three_seeds():
