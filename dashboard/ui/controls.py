@@ -13,7 +13,7 @@ from cpll_core.conformal.temperature import FITTED
 from cpll_core.data.candidates import KINDS
 from cpll_core.files.export import Marks
 from cpll_core.runs.profiles import PROFILES
-from cpll_core.trials.captions import Setting
+from cpll_core.trials.captions import Setting, idle_choices
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.summaries import SPLITS, has_other_splits
 from dashboard.content import markup
@@ -220,6 +220,11 @@ def _can_average(context: Context) -> bool:
     return not upload or (upload.accuracy is not None and has_other_splits(upload.outputs))
 
 
+def _seed_acts(context: Context) -> bool:
+    upload = context.shown_upload
+    return not upload or "split_seed" not in idle_choices(context.setup, upload.outputs)
+
+
 def sidebar(context: Context, with_cell: bool = False) -> None:
     """The methods, the score, the rule and further settings. `with_cell` adds the data set's."""
     view = context.view
@@ -238,7 +243,7 @@ def sidebar(context: Context, with_cell: bool = False) -> None:
         if with_cell and view.page == "explore" and _can_average(context):
             counts = sorted({1, SPLITS, MAX_SPLITS, view.splits})
             st.selectbox("Splits to average", counts, **bind("splits", view.splits))
-        if with_cell:
+        if with_cell and _seed_acts(context):
             _new_split_button()
         _temperature_controls(view)
         more = st.expander("More settings", key="more_settings", on_change="rerun")

@@ -447,3 +447,12 @@ def test_a_hundred_thresholds_are_drawn_only_where_there_is_room():
     marks = {trace["name"]: len(trace["x"]) for trace in chart["data"]}
     assert marks["each class's Q"] == marks["in the set"] <= 10
     assert marks["in the set"] + marks["others in the set"] == 100
+
+
+@pytest.mark.parametrize(("score", "is_offered"), [("lac", False), ("aps-randomized", True)])
+def test_a_given_split_offers_a_new_one_only_if_the_seed_acts(outputs, score, is_offered):
+    candidates = uniform_candidates(outputs.labels, outputs.classes, 0.3)
+    own = replace(outputs, candidates=candidates, roles=np.arange(len(candidates)) % 2)
+    app = shown(own, dataset=UPLOAD, score=score)
+    assert ("New split" in [button.label for button in app.button]) == is_offered
+    assert "Splits to average" not in [box.label for box in app.selectbox]

@@ -93,7 +93,7 @@ def test_the_paper_profile_has_its_own_methods_numbers_and_ranking(trained, cata
         for tab in ("Compare", "Leaderboard"):
             page.get_by_role("radio", name=tab, exact=True).click()
             expect(page.get_by_role("columnheader", name=HEADINGS[tab], exact=True)).to_be_visible()
-            names = page.locator(".cpll-table").first.locator("tbody th")
+            names = page.locator(".cpll-table:visible").first.locator("tbody th")
             expect(names).to_have_text([re.compile(r"\w+ \(paper\)$")] * 5)
 
 
