@@ -8,10 +8,10 @@ from pathlib import Path
 
 import streamlit as st
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse
+from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from dashboard.web.assets import PLOTLY_JS, PLOTLY_PATH, early_script
+from dashboard.web.assets import PLOTLY_PATH, early_script, lean_plotly
 
 STREAMLIT_PAGE = Path(st.__file__).with_name("static") / "index.html"
 
@@ -23,11 +23,11 @@ async def first_page(request: Request) -> HTMLResponse:
     return HTMLResponse(page, headers={"Cache-Control": "no-cache"})
 
 
-async def plotly_js(request: Request) -> FileResponse:
+def plotly_js(request: Request) -> Response:
     """Serve plotly.js."""
     # The URL holds Plotly's version. Compressing 5 MB would cost more than sending it.
     headers = {"Cache-Control": "max-age=31536000, immutable", "Content-Encoding": "identity"}
-    return FileResponse(PLOTLY_JS, headers=headers, media_type="text/javascript")
+    return Response(lean_plotly(), headers=headers, media_type="text/javascript")
 
 
 def _warm_up() -> None:
