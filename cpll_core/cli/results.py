@@ -167,7 +167,7 @@ def _table(arguments: Namespace) -> None:
     catalog = _tabled_runs(arguments)
     _refuse_idle_flags(arguments, setup, catalog.entries)
     summaries = {}
-    splits = set()
+    splits: set[int] = set()
     for seeds in tqdm(list(seed_groups(catalog)), disable=None, leave=False):
         if loaded := load_whole(seeds):
             tables = [_measured(entry, run, setup, arguments) for entry, run in loaded.items()]
