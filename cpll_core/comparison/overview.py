@@ -23,10 +23,9 @@ from cpll_core.comparison.slices import (
     is_long_tailed,
 )
 from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, seed_noise, sizes_of
-from cpll_core.conformal.temperature import FITTED
 from cpll_core.errors import InputError
 from cpll_core.runs.catalog import RunEntry, by_profile, cell_order
-from cpll_core.trials.captions import Setting, runs_setting
+from cpll_core.trials.captions import FAIR_SIZE, Setting, runs_setting
 
 LEVEL = 0.05
 CAVEAT = (
@@ -284,8 +283,8 @@ class Overview:
 
 def overview_setting(overview: Overview, entries: Sequence[RunEntry], alpha: float) -> Setting:
     """What an overview of these entries holds."""
-    procedure = {"alpha": f"{alpha:g}", "score": "lac", "temperature": FITTED}
-    procedure |= {"rule": "matched coverage", "split_seed": "0", "cells": str(len(overview.cells))}
+    procedure = {"alpha": f"{alpha:g}"} | FAIR_SIZE
+    procedure |= {"split_seed": "0", "cells": str(len(overview.cells))}
     return runs_setting(overview.entries or entries) | procedure
 
 
