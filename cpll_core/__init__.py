@@ -1,7 +1,5 @@
 """Conformal prediction from candidate label sets."""
 
-import sys
-
 from cpll_core.comparison.contribute import save_run, training_cell
 from cpll_core.conformal.auditing import Audit, audit
 from cpll_core.conformal.band import claimed_band
@@ -27,7 +25,6 @@ from cpll_core.data.candidates import (
     uniform_candidates,
 )
 from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
-from cpll_core.moved import MovedModules, moved_submodule
 from cpll_core.readers import read_outputs
 from cpll_core.readers.model_folder import open_folder
 from cpll_core.readers.vote_options import VoteOptions
@@ -85,6 +82,3 @@ __all__ = [
 ]
 
 __version__ = "0.1.0"
-
-sys.meta_path.insert(0, MovedModules())  # first, since a checkout can keep an emptied folder
-__getattr__ = moved_submodule

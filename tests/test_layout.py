@@ -1,7 +1,6 @@
-"""The direction of imports, and the names of earlier releases."""
+"""The direction of imports."""
 
 import ast
-import importlib
 import re
 import subprocess
 import sys
@@ -13,11 +12,6 @@ import cpll_core
 
 FOUNDATION = ["errors", "checks", "seeding"]
 FOLDERS = ["files", "conformal", "data", "runs", "readers", "trials", "comparison", "cli"]
-RELEASED = [
-    line
-    for path in sorted((Path(__file__).parent / "fixtures").glob("names-v*.txt"))
-    for line in path.read_text().splitlines()
-]
 
 
 @pytest.mark.parametrize(
@@ -82,28 +76,3 @@ def test_the_dashboard_flows_from_model_to_content_to_site_and_ui(folder, later)
     paths = list((Path(cpll_core.__file__).parents[1] / "dashboard" / folder).rglob("*.py"))
     assert paths
     assert [n for path in paths for n in imports_of(path) if n.startswith(unwanted)] == []
-
-
-@pytest.mark.parametrize("line", RELEASED, ids=lambda line: line.split()[0])
-def test_released_names_import_from_their_released_modules(line):
-    path, *names = line.split()
-    module = importlib.import_module(path)
-    assert [name for name in names if not hasattr(module, name)] == []
-
-
-def test_a_moved_module_is_the_same_object_under_both_paths():
-    script = (
-        "from training.grid import plan; import cpll_core, cpll_core.limits as old;"
-        "assert old is cpll_core.files.limits and cpll_core.scores is cpll_core.conformal.scores"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
-    assert not hasattr(cpll_core, "nonsense")
-
-
-def test_a_moved_package_of_the_dashboard_imports_before_anything_else_has():
-    script = (
-        "import dashboard.figures.style as old; from dashboard import state;"
-        "from cpll_core.experiments import overview; import dashboard.content.figures.style as new;"
-        "assert old is new and state.View and overview.__name__ == 'cpll_core.comparison.overview'"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from cpll_core.conformal.rules import RULES
-from cpll_core.conformal.scores import DEFAULT_PENALTY, SCORES, Score
+from cpll_core.conformal.scores import SCORE_SETTINGS, SCORES, Score, score_kind
 from cpll_core.conformal.temperature import check_temperature
 from cpll_core.errors import InputError
 from cpll_core.files.export import for_excel, to_csv
@@ -37,7 +37,6 @@ COLUMN_FLAGS: dict[str, tuple[str, Any]] = {
     "--class-columns": ("class", "+"),
     "--ignore-columns": ("ignore", "+"),
 }
-SCORE_FLAGS = {"--penalty": list(DEFAULT_PENALTY), "--free-ranks": ["raps"]}
 _TITLE = {"metavar": "TITLE"}
 _TITLES = {"metavar": "TITLE", "nargs": "+", "default": ()}
 # Each flag's field of `VoteOptions`, and its settings for argparse
@@ -111,8 +110,10 @@ def add_procedure(parser: ArgumentParser) -> None:
 def setup_from(arguments: Namespace, default_rule: str = "cp-pll", **more: Any) -> Setup:
     """The setup that the flags of `add_procedure` describe, with `more` of its fields."""
     score = Score(arguments.score, arguments.penalty, arguments.free_ranks)
-    for flag, takers in SCORE_FLAGS.items():
+    for setting in SCORE_SETTINGS:
+        takers = [name for name in SCORES if setting in score_kind(name).reads]
         if score.name not in takers:
+            flag = f"--{setting.replace('_', '-')}"
             refuse_unused(arguments, [flag], f"it is for --score {' or '.join(takers)}")
     return Setup(
         score,

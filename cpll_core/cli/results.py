@@ -16,7 +16,6 @@ from cpll_core.checks import check_alpha
 from cpll_core.cli import compare
 from cpll_core.cli.options import add_command, add_procedure, refuse_unused, setup_from, write_table
 from cpll_core.cli.selection import (
-    FILTERS,  # noqa: F401 (released under this module's name)
     add_selection,
     selected,
 )

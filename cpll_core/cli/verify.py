@@ -68,7 +68,8 @@ def _extend_folders_sheet(arguments: Namespace, wanted: int) -> tuple[int, int, 
 def _write_sheet(arguments: Namespace, wanted: int) -> tuple[int, int, str]:
     """The sheet's length, the rows that can calibrate, and the next step."""
     # Imported here so that training nodes can do without the file libraries.
-    from cpll_core.readers.sheet import make_sheet, read_sheet, write_sheet
+    from cpll_core.readers.sheet import make_sheet, read_sheet
+    from cpll_core.readers.sheet_file import write_sheet
 
     out = arguments.out
     refuse_overwriting([out], files_in_use(arguments))

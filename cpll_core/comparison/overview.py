@@ -16,7 +16,6 @@ from cpll_core.comparison.fair_sizes import BySeed, FairSizes, gap_between, mean
 from cpll_core.comparison.ranking import OFFSET_SIZE
 from cpll_core.comparison.slices import (
     SINGLE_SLICES,
-    SLICES,  # noqa: F401 (released under this module's name)
     Slice,  # noqa: F401
     cell_title,
     cells_text,

@@ -11,7 +11,6 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from cpll_core.conformal.overlaps import CHUNK_CELLS as CHUNK_CELLS  # a released name
 from cpll_core.conformal.overlaps import overlap_law, ranked_indicators
 from cpll_core.conformal.scores import ScoredRows
 from cpll_core.conformal.sorting import group_ends, likeliest_first, sort_with_order

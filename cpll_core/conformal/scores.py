@@ -31,6 +31,8 @@ from cpll_core.conformal.temperature import (
 )
 from cpll_core.errors import InputError
 
+SCORE_SETTINGS = ("penalty", "free_ranks")
+
 
 @dataclass(frozen=True)
 class Score:
@@ -131,6 +133,7 @@ class ScoreKind:
     function: ScoreFunction
     summary: str = ""
     is_randomized: bool = True
+    reads: tuple[str, ...] = ()  # the settings of `Score` that act on it
     default_penalty: float = 0.0
     is_rare: bool = False  # kept out of short lists
 
@@ -146,10 +149,18 @@ SCORES: dict[str, ScoreFunction] = {
     "aps-randomized": ScoreKind(aps_randomized, "aps, less a random part of the label's own mass."),
     "lac": ScoreKind(lac, "One minus the label's probability.", is_randomized=False),
     "raps": ScoreKind(
-        raps, "aps-randomized, with a penalty on low ranks.", default_penalty=0.01, is_rare=True
+        raps,
+        "aps-randomized, with a penalty on low ranks.",
+        reads=SCORE_SETTINGS,
+        default_penalty=0.01,
+        is_rare=True,
     ),
     "saps": ScoreKind(
-        saps, "The top probability and the label's rank alone.", default_penalty=0.2, is_rare=True
+        saps,
+        "The top probability and the label's rank alone.",
+        reads=("penalty",),
+        default_penalty=0.2,
+        is_rare=True,
     ),
 }
 
@@ -157,12 +168,7 @@ SCORES: dict[str, ScoreFunction] = {
 def score_kind(name: str) -> ScoreKind:
     """The record of a score in `SCORES`."""
     entry = choose("score", name, SCORES)
-    return entry if isinstance(entry, ScoreKind) else ScoreKind(entry)
-
-
-# For programs written against earlier releases
-DEFAULT_PENALTY = {name: weight for name in SCORES if (weight := score_kind(name).default_penalty)}
-NOT_RANDOMIZED = tuple(name for name in SCORES if not score_kind(name).is_randomized)
+    return entry if isinstance(entry, ScoreKind) else ScoreKind(entry, reads=SCORE_SETTINGS)
 
 
 class ScoredRows:

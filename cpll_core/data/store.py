@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from cpll_core.data.archives import Arrays
-from cpll_core.data.download import DownloadError as DownloadError  # its released home
 from cpll_core.data.download import Progress, downloaded
 from cpll_core.data.registry import DatasetSpec, dataset_spec
 from cpll_core.errors import InputError

@@ -23,8 +23,12 @@ from cpll_core.readers.by_id import NO_ROW, TextTable
 from cpll_core.readers.labels import LabelReader, spelling_key
 from cpll_core.readers.vote_files import read_vote_file
 from cpll_core.readers.vote_ids import COMPARED_IDS, VoteJoin
-from cpll_core.readers.vote_layout import VoteLayout, find_vote_layout, shown, uncounted_classes
-from cpll_core.readers.vote_layout import vote_columns as vote_columns
+from cpll_core.readers.vote_layout import (
+    VoteLayout,
+    find_vote_layout,
+    shown,
+    uncounted_classes,
+)
 from cpll_core.readers.vote_options import VoteOptions
 from cpll_core.readers.vote_titles import TITLES
 from cpll_core.runs.outputs import PREDICT, Outputs

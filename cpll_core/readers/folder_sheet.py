@@ -11,7 +11,8 @@ from cpll_core.checks import UNKNOWN
 from cpll_core.errors import InputError
 from cpll_core.readers.by_id import NO_ROW, TextTable, find_rows
 from cpll_core.readers.model_folder import ModelFolder
-from cpll_core.readers.sheet import make_sheet, read_sheet, with_verified, write_sheet
+from cpll_core.readers.sheet import make_sheet, read_sheet, with_verified
+from cpll_core.readers.sheet_file import write_sheet
 from cpll_core.runs.outputs import Outputs
 from cpll_core.seeding import stream
 

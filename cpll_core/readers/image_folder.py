@@ -12,6 +12,7 @@ from cpll_core.checks import RowName, as_candidates
 from cpll_core.data.examples import Examples
 from cpll_core.errors import InputError
 from cpll_core.files import limits
+from cpll_core.readers.body import whole_row
 from cpll_core.readers.cells import read_table, text_of
 from cpll_core.readers.labels import (
     MISSING,
@@ -20,14 +21,12 @@ from cpll_core.readers.labels import (
     split_candidates,
 )
 from cpll_core.readers.layout import COLUMNS, named_columns
-from cpll_core.readers.pictures import IMAGE_FORMATS as IMAGE_FORMATS  # its released home
 from cpll_core.readers.pictures import (
     UnreadablePictureError,
     centre_square,
     find_pictures,
     read_picture,
 )
-from cpll_core.readers.table import whole_row
 
 FILE_TITLES = ("file", "filename", "file name", "file_name", "image", "picture", "photo", "path")
 FILE_COLUMNS = COLUMNS | dict.fromkeys(FILE_TITLES, "file")

@@ -11,8 +11,6 @@ from cpll_core.errors import InputError
 from cpll_core.readers.by_id import NO_ROW, TextTable, find_rows, read_text_table, row_ids
 from cpll_core.readers.labels import LabelReader, spelling_key, split_candidates
 from cpll_core.readers.layout import COLUMNS
-from cpll_core.readers.sheet_file import sheet_content as sheet_content
-from cpll_core.readers.sheet_file import write_sheet as write_sheet
 from cpll_core.runs.outputs import Outputs
 
 HEADER = ["id", "candidates", "label"]

@@ -10,14 +10,17 @@ from scipy.special import softmax
 from cpll_core.checks import RowName, as_logits, refuse_rows
 from cpll_core.errors import InputError
 from cpll_core.readers.body import read_body
-from cpll_core.readers.body import whole_row as whole_row
 from cpll_core.readers.cells import Table, read_table
 from cpll_core.readers.coded import Coded
 from cpll_core.readers.labels import BITS, MISSING, LabelReader, read_roles, spelling_key
-from cpll_core.readers.layout import COLUMNS as COLUMNS
-from cpll_core.readers.layout import SAY_WHICH, class_names, find_layout, first_labels
-from cpll_core.readers.layout import Layout as Layout
-from cpll_core.readers.layout import named_columns as named_columns
+from cpll_core.readers.layout import (
+    COLUMNS,
+    SAY_WHICH,
+    Layout,
+    class_names,
+    find_layout,
+    first_labels,
+)
 from cpll_core.readers.rounding import read_probs
 from cpll_core.runs.outputs import Outputs
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.checks import UNKNOWN
-from cpll_core.conformal.scores import Score, as_score, score_kind
+from cpll_core.conformal.scores import SCORE_SETTINGS, Score, as_score, score_kind
 from cpll_core.conformal.temperature import FITTED
 from cpll_core.files.export import FORMATS, escape_markdown, to_csv, to_latex
 from cpll_core.runs.catalog import RunEntry
@@ -51,7 +51,7 @@ def procedure_setting(alpha: float | str, setup: Setup) -> Setting:
         if field.name in ALWAYS_NAMED or (value != field.default and not is_unused):
             found[RENAMED.get(field.name, field.name)] = _text(value)
     found["score"] = score.name
-    for name in ("penalty", "free_ranks"):
+    for name in SCORE_SETTINGS:
         if getattr(score, name) != getattr(Score, name):
             found[name] = _text(getattr(score, name))
     return found

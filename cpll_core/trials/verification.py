@@ -41,11 +41,6 @@ def sample_size_advice(labels: int, alpha: float) -> list[str]:
     return [expected, f"A range of {', '.join(needs)} rows."]
 
 
-def expected_range(trial: Trial, alpha: float) -> tuple[float, float] | None:
-    """Where true coverage lies in about 95% of draws of the verified rows, if the rule uses any."""
-    return trial.calibration.expected_range(alpha)
-
-
 def over_draws(
     trial: Trial, verified: int, alphas: list[float], draws: int = DRAWS
 ) -> pd.DataFrame | None:

@@ -26,7 +26,6 @@ from dashboard.content.stories import teaching_dataset
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.state import ALPHAS, CHARTS, LESSON_STEPS, PAGES, View
-from dashboard.site.installing import FOLDER as FOLDER
 from dashboard.site.installing import check_target, install
 from dashboard.site.pages import script_value, site_page
 

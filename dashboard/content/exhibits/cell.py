@@ -22,7 +22,6 @@ from cpll_core.trials.summaries import SPLITS, summarise
 from dashboard.content import tables
 from dashboard.content.doubts import attributed
 from dashboard.content.exhibits.boards import (
-    HOW_TO_READ,  # noqa: F401 (released under this module's name)
     in_every_profile,
     leaderboards,
     tables_by_seed,

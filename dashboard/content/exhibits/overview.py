@@ -36,7 +36,6 @@ HOW_TO_READ = (
     f"and a coverage of exactly {1 - OVERVIEW_ALPHA:g}, whatever the other tabs are set to. Each "
     "meets each rival in each cell, and wins or loses only if the gap is sure and over 1%."
 )
-MIXED_PROFILES = "Other profiles have overviews of their own, since more than the method differs."
 
 
 def _looks(overview: Overview) -> dict[str, Look]:
