@@ -1,7 +1,8 @@
 """The weak and strong views, batched on the images' device, with independent draws per image.
 
 torchvision's transforms draw once per call, so a whole batch would share one crop and one
-operation. Here every operation runs on the whole batch and each image keeps the one it drew.
+operation. Here each image draws its own. Grey images keep their single channel until `cutout` or
+`normalise` gives them three.
 """
 
 import math
@@ -12,24 +13,31 @@ from torch import Tensor
 
 from training import pixel_ops as ops
 from training.pixel_ops import per_image
+from training.random_choice import Operation, apply_chosen
 
 View = Callable[[Tensor], Tensor]
 
 PADDING = 4
 CUTOUT_COLOUR = (125 / 255, 123 / 255, 114 / 255)
 RANDAUGMENT_OPERATIONS = 14  # 0 is the identity, 1–8 change colours, 9–13 move pixels
+FIRST_MOVE = 9
 CROP_ATTEMPTS = 10
 
 
 def to_float(pixels: Tensor) -> Tensor:
-    """uint8 B × H × W × (1 or 3) → float B × 3 × H × W in [0, 1]."""
-    return (pixels.permute(0, 3, 1, 2).expand(-1, 3, -1, -1) / 255).contiguous()
+    """uint8 B × H × W × (1 or 3) → float B × (1 or 3) × H × W in [0, 1]."""
+    planes = pixels.permute(0, 3, 1, 2)
+    return planes.to(torch.float32, memory_format=torch.contiguous_format).div_(255)
 
 
 def normalise(images: Tensor, mean: tuple[float, ...], std: tuple[float, ...]) -> Tensor:
-    """Standardise each channel of B × 3 × H × W images."""
-    channels = [(images[:, c] - mean[c]) / std[c] for c in range(3)]
-    return torch.stack(channels, dim=3).permute(0, 3, 1, 2)  # channels-last in memory
+    """Standardise each channel of B × (1 or 3) × H × W images, giving B × 3 × H × W."""
+    return (images - _per_channel(images, mean)).div_(_per_channel(images, std))
+
+
+def _per_channel(images: Tensor, values: tuple[float, ...]) -> Tensor:
+    """3 × 1 × 1 values, filled in on the device: a copy from the host would wait for a GPU."""
+    return torch.stack([images.new_full((1, 1), value) for value in values])
 
 
 def _uniform(images: Tensor, low: float = 0.0, high: float = 1.0) -> Tensor:
@@ -63,7 +71,8 @@ def crop_and_flip(images: Tensor) -> Tensor:
     y = _uniform(images, -1, 1) * (1 - height)
     zero = torch.zeros_like(x)
     affine = [width * _mirror(images), zero, x, zero, height, y]
-    return ops.warp(images, affine, "bilinear", "border")
+    # No sample lies outside the image, so this equals "border", which Apple's GPUs got only lately.
+    return ops.warp(images, affine, "bilinear", "reflection")
 
 
 def colour_jitter(images: Tensor) -> Tensor:
@@ -71,30 +80,18 @@ def colour_jitter(images: Tensor) -> Tensor:
     factors = [_uniform(images, 0.6, 1.4) for _ in range(3)] + [_uniform(images, -0.1, 0.1)]
     operations = (ops.brightness, ops.contrast, ops.saturation, ops.hue)
     order = torch.rand(4, len(images), device=images.device).argsort(0)
-    for turn in order:
-        for index, (operation, factor) in enumerate(zip(operations, factors, strict=True)):
-            images = torch.where(per_image(turn == index), operation(images, factor), images)
+    for choice, factor in zip(order, torch.stack(factors).gather(0, order), strict=True):
+        images = apply_chosen(operations, images, choice, factor)
     return images
 
 
-def apply_operation(images: Tensor, choice: Tensor, strength: Tensor) -> Tensor:
-    """Apply RandAugment operation `choice` at `strength` (0–1) to each image."""
-    factor = 0.05 + 0.9 * strength
-    recoloured = (
-        ops.autocontrast(images),
-        ops.equalise(images),
-        ops.brightness(images, factor),
-        ops.saturation(images, factor),
-        ops.contrast(images, factor),
-        ops.sharpness(images, factor),
-        ops.posterise(images, 4 + (4 * strength).floor()),
-        ops.solarise(images, strength * 256 / 255),
-    )
-    for index, result in enumerate(recoloured, start=1):
-        images = torch.where(per_image(choice == index), result, images)
-    turn, shear_x, shear_y, move_x, move_y = (
-        (2 * strength - 1) * (choice == index) for index in range(9, RANDAUGMENT_OPERATIONS)
-    )
+def _factor(strength: Tensor) -> Tensor:
+    return 0.05 + 0.9 * strength
+
+
+def _move(images: Tensor, amounts: Tensor) -> Tensor:
+    """B × 5 `amounts`, from −1 to 1, rotate, shear along x and y, and translate along x and y."""
+    turn, shear_x, shear_y, move_x, move_y = amounts.unbind(1)
     cos = torch.cos(turn * math.pi / 6)
     sin = torch.sin(turn * math.pi / 6)
     # Shears pivot on the top-left corner, as PIL's do; a side is 2 units long.
@@ -103,23 +100,46 @@ def apply_operation(images: Tensor, choice: Tensor, strength: Tensor) -> Tensor:
     return ops.warp(images, top + bottom, "nearest")
 
 
+# Each takes B × 6 values: the strength, then the amounts of `_move`. The five moves share one
+# operation, so that a GPU resamples the batch once and not five times.
+OPERATIONS: tuple[Operation, ...] = (
+    lambda images, drawn: images,
+    lambda images, drawn: ops.autocontrast(images),
+    lambda images, drawn: ops.equalise(images),
+    lambda images, drawn: ops.brightness(images, _factor(drawn[:, 0])),
+    lambda images, drawn: ops.saturation(images, _factor(drawn[:, 0])),
+    lambda images, drawn: ops.contrast(images, _factor(drawn[:, 0])),
+    lambda images, drawn: ops.sharpness(images, _factor(drawn[:, 0])),
+    lambda images, drawn: ops.posterise(images, 4 + (4 * drawn[:, 0]).floor()),
+    lambda images, drawn: ops.solarise(images, drawn[:, 0] * 256 / 255),
+    lambda images, drawn: _move(images, drawn[:, 1:]),
+)
+
+
+def apply_operation(images: Tensor, choice: Tensor, strength: Tensor) -> Tensor:
+    """Apply RandAugment operation `choice` at `strength` (0–1) to each image."""
+    moves = torch.arange(FIRST_MOVE, RANDAUGMENT_OPERATIONS, device=images.device)
+    amounts = (2 * strength[:, None] - 1) * (choice[:, None] == moves)
+    drawn = torch.cat([strength[:, None], amounts], dim=1)
+    return apply_chosen(OPERATIONS, images, choice.clamp_max(FIRST_MOVE), drawn)
+
+
 def cutout(images: Tensor) -> Tensor:
-    """Fill one random square of each B × 3 × H × W image."""
+    """Fill one random square of each B × (1 or 3) × H × W image, giving B × 3 × H × W."""
     height, width = images.shape[2:]
     side = _uniform(images, 0, width / 2)[:, None]
 
     def covered(length: int) -> Tensor:
         start = (_uniform(images, 0, length)[:, None] - side / 2).clamp_min(0).floor()
         position = torch.arange(length, device=images.device)
-        return (position >= start) & (position < start + side)
+        return ((position >= start) & (position < start + side)).float()
 
-    square = covered(height)[:, :, None] & covered(width)[:, None, :]
-    channels = [torch.where(square, CUTOUT_COLOUR[c], images[:, c]) for c in range(3)]
-    return torch.stack(channels, dim=1)
+    square = covered(height)[:, :, None] * covered(width)[:, None, :]
+    return torch.lerp(images, _per_channel(images, CUTOUT_COLOUR), square[:, None])
 
 
 def rand_augment(images: Tensor) -> Tensor:
-    """Three random operations for each B × 3 × H × W image, then `cutout`."""
+    """Three random operations for each image, then `cutout`."""
     for _ in range(3):
         choice = torch.randint(RANDAUGMENT_OPERATIONS, (len(images),), device=images.device)
         images = apply_operation(images, choice, _uniform(images))

@@ -1,7 +1,7 @@
 """Image operations on whole batches, with one strength per image.
 
-Images are float, B × 3 × H × W, in [0, 1]. Strengths have shape (B,). Nothing here reads a value
-back to the host, and no shape depends on the data.
+Images are float, B × (1 or 3) × H × W, in [0, 1]. Strengths have shape (B,). Nothing here reads a
+value back to the host, and no shape depends on the data.
 """
 
 import torch
@@ -16,6 +16,8 @@ def per_image(values: Tensor) -> Tensor:
 
 def grey(images: Tensor) -> Tensor:
     """Luma, B × 1 × H × W."""
+    if images.shape[1] == 1:
+        return images
     red, green, blue = images.unbind(1)
     return (0.299 * red + 0.587 * green + 0.114 * blue)[:, None]
 
@@ -49,6 +51,8 @@ def sharpness(images: Tensor, factor: Tensor) -> Tensor:
 
 def hue(images: Tensor, shift: Tensor) -> Tensor:
     """Turn the HSV hue by `shift` of a full circle."""
+    if images.shape[1] == 1:
+        return images
     red, green, blue = images.split(1, dim=1)
     value = images.amax(1, keepdim=True)
     chroma = value - images.amin(1, keepdim=True)
@@ -95,9 +99,12 @@ def solarise(images: Tensor, threshold: Tensor) -> Tensor:
 
 def warp(images: Tensor, affine: list[Tensor], mode: str, padding: str = "zeros") -> Tensor:
     """Sample each image at (a·x + b·y + c, d·x + e·y + f), with x and y from −1 to 1."""
-    a, b, c, d, e, f = (entry[:, None, None] for entry in affine)
+    per_x, per_y, offset = torch.stack(affine, dim=1).view(-1, 1, 2, 3).unbind(3)
     height, width = images.shape[2:]
-    x = ((2 * torch.arange(width, device=images.device) + 1) / width - 1)[None, None, :]
-    y = ((2 * torch.arange(height, device=images.device) + 1) / height - 1)[None, :, None]
-    grid = torch.stack([a * x + b * y + c, d * x + e * y + f], dim=-1)
+    x = ((2 * torch.arange(width, device=images.device) + 1) / width - 1)[:, None]
+    y = ((2 * torch.arange(height, device=images.device) + 1) / height - 1)[:, None]
+    # Each row's W × 2 coordinates are flattened, since a CPU is slow over a last axis of 2.
+    middle_row = (per_x * x + offset).flatten(1)[:, None]
+    per_row = per_y.repeat(1, 1, width)
+    grid = torch.addcmul(middle_row, per_row, y).unflatten(2, (width, 2))
     return F.grid_sample(images, grid, mode, padding, align_corners=False)

@@ -6,7 +6,7 @@ import torch
 from PIL import Image, ImageEnhance, ImageOps
 from torchvision.transforms.v2 import functional as reference
 
-from training import augment, pixel_ops
+from training import augment, pixel_ops, random_choice
 
 
 def affine(*coefficients):
@@ -39,7 +39,9 @@ def pixels(rng):
     return torch.tensor(rng.integers(20, 230, (14, 32, 32, 3), dtype=np.uint8))
 
 
-def test_each_image_gets_its_own_operation_as_pil_applies_it(pixels):
+@pytest.mark.parametrize("way", [random_choice.on_groups, random_choice.on_whole_batch])
+def test_each_image_gets_its_own_operation_as_pil_applies_it(pixels, way, monkeypatch):
+    monkeypatch.setattr(augment, "apply_chosen", way)
     ours = augment.apply_operation(
         augment.to_float(pixels), torch.arange(14), torch.full((14,), STRENGTH)
     )
@@ -80,6 +82,34 @@ def test_draws_are_independent_and_in_range(pixels, view):
     assert views.shape == (32, 3, 32, 32)
     assert 0 <= views.min() <= views.max() <= 1 + 1e-6
     assert len(views.flatten(1).unique(dim=0)) >= 26
+
+
+@pytest.mark.parametrize("view", [view for pair in augment.VIEW_FAMILIES.values() for view in pair])
+@pytest.mark.parametrize("rows", [1, 14])  # with one row, most operations get no image
+def test_a_cpu_draws_the_views_that_a_gpu_does(pixels, view, rows, monkeypatch):
+    images = augment.to_float(pixels[:rows])
+    torch.manual_seed(0)
+    by_groups = view(images)
+    monkeypatch.setattr(augment, "apply_chosen", random_choice.on_whole_batch)
+    torch.manual_seed(0)
+    torch.testing.assert_close(by_groups, view(images))
+
+
+@pytest.mark.parametrize("view", [view for pair in augment.VIEW_FAMILIES.values() for view in pair])
+def test_one_grey_channel_gives_the_views_of_three(pixels, view):
+    views = []
+    for channels in (1, 3):
+        torch.manual_seed(0)
+        images = augment.to_float(pixels[..., :1].expand(-1, -1, -1, channels))
+        views.append(augment.normalise(view(images), (0.4, 0.5, 0.6), (1.0, 2.0, 3.0)))
+    assert views[0].shape == (14, 3, 32, 32)
+    assert ((views[0] - views[1]).abs() > 1e-5).float().mean() < 1e-3  # a level can round up
+
+
+def test_a_crop_brings_in_no_black_edge():
+    torch.testing.assert_close(
+        augment.crop_and_flip(torch.ones(200, 1, 8, 8)), torch.ones(200, 1, 8, 8)
+    )
 
 
 def test_cutout_is_a_grey_square_of_at_most_half_the_side():
