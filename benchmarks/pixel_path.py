@@ -26,7 +26,7 @@ NARROW = {
 
 activate(device := choose_device())
 problem = cell_problem("cifar10", 0.1, 1, 0, subset=IMAGES, hold_out=True)
-for name in sys.argv[1:] or METHODS:
+for name in sys.argv[1:] or EPOCHS:
     settings = settings_for(name, "paper", 10, overrides=NARROW | {"epochs": EPOCHS[name]})
     source = source_for(problem, "paper", settings, device)
     trained = train(METHODS[name], source, problem.candidates, settings)

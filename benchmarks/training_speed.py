@@ -1,7 +1,8 @@
 """Each method's images per second, beside two baselines: python benchmarks/training_speed.py
 
 bare: forward and backward passes over as many views, with no augmentation, loss or optimiser.
-usual: the same method fed by a torchvision DataLoader with PIL augmentation, in float32.
+usual, for the paper profile: the same method fed by a torchvision DataLoader
+with PIL augmentation, in float32.
 """
 
 import argparse
@@ -16,7 +17,8 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms as T
 
-from training.devices import activate, choose_device, describe
+from cpll_core.runs.profiles import profile_named
+from training.devices import activate, choose_device, describe, should_compile
 from training.loop import Learner
 from training.methods import METHODS, Batch, Method
 from training.networks import CifarResNet
@@ -79,22 +81,24 @@ def usual_step(problem: Problem, like: Method, device: torch.device) -> Callable
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--profile", nargs="+", default=["paper", "frozen"])
+    parser.add_argument("--profile", nargs="+", default=["paper", "small", "frozen"])
+    parser.add_argument("--dataset", default="cifar10", help="the usual step needs 32 px")
+    parser.add_argument("--method", nargs="+", default=list(METHODS))
     parser.add_argument("--paper-batch", type=int, default=256)
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     activate(device := choose_device(arguments.device))
-    problem = cell_problem("cifar10", 0.5, 1, 0)
+    problem = cell_problem(arguments.dataset, 0.5, 1, 0)
     print(describe(device), "torch", torch.__version__)
     for profile in arguments.profile:
-        paper = profile == "paper"
-        for name, method_type in METHODS.items():
+        paper = profile_named(profile).is_published
+        for name in arguments.method:
             settings = settings_for(
                 name, profile, 10, 1, {"batch_size": arguments.paper_batch} if paper else {}
             )
             source = source_for(problem, profile, settings, device)
-            compiled = paper and device.type == "cuda"
-            method = method_type(
+            compiled = should_compile(None, profile, device)
+            method = METHODS[name](
                 source.trunk(settings), torch.tensor(problem.candidates), settings
             ).to(device)
             method.start_epoch(1)

@@ -34,12 +34,21 @@ class Backbone:
     def load(self, device: torch.device) -> nn.Module:
         """The network. Its weights are downloaded on first use."""
         try:
-            return self.build(self.weights).to(device)
+            network = self.build(self.weights)
         except (OSError, RuntimeError) as error:
             raise InputError(
                 f"Could not get the weights of timm/{self.weights} from huggingface.co. On an "
                 f"offline machine, copy {data_folder() / 'features'} or the Hugging Face cache "
                 "from an online one."
+            ) from error
+        try:
+            return network.to(device)
+        except RuntimeError as error:
+            if "out of memory" not in str(error):  # not every backend raises OutOfMemoryError
+                raise
+            raise InputError(
+                f"{device} ran out of memory while loading {self.title}. Close other programs "
+                "that use it, or choose another with --device."
             ) from error
 
     def embed(self, network: nn.Module, images: Tensor) -> Tensor:

@@ -29,7 +29,7 @@ TRAINING_PACKAGES = {
 RAMP_HELP = "the share of the epochs over which SoLar and CWE harden their labels"
 
 
-def _command(name: str, module: str = "training.commands") -> Callable[[argparse.Namespace], int]:
+def _command(name: str, module: str) -> Callable[[argparse.Namespace], int]:
     def handler(arguments: argparse.Namespace) -> int:
         missing = [each for each in TRAINING_PACKAGES if not importlib.util.find_spec(each)]
         if set(missing) - {"timm"}:  # a node with cached features does without timm
@@ -48,7 +48,7 @@ def _common() -> argparse.ArgumentParser:
         "--device",
         nargs="+",
         default=["auto"],
-        help="auto, cpu, cuda (every GPU), or cuda:0 cuda:1",
+        help="auto, cpu, mps (Apple's GPU), cuda (every GPU), or cuda:0 cuda:1",
     )
     return parser
 
@@ -113,9 +113,11 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="cpll-train", description="Train PLL models.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, parent: argparse.ArgumentParser) -> Callable[..., object]:
+    def command(
+        name: str, summary: str, parent: argparse.ArgumentParser, module: str = "training.commands"
+    ) -> Callable[..., object]:
         sub = commands.add_parser(name, help=summary, description=summary, parents=[parent])
-        sub.set_defaults(handler=_command(name))
+        sub.set_defaults(handler=_command(name, module))
         return sub.add_argument
 
     add = command(
@@ -123,12 +125,13 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_data_flags(add)
 
-    add = command("grid", "Train the grid's missing runs. Filters narrow it.", _training())
+    add = command("grid", "Train a profile's missing runs. Filters narrow its grid.", _training())
     add("--dataset", "--datasets", nargs="+", default=[])
     add("--epsilon", nargs="+", type=float, default=[])
     add("--rho", nargs="+", type=float, default=[])
 
-    add = command("tune", "Try every mix of some settings on held-out training rows.", _settings())
+    summary = "Try every mix of some settings on held-out training rows."
+    add = command("tune", summary, _settings(), "training.tune_command")
     _add_data_flags(add)
     add("--seed", type=int, default=0, help="of the split and the candidates, as for run")
     add(

@@ -19,12 +19,11 @@ from cpll_core.files.storage import (
     user_runs_folder,
     write_result,
 )
-from cpll_core.runs.profiles import USUAL_PROFILE, profile_named
+from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
 from training import flags
 from training.check import check_machine, report_text
-from training.devices import choose_device, device_line
+from training.devices import choose_device, device_line, parse_device
 from training.earlier_work import notes_on
-from training.flags import SETTINGS_WITH_FLAGS
 from training.jobs import Execution, Job, cell_job
 from training.lookup import NamedMethod, find_methods
 from training.overrides import meant_for
@@ -33,10 +32,7 @@ from training.planning import choose_cells, plan, training_rows
 from training.problems import cache_features
 from training.slurm import Resources, run_on_slurm
 from training.speed import duration_text, estimated_seconds
-from training.tune_command import tune
 from training.workers import run_locally
-
-__all__ = ["SETTINGS_WITH_FLAGS", "check", "grid", "run", "tune", "worker_devices"]
 
 LONG_WAIT = 600  # seconds
 MAX_CPU_WORKERS = 4  # each holds up to 2 GB
@@ -58,8 +54,9 @@ def run(arguments: Namespace) -> int:
 
 
 def grid(arguments: Namespace) -> int:
-    """Train the chosen cells of the grid."""
-    cells = choose_cells(arguments.dataset, arguments.epsilon, arguments.rho)
+    """Train the chosen cells of the profile's grid."""
+    profile = profile_named(arguments.profile or USUAL_PROFILE)
+    cells = choose_cells(profile.grid, arguments.dataset, arguments.epsilon, arguments.rho)
     return _run_cells(cells, find_methods(arguments.method), arguments)
 
 
@@ -87,6 +84,8 @@ def _resources(arguments: Namespace) -> Resources | None:
     flags.refuse_flags(arguments, ["workers"], "with --slurm, where each run is a task of its own")
     if len(arguments.device) > 1:
         raise InputError("A second --device has no effect with --slurm, which assigns the GPUs.")
+    if parse_device(arguments.device[0])[0] == "mps":
+        raise InputError("--slurm asks for CUDA GPUs, or for none with --device cpu.")
     given = {name: getattr(arguments, name) for name in names}
     return Resources(**{name: value for name, value in given.items() if value is not None})
 
@@ -122,13 +121,20 @@ def _announce(names: Sequence[str], devices: Sequence[str], rows: Mapping[Job, i
     if not slow or set(devices) != {"cpu"}:
         return
     seconds = estimated_seconds(slow, torch.device("cpu"))
-    if seconds > LONG_WAIT:
-        print(
-            f"The {next(iter(slow)).profile} profile is meant for a GPU. On this CPU, a run takes "
-            f"about {duration_text(seconds / len(slow))}, and all {len(slow)} take "
-            f"{duration_text(seconds)}. --profile {USUAL_PROFILE} takes minutes.",
-            flush=True,
+    if seconds <= LONG_WAIT:
+        return
+    notice = (
+        f"On this CPU, a run takes about {duration_text(seconds / len(slow))}, and all "
+        f"{len(slow)} take {duration_text(seconds)}."
+    )
+    profile = profile_named(next(iter(slow)).profile)
+    if not profile.is_light:
+        light = [each.name for each in KNOWN_PROFILES.values() if each.is_light]
+        notice += (
+            f" The {profile.name} profile is meant for a GPU; a run of --profile "
+            f"{' or '.join(light)} takes minutes."
         )
+    print(notice, flush=True)
 
 
 def _exit_status(failed: Sequence[Job]) -> int:
@@ -145,9 +151,8 @@ def worker_devices(names: Sequence[str], workers: int | None, profile: str) -> l
             str(choose_device(f"cuda:{index}")) for index in range(torch.cuda.device_count())
         ]
     if workers is None:
-        # The MLP is too small to share among threads, so a CPU is faster with a run per core.
-        small_on_cpu = devices == ["cpu"] and profile_named(profile).has_backbone
-        workers = min(torch.get_num_threads(), MAX_CPU_WORKERS) if small_on_cpu else len(devices)
+        run_per_core = devices == ["cpu"] and profile_named(profile).is_light
+        workers = min(torch.get_num_threads(), MAX_CPU_WORKERS) if run_per_core else len(devices)
     if workers < 1:
         raise InputError(f"--workers must be at least 1, not {workers}.")
     if workers < len(names):

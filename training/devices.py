@@ -1,7 +1,10 @@
 """Choosing a device, and what it can do: bf16, and compiled steps."""
 
+import ctypes
 import functools
 import logging
+import platform
+import re
 from collections.abc import Sequence
 
 import torch
@@ -12,15 +15,16 @@ from cpll_core.runs.profiles import profile_named
 WHEELS = "https://download.pytorch.org/whl"
 # The oldest and the newest compute capability that each of PyTorch's CUDA builds supports
 CUDA_BUILDS = {"cu130": (75, 121), "cu126": (50, 90)}
+DEVICE_TITLES = {"cpu": "no GPU", "mps": "Apple GPU"}  # a CUDA device names itself
+M_TRIM_THRESHOLD = -1  # from glibc's malloc.h
+M_MMAP_THRESHOLD = -3
 log = logging.getLogger(__name__)
 
 
 def why_no_cuda() -> str:
     """Why PyTorch finds no CUDA device here."""
-    if torch.backends.mps.is_available():
-        return "a Mac's GPU is not supported"
     if not torch.backends.cuda.is_built():
-        return f"PyTorch {torch.__version__} is a CPU-only build"
+        return f"PyTorch {torch.__version__} is built without it"
     try:
         torch.cuda.init()
     except RuntimeError as error:  # its first sentence names a missing or an old driver
@@ -58,24 +62,40 @@ def _check_kernels(device: torch.device) -> None:
     )
 
 
-def choose_device(name: str = "auto") -> torch.device:
-    """Resolve "auto", "cpu", "cuda" or "cuda:N". "auto" is CUDA when there is one."""
+def parse_device(name: str) -> tuple[str, int]:
+    """The kind and the index in "auto", "cpu", "mps", "cuda" or "cuda:N"."""
     name = name.strip().lower()
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    kind, colon, index = name.partition(":")
-    if kind not in ("cpu", "cuda") or (colon and not index.isdigit()):
-        raise InputError(f"Unknown device '{name}'. Choose from: auto, cpu, cuda, cuda:N.")
-    if kind == "cpu":
-        return torch.device("cpu")
+    if not (match := re.fullmatch(r"(auto|cpu|mps|cuda)|(cuda):([0-9]+)", name)):
+        raise InputError(f"Unknown device '{name}'. Choose from: auto, cpu, mps, cuda, cuda:N.")
+    return match[1] or match[2], int(match[3] or 0)
+
+
+def _best_kind() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """The device of this name. "auto" is a CUDA GPU, or else Apple's GPU, or else the CPU."""
+    kind, index = parse_device(name)
+    if kind == "auto":
+        kind = _best_kind()
+    if kind == "mps" and not torch.backends.mps.is_available():
+        raise InputError(
+            "Device 'mps' was asked for, but PyTorch finds no Apple GPU here. "
+            "Choose another with --device."
+        )
+    if kind != "cuda":
+        return torch.device(kind)
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if int(index or 0) >= count:
+    if index >= count:
         cause = "" if count else f": {why_no_cuda()}"
         raise InputError(
             f"Device '{name}' was asked for, but PyTorch finds {count} CUDA devices here{cause}. "
             "Choose another with --device."
         )
-    device = torch.device("cuda", int(index or 0))
+    device = torch.device("cuda", index)
     _check_kernels(device)
     return device
 
@@ -87,6 +107,15 @@ def activate(device: torch.device) -> None:
         torch.backends.cudnn.benchmark = True
     else:
         torch.set_flush_denormal(True)  # confident softmaxes make many, and they are slow
+        _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """By default, glibc gives a step's memory back, and the next step pays for page faults."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it allows
+        libc.mallopt(M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -96,6 +125,11 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+def has_float64(device: torch.device) -> bool:
+    """Whether the device can hold float64. Apple's GPUs cannot."""
+    return device.type != "mps"
+
+
 def autocast(device: torch.device) -> torch.autocast:
     """A context that computes in bf16 where the hardware has it."""
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
@@ -103,7 +137,7 @@ def autocast(device: torch.device) -> torch.autocast:
 
 def describe(device: torch.device) -> str:
     """The device, as a run records it."""
-    return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else "cpu"
+    return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
 
 
 def device_line(names: Sequence[str], devices: Sequence[torch.device]) -> str:
@@ -111,9 +145,9 @@ def device_line(names: Sequence[str], devices: Sequence[torch.device]) -> str:
     parts = []
     for device in dict.fromkeys(devices):
         precision = "bf16" if has_bfloat16(device) else "float32"
-        name = torch.cuda.get_device_name(device) if device.type == "cuda" else "no GPU"
+        name = DEVICE_TITLES.get(device.type) or torch.cuda.get_device_name(device)
         parts.append(f"{device} ({name}, {precision})")
-    fell_back = "auto" in map(str.lower, names) and not torch.cuda.is_available()
+    fell_back = "auto" in map(str.lower, names) and _best_kind() == "cpu"
     cause = f" CUDA is not available: {why_no_cuda()}." if fell_back else ""
     return f"Device: {', '.join(parts)}.{cause}"
 
@@ -132,8 +166,9 @@ def why_not_compile(device: torch.device) -> str | None:
 
 
 def should_compile(asked: bool | None, profile: str, device: torch.device) -> bool:
-    """Whether to compile a run's step: as `asked`, or else for a ResNet on a GPU."""
-    by_default = device.type == "cuda" and profile_named(profile).has_pixels
+    """Whether to compile a run's step: as `asked`, or else for a ResNet on CUDA."""
+    record = profile_named(profile)
+    by_default = device.type == "cuda" and record.has_pixels and not record.is_light
     wanted = by_default if asked is None else asked
     if not wanted:
         return False

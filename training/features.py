@@ -16,10 +16,6 @@ from training.backbones import BACKBONES
 from training.progress import progress
 
 FROZEN = BACKBONES["resnet18"]  # the shipped runs' backbone
-BACKBONE = FROZEN.weights
-RECIPE = FROZEN.cache_name
-IMAGENET_MEAN = FROZEN.mean
-IMAGENET_STD = FROZEN.std
 VIEW_FAMILY = "shift"
 
 

@@ -3,27 +3,30 @@
 import hashlib
 import json
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from cpll_core.checks import choose
 from cpll_core.data import dataset_spec, dataset_title
 from cpll_core.data.candidates import BUILT_IN_KINDS, KINDS, USUAL_KIND
+from cpll_core.data.grid import GRID
 from cpll_core.errors import InputError
 from cpll_core.files.storage import check_writable, keep_copy, remove_partials
-from cpll_core.runs import Meta, read_run, run_path, write_run
+from cpll_core.runs import Meta, read_logits, read_meta, read_run, run_path, write_run
 from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
 from cpll_core.runs.provenance import current_commit
-from training import features
 from training.checkpoints import Checkpointer
 from training.devices import activate, choose_device, describe, should_compile
+from training.features import FROZEN
 from training.lookup import NamedMethod, find_method, method_as_planned
 from training.loop import train
 from training.methods import Method
 from training.problems import Problem, cell_problem, source_for
-from training.settings import Overrides, Settings, added, own_values, recorded, settings_for
+from training.recipe import Overrides, Settings, added, recorded
+from training.settings import own_values, settings_for
 
 UNSTABLE_LOSS = 100  # every method starts below 30, even with 100 classes
 log = logging.getLogger(__name__)
@@ -74,7 +77,7 @@ class Job:
         }
         del meta["origin"]
         if profile_named(self.profile).has_backbone:
-            meta["features"] = f"timm/{features.BACKBONE} {features.RECIPE}"
+            meta["features"] = f"timm/{FROZEN.weights} {FROZEN.cache_name}"
         if self.subset:  # never to be ranked beside runs on the whole training set
             meta["profile"] = f"{self.profile}-subset{self.subset}"
         return json.loads(json.dumps(meta))
@@ -151,14 +154,52 @@ def cell_job(
     )
 
 
+def _same_ceiling(job: Job, folder: Path) -> Path | None:
+    """A finished run of this ceiling at another ε. It saw the same labels, so it is the same."""
+    if not job.method_type.sees_labels or job.epsilon is None:
+        return None
+    epsilons = {cell.epsilon for cell in GRID if cell.dataset == job.dataset} - {job.epsilon}
+    others = (replace(job, epsilon=epsilon) for epsilon in epsilons)
+    return next((other.path(folder) for other in others if other.is_finished(folder)), None)
+
+
+def _train(
+    job: Job, problem: Problem, execution: Execution, checkpointer: Checkpointer
+) -> tuple[np.ndarray, Meta]:
+    """The test rows' logits, and the record of how they were made."""
+    device = choose_device(execution.device)
+    commit = current_commit()
+    activate(device)
+    candidates = problem.candidates_for(job.method_type)
+    trained = train(
+        job.method_type,
+        source_for(problem, job.profile, job.settings, device),
+        candidates,
+        job.settings,
+        job.seed,
+        checkpointer=checkpointer,
+        compiled=should_compile(execution.compile, job.profile, device),
+    )
+    if (worst := max(trained.losses)) > UNSTABLE_LOSS:
+        log.warning("%s: the loss reached %.0f. A lower --learning-rate should help.", job, worst)
+    return trained.logits, {
+        "name": job.named.title,
+        "own_settings": own_values(job.method_type, job.settings),
+        "class_names": list(problem.class_names),
+        "train_counts": problem.train_counts.tolist(),
+        "test_digest": problem.test.pool.digest,
+        "device": describe(device),
+        "torch": str(torch.__version__),
+        "commit": commit,
+        "training_seconds": round(trained.seconds, 1),
+        "losses": [round(loss, 4) for loss in trained.losses],
+    }
+
+
 def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> Path:
     """Train, or resume from a checkpoint, and write the run file."""
-    device = choose_device(execution.device)
-    named = job.named
-    commit = current_commit()
     path = job.path(execution.folder)
     check_writable(path.parent)
-    activate(device)
     if problem is None:
         if job.epsilon is None and KINDS[job.candidates].has_epsilon:
             raise InputError(f"A run on {job.dataset} needs an epsilon.")
@@ -174,38 +215,19 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
     remove_partials(path)
     remove_partials(checkpoint_path)
     checkpointer = Checkpointer(checkpoint_path, execution.checkpoint_seconds, job.meta)
-    candidates = problem.candidates_for(named.method_type)
-    trained = train(
-        named.method_type,
-        source_for(problem, job.profile, job.settings, device),
-        candidates,
-        job.settings,
-        job.seed,
-        checkpointer=checkpointer,
-        compiled=should_compile(execution.compile, job.profile, device),
-    )
-    if (worst := max(trained.losses)) > UNSTABLE_LOSS:
-        log.warning("%s: the loss reached %.0f. A lower --learning-rate should help.", job, worst)
-    meta = job.meta | {
-        "name": named.title,
-        "own_settings": own_values(named.method_type, job.settings),
-        "class_names": list(problem.class_names),
-        "train_counts": problem.train_counts.tolist(),
-        "test_digest": problem.test.pool.digest,
-        "device": describe(device),
-        "torch": str(torch.__version__),
-        "commit": commit,
-        "training_seconds": round(trained.seconds, 1),
-        "losses": [round(loss, 4) for loss in trained.losses],
-    }
+    if same := _same_ceiling(job, execution.folder):
+        logits = read_logits(same)
+        record = read_meta(same)
+    else:
+        logits, record = _train(job, problem, execution, checkpointer)
     if path.exists():  # copied, so that it stays in the list if the new one cannot be written
         kept = keep_copy(path)
         log.warning("An earlier run had this name. It is kept as %s", kept)
     write_run(
         execution.folder,
-        trained.logits,
+        logits,
         problem.test_labels,
-        meta,
+        record | job.meta,
         candidates=problem.test_candidates,
         roles=problem.test_roles,
         ids=problem.test_ids,

@@ -42,13 +42,18 @@ class Learner:
         self.method = method
         self.source = source
         settings = method.settings
+        parameters = [parameter for parameter in method.parameters() if parameter.requires_grad]
         self.optimiser = torch.optim.SGD(
-            [parameter for parameter in method.parameters() if parameter.requires_grad],
+            parameters,
             lr=settings.learning_rate,
             momentum=MOMENTUM,
             weight_decay=settings.weight_decay,
             fused=True,
         )
+        # Fused SGD makes its buffers in the first step only, and crashes on a parameter whose first
+        # gradient comes later. A buffer of zeros gives the same first update.
+        for parameter in parameters:
+            self.optimiser.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
         self._loss: Callable[[Tensor], Tensor] = self.loss
         if compiled:
             torch.compiler.reset()  # earlier runs would use up the limit on recompilations

@@ -12,7 +12,8 @@ from cpll_core.runs.profiles import KNOWN_PROFILES
 from training.jobs import Job
 from training.lookup import NamedMethod, find_method
 from training.problems import Pool, Problem, Rows
-from training.settings import Overrides, settings_for
+from training.recipe import Overrides
+from training.settings import settings_for
 
 IMAGE_SIDES = {name: each.image_side for name, each in KNOWN_PROFILES.items() if each.image_side}
 SMALL_ROWS = 10_000

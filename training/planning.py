@@ -5,17 +5,17 @@ from itertools import product
 
 from cpll_core.data import dataset_spec
 from cpll_core.data.candidates import long_tail_counts
-from cpll_core.data.grid import GRID, Cell
+from cpll_core.data.grid import Cell
 from cpll_core.errors import InputError
 from training.jobs import Job
 from training.lookup import NamedMethod, default_methods
 
 
 def choose_cells(
-    datasets: Sequence[str] = (), epsilons: Sequence[float] = (), rhos: Sequence[float] = ()
+    grid: Sequence[Cell], datasets: Sequence[str], epsilons: Sequence[float], rhos: Sequence[float]
 ) -> list[Cell]:
     """The grid's cells that pass the filters. An empty filter passes all."""
-    cells = list(GRID)
+    cells = list(grid)
     names = [dataset_spec(name).name for name in datasets]
     for field, wanted in (("dataset", names), ("rho", rhos), ("epsilon", epsilons)):
         present = sorted({getattr(cell, field) for cell in cells})

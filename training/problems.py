@@ -15,6 +15,7 @@ from cpll_core.errors import InputError
 from cpll_core.runs.profiles import profile_named
 from cpll_core.seeding import stream
 from training import features
+from training.backbones import IMAGENET_MEAN, IMAGENET_STD
 from training.human import human_candidates
 from training.methods import Method
 from training.recipe import Settings
@@ -69,8 +70,8 @@ class Problem:
     test: Rows
     test_labels: np.ndarray
     class_names: tuple[str, ...]
-    mean: tuple[float, ...] = features.IMAGENET_MEAN
-    std: tuple[float, ...] = features.IMAGENET_STD
+    mean: tuple[float, ...] = IMAGENET_MEAN
+    std: tuple[float, ...] = IMAGENET_STD
     test_candidates: np.ndarray | None = None
     test_roles: np.ndarray | None = None
     test_ids: list[str] | None = None
@@ -185,6 +186,6 @@ def source_for(problem: Problem, profile: str, settings: Settings, device: torch
     train, test = (
         torch.tensor(rows.values, device=device) for rows in (problem.train, problem.test)
     )
-    if record.has_pixels:
-        return Images(train, test, problem.mean, problem.std, settings.views)
+    if record.network:
+        return Images(train, test, problem.mean, problem.std, settings.views, record.network)
     return Vectors(train.float(), test.float())

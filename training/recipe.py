@@ -8,6 +8,7 @@ from cpll_core.checks import choose
 from cpll_core.errors import InputError
 from cpll_core.runs.profiles import Profile
 from training.augment import VIEW_FAMILIES
+from training.networks import PIXEL_NETWORKS
 
 Overrides = dict[str, Any]
 
@@ -39,7 +40,7 @@ class Settings:
     weight_decay: float = 1e-3
     milestones: tuple[float, ...] = ()  # shares at which the rate drops tenfold; none means cosine
     views: str = "shift"
-    # The MLP of the frozen and vectors profiles
+    # The MLP of the frozen and vectors profiles. `hidden` also shapes the small profile's network.
     components: int = 0
     hidden: int = 512
     dropout: float = 0.0
@@ -54,7 +55,7 @@ class Settings:
     prior_rate: float = 0.1
     # RECORDS
     mixup: bool = False
-    # The ResNet of the paper profile
+    # The networks on pixels. Only the ResNet has `blocks`.
     widths: tuple[int, ...] = added((64, 128, 256, 512))
     blocks: int = added(2)
     # The hidden layer of the vectors profile, which is linear without it
@@ -100,8 +101,8 @@ LOOP_SETTINGS = ("epochs", "batch_size", "learning_rate", "weight_decay", "miles
 
 def network_settings(profile: Profile) -> tuple[str, ...]:
     """The fields of `Settings` that shape a profile's network and views."""
-    if profile.has_pixels:
-        return ("views", "widths", "blocks")
+    if profile.network:
+        return ("views", *PIXEL_NETWORKS[profile.network].reads)
     return ("hidden", "dropout", "components" if profile.has_backbone else "relu")
 
 
@@ -129,6 +130,9 @@ GROUPS: dict[str, Overrides] = {
     "many classes, ε from 0.5": UNDAMPED | {"epochs": 30},
     "many classes, long-tailed": {"epochs": 20, "learning_rate": 0.15},
     "vectors": {"learning_rate": 0.1},
+    "pixels": {"epochs": 12, "learning_rate": 0.2},
+    "pixels, ε from 0.8": {"epochs": 20, "learning_rate": 0.2},
+    "pixels, long-tailed": {"epochs": 25, "learning_rate": 0.2},
 }
 DATASET_GROUPS = {"fashion-mnist": "Fashion-MNIST"}
 
@@ -139,6 +143,10 @@ def tuning_group(
     """Which of `GROUPS` a cell belongs to."""
     if not profile.takes_pictures:
         return "vectors"
+    if profile.has_pixels:
+        if rho > 1:
+            return "pixels, long-tailed"
+        return "pixels, ε from 0.8" if epsilon >= 0.8 else "pixels"
     is_many = classes >= MANY_CLASSES
     if rho > 1:
         return "many classes, long-tailed" if is_many else "few classes, long-tailed"

@@ -5,59 +5,13 @@ from types import SimpleNamespace
 
 from cpll_core.checks import choose
 from cpll_core.errors import InputError
-from cpll_core.runs.profiles import FROZEN, KNOWN_PROFILES, PROFILES, SMALL_DATA, VECTORS
+from cpll_core.runs.profiles import KNOWN_PROFILES
 from training.methods import METHODS, Method
-from training.methods.solar import Solar
-from training.recipe import (
-    GROUPS,
-    LIGHTLY_DAMPED,
-    MANY_CLASSES,
-    UNDAMPED,
-    Overrides,
-    Settings,
-    added,
-    recorded,
-    tuning_group,
-)
-
-__all__ = [
-    "FROZEN",
-    "LIGHTLY_DAMPED",
-    "MANY_CLASSES",
-    "PAPER",
-    "PROFILES",
-    "SHARED_DEFAULTS",
-    "SMALL_DATA",
-    "SOLAR_MANY_CLASSES",
-    "TUNED",
-    "UNDAMPED",
-    "VECTORS",
-    "Overrides",
-    "Settings",
-    "added",
-    "own_values",
-    "recorded",
-    "settings_for",
-]
+from training.recipe import GROUPS, MANY_CLASSES, Overrides, Settings, tuning_group
 
 SHARED_DEFAULTS: Overrides = {
     entry.name: entry.default for entry in fields(Settings) if entry.name != "own"
 }
-
-# The methods' records as tables by name. Programs of earlier releases add their own methods here.
-PAPER: dict[str, Overrides] = {
-    name: method.paper_settings for name, method in METHODS.items() if method.paper_settings
-}
-TUNED: dict[str, dict[str, Overrides]] = {
-    group: {"all": shared}
-    | {
-        name: method.tuned_settings[group]
-        for name, method in METHODS.items()
-        if group in method.tuned_settings
-    }
-    for group, shared in GROUPS.items()
-}
-SOLAR_MANY_CLASSES = Solar.many_class_settings
 
 
 def own_values(method_type: type[Method], settings: Settings) -> Overrides:
@@ -80,18 +34,16 @@ def settings_for(
     `method` is a name in `METHODS`, or a class. `overrides` may name the method's own settings.
     """
     record = choose("profile", profile, KNOWN_PROFILES)
-    name = method if isinstance(method, str) else ""
     method_type = METHODS.get(method, Method) if isinstance(method, str) else method
     _check_record(method_type)
-    values = method_type.paper_settings | PAPER.get(name, {})
+    values = dict(method_type.paper_settings)
     if classes >= MANY_CLASSES:
         values |= method_type.many_class_settings
     values |= record.settings
     if record.is_tuned:
         flipped = 0 if method_type.sees_labels else epsilon or 0
         group = tuning_group(record, classes, rho, dataset, flipped)
-        values |= TUNED[group]["all"]
-        values |= method_type.tuned_settings.get(group, {}) | TUNED[group].get(name, {})
+        values |= GROUPS[group] | method_type.tuned_settings.get(group, {})
     values |= overrides or {}
     defaults = method_type.own_settings
     for setting in values:

@@ -4,13 +4,14 @@ import logging
 import subprocess
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cpll_core.cli.command_line import start_logging
 from cpll_core.errors import InputError
+from training.devices import choose_device, device_line, parse_device
 from training.jobs import Execution, Job, run_job
 from training.tally import Tally
 
@@ -43,6 +44,8 @@ class Task:
         start_logging()
         if self.job.is_finished(self.execution.folder):
             return self.job.path(self.execution.folder)
+        name = self.execution.device
+        log.info("%s. %s", self.job, device_line([name], [choose_device(name)]))
         return run_job(self.job, self.execution)
 
     def checkpoint(self) -> Any:
@@ -58,6 +61,9 @@ def run_on_slurm(jobs: Sequence[Job], execution: Execution, resources: Resources
         import submitit
     except ImportError as error:
         raise InputError('--slurm needs submitit: pip install "submitit>=1.5.4"') from error
+    kind, _ = parse_device(execution.device)
+    if kind == "auto":  # a task that is given a GPU must fail if it cannot use it
+        execution = replace(execution, device="cuda")
     logs = execution.folder / "slurm-logs"
     try:
         executor = submitit.SlurmExecutor(logs, max_num_timeout=MAX_REQUEUES)
@@ -68,7 +74,7 @@ def run_on_slurm(jobs: Sequence[Job], execution: Execution, resources: Resources
             time=resources.minutes,
             cpus_per_task=resources.cpus,
             mem=f"{resources.memory_gb}G",
-            gpus_per_node=None if execution.device == "cpu" else 1,
+            gpus_per_node=None if kind == "cpu" else 1,
             signal_delay_s=min(90, 15 * resources.minutes),
         )
         submitted = executor.submit_array([Task(job, execution) for job in jobs])

@@ -9,7 +9,7 @@ from torch import Tensor
 from training import augment
 from training.devices import has_bfloat16
 from training.features import FROZEN
-from training.networks import MLP, CifarResNet, Trunk
+from training.networks import MLP, PIXEL_NETWORKS, Trunk
 from training.recipe import Settings
 
 SCALER_ROWS = 10_000
@@ -41,7 +41,7 @@ class Source(ABC):
 
 
 class Images(Source):
-    """uint8 images, augmented afresh at every step."""
+    """uint8 images, augmented afresh at every step. `network` is one of `PIXEL_NETWORKS`."""
 
     def __init__(
         self,
@@ -50,32 +50,35 @@ class Images(Source):
         mean: tuple[float, ...],
         std: tuple[float, ...],
         views: str,
+        network: str = "resnet",
     ) -> None:
         self.train = train
         self.test = test
         self.mean = mean
         self.std = std
+        self.network = PIXEL_NETWORKS[network]
         self._weak, self._strong = augment.VIEW_FAMILIES[views]
 
     def weak(self, index: Tensor) -> Tensor:
         """B × 3 × H × W."""
-        return augment.normalise(
-            self._weak(augment.to_float(self.train[index])), self.mean, self.std
-        )
+        return self._view(self._weak, index)
 
     def strong(self, index: Tensor) -> Tensor:
         """B × 3 × H × W."""
-        return augment.normalise(
-            self._strong(augment.to_float(self.train[index])), self.mean, self.std
-        )
+        return self._view(self._strong, index)
+
+    def _view(self, view: augment.View, index: Tensor) -> Tensor:
+        images = augment.to_float(self.train.index_select(0, index))
+        return augment.normalise(view(images), self.mean, self.std)
 
     def plain(self, rows: Tensor) -> Tensor:
         """uint8 rows as normalised B × 3 × H × W images."""
         return augment.normalise(augment.to_float(rows), self.mean, self.std)
 
     def trunk(self, settings: Settings) -> Trunk:
-        """A new ResNet."""
-        return CifarResNet(has_bfloat16(self.train.device), settings.widths, settings.blocks)
+        """A new convolutional network."""
+        shape = self.network.shape(settings)
+        return self.network.build(has_bfloat16(self.train.device), self.train.shape[1], *shape)
 
 
 class CachedViews(Source):
@@ -136,9 +139,11 @@ class Scaler:
         self.projection: Tensor | None = None
         if 0 < components < train.shape[1]:
             standard = (train - self.mean) * self.scale
-            variances, axes = torch.linalg.eigh(standard.T @ standard / len(train))
-            variances = variances[-components:]
-            axes = axes[:, -components:]
+            covariance = standard.T @ standard / len(train)
+            # On Apple's GPUs, only the newest PyTorch has eigh.
+            variances, axes = torch.linalg.eigh(covariance.cpu())
+            variances = variances[-components:].to(train.device)
+            axes = axes[:, -components:].to(train.device)
             signs = axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()
             # Half-way to whitening: weak directions learn sooner, and noise stays below signal.
             gain = (variances.clamp_min(0) + 1e-3) ** -0.25

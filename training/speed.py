@@ -8,13 +8,16 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
+from cpll_core.runs.profiles import profile_named
 from training.devices import has_bfloat16
 from training.jobs import Job
 from training.loop import Learner
-from training.networks import CifarResNet
+from training.networks import PIXEL_NETWORKS, PixelNetwork
 
 ROUND_SECONDS = 0.3
+PROBE_SIDE = 32
 PROBE_IMAGES = 8
+LIGHT_PROBE_IMAGES = 256  # with fewer, a small network's time would be mostly overhead
 FORWARD_SHARE = 1 / 3  # of a pass with its gradient
 UNITS = {"days": 86_400, "hours": 3600, "minutes": 60}
 
@@ -62,8 +65,8 @@ def rates(
             while time.perf_counter() - started < ROUND_SECONDS:
                 step()
                 count += 1
-            if device.type == "cuda":
-                torch.cuda.synchronize(device)
+            if device.type != "cpu":
+                torch.accelerator.synchronize(device)
             times[name].append((time.perf_counter() - started) / count)
     return {name: images / statistics.median(found[1:]) for name, found in times.items()}
 
@@ -75,20 +78,21 @@ def images_seen(job: Job, rows: int) -> int:
 
 def estimated_seconds(rows: Mapping[Job, int], device: torch.device) -> float:
     """A quick guess at the total time of jobs on pixels, given each one's training rows."""
-    views = torch.rand(PROBE_IMAGES, 3, 32, 32, device=device)
 
     @cache
-    def rate(widths: tuple[int, ...], blocks: int) -> float:
-        trunk = CifarResNet(has_bfloat16(device), widths, blocks).to(device)
-        return rates({"one pass": _passes(trunk, views, (1, 0))}, PROBE_IMAGES, 1, device)[
-            "one pass"
-        ]
+    def rate(network: PixelNetwork, shape: tuple[object, ...], images: int) -> float:
+        trunk = network.build(has_bfloat16(device), PROBE_SIDE, *shape).to(device)
+        views = torch.rand(images, 3, PROBE_SIDE, PROBE_SIDE, device=device)
+        return rates({"one pass": _passes(trunk, views, (1, 0))}, images, 1, device)["one pass"]
 
     seconds = 0.0
     for job, count in rows.items():
         with_gradient, without = job.method_type.trunk_passes
         passes = images_seen(job, count) * (with_gradient + FORWARD_SHARE * without)
-        seconds += passes / rate(job.settings.widths, job.settings.blocks)
+        profile = profile_named(job.profile)
+        network = PIXEL_NETWORKS[str(profile.network)]
+        images = LIGHT_PROBE_IMAGES if profile.is_light else PROBE_IMAGES
+        seconds += passes / rate(network, network.shape(job.settings), images)
     return seconds
 
 

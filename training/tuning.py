@@ -109,14 +109,3 @@ def attempts(
     problem = cell_problem(cell.dataset, cell.epsilon, cell.rho, seed, hold_out=True)
     for job, tried in planned:
         yield attempt(job, tried, [problem], device)
-
-
-def trials(
-    cell: Cell,
-    methods: Sequence[str],
-    device: torch.device,
-    rates: Sequence[float] = LEARNING_RATES,
-) -> Iterator[tuple[str, float, float]]:
-    """`attempts` over learning rates alone: each method and rate, with its top-1."""
-    for found in attempts(cell, methods, device, {"learning_rate": rates}):
-        yield found.method, found.settings.learning_rate, found.accuracy

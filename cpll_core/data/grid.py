@@ -46,6 +46,12 @@ GRID = tuple(
     )
     for rho, epsilon in product(rhos, epsilons)
 )
+# The part of it that two CPU cores can train from pixels
+SMALL_GRID = (
+    *(cell for cell in GRID if cell.dataset == "fashion-mnist"),
+    Cell("cifar10", 0.5),
+    Cell("cifar10", 0.3, 100),
+)
 
 
 @dataclass(frozen=True)

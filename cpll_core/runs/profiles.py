@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from cpll_core.data.grid import GRID, SMALL_GRID, Cell
+
 FROZEN = {
     "milestones": (),
     "views": "shift",
@@ -13,8 +15,19 @@ FROZEN = {
     "queue": 1024,
     "key_momentum": 0.99,
 }
+SMALL = {
+    "milestones": (),
+    "views": "shift",
+    "widths": (32, 64),
+    "hidden": 128,
+    "weight_decay": 5e-4,
+    "queue": 512,
+    "key_momentum": 0.99,
+    "ramp_share": 0.25,
+}
 # Users' own sets are small, so an epoch is only a few steps.
 SMALL_DATA = {"epochs": 100, "batch_size": 64, "learning_rate": 0.01, "components": 0}
+SMALL_PICTURE_SETS = {"epochs": 100, "batch_size": 64, "learning_rate": 0.02}
 VECTORS = SMALL_DATA | {"weight_decay": 0.01, "hidden": 128}
 
 
@@ -28,14 +41,21 @@ class Profile:
 
     name: str
     description: str = ""
-    has_pixels: bool = False  # a ResNet learns from them, end to end
+    network: str | None = None  # that learns from pixels, end to end: see `PIXEL_NETWORKS`
     has_backbone: bool = False  # a small network learns from its cached features
     image_side: int | None = None  # that a user's pictures are scaled to; None for vectors
     is_default: bool = False  # for its kind of data, so its methods go by their bare names
     is_published: bool = False  # the network behind the paper's tables
     is_tuned: bool = False  # by `cpll-train tune`, for each group of cells
+    is_light: bool = False  # its steps are too short to gain from more threads or from compiling
+    grid: tuple[Cell, ...] = field(default=GRID, repr=False)  # what `cpll-train grid` trains
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
     small_data_settings: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
+
+    @property
+    def has_pixels(self) -> bool:
+        """Whether its network learns from pixels, end to end."""
+        return self.network is not None
 
     @property
     def takes_pictures(self) -> bool:
@@ -53,13 +73,25 @@ KNOWN_PROFILES = {
             image_side=128,
             is_default=True,
             is_tuned=True,
+            is_light=True,
             settings=FROZEN,
             small_data_settings=SMALL_DATA,
         ),
         Profile(
+            "small",
+            "a small convolutional network trained from scratch on pixels, not the paper's network",
+            network="convnet",
+            image_side=32,
+            is_tuned=True,
+            is_light=True,
+            grid=SMALL_GRID,
+            settings=SMALL,
+            small_data_settings=SMALL_PICTURE_SETS,
+        ),
+        Profile(
             "paper",
             "a CIFAR ResNet-18 trained from scratch",
-            has_pixels=True,
+            network="resnet",
             image_side=32,
             is_published=True,
         ),

@@ -17,12 +17,13 @@ import torch
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from cpll_core import draw_split, list_runs, load_run, save_run, training_cell
+from cpll_core import InputError, draw_split, list_runs, load_run, save_run, training_cell
 from cpll_core.files.storage import shipped_folder, user_runs_folder
 from cpll_core.runs import read_run
 from cpll_core.runs.catalog import scan_runs
 from training import commands, jobs, problems, slurm, workers
 from training.cli import main
+from training.loop import train
 from training.methods import METHODS
 
 OWN_METHOD = f"{Path(__file__).parents[2]}/examples/sixth_method.py:CandidateLikelihood"
@@ -41,6 +42,8 @@ def test_dry_run_lists_the_grid_and_trains_nothing(capsys):
         main(["grid", "--dry-run", "--dataset", "CIFAR10", "--rho", "1", "--seeds", "1", "2"]) == 0
     )
     assert "50 to train" in capsys.readouterr().out
+    assert main(["grid", "--dry-run", "--profile", "small"]) == 0
+    assert "35 to train" in capsys.readouterr().out
     assert not user_runs_folder().exists()
 
 
@@ -65,9 +68,8 @@ def test_finished_runs_are_skipped_unless_settings_differ(tiny_cifar, capsys):
 def test_shipped_runs_are_what_todays_settings_train():
     """Most were written before some of today's settings existed, and still count as finished."""
     for run in scan_runs().entries:
-        job = jobs.cell_job(
-            run.dataset, run.method, run.epsilon, run.rho, run.seed, candidates=run.candidates
-        )
+        identity = (run.dataset, run.method, run.epsilon, run.rho, run.seed, run.profile)
+        job = jobs.cell_job(*identity, candidates=run.candidates)
         assert job.is_finished(shipped_folder() / "runs"), job
 
 
@@ -173,6 +175,11 @@ def test_a_workers_death_fails_its_own_job_alone(tiny_cifar, faulty, monkeypatch
         (["grid", "--method", "pic"], "Unknown method 'pic'"),
         (["grid", "--epochs", "0"], "epochs must be above 0"),
         (["grid", "--slurm", "--workers", "2"], "--workers has no effect with --slurm"),
+        (["grid", "--slurm", "--device", "mps"], "--slurm asks for CUDA GPUs"),
+        (["grid", "--slurm", "--device", "gpu"], "Unknown device 'gpu'"),
+        (["grid", "--profile", "small", "--dataset", "cifar100"], "trains cells off the grid"),
+        (["grid", "--profile", "small", "--set", "blocks=1"], "only in paper"),
+        (["grid", "--method", "pico", "--set", "label_pace=0"], "label_pace must be above 0"),
         (["run", "--dataset", "cifar10", "--images", "."], "--images has no effect without"),
         (["run", "--dataset", "cifar10"], "Give --dataset and --epsilon"),
         (["run", "--dataset", "cifar100", "--candidates", "human"], "CIFAR-10 only"),
@@ -213,6 +220,49 @@ def test_slurm_tasks_survive_being_sent_and_requeued(tiny_cifar, monkeypatch, ca
     assert (len(own_runs()), asked["partition"], asked["gpus_per_node"]) == (4, "short", None)
 
 
+def test_a_slurm_task_that_cannot_use_its_gpu_stops(tiny_cifar, monkeypatch, caplog):
+    class Cluster:
+        def __init__(self, folder, max_num_timeout):
+            self.update_parameters = lambda **parameters: None
+
+        def submit_array(self, tasks):
+            submitted.extend(tasks)
+            raise RuntimeError("The tasks are run below.")
+
+    submitted = []
+    caplog.set_level("INFO")
+    monkeypatch.setattr("submitit.SlurmExecutor", Cluster)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr("training.devices.why_no_cuda", lambda: "the driver is too old")
+    command = ["run", "--dataset", "cifar10", "--epsilon", "0.1", "--method", "proden", "--slurm"]
+    main(command)
+    main([*command, "--device", "cpu"])
+    with_gpu, without = submitted
+    with pytest.raises(InputError, match="the driver is too old"):
+        with_gpu()
+    assert own_runs().empty
+    without()
+    assert "Device: cpu" in caplog.text
+
+
+def test_the_ceiling_is_trained_once_for_all_epsilons(tiny_cifar, monkeypatch, tmp_path):
+    def counted(*arguments, **options):
+        trainings.append(arguments[0].title)
+        return train(*arguments, **options)
+
+    trainings = []
+    monkeypatch.setattr(jobs, "train", counted)
+    command = ["grid", *QUICK, "--method", "supervised", "proden", "--epsilon"]
+    assert main([*command, "0.1", "0.9"]) == 0
+    assert trainings == ["Supervised", "PRODEN", "PRODEN"]
+    assert main([*command, "0.9", "--out", str(tmp_path / "alone")]) == 0
+    alone = read_run(next((tmp_path / "alone").rglob("*supervised*")))
+    shared = load_run("cifar10", "supervised", 0.9, source="user")
+    assert_array_equal(shared.probs, alone.probs)
+    assert main([*command, "0.3", "--learning-rate", "0.01"]) == 0
+    assert trainings.count("Supervised") == 3
+
+
 def test_own_vectors_keep_their_candidates_and_split(mat_file):
     assert main(["run", "--data", str(mat_file), "--epochs", "40", "--batch-size", "20"]) == 0
     assert len(own_runs()) == 5
@@ -250,7 +300,7 @@ def test_a_run_on_noisy_candidates_is_kept_apart_and_calibrates_on_its_own_kind(
     )
 
 
-@pytest.mark.parametrize("profile", ["frozen", "paper"])
+@pytest.mark.parametrize("profile", ["frozen", "small", "paper"])
 def test_own_images_without_labels(tiny_cifar, tmp_path, profile):
     for number in range(12):
         Image.new("RGB", (40, 30), ("red", "blue")[number % 2]).save(tmp_path / f"{number}.jpg")

@@ -1,10 +1,13 @@
 """What users are told about their machine. GPUs are played by torch's own queries, patched."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
 from cpll_core import InputError
 from training import devices
+from training.backbones import BACKBONES
 from training.cli import main
 
 DEFAULT_WHEEL = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]
@@ -14,6 +17,7 @@ OLDER_WHEEL = ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"]
 @pytest.fixture
 def no_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
 
 
 def old_driver():
@@ -21,21 +25,48 @@ def old_driver():
 
 
 @pytest.mark.parametrize(
-    ("is_mac", "has_cuda", "cause"),
+    ("has_cuda", "cause"),
     [
-        (True, False, "a Mac's GPU is not supported"),
-        (False, False, "is a CPU-only build"),
-        (False, True, "driver on your system is too old (found version 11040)."),
+        (False, "is built without it"),
+        (True, "driver on your system is too old (found version 11040)."),
     ],
 )
-def test_falling_back_to_the_cpu_says_why(no_gpu, monkeypatch, capsys, is_mac, has_cuda, cause):
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: is_mac)
+def test_falling_back_to_the_cpu_says_why(no_gpu, monkeypatch, capsys, has_cuda, cause):
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: has_cuda)
     monkeypatch.setattr(torch.cuda, "init", old_driver)
     assert main(["grid", "--dry-run"]) == 0
     assert cause in capsys.readouterr().out.partition("Device: cpu")[2]
     assert main(["grid", "--dry-run", "--device", "cpu"]) == 0
     assert cause not in capsys.readouterr().out
+
+
+def test_a_mac_uses_its_gpu_unless_told_otherwise(no_gpu, monkeypatch, capsys):
+    assert main(["grid", "--dry-run", "--device", "mps"]) == 1
+    assert "finds no Apple GPU" in capsys.readouterr().err
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert main(["grid", "--dry-run"]) == 0
+    assert capsys.readouterr().out.endswith("Device: mps (Apple GPU, float32).\n")
+    assert devices.choose_device("cpu").type == "cpu"
+    mps = devices.choose_device("MPS")
+    assert (devices.describe(mps), devices.has_float64(mps)) == ("mps", False)
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (torch.OutOfMemoryError("CUDA out of memory. Tried to allocate"), "ran out of memory"),
+        (RuntimeError("MPS backend out of memory"), "ran out of memory"),
+        (RuntimeError("CUDA error: unknown error"), "^CUDA error"),
+    ],
+)
+def test_a_full_gpu_is_not_blamed_on_the_download(error, cause):
+    class TooLarge(torch.nn.Module):
+        def to(self, device):
+            raise error
+
+    backbone = replace(BACKBONES["resnet18"], build=lambda weights: TooLarge())
+    with pytest.raises((InputError, RuntimeError), match=cause):
+        backbone.load(torch.device("cuda", 0))
 
 
 def test_the_paper_profile_on_a_cpu_comes_with_an_estimate(no_gpu, monkeypatch, capsys):
@@ -45,7 +76,11 @@ def test_the_paper_profile_on_a_cpu_comes_with_an_estimate(no_gpu, monkeypatch, 
     main(command.split())
     assert "a run takes about 13 days" in capsys.readouterr().out
     main([*command.split(), "--epochs", "1", "--subset", "100"])
-    assert "meant for a GPU" not in capsys.readouterr().out
+    assert "a run takes" not in capsys.readouterr().out
+    main(command.replace("paper", "small").split())
+    notice = capsys.readouterr().out
+    assert "a run takes" in notice
+    assert "meant for a GPU" not in notice
 
 
 @pytest.mark.parametrize(
@@ -83,3 +118,4 @@ def test_compiling_is_left_out_where_it_does_not_work(monkeypatch, caplog):
     monkeypatch.setattr(devices, "why_not_compile", lambda device: None)
     assert devices.should_compile(None, "paper", gpu)
     assert not devices.should_compile(None, "frozen", gpu)
+    assert not devices.should_compile(None, "small", gpu)

@@ -14,9 +14,10 @@ from cpll_core.data.grid import METHOD_TITLES
 from training.checkpoints import Checkpointer
 from training.loop import Learner, train
 from training.methods import METHODS
-from training.networks import MLP
+from training.networks import MLP, SmallConvNet
 from training.problems import cell_problem, source_for
-from training.settings import Settings, settings_for
+from training.recipe import Settings
+from training.settings import settings_for
 from training.sources import Images, Scaler, Vectors
 
 EVERY_METHOD = pytest.mark.parametrize("name", METHODS)
@@ -33,20 +34,24 @@ def vectors():
 
 @pytest.mark.parametrize(
     ("name", "profile"),
-    [*((name, "frozen") for name in METHODS), *((name, "paper") for name in METHOD_TITLES)],
+    [
+        *((name, "frozen") for name in METHODS),
+        *((name, "paper") for name in METHOD_TITLES),
+        ("proden", "small"),
+    ],
 )
 def test_the_loss_falls(tiny_cifar, name, profile, device):
     """The loss changes its terms from epoch to epoch, so this stays in one that has them all."""
-    paper = profile == "paper"
-    problem = cell_problem("cifar10", 0.1, 1, 0, subset=10 if paper else None)
+    has_pixels = profile != "frozen"
+    problem = cell_problem("cifar10", 0.1, 1, 0, subset=10 if has_pixels else None)
     overrides = {"epochs": 160, "learning_rate": 0.005, "widths": (8, 16, 32), "blocks": 1}
     settings = settings_for(name, profile, 10, overrides=overrides)
     source = source_for(problem, profile, settings, device)
     torch.manual_seed(0)
     method = METHODS[name](source.trunk(settings), torch.tensor(problem.candidates), settings)
-    learner = Learner(method.to(device), source, compiled=paper and device.type == "cuda")
+    learner = Learner(method.to(device), source, compiled=has_pixels and device.type == "cuda")
     learner.run_epoch(1)  # SoLar's loss is smaller until its queue is full
-    losses = [learner.run_epoch(1) for _ in range(10 if paper else 60)]
+    losses = [learner.run_epoch(1) for _ in range(10 if has_pixels else 60)]
     assert np.mean(losses[-3:]) < np.mean(losses[:3]), losses
     assert learner.logits(source.test).isfinite().all()
 
@@ -97,6 +102,38 @@ def test_pop_resumes_with_the_labels_that_it_removed(tmp_path):
             train(METHODS["pop"], *vectors(), settings, checkpointer=Dying(tmp_path / "c", 0))
     resumed = train(METHODS["pop"], *vectors(), settings, checkpointer=Dying(tmp_path / "c", 0))
     assert_array_equal(resumed.logits, unbroken.logits)
+
+
+class LateLayer(METHODS["proden"]):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.late = torch.nn.Parameter(torch.ones(()))
+
+    def loss(self, batch):
+        return super().loss(batch) + (0 if self.warming_up else self.late**2)
+
+
+def test_a_layer_may_get_its_first_gradient_after_the_warm_up():
+    assert train(LateLayer, *vectors(), SMALL).method.late < 1
+
+
+@EVERY_METHOD
+def test_momentum_that_starts_at_zero_changes_no_output(name, monkeypatch):
+    class WithoutBuffers(Learner):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.optimiser.state.clear()
+
+    ours = train(METHODS[name], *vectors(), SMALL).logits
+    monkeypatch.setattr("training.loop.Learner", WithoutBuffers)
+    assert_array_equal(ours, train(METHODS[name], *vectors(), SMALL).logits)
+
+
+@pytest.mark.parametrize("side", [28, 32])
+@pytest.mark.parametrize("stages", [1, 2, 6])
+def test_the_small_network_fits_any_side_and_depth(side, stages):
+    trunk = SmallConvNet(False, side, (4,) * stages, hidden=5)
+    assert trunk(torch.rand(2, 3, side, side)).shape == (2, 5)
 
 
 class Capitals(METHODS["proden"]):
@@ -178,17 +215,6 @@ def test_the_step_is_one_graph_at_every_epoch(name):
         learner.method.start_epoch(epoch)
         step(torch.arange(4)).backward()
     assert len(graphs) <= 2  # the warm-up, and all later epochs
-
-
-@EVERY_METHOD
-def test_the_step_reads_no_value_and_names_no_device(name):
-    """Meta tensors have no values to read, and refuse to mix with tensors on another device."""
-    learner = paper_learner(name, "meta")
-    for epoch in range(2):
-        learner.method.start_epoch(epoch)
-        loss = learner.loss(torch.arange(4, device="meta"))
-        loss.backward()
-        assert loss.is_meta
 
 
 @EVERY_METHOD

@@ -12,7 +12,8 @@ from torchvision.models import resnet18
 from training.methods import METHODS, Batch, pico, records, solar
 from training.methods.parts import Mixup, Queue, cross_entropy, select
 from training.networks import CifarResNet
-from training.settings import Settings, settings_for
+from training.recipe import Settings
+from training.settings import settings_for
 
 P = tensor([[0.5, 0.3, 0.2]])
 Y = [[1, 1, 0]]
@@ -96,6 +97,13 @@ class TestPico:
         method.retention.fill_(0.9)
         method.move_confidence(FIRST, tensor([[0.1, 0.4, 0.9]]))
         close(method.confidence, [[0.45, 0.55, 0]])
+
+    @pytest.mark.parametrize(("pace", "retention"), [(1.0, 0.95), (2.0, 0.9025)])
+    def test_a_pace_makes_each_move_count_as_several(self, pace, retention):
+        method = transparent("pico", Y)
+        method.own.label_pace = pace
+        method.start_epoch(1)
+        close(method.retention, retention)
 
     def test_prototypes(self):
         before, z = tensor([[1.0, 0], [0, 0], [0, 0]]), tensor([[0.0, 1], [0.6, 0.8]])

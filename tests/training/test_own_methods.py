@@ -146,7 +146,7 @@ def test_a_bug_is_shown_with_its_line(train, mine, caplog):
         ("run --set learning-rate=nan", "takes a number"),
         ("run --set epochs=2 --epochs 3", "several values"),
         ("run --method pop --set window=0", "window must be above 0"),
-        ("run --set widths=8,16", "no effect in the vectors profile, only in paper"),
+        ("run --set widths=8,16", "no effect in the vectors profile, only in small and paper"),
         ("run --method proden --mixup", "mixup has no effect on proden"),
         ("run --partition short", "--partition has no effect without --slurm"),
         ("run --encoding utf-8", "--encoding has no effect on a .mat file"),

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from training.methods import Batch, Method
 from training.networks import MLP
-from training.settings import Settings
+from training.recipe import Settings
 
 ROWS = 1024
 FEATURES = 32

@@ -15,7 +15,7 @@ from cpll_core.seeding import stream
 from training.checkpoints import Checkpointer, Progress
 from training.loop import Learner
 from training.methods import Method
-from training.settings import Settings
+from training.recipe import Settings
 from training.sources import Images
 
 DATASET = "fashion-mnist"

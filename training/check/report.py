@@ -20,7 +20,8 @@ from training.jobs import cell_job
 from training.lookup import NamedMethod, explain, find_method
 from training.loop import Learner
 from training.planning import plan, training_rows
-from training.settings import Overrides, settings_for
+from training.recipe import Overrides
+from training.settings import settings_for
 from training.sources import CachedViews
 from training.speed import bare_step, duration_text, images_seen, our_step, rates
 
@@ -53,7 +54,8 @@ ON_CPU: Overrides = SHORT_RUN | {
     "widths": (8, 16, 32),
     "blocks": 1,
 }
-SIZES = {"cuda": Size(9000, ON_GPU, ON_GPU), "cpu": Size(1500, ON_CPU, {"batch_size": 16})}
+SHORT_CHECK = Size(1500, ON_CPU, {"batch_size": 16})
+SIZES = {"cuda": Size(9000, ON_GPU, ON_GPU), "mps": SHORT_CHECK, "cpu": SHORT_CHECK}
 
 
 def _speeds(learner: Learner, compiled: bool) -> dict[str, float]:

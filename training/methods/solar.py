@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 import torch
 from torch import Tensor
 
+from training.devices import has_float64
 from training.methods.base import Batch, Method
 from training.methods.parts import (
     Mixup,
@@ -14,6 +15,7 @@ from training.methods.parts import (
     among_candidates,
     cross_entropy,
     mean_over,
+    one_hot,
     select,
 )
 from training.networks import Trunk
@@ -29,14 +31,16 @@ def sinkhorn(beliefs: Tensor, prior: Tensor) -> Tensor:
     """Scale the cubed beliefs so that rows sum to 1 and column means approach the prior.
 
     Rows and columns of zeros take no part. The usual factor 1/rows cancels, and is left out.
+    The cubes need float64, so the CPU does the work for a device that lacks it.
     """
-    kernel = beliefs.double() ** 3
-    prior = prior.double().clamp_min(1e-8)
+    device = beliefs.device if has_float64(beliefs.device) else torch.device("cpu")
+    kernel = beliefs.to(device).double() ** 3
+    prior = prior.to(device).double().clamp_min(1e-8)
     u = torch.ones_like(kernel[:, 0])
     for _ in range(ITERATIONS):
         v = (prior / (u @ kernel)).nan_to_num(posinf=0.0)
         u = (kernel @ v).reciprocal().nan_to_num(posinf=0.0)
-    return u[:, None] * kernel * v
+    return (u[:, None] * kernel * v).to(beliefs.dtype).to(beliefs.device)
 
 
 def shortened_rate(rate: float, reference_epochs: float, epochs: int) -> float:
@@ -68,7 +72,10 @@ class Solar(Method):
     def __init__(self, trunk: Trunk, candidates: Tensor, settings: Settings) -> None:
         super().__init__(trunk, candidates, settings)
         self.ramp = Ramp(settings.share(settings.ramp_share), settings.final_selection)
-        self.queue = Queue(min(settings.queue, self.rows), torch.zeros(self.classes).double())
+        precision = torch.float64 if has_float64(candidates.device) else torch.float32
+        self.queue = Queue(
+            min(settings.queue, self.rows), torch.zeros(self.classes, dtype=precision)
+        )
         self.register_buffer("prior", torch.full((self.classes,), 1 / self.classes))
         self.prior_rate = shortened_rate(
             settings.prior_rate, settings.prior_share * REFERENCE_EPOCHS, self.stages(settings)[0]
@@ -100,7 +107,7 @@ class Solar(Method):
         """Pseudo-labels train the reliable rows, and the confidence trains the others."""
         logits = self(batch.weak)
         candidates = self.candidates[batch.index]
-        beliefs = logits.detach().double().softmax(1) * candidates
+        beliefs = logits.detach().to(self.queue.rows.dtype).softmax(1) * candidates
         normalised = among_candidates(logits, candidates).softmax(1)
         plain = cross_entropy(self.confidence[batch.index], logits)
         if self.warming_up:
@@ -123,4 +130,4 @@ class Solar(Method):
     def end_epoch(self, training_logits: Callable[[], Tensor]) -> None:
         """Move the prior towards the classes that the model now picks."""
         labels = among_candidates(training_logits(), self.candidates).argmax(1)
-        self.prior.lerp_(labels.bincount(minlength=self.classes) / self.rows, self.prior_rate)
+        self.prior.lerp_(one_hot(labels, self.classes).sum(0) / self.rows, self.prior_rate)
