@@ -50,7 +50,9 @@ def read_sheets(path: Path) -> dict[str, CalamineSheet]:
             if member := archive.testzip():
                 raise zipfile.BadZipFile(f"{member} is damaged")
         book = CalamineWorkbook.from_path(path)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        }
     except InputError:
         raise
     except (*ZIP_DAMAGE, CalamineError) as error:
