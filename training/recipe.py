@@ -12,6 +12,16 @@ from training.networks import PIXEL_NETWORKS
 
 Overrides = dict[str, Any]
 
+POSITIVE_SETTINGS = (
+    "epochs",
+    "batch_size",
+    "learning_rate",
+    "hidden",
+    "queue",
+    "blocks",
+    "label_pace",
+)
+
 
 def added(default: Any) -> Any:
     """A field that earlier releases lacked. `default` must do what they did."""
@@ -60,11 +70,13 @@ class Settings:
     blocks: int = added(2)
     # The hidden layer of the vectors profile, which is linear without it
     relu: bool = added(False)
+    # PiCO and CWE move a row's confidence once in an epoch. Each move counts as this many.
+    label_pace: float = added(1.0)
     # Those of the method's `own_settings` that are not at their default, as (name, value)
     own: tuple[tuple[str, Any], ...] = added(())
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "learning_rate", "hidden", "queue", "blocks"):
+        for name in POSITIVE_SETTINGS:
             if not 0 < getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be above 0, not {getattr(self, name)}.")
         for name in ("weight_decay", "components"):
@@ -117,6 +129,8 @@ UNDAMPED: Overrides = {
 }
 LIGHTLY_DAMPED: Overrides = {"weight_decay": 1e-4, "dropout": 0.1}  # for methods with hard labels
 DAMPED: Overrides = {"batch_size": 256, "weight_decay": 1e-3, "dropout": 0.1}  # as at small ε
+# In a few epochs, a network that leaves out its hardest rows never learns them.
+SELECT_ALL: Overrides = {"final_selection": 1.0}
 
 # The groups of cells that share tuned settings, and where every method starts in each. At large
 # ε, that is PRODEN's budget.

@@ -23,7 +23,8 @@ SMALL = {
     "weight_decay": 5e-4,
     "queue": 512,
     "key_momentum": 0.99,
-    "ramp_share": 0.25,
+    "ramp_share": 1.0,
+    "label_pace": 3.0,
 }
 # Users' own sets are small, so an epoch is only a few steps.
 SMALL_DATA = {"epochs": 100, "batch_size": 64, "learning_rate": 0.01, "components": 0}

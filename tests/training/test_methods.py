@@ -1,6 +1,7 @@
 """Each method against worked values, and its vectorised parts against naive loops."""
 
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -101,7 +102,7 @@ class TestPico:
     @pytest.mark.parametrize(("pace", "retention"), [(1.0, 0.95), (2.0, 0.9025)])
     def test_a_pace_makes_each_move_count_as_several(self, pace, retention):
         method = transparent("pico", Y)
-        method.own.label_pace = pace
+        method.settings = replace(method.settings, label_pace=pace)
         method.start_epoch(1)
         close(method.retention, retention)
 
@@ -290,6 +291,12 @@ class TestCwe:
         method = transparent("cwe", Y)
         close(method.loss(Batch(FIRST, P.log(), P.log())), 2 * 0.94856)
         close(method.confidence, [[0.575, 0.425, 0]])
+
+    def test_a_pace_makes_each_move_count_as_several(self):
+        method = transparent("cwe", Y)
+        method.settings = replace(method.settings, label_pace=2.0)
+        method.loss(Batch(FIRST, P.log(), P.log()))
+        close(method.confidence, [[0.605, 0.395, 0]])
 
     def test_main_loss_of_one_row(self):
         """Alone in its batch, the row is selected and is its own mixup partner."""

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from training.methods.base import Batch, Method
 from training.methods.parts import Mixup, Ramp, among_candidates, cross_entropy, mean_over, select
 from training.networks import Trunk
-from training.recipe import Settings
+from training.recipe import SELECT_ALL, Settings
 
 CONFIDENCE_RATE = 0.6
 SCARCE_SHARE = 0.1  # of the commonest class's candidate count; every class of the grid has more
@@ -25,13 +25,14 @@ class Cwe(Method):
 
     title = "CWE"
     trunk_passes = (4, 0)
-    reads = ("ramp_share", "final_selection")
+    reads = ("ramp_share", "final_selection", "label_pace")
     paper_settings: ClassVar = {"milestones": (0.875,)}
     tuned_settings: ClassVar = {
         "few classes, ε from 0.7": {"epochs": 15},
         "few classes, ε from 0.8": {"epochs": 45},
         "many classes": {"learning_rate": 0.4},
         "many classes, ε from 0.5": {"ramp_share": 1.0},
+        "pixels": SELECT_ALL,
         "vectors": {"learning_rate": 0.03},  # its loss has more terms, and explodes at 0.1
     }
 
@@ -116,5 +117,6 @@ class Cwe(Method):
             tail_loss = self._reliable_loss(self.tail, tail, targets, even, *views)
             loss = loss + self.ramp.eta * (head_loss + tail_loss)
         belief = among_candidates(tail, candidates).softmax(1)
-        self.confidence[batch.index] = torch.lerp(confidence, belief, CONFIDENCE_RATE)
+        rate = 1 - (1 - CONFIDENCE_RATE) ** self.settings.label_pace
+        self.confidence[batch.index] = torch.lerp(confidence, belief, rate)
         return loss

@@ -1,14 +1,12 @@
 """PiCO (Wang et al., ICLR 2022): contrastive embeddings, and prototypes that pick the label."""
 
 import copy
-from types import SimpleNamespace
 from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cpll_core.errors import InputError
 from training.methods.base import Batch, Method
 from training.methods.parts import Queue, among_candidates, cross_entropy, one_hot
 from training.networks import Trunk
@@ -62,16 +60,11 @@ def label_loss(
 
 
 class Pico(Method):
-    """A classifier and an embedding on one trunk, with a lagging copy for the keys.
-
-    A row's confidence moves once in an epoch, by little, which suits 800 epochs. On a short
-    schedule, `label_pace` makes each move count as that many.
-    """
+    """A classifier and an embedding on one trunk, with a lagging copy for the keys."""
 
     title = "PiCO"
     trunk_passes = (1, 1)
-    reads = ("queue", "key_momentum")
-    own_settings: ClassVar = {"label_pace": 1.0}
+    reads = ("queue", "key_momentum", "label_pace")
     paper_settings: ClassVar = {"views": "crop"}
     tuned_settings: ClassVar = {
         "few classes, ε from 0.7": SMALL_STEPS | {"epochs": 15},
@@ -100,17 +93,11 @@ class Pico(Method):
         self.register_buffer("prototypes", torch.zeros(self.classes, EMBEDDING))
         self.register_buffer("retention", torch.zeros(()))
 
-    @classmethod
-    def check_own(cls, own: SimpleNamespace) -> None:
-        """At a pace of 0, the confidence would never move."""
-        if own.label_pace <= 0:
-            raise InputError(f"label_pace must be above 0, not {own.label_pace}.")
-
     def start_epoch(self, epoch: int) -> None:
         """Lower φ, the share of its confidence that a row keeps in a step."""
         super().start_epoch(epoch)
         retention = 0.95 - 0.15 * (epoch - 1) / self.settings.epochs
-        self.retention.fill_(retention**self.own.label_pace)
+        self.retention.fill_(retention**self.settings.label_pace)
 
     @torch.no_grad()
     def follow_with_key_network(self) -> None:

@@ -19,7 +19,7 @@ from training.methods.parts import (
     select,
 )
 from training.networks import Trunk
-from training.recipe import DAMPED, LIGHTLY_DAMPED, Settings
+from training.recipe import DAMPED, LIGHTLY_DAMPED, SELECT_ALL, Settings
 
 ITERATIONS = 50
 CONFIDENT = 0.99
@@ -65,6 +65,7 @@ class Solar(Method):
         "few classes, ε from 0.8": LIGHTLY_DAMPED | {"epochs": 30, "ramp_share": 1.0},
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes, ε from 0.5": {"learning_rate": 1.0, "ramp_share": 1.0},
+        "pixels": SELECT_ALL,
     }
 
     prior: Tensor

@@ -1,5 +1,7 @@
 """The ceiling: the same network and loop, on true labels. It is no PLL method."""
 
+from typing import ClassVar
+
 from torch import Tensor
 
 from training.methods.base import Batch, Method
@@ -13,6 +15,8 @@ class Supervised(Method):
     uses_strong_view = False
     trunk_passes = (1, 0)
     sees_labels = True
+    # About as many passes through the trunk as the paper's five take on average
+    tuned_settings: ClassVar = {"pixels": {"epochs": 30}}
 
     def loss(self, batch: Batch) -> Tensor:
         """Plain cross-entropy."""
