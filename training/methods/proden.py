@@ -19,6 +19,7 @@ class Proden(Method):
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes, ε from 0.5": {"learning_rate": 1.0},
         "many classes, long-tailed": {"learning_rate": 0.4},
+        "pixels": {"learning_rate": 0.5},
     }
 
     def loss(self, batch: Batch) -> Tensor:
