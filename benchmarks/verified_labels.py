@@ -93,7 +93,7 @@ def one_draw(case: Case, population: SetCurves, sets: np.ndarray, draw: int) -> 
         "sure": Calibration(scored, candidates, rule="verified", labels=labels, confidence=0.95),
     }
     if draw < LABEL_FREE_DRAWS:
-        calibrations["oracle"] = Calibration(scored, singletons(case.labels[rows], scored.classes))
+        calibrations["oracle"] = Calibration(scored, candidates, labels=case.labels[rows])
         calibrations |= {r: Calibration(scored, candidates, rule=r) for r in ("cp-pll", "debiased")}
     found = {}
     for name, calibration in calibrations.items():
@@ -136,7 +136,7 @@ def label_free_table() -> None:
     records = []
     for epsilon, alpha, score in product((0.1, 0.5, 0.9), (0.02, 0.1), ("aps", "lac")):
         run = load_run("cifar10", "proden", epsilon)
-        oracle = Calibration(run.probs, singletons(run.labels, run.classes), score)
+        oracle = Calibration(run.probs, singletons(run.labels, run.classes), score, "worst-case")
         sets = oracle.predictor(alpha).predict(run.probs)
         truth = hits(sets, run.labels).mean()
         for size, draw in product((20, 50, 200), range(DRAWS)):

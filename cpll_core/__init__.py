@@ -3,7 +3,7 @@
 from cpll_core.comparison.contribute import save_run, training_cell
 from cpll_core.conformal.auditing import Audit, audit
 from cpll_core.conformal.band import claimed_band
-from cpll_core.conformal.calibration import Calibration, calibrate, sweep
+from cpll_core.conformal.calibration import Calibration
 from cpll_core.conformal.classifier import SetClassifier
 from cpll_core.conformal.flips import check_uniform_flips
 from cpll_core.conformal.metrics import (
@@ -13,7 +13,9 @@ from cpll_core.conformal.metrics import (
     set_metrics,
 )
 from cpll_core.conformal.narrowing import Narrowed, narrow
+from cpll_core.conformal.options import CalibrationOptions
 from cpll_core.conformal.predictor import Predictor, load_predictor
+from cpll_core.conformal.procedure import calibrate, sweep
 from cpll_core.conformal.reliability import probability_metrics, reliability
 from cpll_core.conformal.sampling import coverage_range, labels_needed
 from cpll_core.conformal.scores import Score, tail_masses
@@ -38,6 +40,7 @@ __all__ = [
     "AssumptionWarning",
     "Audit",
     "Calibration",
+    "CalibrationOptions",
     "CalibrationWarning",
     "InputError",
     "Narrowed",

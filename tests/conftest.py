@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cpll_core import Outputs
+from cpll_core import Outputs, instance_dependent_candidates, uniform_candidates
 from cpll_core.data import DATASETS, canonical_order, digest
 from cpll_core.data.human import HUMAN_LABELS, VOTES
 from cpll_core.files.storage import shipped_folder
@@ -60,6 +60,20 @@ def miniature(monkeypatch, rng):
 def outputs(simulate):
     probs, labels = simulate(1000)
     return Outputs(probs=probs, labels=labels, class_names=tuple("abcdef"))
+
+
+@pytest.fixture(params=["debiased", "worst-case", "assisted"])
+def own_outputs(request, simulate):
+    """The rule that the default should take, and a user's outputs that call for it."""
+    probs, labels = simulate(1500, 5)
+    candidates = instance_dependent_candidates(labels, probs, 0.3)
+    if request.param == "debiased":
+        candidates = uniform_candidates(labels, 5, 0.2)
+    known = np.where((np.arange(1500) < 200) & (request.param == "assisted"), labels, -1)
+    names = ("ash", "elm", "fir", "oak", "yew")
+    return request.param, Outputs(
+        probs=probs, labels=known, class_names=names, candidates=candidates
+    )
 
 
 @pytest.fixture

@@ -36,9 +36,11 @@ def test_the_readmes_code_prints_a_short_audit(capsys):
 
 def test_charts_of_own_arrays_hold_the_librarys_sizes(outputs):
     candidates = cpll_core.uniform_candidates(outputs.labels, outputs.classes, 0.3)
-    size, _ = own_figures(outputs.probs, candidates, outputs.labels, score="lac", splits=1)
+    size, _ = own_figures(outputs.probs, candidates, outputs.labels, splits=1)
     split = cpll_core.draw_split(dataclasses.replace(outputs, candidates=candidates))
-    sets = cpll_core.calibrate(split.probs, split.candidates, 0.2, "lac").predict(split.test_probs)
+    sets = cpll_core.calibrate(split.probs, split.candidates, 0.2, labels=split.labels).predict(
+        split.test_probs
+    )
     (line,) = [trace for trace in size.data if trace.name == "Your model"]
     assert np.interp(0.2, line.x, line.y) == pytest.approx(sets.sum(axis=1).mean(), abs=1e-3)
     with pytest.raises(cpll_core.InputError):
@@ -56,4 +58,5 @@ def test_an_exported_name_has_a_short_signature_and_documents_each_parameter(nam
     assert len(str(signature)) < 700
     if inspect.isclass(exported):
         documentation += inspect.getdoc(exported.__init__)
+        documentation += "".join(base.__doc__ for base in exported.__bases__)
     assert [word for word in signature.parameters if word not in documentation] == []

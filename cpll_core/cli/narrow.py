@@ -19,7 +19,6 @@ from cpll_core.trials.narrowed import (
     narrow_outputs,
     narrowed_summary,
     narrowed_table,
-    narrowed_warnings,
 )
 
 
@@ -45,5 +44,5 @@ def _narrow(arguments: Namespace) -> None:
             "Look at the first rows again, and write their labels under 'correction'. "
             f"`cpll-train fit ... --corrections {arguments.out or 'TABLE'}` trains on them."
         )
-    warnings = [*file_warnings(outputs), *narrowed_warnings(outputs, narrowed)]
-    print(*lines, *(f"warning: {message}" for message in warnings), sep="\n", file=sys.stderr)
+    warnings = [f"warning: {message}" for message in file_warnings(outputs)]
+    print(*lines, *warnings, sep="\n", file=sys.stderr)

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from cpll_core.conformal.options import OPTION_NAMES
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORE_SETTINGS, SCORES, Score, score_kind
 from cpll_core.conformal.temperature import check_temperature
@@ -22,13 +23,11 @@ from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import ORACLE, Setup
 
 RULE_HELP = (
-    "default: cp-pll, or assisted with --verified. All but verified and assisted need the truth "
-    "among the candidates"
+    "default: %(default)s. auto takes the best rule whose assumptions it can check, and cp-pll is "
+    "the paper's"
 )
-PER_CLASS_HELP = (
-    "one threshold per class. Only --rule verified then promises 1 - alpha for each class; cp-pll "
-    "promises nothing for any"
-)
+SCORE_HELP = "default: %(default)s. aps is the paper's"
+PER_CLASS_HELP = "one threshold per class, and 1 - alpha for each; needs verified labels"
 COLUMN_FLAGS: dict[str, tuple[str, Any]] = {
     "--id-column": ("id", 1),
     "--label-column": ("label", 1),
@@ -91,13 +90,13 @@ def add_command(
     return parser
 
 
-def add_procedure(parser: ArgumentParser) -> None:
-    """Add the flags that `setup_from` reads, and `--alpha`."""
+def add_procedure(parser: ArgumentParser, usual: Setup) -> None:
+    """Add the flags that `setup_from` reads, and `--alpha`. `usual` has the score and the rule."""
     add = parser.add_argument
     add("--alpha", type=float, default=0.1, help="the error rate (default 0.1)")
-    add("--score", type=str.lower, choices=list(SCORES), default="aps")
-    add("--rule", type=str.lower, choices=[*RULES, ORACLE], help=RULE_HELP)
-    add("--confidence", type=float, help="with --rule verified: reach 1 - alpha this surely")
+    add("--score", type=str.lower, choices=list(SCORES), default=usual.score, help=SCORE_HELP)
+    add("--rule", type=str.lower, choices=[*RULES, ORACLE], default=usual.rule, help=RULE_HELP)
+    add("--confidence", type=float, help="with verified labels: reach 1 - alpha this surely")
     add("--penalty", type=float, help="λ of raps (default 0.01) and saps (0.2)")
     add("--free-ranks", type=int, default=1, help="k_reg of raps")
     add("--keep-top", action="store_true", help="put the likeliest label in every set")
@@ -107,7 +106,7 @@ def add_procedure(parser: ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="fixes the split and every random draw")
 
 
-def setup_from(arguments: Namespace, default_rule: str = "cp-pll", **more: Any) -> Setup:
+def setup_from(arguments: Namespace, **more: Any) -> Setup:
     """The setup that the flags of `add_procedure` describe, with `more` of its fields."""
     score = Score(arguments.score, arguments.penalty, arguments.free_ranks)
     for setting in SCORE_SETTINGS:
@@ -115,17 +114,9 @@ def setup_from(arguments: Namespace, default_rule: str = "cp-pll", **more: Any) 
         if score.name not in takers:
             flag = f"--{setting.replace('_', '-')}"
             refuse_unused(arguments, [flag], f"it is for --score {' or '.join(takers)}")
-    return Setup(
-        score,
-        arguments.rule or default_rule,
-        arguments.keep_top,
-        arguments.class_conditional,
-        seed=arguments.seed,
-        confidence=arguments.confidence,
-        temperature=check_temperature(arguments.temperature),
-        offsets=arguments.offsets,
-        **more,
-    )
+    options = {name: getattr(arguments, name) for name in OPTION_NAMES}
+    options |= {"score": score, "temperature": check_temperature(arguments.temperature)}
+    return Setup(**options, **more)
 
 
 def add_file(parser: ArgumentParser) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cpll_core.checks import UNKNOWN
 from cpll_core.cli.options import (
     COLUMN_FLAGS,
     add_command,
@@ -24,14 +23,12 @@ from cpll_core.cli.options import (
 from cpll_core.conformal.predictor import load_predictor
 from cpll_core.conformal.reliability import PROBABILITY_METRICS
 from cpll_core.readers.description import describe, file_warnings
-from cpll_core.runs.outputs import Outputs
-from cpll_core.trials.evaluation import Trial
+from cpll_core.trials.evaluation import ORACLE, Setup, Trial
 from cpll_core.trials.predictions import named_predictor, rounding_warning, sets_table
 from cpll_core.trials.report import evaluation_report, trial_warnings, unknown_coverage
 from cpll_core.trials.splits import DEFAULT_EPSILON, default_epsilon
 
 WITH_A_PREDICTOR = ("--predictor", "--out", "--label-base", "--logits", "--encoding", *COLUMN_FLAGS)
-FOLDER_SCORE = "lac"  # as in `cpll-train predict`
 
 
 def add_commands(commands: Any) -> None:
@@ -43,7 +40,7 @@ def add_commands(commands: Any) -> None:
     for parser in (evaluate, predict):
         add = parser.add_argument
         add_file(parser)
-        add_procedure(parser)
+        add_procedure(parser, Setup())
         add("--epsilon", type=float, help=f"draws candidates if there are none ({DEFAULT_EPSILON})")
         add("--verified", type=Path, metavar="SHEET", help="a filled sheet from `cpll verify`")
         add("--save", type=Path, metavar="JSON", help="save the predictor")
@@ -63,13 +60,6 @@ def _inputs(arguments: Namespace) -> list[Path | None]:
     return [*files_in_use(arguments), arguments.verified]
 
 
-def _default_rule(arguments: Namespace, outputs: Outputs) -> str:
-    has_own_sheet = arguments.file.is_dir() and (outputs.labels != UNKNOWN).any()
-    if not (arguments.verified or has_own_sheet):
-        return "cp-pll"
-    return "assisted" if arguments.confidence is None else "verified"
-
-
 def _calibrated(arguments: Namespace) -> Trial:
     outputs = outputs_from(arguments, arguments.verified)
     epsilon = arguments.epsilon
@@ -77,10 +67,7 @@ def _calibrated(arguments: Namespace) -> Trial:
         refuse_unused(arguments, ["--epsilon"], "the rows have their own candidates")
     if epsilon is None:
         epsilon = default_epsilon(outputs)
-    if arguments.file.is_dir() and "--score" not in arguments.given:
-        arguments.score = FOLDER_SCORE
-    rule = _default_rule(arguments, outputs)
-    return Trial(outputs, setup_from(arguments, rule, epsilon=epsilon))
+    return Trial(outputs, setup_from(arguments, epsilon=epsilon))
 
 
 def _threshold(report: dict[str, Any]) -> str:
@@ -104,13 +91,11 @@ def _evaluate(arguments: Namespace) -> None:
     if lead := unknown_coverage(trial, arguments.alpha):
         print(lead, end="\n\n", flush=True)
     _warn([message for message in report["warnings"] if message != lead])
-    drawn = (
-        "from the file" if report["epsilon"] is None else f"drawn at epsilon {report['epsilon']:g}"
-    )
     lines = {
         "procedure": "{score}, {rule}, alpha {alpha:g}, seed {seed}".format(**report),
+        "why": trial.calibration.choice(arguments.alpha).explanation,
         "rows": "{calibration_rows:,} to calibrate, {test_rows:,} to test".format(**report),
-        "candidates": drawn,
+        "candidates": _candidates_line(trial),
         "threshold": _threshold(report),
     }
     if report["temperature"]:
@@ -122,7 +107,15 @@ def _evaluate(arguments: Namespace) -> None:
         )
     lines |= _measured_lines(report)
     lines["promise"] = report["promise"]
-    print(*describe(trial.outputs), "", *(f"{k:11} {v}" for k, v in lines.items()), sep="\n")
+    shown = [f"{name:11} {text}" for name, text in lines.items() if text]
+    print(*describe(trial.outputs), "", *shown, sep="\n")
+
+
+def _candidates_line(trial: Trial) -> str:
+    if trial.split.epsilon is None:
+        return "from the file"
+    drawn = f"drawn at epsilon {trial.split.epsilon:g}"
+    return f"{drawn}, but they do not act on the sets" if trial.epsilon is None else drawn
 
 
 def _interval_text(audit: dict[str, Any]) -> str:
@@ -173,18 +166,24 @@ def _predict(arguments: Namespace) -> None:
     else:
         trial = _calibrated(arguments)
         outputs = trial.outputs
+        if trial.epsilon is None:
+            refuse_unused(arguments, ["--epsilon"], "the true labels calibrate, and no candidates")
+        if not trial.setup.sees_labels(outputs) and trial.setup.rule != ORACLE:
+            refuse_unused(arguments, ["--verified"], f"the rule {trial.setup.rule} sees no label")
         _warn(trial_warnings(trial, arguments.alpha))
         predictor = named_predictor(trial, arguments.alpha)
         table = sets_table(predictor, outputs, trial)
         source = "a new"
     print(*describe(outputs), sep="\n", file=sys.stderr)
-    if not arguments.predictor and trial.split.epsilon is not None:
-        drawn = f"It has no candidates, so they are drawn at epsilon {trial.split.epsilon:g}."
+    if not arguments.predictor and trial.epsilon is not None:
+        drawn = f"It has no candidates, so they are drawn at epsilon {trial.epsilon:g}."
         print(drawn, file=sys.stderr)
     procedure = f"{predictor.score.name}, {predictor.rule}, alpha {predictor.alpha:g}"
     print(f"Using {source} predictor: {procedure}.", file=sys.stderr)
+    if predictor.explanation:
+        print(predictor.explanation, file=sys.stderr)
     if not arguments.predictor:
-        print(f"Promise: {trial.calibration.promise}", file=sys.stderr)
+        print(f"Promise: {trial.calibration.promise_at(arguments.alpha)}", file=sys.stderr)
     if arguments.out:  # so that a refusal leaves neither file written
         check_table_path(table, arguments.out)
     if arguments.save:

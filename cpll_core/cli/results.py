@@ -44,11 +44,10 @@ from cpll_core.runs.catalog import (
 )
 from cpll_core.runs.run import Run
 from cpll_core.trials.captions import FAIR_SIZE, Setting, captioned, procedure_setting, runs_setting
-from cpll_core.trials.evaluation import Setup
+from cpll_core.trials.evaluation import PAPER_SETUP, Setup
 from cpll_core.trials.packing import pack_run
 from cpll_core.trials.splits import FLIPS
 from cpll_core.trials.summaries import SPLITS, over_splits, summarise, summary_text
-from cpll_core.trials.verification import USUAL_LABELS
 
 METRICS = (
     "accuracy",
@@ -85,13 +84,13 @@ def add_commands(commands: Any) -> None:
 
     table = add_command(commands, "table", _table, "Measure any slice of the grid.")
     add_selection(table)
-    add_procedure(table)
+    add_procedure(table, PAPER_SETUP)
     table.add_argument("--metric", nargs="+", choices=METRICS, default=[*METRICS[:3], "fair_size"])
     table.add_argument("--splits", type=int, default=SPLITS)
     table.add_argument("--flips", choices=list(FLIPS), help="default: the kind trained on")
     table.add_argument("--people", type=int, help="whose votes are the candidates (default: all)")
     table.add_argument(
-        "--verified-rows", type=int, default=USUAL_LABELS, help="for verified and assisted (100)"
+        "--verified-rows", type=int, help="default: 100 if the rule needs labels, and else none"
     )
     table.add_argument(
         "--bare", action="store_true", help="with --format latex: one tabular, and no caption"
@@ -138,7 +137,7 @@ def _refuse_idle_flags(arguments: Namespace, setup: Setup, entries: Sequence[Run
     refuse = partial(refuse_unused, arguments)
     if arguments.format != "latex":
         refuse(["--bare"], "it goes with --format latex")
-    if not setup.uses_labels:
+    if not setup.rule_record.accepts_labels:
         refuse(["--verified-rows"], f"the rule {setup.rule} sees no verified label")
     if set(arguments.metric) <= FIXED_METRICS:
         refuse(PROCEDURE_FLAGS, f"no procedure changes {' or '.join(arguments.metric)}")
@@ -163,6 +162,7 @@ def _table(arguments: Namespace) -> None:
     setup = setup_from(
         arguments, flips=arguments.flips, people=arguments.people, verified=arguments.verified_rows
     )
+    setup = setup.with_usual_labels()
     catalog = _tabled_runs(arguments)
     _refuse_idle_flags(arguments, setup, catalog.entries)
     summaries = {}

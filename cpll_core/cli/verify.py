@@ -18,13 +18,12 @@ from cpll_core.cli.options import (
     refuse_unused,
     write_table,
 )
-from cpll_core.conformal.sampling import labels_needed
+from cpll_core.conformal.sampling import USUAL_LABELS, labels_needed
 from cpll_core.errors import InputError
 from cpll_core.readers.model_folder import open_folder
 from cpll_core.runs.outputs import CALIBRATION, TEST
 from cpll_core.trials.splits import default_epsilon, draw_split
 from cpll_core.trials.verification import (
-    USUAL_LABELS,
     first_rows,
     rows_to_verify,
     sample_size_advice,

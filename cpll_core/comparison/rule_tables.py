@@ -1,6 +1,7 @@
 """One model under many calibration rules, on the same splits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -17,14 +18,18 @@ AS_IN_REPEAT = {
 
 
 def rules_over_splits(
-    outputs: Outputs, alpha: float, setup: Setup, rules: Sequence[str], splits: int = SPLITS
+    outputs: Outputs, alpha: float, setups: Sequence[Setup], splits: int = SPLITS
 ) -> dict[str, pd.DataFrame]:
-    """By rule, the columns of `over_splits` on coverage and size. Each split is scored once."""
-    rows: dict[str, list[pd.DataFrame]] = {rule: [] for rule in rules}
-    for one in split_setups(outputs, setup, splits):
-        trial = Trial(outputs, one)
-        for rule in rules:
-            rows[rule].append(trial.with_rule(rule).table([alpha])[list(AS_IN_REPEAT)])
+    """By rule, the columns of `over_splits` on coverage and size.
+
+    The `setups` differ only as `Trial.under` allows, so that each split is scored once.
+    """
+    rows: dict[str, list[pd.DataFrame]] = {setup.rule: [] for setup in setups}
+    for first in split_setups(outputs, setups[0], splits):
+        trial = Trial(outputs, first)
+        for setup in setups:
+            table = trial.under(replace(setup, seed=first.seed)).table([alpha])
+            rows[setup.rule].append(table[list(AS_IN_REPEAT)])
     return {
         rule: pd.concat(found, ignore_index=True).rename(columns=AS_IN_REPEAT)
         for rule, found in rows.items()

@@ -51,19 +51,19 @@ def study_run(path: str, alpha: float, splits: int) -> pd.DataFrame:
     flagged = []
     for number in range(splits):
         for score in STUDIED_SCORES:
-            trial = Trial(run, Setup(score, seed=first_seed + number))
+            trial = Trial(run, Setup(score, "cp-pll", seed=first_seed + number))
             true_scores = trial.calibration.scored.of(run.labels[trial.split.calibration_rows])
             for rule in (ORACLE, *label_free):
                 records.append(_record(trial.with_rule(rule), alpha, true_scores))
         if number < FLIP_TEST_SPLITS:
-            flagged.append(not trial.calibration.flips.plausible)
-    similar = Trial(run, Setup(flips="instance", seed=first_seed))
+            flagged.append(not trial.calibration.rows.flips.plausible)
+    similar = Trial(run, Setup(rule="cp-pll", flips="instance", seed=first_seed))
     table = pd.DataFrame(records).groupby(["score", "rule"], sort=False).mean().reset_index()
     oracle = table[table["rule"] == ORACLE].set_index("score")["mean_size"]
     return table.assign(
         size_ratio=table["mean_size"] / table["score"].map(oracle),
         uniform_flagged=np.mean(flagged),
-        instance_flagged=float(not similar.calibration.flips.plausible),
+        instance_flagged=float(not similar.calibration.rows.flips.plausible),
         classes=run.classes,
         **{key: run.meta[key] for key in (*CELL, "method", "seed")},
     )

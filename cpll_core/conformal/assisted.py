@@ -12,7 +12,6 @@ from scipy.special import log_softmax, softmax
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.scores import ScoredRows
-from cpll_core.conformal.sorting import group_ends
 
 LARGEST_POWER = 30  # a model that has barely left the uniform softmax needs about this
 USUAL_BONUS = 5  # candidates are about e⁵ times likelier, until the verified rows say otherwise
@@ -90,8 +89,8 @@ class CoverageCurve:
         weights = self.beliefs / self.scored.rows
         weights[self.known] -= share * self.beliefs[self.known]
         weights[self.known, self.labels[self.known]] += share
-        descending, places = self.scored.passing
-        return np.cumsum(weights.ravel()[places])[group_ends(descending)]
+        passing = self.scored.passing
+        return np.cumsum(weights.ravel()[passing.order])[passing.group_ends]
 
     def standard_error(self, tail_mass: float) -> float:
         """Of F at one threshold."""

@@ -3,48 +3,48 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from cpll_core.checks import (
-    UNKNOWN,
     as_candidates,
     as_partial_labels,
     as_probs,
     as_votes,
     check_alpha,
     check_confidence,
-    choose,
 )
 from cpll_core.conformal import cautions
-from cpll_core.conformal.auditing import NEXT_STEP, TRUTH_CONDITION, Z_95, hidden_share
+from cpll_core.conformal.auditing import TRUTH_CONDITION, Z_95
+from cpll_core.conformal.auto import MOST_FULL_ROWS, Choice, choose_rule
 from cpll_core.conformal.columns import column_names, in_class_order
 from cpll_core.conformal.draws import Ids
-from cpll_core.conformal.flips import FlipTest, flip_test
+from cpll_core.conformal.flips import one_epsilon_explains_full_rows
 from cpll_core.conformal.metrics import SetCurves
+from cpll_core.conformal.options import SCORING_OPTIONS, CalibrationOptions
 from cpll_core.conformal.predictor import Predictor
 from cpll_core.conformal.quantile import rows_needed
 from cpll_core.conformal.reprs import call_text, rounded
+from cpll_core.conformal.rows import CalibrationRows
 from cpll_core.conformal.rules import (
     RULES,
     OrderStatistic,
     PerClass,
+    Rule,
     Thresholds,
     calibration_labels,
 )
-from cpll_core.conformal.sampling import coverage_range, sample_warning
+from cpll_core.conformal.sampling import coverage_range
 from cpll_core.conformal.scores import Score, ScoredRows, score_calibration_rows
-from cpll_core.conformal.temperature import Temperature
 from cpll_core.errors import CalibrationWarning, InputError
 
+USUAL_ALPHA = 0.1
 COMMON_TIES = 0.02  # share of the rows
 NOISY_ESTIMATE = 0.25  # standard error, as a share of α
-MUCH_HIDDEN = 0.1  # rows with every label as a candidate, as a share of α
 PLAIN_PROMISE = "At least 1 − α on average, since every row has one candidate."
 FITTED_OFFSETS = "With offsets fitted on the same rows, that is measured and not proved."
 
@@ -52,13 +52,14 @@ FITTED_OFFSETS = "With offsets fitted on the same rows, that is measured and not
 class Calibration:
     """Scored calibration rows, ready for any α.
 
-    `probs` and `candidates` are n × K. `probs` may also be another calibration's `scored`, which is
-    then not scored again. `drawn_uniformly` vouches that the candidates were drawn at one ε.
-    `score`, `rule`, `keep_top`, `class_conditional`, `seed`, `labels`, `confidence`, `ids`,
-    `temperature`, `offsets` and `votes` are as in `calibrate`.
+    `probs`, `candidates`, `score`, `rule`, `labels`, `ids`, `votes` and `options` are as in
+    `calibrate`. `probs` may also be another calibration's `scored`, which keeps its own score.
+    `drawn_uniformly` vouches that the candidates were drawn at one ε.
+
+    The rule "auto" chooses for each α, since a smaller α needs more labels and more rows.
 
     >>> probs = [[0.9, 0.1], [0.8, 0.2], [0.3, 0.7], [0.4, 0.6]]
-    >>> calibration = Calibration(probs, [[1, 0], [1, 1], [0, 1], [1, 0]], "lac")
+    >>> calibration = Calibration(probs, [[1, 0], [1, 1], [0, 1], [1, 0]], "lac", "cp-pll")
     >>> calibration
     Calibration(rows=4, classes=2, score='lac', rule='cp-pll')
     >>> calibration.tail_masses([0.2, 0.4])
@@ -69,166 +70,178 @@ class Calibration:
         self,
         probs: ArrayLike | ScoredRows,
         candidates: ArrayLike,
-        score: str | Score = "aps",
-        rule: str = "cp-pll",
+        score: str | Score | None = None,
+        rule: str = CalibrationOptions.rule,
         *,
-        keep_top: bool = False,
-        class_conditional: bool = False,
-        seed: int = 0,
         labels: ArrayLike | None = None,
-        confidence: float | None = None,
         ids: Ids = None,
-        temperature: Temperature = None,
-        offsets: bool = False,
         votes: ArrayLike | None = None,
         drawn_uniformly: bool = False,
+        **options: Any,
     ) -> None:
-        self._rule = choose("rule", rule, RULES)
-        self.rule = rule.strip().lower()
-        self.keep_top = bool(keep_top)
-        self.class_conditional = class_conditional
-        if class_conditional and not self._rule.allows_per_class:
-            allowed = [f"'{name}'" for name, record in RULES.items() if record.allows_per_class]
-            raise InputError(
-                "Class-conditional calibration needs one label per row, which only the rules "
-                f"{' and '.join(allowed)} pick; '{self.rule}' does not."
-            )
-        self.confidence = check_confidence(confidence)
+        if score is not None:
+            options["score"] = score
+        self.options = CalibrationOptions(rule=rule, **options)
+        self.drawn_uniformly = drawn_uniformly
         self.class_names = column_names(probs)
         candidates = in_class_order(candidates, self.class_names)
-        if not isinstance(probs, ScoredRows):
-            fitting = (temperature, offsets)
-            probs = score_calibration_rows(probs, candidates, score, seed, ids, *fitting)
-        self.scored: ScoredRows = probs
+        if isinstance(probs, ScoredRows):
+            _refuse_scoring_again(options, ids)
+            self.scored = probs
+        else:
+            self.scored = score_rows(probs, candidates, ids, self.options)
         shape = self.scored.probs.shape
         self.candidates = as_candidates(candidates, shape)
-        self.drawn_uniformly = drawn_uniformly
-        self.votes = None
-        if votes is not None and self._rule.uses_votes:
-            self.votes = as_votes(in_class_order(votes, self.class_names), self.candidates)
-        self.verified_labels = as_partial_labels(labels, *shape)
-        self.verified_rows = int(np.sum(self.verified_labels != UNKNOWN))
-        self.thresholds = self._fit()
+        if votes is not None:
+            votes = as_votes(in_class_order(votes, self.class_names), self.candidates)
+        known = as_partial_labels(labels, *shape)
+        self.rows = CalibrationRows(self.scored, self.candidates, known, votes)
+        self.options.check(labels, votes, self.rows.verified)
+        self._choices: dict[float, Choice] = {}
 
     def __repr__(self) -> str:
+        options = self.options
         shown = {
             "rows": self.scored.rows,
             "classes": self.scored.classes,
             "score": self.scored.score.brief,
-            "rule": self.rule,
-            "verified_rows": self.verified_rows or None,
-            "class_conditional": self.class_conditional,
-            "keep_top": self.keep_top,
-            "confidence": self.confidence,
+            "rule": options.rule,
+            "verified_rows": self.rows.verified or None,
+            "class_conditional": options.class_conditional,
+            "keep_top": options.keep_top,
+            "confidence": options.confidence,
             "temperature": rounded(self.scored.temperature),
             "offsets": self.scored.offsets is not None,
         }
-        return call_text("Calibration", shown)
+        text = call_text("Calibration", shown)
+        choice = self.choice(USUAL_ALPHA)
+        if choice.reason:
+            text += f"\nAt α = {USUAL_ALPHA:g} it takes '{choice.rule}'. {choice.reason}"
+        return text
 
-    def _fit(self) -> Thresholds:
-        options: dict[str, Any] = {} if self.votes is None else {"votes": self.votes}
-        fit = PerClass if self.class_conditional else self._rule.fit
-        if self.confidence is not None:
-            if not self._rule.takes_confidence:
-                raise InputError(f"A confidence needs the rule 'verified', not '{self.rule}'.")
-            options["confidence"] = self.confidence
-        if self._rule.uses_labels:
-            if not self.verified_rows:
-                raise InputError(
-                    f"The rule '{self.rule}' needs true labels for some calibration rows, and none "
-                    f"has one. {NEXT_STEP}"
-                )
-            return fit(self.scored, self.candidates, self.verified_labels, **options)
-        return fit(self.scored, self.candidates, **options)
+    def choice(self, alpha: float) -> Choice:
+        """The rule that sets the threshold at α, and the reason if "auto" took it."""
+        if not self.options.rule_record.is_automatic:
+            return Choice(self.options.rule)
+        alpha = check_alpha(alpha)
+        if alpha not in self._choices:
+            self._choices[alpha] = choose_rule(self.rows, self.options, alpha)
+        return self._choices[alpha]
 
-    @cached_property
-    def labels(self) -> np.ndarray:
-        """ŷ of Eq. 2."""
-        return calibration_labels(self.scored.probs, self.candidates)
+    def rule_at(self, alpha: float) -> Rule:
+        """The record of the rule that sets the threshold at α."""
+        return RULES[self.choice(alpha).rule]
 
-    @cached_property
-    def flips(self) -> FlipTest:
-        """The flip test on the calibration rows."""
-        return flip_test(self.scored.order, self.candidates)
+    def thresholds_at(self, alpha: float) -> Thresholds:
+        """What that rule makes of the rows."""
+        options = self.options
+        rule = self.choice(alpha).rule
+        return self.rows.thresholds(rule, options.class_conditional, options.confidence)
+
+    def _for_each(
+        self, alphas: Iterable[float], ask: Callable[[Thresholds, list[float]], np.ndarray]
+    ) -> np.ndarray:
+        """One answer for each α. Each rule is asked once, for all the α that take it."""
+        levels = [check_alpha(alpha) for alpha in alphas]
+        by_rule: dict[str, list[float]] = {}
+        for alpha in levels:
+            by_rule.setdefault(self.choice(alpha).rule, []).append(alpha)
+        answers: dict[float, np.ndarray] = {}
+        for own in by_rule.values():
+            answers.update(zip(own, ask(self.thresholds_at(own[0]), own), strict=True))
+        return np.array([answers[alpha] for alpha in levels])
 
     def tail_masses(self, alphas: Iterable[float]) -> np.ndarray:
         """1 − Q for each α (alphas × K if class-conditional), without warnings."""
-        return self.thresholds.tails([check_alpha(alpha) for alpha in alphas])
+        return self._for_each(alphas, lambda thresholds, own: thresholds.tails(own))
 
-    def predictor(self, alpha: float = 0.1) -> Predictor:
+    def noise(self, alphas: Iterable[float]) -> np.ndarray:
+        """For each α, the standard deviation of true coverage between calibration sets."""
+        return self._for_each(alphas, lambda thresholds, own: thresholds.noise(own))
+
+    @cached_property
+    def likeliest_candidates(self) -> np.ndarray:
+        """ŷ of Eq. 2."""
+        return calibration_labels(self.scored.probs, self.candidates)
+
+    def predictor(self, alpha: float = USUAL_ALPHA) -> Predictor:
         """The predictor at α, without warnings: `cautions` lists them."""
         tail_mass = self.tail_masses([alpha])[0]
         scored = self.scored
+        choice = self.choice(alpha)
         return Predictor(
             tail_mass=tail_mass if tail_mass.ndim else float(tail_mass),
             alpha=check_alpha(alpha),
             score=scored.score,
-            rule=self.rule,
+            rule=choice.rule,
             classes=scored.classes,
-            keep_top=self.keep_top,
+            keep_top=bool(self.options.keep_top),
             seed=scored.seed,
             class_names=self.class_names,
-            confidence=self.confidence,
+            confidence=check_confidence(self.options.confidence),
             temperature=scored.temperature,
             offsets=scored.offsets,
+            reason=choice.reason,
         )
-
-    @cached_property
-    def sample_warning(self) -> str | None:
-        """A message if the rule uses verified rows, and they look like no random sample."""
-        if not self._rule.uses_labels:
-            return None
-        return sample_warning(self.scored.probs, self.candidates, self.verified_labels)
-
-    @cached_property
-    def is_ambiguous(self) -> bool:
-        """Whether some row has several candidates. If none has, their labels are taken as true."""
-        return bool(np.count_nonzero(self.candidates) > self.scored.rows)
 
     @property
     def promise(self) -> str:
-        """What the true label's coverage is promised to be, and on what condition."""
-        promise = (
-            self._rule.promise if self.is_ambiguous or self._rule.uses_labels else PLAIN_PROMISE
-        )
-        if self.confidence is not None:
-            promise = f"At least 1 − α in {100 * self.confidence:g}% of calibrations."
-        if self.scored.offsets is not None and self._rule.promises_truth:
+        """What the true label's coverage is promised to be at every α, and on what condition."""
+        record = self.options.rule_record
+        return record.promise if record.is_automatic else self._promise_of(record)
+
+    def promise_at(self, alpha: float) -> str:
+        """The same for the rule that sets the threshold at α."""
+        return self._promise_of(self.rule_at(alpha))
+
+    def _promise_of(self, rule: Rule) -> str:
+        promise = rule.promise if self.rows.is_ambiguous or rule.uses_labels else PLAIN_PROMISE
+        if self.options.confidence is not None:
+            promise = f"At least 1 − α in {100 * self.options.confidence:g}% of calibrations."
+        if self.scored.offsets is not None and rule.promises_truth:
             promise = f"{promise} {FITTED_OFFSETS}"
-        if not self._rule.uses_labels:
+        if not rule.uses_labels:
             return f"{promise} {TRUTH_CONDITION}"
-        if self.class_conditional:
+        if self.options.class_conditional:
             return f"{promise} This holds for each class, if its verified rows are a random sample."
         return f"{promise} This holds only if the verified rows are a random sample."
 
     def expected_range(self, alpha: float) -> tuple[float, float] | None:
         """Where true coverage lies in about 95% of draws of the verified rows.
 
-        There is none without them, after a `sample_warning`, or with a threshold per class.
+        There is none without them, if they look like no random sample, or with a threshold per
+        class.
         """
-        if not self._rule.uses_labels or self.class_conditional or self.sample_warning:
+        if not self.rule_at(alpha).uses_labels:
             return None
-        is_exact = isinstance(self.thresholds, OrderStatistic)
-        if is_exact or np.isinf(self.tail_masses([alpha])[0]):
-            return coverage_range(self.thresholds.rows, alpha, self.confidence)
-        reach = Z_95 * float(self.thresholds.noise([alpha])[0])
+        if self.options.class_conditional or self.rows.sample_warning:
+            return None
+        thresholds = self.thresholds_at(alpha)
+        if isinstance(thresholds, OrderStatistic) or np.isinf(self.tail_masses([alpha])[0]):
+            return coverage_range(thresholds.rows, alpha, self.options.confidence)
+        reach = Z_95 * float(self.noise([alpha])[0])
         return max(1 - alpha - reach, 0), min(1 - alpha + reach, 1)
 
     def cautions(self, alphas: Iterable[float]) -> list[list[str]]:
-        """For each α, the reasons to expect less than usual, apart from the flip test."""
+        """For each α, the reasons to expect less than usual, apart from the tests of the rows."""
         levels = [check_alpha(alpha) for alpha in alphas]
-        estimated = self._rule.assumes_uniform_flips and self.is_ambiguous
-        noise = self.thresholds.noise(levels) if estimated else np.zeros(len(levels))
-        return list(map(self._cautions_at, levels, self.thresholds.ties(levels), noise))
+        ties = self._for_each(levels, lambda thresholds, own: thresholds.ties(own))
+        estimated = [alpha for alpha in levels if self._estimates_misses(alpha)]
+        noise = dict(zip(estimated, self.noise(estimated), strict=True))
+        return [
+            self._cautions_at(alpha, tied, noise.get(alpha, 0))
+            for alpha, tied in zip(levels, ties, strict=True)
+        ]
+
+    def _estimates_misses(self, alpha: float) -> bool:
+        return self.rule_at(alpha).assumes_uniform_flips and self.rows.is_ambiguous
 
     def _cautions_at(self, alpha: float, ties: int, noise: float) -> list[str]:
+        if self.thresholds_at(alpha).rows < rows_needed(alpha, self.options.confidence):
+            return [self._too_few_rows(alpha)]
         found = []
-        if self.class_conditional and not self._rule.uses_labels and self.is_ambiguous:
-            found.append(cautions.NO_PROMISE_PER_CLASS)
-        if self.thresholds.rows < rows_needed(alpha, self.confidence):
-            return [self._too_few_rows(alpha), *found]
-        if self._hidden > MUCH_HIDDEN * alpha:
-            found.append(cautions.hidden_rows(self._hidden, alpha))
+        if self._estimates_misses(alpha) and self._hidden_share > MOST_FULL_ROWS * alpha:
+            found.append(cautions.hidden_rows(self._hidden_share, alpha))
         if ties > COMMON_TIES * self.scored.rows:
             found.append(cautions.tied_scores(ties))
         if noise > NOISY_ESTIMATE * alpha:
@@ -236,29 +249,31 @@ class Calibration:
         return found
 
     @cached_property
-    def _hidden(self) -> float:
-        """The share of rows whose misses the rule cannot see."""
-        if not self._rule.assumes_uniform_flips:
+    def _hidden_share(self) -> float:
+        """The share of full rows, unless they are full by chance and so like any other row."""
+        if self.drawn_uniformly or one_epsilon_explains_full_rows(self.candidates):
             return 0.0
-        return hidden_share(self.candidates, self.drawn_uniformly)
+        return self.rows.full_share
 
     def _too_few_rows(self, alpha: float) -> str:
-        kind = "verified" if self._rule.uses_labels else "calibration"
-        if isinstance(self.thresholds, PerClass):
-            counts = [statistic.rows for statistic in self.thresholds.classes]
-            return cautions.too_few_per_class(alpha, self.confidence, kind, counts)
-        rows = self.thresholds.rows
-        full = 0 if self._rule.uses_labels else self.scored.rows - rows
-        return cautions.too_few_rows(alpha, self.confidence, kind, rows, full)
+        confidence = self.options.confidence
+        thresholds = self.thresholds_at(alpha)
+        if isinstance(thresholds, PerClass):
+            counts = [statistic.rows for statistic in thresholds.classes]
+            return cautions.too_few_per_class(alpha, confidence, counts)
+        if self.rule_at(alpha).uses_labels:
+            return cautions.too_few_rows(alpha, confidence, "verified", thresholds.rows, full=0)
+        full = self.scored.rows - thresholds.rows
+        return cautions.too_few_rows(alpha, confidence, "calibration", thresholds.rows, full)
 
     def warn(self, alpha: float) -> None:
         """Issue the `cautions` at α as warnings, and test what the rule relies on."""
         for caution in self.cautions([alpha])[0]:
             warnings.warn(caution, CalibrationWarning, stacklevel=3)
-        if self._rule.assumes_uniform_flips:
-            self.flips.warn()
-        if self.sample_warning:
-            warnings.warn(self.sample_warning, CalibrationWarning, stacklevel=3)
+        if self.rule_at(alpha).assumes_uniform_flips:
+            self.rows.flips.warn()
+        if self.rows.sample_warning:
+            warnings.warn(self.rows.sample_warning, CalibrationWarning, stacklevel=3)
 
     def curves(
         self, test_probs: ArrayLike, test_labels: ArrayLike | None, ids: Ids = None
@@ -271,129 +286,23 @@ class Calibration:
                 f"Calibration rows have {scored.classes} classes, test rows {probs.shape[1]}."
             )
         labels = as_partial_labels(test_labels, *probs.shape)
-        return SetCurves(scored.alike(probs, ids), labels, self.keep_top)
+        return SetCurves(scored.alike(probs, ids), labels, self.options.keep_top)
 
 
-def calibrate(
-    probs: ArrayLike,
-    candidates: ArrayLike,
-    alpha: float = 0.1,
-    score: str | Score = "aps",
-    rule: str = "cp-pll",
-    *,
-    keep_top: bool = False,
-    class_conditional: bool = False,
-    seed: int = 0,
-    labels: ArrayLike | None = None,
-    confidence: float | None = None,
-    ids: Ids = None,
-    temperature: Temperature = None,
-    offsets: bool = False,
-    votes: ArrayLike | None = None,
-) -> Predictor:
-    """Calibrate prediction sets at error rate α. The defaults are the paper's procedure.
-
-    `probs` is n × K, from a model that was not trained on these rows, and `candidates` is an
-    n × K mask. DataFrames are matched by column name. `keep_top` adds the likeliest label to every
-    set, and `class_conditional` takes one threshold per class. `seed` and the n `ids` fix the draws
-    of the randomized scores. `temperature` divides the logits by a number, or by a "fitted" one.
-    `offsets` also fits a number to add to each class's logit, for a model that favours some;
-    the temperature is then fitted too, unless it is a number. `votes` is n × K counts, by which the
-    rule "monte-carlo" draws a candidate.
-
-    The rules `verified` and `assisted` need `labels`: a class index for a random sample of the
-    rows, and −1 for the others. With `confidence`, `verified` reaches 1 − α with that probability.
-    With `class_conditional`, it promises 1 − α for each class, which no other rule does.
-
-    `score` names one of `Score`. `rule` is the paper's "cp-pll", "debiased" for uniform false
-    candidates, "verified" or "assisted" for any, or another that docs/guarantees.md lists.
-
-    >>> probs = [[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.2, 0.3, 0.5], [0.5, 0.4, 0.1]]
-    >>> candidates = [[1, 1, 0], [0, 1, 0], [1, 0, 1], [0, 1, 1]]
-    >>> predictor = calibrate(probs, candidates, alpha=0.2, score="lac")
-    >>> predictor
-    Predictor(alpha=0.2, score='lac', rule='cp-pll', classes=3, tail_mass=0.4)
-    >>> predictor.predict([[0.45, 0.45, 0.1], [0.1, 0.1, 0.8]]).astype(int)
-    array([[1, 1, 0],
-           [0, 0, 1]])
-    """
-    calibration = Calibration(
-        probs,
-        candidates,
-        score,
-        rule,
-        keep_top=keep_top,
-        class_conditional=class_conditional,
-        seed=seed,
-        labels=labels,
-        confidence=confidence,
-        ids=ids,
-        temperature=temperature,
-        offsets=offsets,
-        votes=votes,
-    )
-    calibration.warn(alpha)
-    return calibration.predictor(alpha)
+def score_rows(
+    probs: ArrayLike, candidates: ArrayLike, ids: Ids, options: CalibrationOptions
+) -> ScoredRows:
+    """Score n × K calibration rows as the options ask."""
+    scoring = {name: getattr(options, name) for name in SCORING_OPTIONS}
+    return score_calibration_rows(probs, candidates, ids=ids, **scoring)
 
 
-def sweep(
-    probs: ArrayLike,
-    candidates: ArrayLike,
-    test_probs: ArrayLike,
-    test_labels: ArrayLike,
-    alphas: Iterable[float] = (0.1, 0.2, 0.3, 0.4, 0.5),
-    score: str | Score = "aps",
-    rule: str = "cp-pll",
-    *,
-    keep_top: bool = False,
-    class_conditional: bool = False,
-    seed: int = 0,
-    labels: ArrayLike | None = None,
-    confidence: float | None = None,
-    temperature: Temperature = None,
-    offsets: bool = False,
-    votes: ArrayLike | None = None,
-) -> pd.DataFrame:
-    """One row per α: threshold, coverage, mean_size, empty_rate, singleton_rate and tail_mass.
-
-    `probs` and `candidates` are n × K. `test_probs` is rows × K, and `test_labels` has a class
-    index, or −1, per row. `alphas` lists the error rates. `score`, `rule`, `keep_top`,
-    `class_conditional`, `seed`, `labels`, `confidence`, `temperature`, `offsets` and `votes` are as
-    in `calibrate`.
-
-    >>> probs = [[0.9, 0.1], [0.8, 0.2], [0.3, 0.7], [0.4, 0.6]]
-    >>> candidates = [[1, 0], [1, 1], [0, 1], [1, 0]]
-    >>> table = sweep(probs, candidates, [[0.55, 0.45], [0.1, 0.9]], [1, 1], [0.2, 0.4], "lac")
-    >>> table[["alpha", "coverage", "mean_size"]]
-       alpha  coverage  mean_size
-    0    0.2       1.0        1.5
-    1    0.4       0.5        0.5
-    """
-    levels = [check_alpha(alpha) for alpha in alphas]
-    if not levels:
-        raise InputError("alphas is empty; give at least one error rate.")
-    calibration = Calibration(
-        probs,
-        candidates,
-        score,
-        rule,
-        keep_top=keep_top,
-        class_conditional=class_conditional,
-        seed=seed,
-        labels=labels,
-        confidence=confidence,
-        temperature=temperature,
-        offsets=offsets,
-        votes=votes,
-    )
-    calibration.warn(min(levels))
-    tail_masses = calibration.tail_masses(levels)
-    measured = calibration.curves(test_probs, test_labels).at(tail_masses)
-    return pd.DataFrame(
-        {
-            "alpha": levels,
-            "threshold": list(1 - tail_masses),
-            **measured,
-            "tail_mass": list(tail_masses),
-        }
-    )
+def _refuse_scoring_again(options: dict[str, Any], ids: Ids) -> None:
+    unused = [name for name in SCORING_OPTIONS if name in options]
+    if ids is not None:
+        unused.append("ids")
+    if unused:
+        raise InputError(
+            f"{', '.join(unused)} would have no effect: these rows are scored already. Pass the "
+            "probabilities to score them in another way."
+        )

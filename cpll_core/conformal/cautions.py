@@ -3,12 +3,6 @@
 from cpll_core.conformal.auditing import NEXT_STEP
 from cpll_core.conformal.quantile import rows_needed
 
-NO_PROMISE_PER_CLASS = (
-    "These thresholds group the rows by their likeliest candidate, not by their true class, so "
-    "they promise nothing for any class: one that the model seldom picks can fall far below 1 − α. "
-    "The rule 'verified' does promise 1 − α for each class."
-)
-
 
 def _need(alpha: float, confidence: float | None, kind: str) -> str:
     sure = "" if confidence is None else f" with confidence {confidence:g}"
@@ -24,13 +18,14 @@ def too_few_rows(alpha: float, confidence: float | None, kind: str, rows: int, f
     )
 
 
-def too_few_per_class(alpha: float, confidence: float | None, kind: str, counts: list[int]) -> str:
-    """`counts` has each class's number of rows of that `kind`."""
+def too_few_per_class(alpha: float, confidence: float | None, counts: list[int]) -> str:
+    """`counts` has each class's number of verified rows."""
     needed = rows_needed(alpha, confidence)
     lacking = [needed - count for count in counts if count < needed]
     return (
-        f"{_need(alpha, confidence, kind)} per class. Classes with fewer ({len(lacking)} of them) "
-        f"are in every set. The rarest has {min(counts)}, and together they lack {sum(lacking):,}."
+        f"{_need(alpha, confidence, 'verified')} per class. Classes with fewer ({len(lacking)} of "
+        f"them) are in every set. The rarest has {min(counts)}, and together they lack "
+        f"{sum(lacking):,}."
     )
 
 
@@ -56,5 +51,5 @@ def noisy_estimate(noise: float, alpha: float) -> str:
     """`noise` is the estimated miss rate's standard error."""
     return (
         f"The miss rate is only known to ±{noise:.3f}, which is large beside α = {alpha:g}, so "
-        "coverage will scatter. More calibration rows would help."
+        "coverage will scatter. More calibration rows, or verified labels, would help."
     )

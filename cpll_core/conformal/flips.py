@@ -18,10 +18,15 @@ from cpll_core.conformal.sorting import likeliest_first
 from cpll_core.errors import AssumptionWarning
 from cpll_core.seeding import stream
 
-LEVEL = 0.05
+# A false alarm costs the rule "auto" sets of many times the size, so the level is low.
+LEVEL = 0.01
 PAIR_ROWS = 700  # the pair check is quadratic in its rows
-RESAMPLES = 199
+RESAMPLES = 399
+FIRST_RESAMPLES = 39
+SETTLED_P = 0.15  # a p-value this large on the first resamples needs no more
 CHECKS = 3
+ROUNDING = 1e-4
+MOST_EXTRA_FULL_ROWS = 3  # standard errors
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class FlipTest:
 
     @property
     def plausible(self) -> bool:
-        """Whether uniform flips stand at the 5% level."""
+        """Whether uniform flips stand at the 1% level."""
         return self.p_value > LEVEL
 
     @property
@@ -82,14 +87,35 @@ def check_uniform_flips(probs: ArrayLike, candidates: ArrayLike) -> FlipTest:
 
 def flip_test(order: np.ndarray, candidates: np.ndarray) -> FlipTest:
     """The same, given each row's classes from the least likely to the likeliest."""
+    ranked = likeliest_first(candidates, order)
+    sizes = np.count_nonzero(candidates, axis=1)
     return FlipTest(
-        _resemblance_p(likeliest_first(candidates, order)),
-        _pairs_p(candidates),
-        _evenness_p(order, candidates),
+        _resemblance_p(ranked, sizes),
+        _pairs_p(candidates, sizes),
+        _evenness_p(order, ranked[:, ::-1], sizes),
     )
 
 
-def _resemblance_p(ranked: np.ndarray) -> float:
+def one_epsilon_explains_full_rows(candidates: np.ndarray) -> bool:
+    """Whether no more rows of an n × K mask are full than flips at one ε would fill.
+
+    This is a score test for extra full rows among binomial counts, with ε fitted to their mean.
+    With two classes, any share of full rows fits some ε, so nothing is explained.
+    """
+    rows, classes = candidates.shape
+    pool = classes - 1
+    false_counts = np.count_nonzero(candidates, axis=1) - 1
+    epsilon = false_counts.mean() / pool
+    if classes == 2 or not 0 < epsilon < 1:
+        return False
+    expected = epsilon**pool
+    # The binomial variance of the share, less the part that fitting ε takes up
+    variance = expected * (1 - expected) - pool * expected**2 * (1 - epsilon) / epsilon
+    extra = np.mean(false_counts == pool) - expected
+    return bool(extra <= MOST_EXTRA_FULL_ROWS * np.sqrt(max(variance, 0) / rows))
+
+
+def _resemblance_p(ranked: np.ndarray, sizes: np.ndarray) -> float:
     """Do the candidates after each row's best one rank too high?
 
     Under uniform flips they rank highest when the true label is the model's first choice, and are
@@ -98,7 +124,7 @@ def _resemblance_p(ranked: np.ndarray) -> float:
     """
     classes = ranked.shape[1]
     height = -np.log(np.arange(1, classes + 1))
-    drawn = np.count_nonzero(ranked, axis=1) - 1
+    drawn = sizes - 1
     pool = classes - 1
     observed = ranked.sum(axis=0) @ height - height[ranked.argmax(axis=1)].sum()
     variance = height[1:].var() * np.sum(drawn * (pool - drawn)) / max(pool - 1, 1)
@@ -107,28 +133,30 @@ def _resemblance_p(ranked: np.ndarray) -> float:
     return float(ndtr((drawn.sum() * height[1:].mean() - observed) / np.sqrt(variance)))
 
 
-def _evenness_p(order: np.ndarray, candidates: np.ndarray) -> float:
+def _evenness_p(order: np.ndarray, is_candidate: np.ndarray, sizes: np.ndarray) -> float:
     """Are some labels candidates too seldom, where the model finds them unlikely?
 
     Under uniform flips each label joins with a chance of at least (m − 1)/(K − 1). A label that
     joins too often could simply be true, but a false one leaves the others short of that. Half the
-    rows pick the labels that look short, and the other half test them.
+    rows pick the labels that look short, and the other half test them. `is_candidate` is the mask
+    in each row's `order`.
     """
-    rows, classes = candidates.shape
+    rows, classes = order.shape
     pool = classes - 1
-    chance = (np.count_nonzero(candidates, axis=1) - 1) / pool
-    unlikely = order[:, : classes // 2]
-    surplus = np.take_along_axis(candidates, unlikely, axis=1) - chance[:, None]
+    chance = (sizes - 1) / pool
+    unlikely = slice(classes // 2)
     picking, testing = np.array_split(stream(0, "evenness check").permutation(rows), 2)
-    is_short = np.bincount(unlikely[picking].ravel(), surplus[picking].ravel(), classes) < 0
-    counted = is_short[unlikely[testing]]
-    sizes = np.count_nonzero(counted, axis=1)
+    surplus = is_candidate[picking, unlikely] - chance[picking, None]
+    is_short = np.bincount(order[picking, unlikely].ravel(), surplus.ravel(), classes) < 0
+    counted = is_short[order[testing, unlikely]]
+    counts = np.count_nonzero(counted, axis=1)
     # A row's count is hypergeometric if its truth is not among the counted labels, or else larger.
-    spreads = sizes * (pool - sizes) * (chance * (1 - chance))[testing]
+    spreads = counts * (pool - counts) * (chance * (1 - chance))[testing]
     variance = spreads.sum() / max(pool - 1, 1)
     if variance == 0:
         return 1.0
-    return float(ndtr((surplus[testing].sum(where=counted) + 0.5) / np.sqrt(variance)))
+    joined = np.count_nonzero(counted & is_candidate[testing, unlikely])
+    return float(ndtr((joined - counts @ chance[testing] + 0.5) / np.sqrt(variance)))
 
 
 def remainder_products(candidates: np.ndarray) -> np.ndarray:
@@ -141,17 +169,20 @@ def remainder_products(candidates: np.ndarray) -> np.ndarray:
     masks = candidates.astype(np.float32)
     m = masks.sum(axis=1)
     shared = masks @ masks.T
-    # Two tables of ordered pairs have the inner product s(s − 1), with s shared candidates.
-    whole = shared * (shared - 1)
-    # A row's pairs per label are (m − 1)·Y, which sum to m(m − 1). Projecting two tables on the
-    # form a_j + a_k leaves them the inner product 2·⟨per label⟩/(K − 2) − sums/((K − 1)(K − 2)).
-    per_label = shared * np.outer(m - 1, m - 1)
-    sums = np.outer(m * (m - 1), m * (m - 1))
-    fitted = 2 * per_label / (classes - 2) - sums / ((classes - 1) * (classes - 2))
-    return whole - fitted  # a projection is orthogonal to its remainder
+    # Two tables of ordered pairs have the inner product s(s − 1), with s shared candidates. A row's
+    # pairs per label are (m − 1)·Y, which sum to m(m − 1). So the fits of two tables have the inner
+    # product 2·s(m − 1)(m' − 1)/(K − 2) − m(m − 1)·m'(m' − 1)/((K − 1)(K − 2)). A fit is orthogonal
+    # to its remainder, so the remainders have the difference of the two.
+    pairs = m * (m - 1)
+    products = np.outer(m - 1, -2 * (m - 1) / (classes - 2))
+    products += shared
+    products -= 1
+    products *= shared
+    products += np.outer(pairs, pairs / ((classes - 1) * (classes - 2)), out=shared)
+    return products
 
 
-def _pairs_p(candidates: np.ndarray) -> float:
+def _pairs_p(candidates: np.ndarray, sizes: np.ndarray) -> float:
     """Do rows agree on which labels go together?
 
     Under uniform flips, the chance that j and k are both candidates is a term for j plus a term
@@ -159,7 +190,6 @@ def _pairs_p(candidates: np.ndarray) -> float:
     sums the inner products of those remainders between rows; random signs resample its null.
     """
     classes = candidates.shape[1]
-    sizes = np.count_nonzero(candidates, axis=1)
     rows = np.flatnonzero((sizes > 1) & (sizes < classes - 1))  # the others leave no remainder
     if len(rows) < 2:
         return 1.0
@@ -167,7 +197,16 @@ def _pairs_p(candidates: np.ndarray) -> float:
     rows = rng.permutation(rows)[:PAIR_ROWS]
     remainders = remainder_products(candidates[rows])
     np.fill_diagonal(remainders, 0)
-    signs = rng.choice(np.array([-1, 1], np.float32), (len(rows), RESAMPLES + 1))
-    signs[:, 0] = 1
-    statistics = np.sum(signs * (remainders @ signs), axis=0)
-    return float(np.mean(statistics >= statistics[0]))
+    observed = remainders.sum()
+    observed -= ROUNDING * abs(observed)  # so that equal signs tie with it, in any order of summing
+    as_large = 0
+    drawn = 0
+    for total in (FIRST_RESAMPLES, RESAMPLES):
+        signs = rng.choice(np.array([-1, 1], np.float32), (len(rows), total - drawn))
+        resampled = np.sum(signs * (remainders @ signs), axis=0)
+        as_large += int(np.count_nonzero(resampled >= observed))
+        drawn = total
+        p_value = (1 + as_large) / (1 + drawn)
+        if p_value >= SETTLED_P:
+            break
+    return float(p_value)

@@ -13,7 +13,7 @@ import numpy as np
 
 from cpll_core.conformal.overlaps import overlap_law, ranked_indicators
 from cpll_core.conformal.scores import ScoredRows
-from cpll_core.conformal.sorting import group_ends, likeliest_first, sort_with_order
+from cpll_core.conformal.sorting import Ascending, likeliest_first
 
 TUNED_MISS_RATE = 0.1  # g is unbiased at any miss rate, and least noisy at this one
 
@@ -128,7 +128,7 @@ def miss_rate_interval(sets: np.ndarray, candidates: np.ndarray, z: float) -> tu
 class MissCurve:
     """R after each of the n·K scores, from the smallest score (the largest tail mass) on.
 
-    Its g is that of `ranked_indicators`.
+    Its g is that of `ranked_indicators`, and `passing` has the negated tail masses.
     """
 
     def __init__(self, scored: ScoredRows, candidates: np.ndarray) -> None:
@@ -138,26 +138,20 @@ class MissCurve:
         self.rows = int(useful.sum())
         self.classes = scored.classes
         self._likeliest_first = likeliest_first(candidates, scored.order)[keep]
-        negated = np.negative(scored.tails[keep, ::-1]).ravel()
-        self.negated_masses, self._passing_order = sort_with_order(negated)
+        self.passing = Ascending(np.negative(scored.tails[keep, ::-1]).ravel())
 
     @cached_property
     def _g(self) -> np.ndarray:
         """g of each row as its set grows through the sizes 0 … K."""
         return ranked_indicators(self._likeliest_first)
 
-    @cached_property
-    def _group_ends(self) -> np.ndarray | slice:
-        """Tied scores pass together, so each takes the value after the last of its group."""
-        return group_ends(self.negated_masses)
-
     def _running_mean(self, values: np.ndarray) -> np.ndarray:
         """The mean of the rows' values after each score. Every row's value starts at 1."""
-        running = np.diff(values, axis=1).ravel()[self._passing_order]
+        running = np.diff(values, axis=1).ravel()[self.passing.order]
         running[0] += self.rows
         np.cumsum(running, out=running)
         running /= self.rows
-        return running[self._group_ends]
+        return running[self.passing.group_ends]  # tied scores pass together
 
     @cached_property
     def rate(self) -> np.ndarray:
@@ -166,7 +160,7 @@ class MissCurve:
 
     def standard_error_after(self, scores: int) -> float:
         """One point of `standard_error`, without the whole curve."""
-        sizes = np.bincount(self._passing_order[:scores] // self.classes, minlength=self.rows)
+        sizes = np.bincount(self.passing.order[:scores] // self.classes, minlength=self.rows)
         return _error_of_mean(self._g[np.arange(self.rows), sizes])
 
     @cached_property

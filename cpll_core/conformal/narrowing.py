@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cpll_core.checks import UNKNOWN, as_mask, as_partial_labels, as_probs, check_alpha
+from cpll_core.conformal.auto import why_labels_cannot_calibrate
 from cpll_core.conformal.columns import column_names, in_class_order
-from cpll_core.conformal.quantile import quantile_tails, rows_needed
+from cpll_core.conformal.quantile import quantile_tails
+from cpll_core.conformal.sampling import labels_to_ask_for, sample_warning
 
 CANDIDATE_ODDS = np.exp(5)  # fixed, so that q owes nothing to the labels that calibrate it
 LEAST_PROBABILITY = 1e-12  # so that candidates count where a file rounds them all to 0
@@ -20,24 +22,36 @@ class Narrowed:
     """Smaller sets for N rows over K classes, at the error rate `alpha`.
 
     `sets` is an N × K mask. `beliefs` is q, N × K: the probabilities once the candidates are
-    known. `verified_rows` counts the labels that calibrated the sets.
+    known. `verified_rows` counts the labels. If they cannot calibrate the sets, `obstacle` is a
+    clause that says why.
     """
 
     sets: np.ndarray
     beliefs: np.ndarray
     alpha: float
     verified_rows: int
+    obstacle: str | None = None
 
     def __repr__(self) -> str:
-        return (
+        text = (
             f"Narrowed({len(self.sets):,} rows, mean size {self.sets.sum(axis=1).mean():.2f}, "
             f"alpha {self.alpha:g}, {self.verified_rows:,} verified)"
         )
+        return "\n".join(filter(None, [text, self.reason]))
 
     @property
     def is_calibrated(self) -> bool:
-        """Whether enough rows are verified for α. If not, the sets promise nothing."""
-        return self.verified_rows >= rows_needed(self.alpha)
+        """Whether verified labels calibrated the sets. If not, they keep every candidate."""
+        return self.obstacle is None
+
+    @property
+    def reason(self) -> str | None:
+        """Why no candidate was dropped, and the next step, unless the sets are calibrated."""
+        return self.obstacle and (
+            f"No candidate can safely be dropped, since {self.obstacle}; about "
+            f"{labels_to_ask_for(self.alpha):,} verified labels of random rows would shrink the "
+            "sets."
+        )
 
     @property
     def best(self) -> np.ndarray:
@@ -55,13 +69,6 @@ class Narrowed:
         return np.argsort(-self.doubt, kind="stable")
 
 
-def _believed_threshold(beliefs: np.ndarray, alpha: float) -> float:
-    """The q under which the labels together hold at most α of the rows' belief."""
-    ascending = np.sort(beliefs, axis=None)
-    dropped = int(np.searchsorted(np.cumsum(ascending), alpha * len(beliefs), side="right"))
-    return float(ascending[min(dropped, len(ascending) - 1)])
-
-
 def narrow(
     probs: ArrayLike, candidates: ArrayLike, labels: ArrayLike | None = None, alpha: float = 0.1
 ) -> Narrowed:
@@ -73,7 +80,9 @@ def narrow(
     With q ∝ p·e^(5·candidates), this is conformal prediction with the score `lac` on q, keeping
     q's top label, so the sets miss at most `alpha` of the other rows, on average over samples. A
     set can hold a label that was no candidate, since the truth is sometimes missing from them.
-    With too few labels for `alpha`, the sets take q at its word, and promise nothing.
+
+    If the labels are too few for `alpha`, or look like no random sample, each set keeps all its
+    row's candidates, or every label if it has none. The order by doubt needs no label.
 
     >>> probs = [[0.6, 0.3, 0.1], [0.1, 0.45, 0.45]]
     >>> narrowed = narrow(probs, [[0, 1, 0], [0, 1, 1]])
@@ -88,10 +97,13 @@ def narrow(
     weights = np.maximum(checked, LEAST_PROBABILITY) * np.where(mask, CANDIDATE_ODDS, 1)
     beliefs = weights / weights.sum(axis=1, keepdims=True)
     known = np.flatnonzero(known_labels != UNKNOWN)
-    if len(known) >= rows_needed(alpha):
-        threshold = quantile_tails(np.sort(beliefs[known, known_labels[known]]), [alpha])[0]
+    has_candidates = np.asarray(mask.any(axis=1))
+    not_random = sample_warning(*(part[has_candidates] for part in (checked, mask, known_labels)))
+    obstacle = why_labels_cannot_calibrate(len(known), alpha, not_random)
+    if obstacle:
+        sets = mask | ~has_candidates[:, None]
     else:
-        threshold = _believed_threshold(beliefs, alpha)
-    sets = beliefs >= threshold
+        threshold = quantile_tails(np.sort(beliefs[known, known_labels[known]]), [alpha])[0]
+        sets = beliefs >= threshold
     sets[np.arange(len(sets)), beliefs.argmax(axis=1)] = True
-    return Narrowed(sets, beliefs, alpha, len(known))
+    return Narrowed(sets, beliefs, alpha, len(known), obstacle)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cpll_core.checks import as_probs, check_alpha, check_confidence, check_seed, is_one_row
+from cpll_core.conformal.auto import Choice
 from cpll_core.conformal.columns import in_class_order
 from cpll_core.conformal.draws import Ids
 from cpll_core.conformal.reprs import call_text, rounded
@@ -32,7 +33,8 @@ class Predictor:
     `tail_mass` is 1 − Q: one number, or K of them after class-conditional calibration. `classes` is
     K, and `class_names` has the columns of a DataFrame that was calibrated on. `temperature` is the
     number that divides the logits, if any, and `offsets` has the K that are then added to them.
-    `alpha`, `score`, `rule`, `keep_top`, `seed` and `confidence` are as in `calibrate`.
+    `alpha`, `score`, `rule`, `keep_top`, `seed` and `confidence` are as in `calibrate`. The `rule`
+    is the one that was taken. If "auto" took it, `reason` says why.
 
     >>> predictor = Predictor(0.25, alpha=0.1, score=Score("lac"), rule="cp-pll", classes=3)
     >>> predictor
@@ -52,6 +54,7 @@ class Predictor:
     confidence: float | None = None
     temperature: float | None = None
     offsets: np.ndarray | None = None
+    reason: str | None = None
 
     def __repr__(self) -> str:
         per_class = np.ndim(self.tail_mass) > 0
@@ -67,7 +70,12 @@ class Predictor:
             "temperature": rounded(self.temperature),
             "offsets": self.offsets is not None,
         }
-        return call_text("Predictor", shown)
+        return "\n".join(filter(None, [call_text("Predictor", shown), self.explanation]))
+
+    @property
+    def explanation(self) -> str | None:
+        """Which rule "auto" took and why, if it chose."""
+        return Choice(self.rule, self.reason).explanation
 
     @property
     def threshold(self) -> float | np.ndarray:
@@ -99,6 +107,8 @@ class Predictor:
         # JSON has no infinity: null stands for a threshold that keeps every label.
         tail_mass = np.where(np.isinf(self.tail_mass), np.array(None), self.tail_mass).tolist()
         fields = {"format": FORMAT, "version": VERSION} | asdict(self) | {"tail_mass": tail_mass}
+        if self.reason is None:
+            del fields["reason"]
         # It takes the oldest version that holds it, so that earlier releases can read it.
         if self.offsets is not None:
             fields["offsets"] = np.asarray(self.offsets).tolist()
@@ -156,4 +166,5 @@ def _from_fields(fields: dict[str, Any]) -> Predictor:
         confidence=check_confidence(fields.get("confidence")),
         temperature=temperature,
         offsets=offsets,
+        reason=str(fields["reason"]) if fields.get("reason") else None,
     )

@@ -14,6 +14,7 @@ from cpll_core.conformal.quantile import quantile_tails, spare_rows
 from cpll_core.conformal.scores import ScoredRows
 from cpll_core.seeding import stream
 
+AUTO = "auto"
 SAFE_MARGIN = 1.645  # standard errors: one-sided 95%
 ASSISTED_MARGIN = 0.25  # verified rows; chosen by simulation, in place of Eq. 5's added one
 MIX_WEIGHT = 0.5  # μ, on the best candidate's score
@@ -33,13 +34,6 @@ class Thresholds(Protocol):
 
     def ties(self, alphas: list[float]) -> np.ndarray:
         """How many further calibration scores equal the threshold."""
-
-
-def _repeats(ascending: np.ndarray, tail_masses: np.ndarray) -> np.ndarray:
-    equal = np.searchsorted(ascending, tail_masses, "right") - np.searchsorted(
-        ascending, tail_masses, "left"
-    )
-    return np.maximum(equal - 1, 0)
 
 
 def _binomial_noise(alphas: list[float], rows: int) -> np.ndarray:
@@ -65,7 +59,9 @@ class OrderStatistic:
 
     def ties(self, alphas: list[float]) -> np.ndarray:
         """Further scores equal to Q: shape (alphas,)."""
-        return _repeats(self.ascending, self.tails(alphas))
+        tail_masses = self.tails(alphas)
+        below = np.searchsorted(self.ascending, tail_masses, "left")
+        return np.maximum(np.searchsorted(self.ascending, tail_masses, "right") - below - 1, 0)
 
 
 class Pooled(OrderStatistic):
@@ -81,17 +77,15 @@ class Pooled(OrderStatistic):
 
 
 class PerClass:
-    """Eq. 5 within each class: by the n `labels`, which are −1 where unverified, or else by ŷ."""
+    """Eq. 5 within each class: by the n `labels`, which are −1 where unverified."""
 
     def __init__(
         self,
         scored: ScoredRows,
         candidates: np.ndarray,
-        labels: np.ndarray | None = None,
+        labels: np.ndarray,
         confidence: float | None = None,
     ) -> None:
-        if labels is None:
-            labels = calibration_labels(scored.probs, candidates)
         tail_masses = scored.of(labels)
         self.classes = [
             OrderStatistic(tail_masses[labels == k], confidence) for k in range(scored.classes)
@@ -143,21 +137,21 @@ class Debiased:
             too_high = np.array([np.count_nonzero(self._bound > allowed[0])])
         else:
             too_high = total - np.searchsorted(self._sorted_bound, allowed, side="right")
-        found = -self.curve.negated_masses[np.minimum(too_high, total - 1)]
+        found = -self.curve.passing.at(np.minimum(too_high, total - 1))
         return np.where((spare < 0) | (too_high == total), -np.inf, found)
 
     def noise(self, alphas: list[float]) -> np.ndarray:
         """R's standard error at each threshold: shape (alphas,)."""
         if not self.rows:
             return np.zeros(len(alphas))
-        passed = np.searchsorted(self.curve.negated_masses, -self.tails(alphas), "right")
+        passed = self.curve.passing.count_up_to(-self.tails(alphas))
         if len(alphas) == 1:
             return np.array([self.curve.standard_error_after(passed[0])])
         return self.curve.standard_error[passed - 1]
 
     def ties(self, alphas: list[float]) -> np.ndarray:
         """Further scores equal to Q: shape (alphas,)."""
-        return _repeats(self.curve.negated_masses, -self.tails(alphas))
+        return np.maximum(self.curve.passing.count_equal(-self.tails(alphas)) - 1, 0)
 
 
 class Assisted:
@@ -169,11 +163,11 @@ class Assisted:
 
     def tails(self, alphas: list[float]) -> np.ndarray:
         """1 − Q: shape (alphas,)."""
-        descending = self.curve.scored.passing[0]
+        total = len(self._sorted_coverage)
         wanted = 1 - np.array(alphas) + ASSISTED_MARGIN / self.rows - ROUNDING_MARGIN
         too_low = np.searchsorted(self._sorted_coverage, wanted)
-        found = descending[np.minimum(too_low, len(descending) - 1)]
-        unbounded = (spare_rows(self.rows, alphas) < 0) | (too_low == len(descending))
+        found = -self.curve.scored.passing.at(np.minimum(too_low, total - 1))
+        unbounded = (spare_rows(self.rows, alphas) < 0) | (too_low == total)
         return np.where(unbounded, -np.inf, found)
 
     @cached_property
@@ -186,7 +180,7 @@ class Assisted:
 
     def ties(self, alphas: list[float]) -> np.ndarray:
         """Further scores equal to Q: shape (alphas,)."""
-        return _repeats(-self.curve.scored.passing[0], -self.tails(alphas))
+        return np.maximum(self.curve.scored.passing.count_equal(-self.tails(alphas)) - 1, 0)
 
 
 def calibration_labels(probs: np.ndarray, candidates: np.ndarray) -> np.ndarray:
@@ -249,25 +243,44 @@ def _assisted(scored: ScoredRows, candidates: np.ndarray, labels: np.ndarray) ->
 class Rule:
     """A registry entry. `fit` takes n scored rows and their n × K candidate mask.
 
-    With `uses_labels` it also takes n labels, −1 where unverified. With `takes_confidence` it
-    takes the keyword `confidence`, and with `uses_votes` the keyword `votes`, n × K.
+    With `uses_labels` it also takes the keyword `labels`, which are −1 where unverified. With
+    `takes_confidence` it takes `confidence`, and with `uses_votes` the n × K `votes`. The rule
+    "auto" has no `fit`, since it takes another rule's.
     """
 
-    fit: Callable[..., Thresholds]
+    fit: Callable[..., Thresholds] | None
     summary: str
     assumes_uniform_flips: bool = False
     uses_labels: bool = False
     takes_confidence: bool = False
     allows_per_class: bool = False
     uses_votes: bool = False
+    reads_candidates: bool = True
     is_rare: bool = False  # kept out of short lists
     promises_truth: bool = False  # 1 − α for the true label, given what the rule needs
     promise: str = "Nothing about the true label."
     shortfall: str = "its scores can be lower than the true labels'."  # why it may undercover
 
     @property
+    def is_automatic(self) -> bool:
+        """Whether it chooses among the other rules."""
+        return self.fit is None
+
+    @property
+    def accepts_labels(self) -> bool:
+        """Whether verified labels can change its threshold."""
+        return self.uses_labels or self.is_automatic
+
+    @property
+    def holds_for_any_candidates(self) -> bool:
+        """Whether it promises 1 − α however the false candidates came about."""
+        return self.promises_truth and not self.assumes_uniform_flips
+
+    @property
     def description(self) -> str:
         """The summary, and what the rule needs."""
+        if self.is_automatic:
+            return self.summary
         if self.uses_labels:
             return f"{self.summary} Needs a random sample of verified labels, and nothing else."
         uniform = ", and uniform false ones" if self.assumes_uniform_flips else ""
@@ -278,10 +291,19 @@ ESTIMATE_SHORTFALL = "this rule only estimates the miss rate, so it can be unluc
 SAMPLE_SHORTFALL = "the verified rows may be an unlucky draw. More of them would steady it."
 
 RULES = {
+    AUTO: Rule(
+        None,
+        "Use verified labels if there are enough, else debiased if the false candidates look "
+        "uniform, else worst-case.",
+        takes_confidence=True,
+        allows_per_class=True,
+        promises_truth=True,
+        promise="About 1 − α or more on average, on the conditions of the rule that it takes. "
+        "That depends on α, and `promise_at(alpha)` gives them.",
+    ),
     "cp-pll": Rule(
         _cp_pll,
         "The paper's rule: score each row's likeliest candidate.",
-        allows_per_class=True,
         promise="1 − α, less the share of rows whose likeliest candidate is not the true label.",
         shortfall="calibration trusts the likeliest candidate, and where that is a false label it "
         "scores better than the true one, so the threshold comes out too low.",
@@ -321,6 +343,7 @@ RULES = {
         uses_labels=True,
         takes_confidence=True,
         allows_per_class=True,
+        reads_candidates=False,
         promises_truth=True,
         promise="At least 1 − α on average.",
         shortfall=SAMPLE_SHORTFALL,
@@ -354,3 +377,8 @@ RULES = {
         shortfall="it covers a randomly drawn candidate, which can score better than the truth.",
     ),
 }
+
+
+def rules_that(ability: str) -> list[str]:
+    """The names of the rules whose record has this field or property set."""
+    return [name for name, rule in RULES.items() if getattr(rule, ability)]

@@ -13,6 +13,7 @@ OUTER_SHARE = 0.025  # on each side of a 95% range
 MOST_LABELS = 10**7
 RANDOMNESS_LEVEL = 0.01
 FEWEST_TO_COMPARE = 5
+USUAL_LABELS = 100
 
 
 def exact_interval(hits: int, rows: int) -> tuple[float, float]:
@@ -57,6 +58,11 @@ def labels_needed(precision: float, alpha: float = 0.1) -> int:
     return counts[bisect_left(counts, True, key=is_enough, hi=len(counts) - 1)]
 
 
+def labels_to_ask_for(alpha: float) -> int:
+    """How many labels to advise: the usual number, or twice the fewest that a small α needs."""
+    return max(USUAL_LABELS, 2 * (rows_needed(alpha) + 1))
+
+
 def sample_warning(probs: np.ndarray, candidates: np.ndarray, labels: np.ndarray) -> str | None:
     """A message if the rows whose label is not −1 differ from the others more than by chance.
 
@@ -82,8 +88,8 @@ def sample_warning(probs: np.ndarray, candidates: np.ndarray, labels: np.ndarray
         return None
     return (
         f"The {known.sum():,} labelled rows do not look like a random sample: they differ from the "
-        f"others in {' and in '.join(unusual)}. Coverage then holds for rows like them, not for "
-        "all. Let `cpll verify` pick the rows."
+        f"others in {' and in '.join(unusual)}. Their labels then tell of rows like them, "
+        "not of all. Let `cpll verify` pick the rows."
     )
 
 

@@ -22,7 +22,7 @@ from cpll_core.checks import as_probs, check_seed, choose
 from cpll_core.conformal.draws import Ids, distinct_ids, uniform_draws
 from cpll_core.conformal.offsets import corrected, fit_offsets
 from cpll_core.conformal.reprs import call_text, changed_fields
-from cpll_core.conformal.sorting import sort_with_order
+from cpll_core.conformal.sorting import Ascending
 from cpll_core.conformal.temperature import (
     Temperature,
     check_temperature,
@@ -224,10 +224,9 @@ class ScoredRows:
         return unsorted
 
     @cached_property
-    def passing(self) -> tuple[np.ndarray, np.ndarray]:
-        """All rows·K tail masses from the largest down, and their places in a flat `by_class`."""
-        negated, places = sort_with_order(np.negative(self.by_class).ravel())
-        return -negated, places
+    def passing(self) -> Ascending:
+        """The negated tail masses of a flat `by_class`, in the order that a rising Q passes."""
+        return Ascending(np.negative(self.by_class).ravel())
 
     def subset(self, rows: np.ndarray) -> ScoredRows:
         """Some of the rows, without scoring them again."""

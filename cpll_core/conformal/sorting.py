@@ -1,38 +1,61 @@
 """Sorting steps that dominate the debiased rules, done faster than NumPy's general ones."""
 
+from functools import cached_property
+
 import numpy as np
 
 
-def sort_with_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sorted float64 values and their argsort, in about two thirds of argsort's time.
+class Ascending:
+    """The `order` that sorts some float64 values, in about half of argsort's time.
 
     NumPy sorts plain integers far faster than it argsorts. So each value's lowest bits give way
-    to its index, and a last pass over the almost sorted result settles what those bits decide.
+    to its index, and the few values that differ in those bits alone are sorted again. The values
+    are never gathered into their order, which would cost as much as the sort.
     """
-    index_mask = (1 << len(values).bit_length()) - 1
-    bits = values.view(np.int64)
-    keys = (bits >> 63) & np.iinfo(np.int64).max  # as integers, negative floats sort backwards
-    keys ^= bits
-    keys &= ~index_mask
-    keys |= np.arange(len(values))
-    keys.sort()
-    keys &= index_mask
-    ordered = values[keys]
-    if (ordered[1:] < ordered[:-1]).any():
-        repair = np.argsort(ordered, kind="stable")
-        return ordered[repair], keys[repair]
-    return ordered, keys
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = values
+        index_bits = len(values).bit_length()
+        index_mask = (1 << index_bits) - 1
+        bits = values.view(np.int64)
+        # A float is a sign and a magnitude. As a signed integer, that sorts as the float does.
+        keys = bits & np.iinfo(np.int64).max
+        np.negative(keys, out=keys, where=bits < 0)
+        keys &= ~index_mask
+        keys |= np.arange(len(values), dtype=np.min_scalar_type(-len(values)))
+        keys.sort()
+        self.order = keys & index_mask
+        keys >>= index_bits
+        is_undecided = np.append(keys[1:] == keys[:-1], False)
+        is_undecided[1:] |= is_undecided[:-1]
+        undecided = np.flatnonzero(is_undecided)
+        places = self.order[undecided]
+        places = places[np.argsort(values[places], kind="stable")]
+        self.order[undecided] = places
+        self._tied_with_next = undecided[:-1][values[places[1:]] == values[places[:-1]]]
+
+    def at(self, positions: np.ndarray) -> np.ndarray:
+        """The values at some positions of the sorted order."""
+        return self.values[self.order[positions]]
+
+    def count_up_to(self, limits: np.ndarray) -> np.ndarray:
+        """For each limit, how many values are at most that."""
+        return np.searchsorted(self.values, limits, "right", sorter=self.order)
+
+    def count_equal(self, targets: np.ndarray) -> np.ndarray:
+        """For each target, how many values equal it."""
+        below = np.searchsorted(self.values, targets, "left", sorter=self.order)
+        return self.count_up_to(targets) - below
+
+    @cached_property
+    def group_ends(self) -> np.ndarray | slice:
+        """An index that gives each sorted position the last position of its ties."""
+        if not len(self._tied_with_next):
+            return slice(None)
+        ends = np.delete(np.arange(len(self.values)), self._tied_with_next)
+        return np.repeat(ends, np.diff(ends, prepend=-1))
 
 
 def likeliest_first(mask: np.ndarray, order: np.ndarray) -> np.ndarray:
     """A rows × K mask, rearranged by each row's classes from the least likely to the likeliest."""
     return mask.ravel()[order + np.arange(0, mask.size, mask.shape[1])[:, None]][:, ::-1]
-
-
-def group_ends(ordered: np.ndarray) -> np.ndarray | slice:
-    """An index that gives each of the sorted values the last position of its ties."""
-    differs = ordered[1:] != ordered[:-1]
-    if differs.all():
-        return slice(None)
-    ends = np.append(np.flatnonzero(differs), len(differs))
-    return np.repeat(ends, np.diff(ends, prepend=-1))

@@ -309,4 +309,5 @@ def with_annotations(
         notes=(*outputs.notes, *notes),
         warnings=(*outputs.warnings, *account.warnings),
         awaits_votes=True,
+        votes=votes,
     )

@@ -31,6 +31,7 @@ class Outputs:
         decimals: how many the file's probabilities are rounded to, if few.
         awaits_votes: whether more rows may get candidates later. Then every row takes a place in
             the split, so that none moves when they do.
+        votes: N × K counts of the votes that the candidates come from, or None.
 
     >>> probs = np.array([[0.9, 0.1], [0.3, 0.7], [0.6, 0.4]])
     >>> Outputs(probs=probs, labels=np.array([0, 0, -1]), class_names=("cat", "dog"))
@@ -47,6 +48,7 @@ class Outputs:
     warnings: tuple[str, ...] = ()
     decimals: int | None = None
     awaits_votes: bool = False
+    votes: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"<Outputs: {self._summary()}>"

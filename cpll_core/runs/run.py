@@ -30,7 +30,7 @@ class Run(Outputs):
         class_names: the K names.
         candidates, roles, ids: as in `Outputs`, for a run on a user's own data. Otherwise None:
             `draw_split` draws the candidates and the split.
-        notes, warnings, decimals, awaits_votes: as in `Outputs`.
+        notes, warnings, decimals, awaits_votes, votes: as in `Outputs`.
         meta: the record of its training: "dataset", "method", "profile", "epsilon", "rho",
             "seed", "epochs" and, from `cpll-train`, "settings", "device" and "losses".
     """

@@ -21,6 +21,7 @@ Setting = dict[str, str]
 ALWAYS_NAMED = ("score", "rule", "seed")
 RENAMED = {"epsilon": "calibration_epsilon", "seed": "split_seed"}  # runs have both too
 SPEAK_FOR_THEMSELVES = ("dataset", "method", "profile", "candidates", "score", "rule")
+DRAW_CHOICES = ("calibration_epsilon", "flips", "people")  # those that make the candidates
 LONGEST_STEM = 240
 FAIR_SIZE = {"score": "lac", "temperature": FITTED, "rule": "matched coverage"}
 
@@ -47,7 +48,7 @@ def procedure_setting(alpha: float | str, setup: Setup) -> Setting:
     found = {"alpha": _text(alpha)}
     for field in fields(setup):
         value = getattr(setup, field.name)
-        is_unused = field.name == "verified" and not setup.uses_labels
+        is_unused = field.name == "verified" and not setup.rule_record.accepts_labels
         if field.name in ALWAYS_NAMED or (value != field.default and not is_unused):
             found[RENAMED.get(field.name, field.name)] = _text(value)
     found["score"] = score.name
@@ -59,15 +60,15 @@ def procedure_setting(alpha: float | str, setup: Setup) -> Setting:
 
 def idle_choices(setup: Setup, outputs: Outputs) -> set[str]:
     """The names in a `procedure_setting` whose values change nothing for these outputs."""
-    idle = set()
+    idle: set[str] = set()
     if outputs.candidates is not None:  # none are drawn
-        idle |= {"calibration_epsilon", "flips", "people"}
+        idle.update(DRAW_CHOICES)
     if (setup.calibration_size or np.inf) >= len(outputs.labels):
         idle.add("calibration_size")
     labelled = np.count_nonzero(outputs.labels != UNKNOWN)
-    if not setup.uses_labels or (setup.verified or np.inf) >= labelled:
+    if not setup.sees_labels(outputs) or (setup.verified or np.inf) >= labelled:
         idle.add("verified")
-    is_sampled = not {"calibration_size", "verified"} <= idle or setup.calibrating_rule.uses_votes
+    is_sampled = not {"calibration_size", "verified"} <= idle or setup.rule_record.uses_votes
     is_randomized = score_kind(as_score(setup.score).name).is_randomized
     if outputs.has_own_split and not (is_sampled or is_randomized):
         idle.add("split_seed")

@@ -18,15 +18,16 @@ from cpll_core.conformal.auditing import (
     hidden_share,
 )
 from cpll_core.conformal.band import claimed_band
-from cpll_core.conformal.calibration import Calibration
+from cpll_core.conformal.calibration import Calibration, score_rows
 from cpll_core.conformal.flips import FlipTest
 from cpll_core.conformal.metrics import GROUPS, SetCurves, coverage_by_group, set_metrics
+from cpll_core.conformal.options import PAPERS_PROCEDURE, SCORING_OPTIONS, CalibrationOptions
 from cpll_core.conformal.quantile import spare_rows
 from cpll_core.conformal.reliability import PROBABILITY_METRICS, probability_metrics, reliability
-from cpll_core.conformal.reprs import call_text, changed_fields
 from cpll_core.conformal.rules import RULES, Rule
-from cpll_core.conformal.scores import Score, ScoredRows, score_calibration_rows
-from cpll_core.conformal.temperature import FITTED, Temperature, check_temperature, tempered
+from cpll_core.conformal.sampling import USUAL_LABELS
+from cpll_core.conformal.scores import ScoredRows
+from cpll_core.conformal.temperature import FITTED, check_temperature, tempered
 from cpll_core.data.candidates import singletons
 from cpll_core.errors import InputError
 from cpll_core.runs.outputs import Outputs
@@ -35,58 +36,59 @@ from cpll_core.trials.splits import Split, draw_split
 from cpll_core.trials.verdict import split_noise, verdict
 
 ORACLE = "oracle"
-ORACLE_RULE = "cp-pll"
+ORACLE_RULE = "verified"
+# The oracle takes every true label by itself, so it asks for no verified ones.
+ORACLE_RECORD = replace(RULES[ORACLE_RULE], uses_labels=False, takes_confidence=False)
 
 
-@dataclass(frozen=True)
-class Setup:
-    """All choices of a `Trial` but α.
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Setup(CalibrationOptions):
+    """All choices of a `Trial` but α: the `CalibrationOptions`, and how to draw the split.
 
-    `epsilon`, `calibration_size`, `flips`, `people` and `seed` are the arguments of `draw_split`.
-    `verified` is how many calibration labels a rule may see. `score`, `rule`, `keep_top`,
-    `class_conditional`, `confidence`, `temperature` and `offsets` are as in `calibrate`, but the
-    rule may also be "oracle", which calibrates on the true labels.
+    The `rule` may also be "oracle", which calibrates on the true labels. `epsilon`,
+    `calibration_size`, `flips`, `people` and `seed` are the arguments of `draw_split`.
+
+    `verified` is how many calibration labels a rule may see, by default all that are known. A
+    run's labels are there to measure coverage, though, so "auto" sees none of those by default.
 
     >>> Setup("lac", "Debiased", epsilon=0.3)
     Setup(score='lac', rule='debiased', epsilon=0.3)
     """
 
-    score: str | Score = "aps"
-    rule: str = "cp-pll"
-    keep_top: bool = False
-    class_conditional: bool = False
     epsilon: float | None = None  # of the calibration candidates; by default the run's own
     calibration_size: int | None = None
     flips: str | None = None  # by default the kind that the run was trained on
-    seed: int = 0
     people: int | None = None  # whose votes make the candidates; by default everyone's
-    verified: int | None = None  # calibration labels that a rule may see; by default all known
-    confidence: float | None = None
-    temperature: Temperature = None
-    offsets: bool = False
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "rule", str(self.rule).strip().lower())
-        if self.offsets and check_temperature(self.temperature) is None:  # the two go together
-            object.__setattr__(self, "temperature", FITTED)
-
-    def __repr__(self) -> str:
-        return call_text("Setup", changed_fields(self, always=("score", "rule")))
+    verified: int | None = None
 
     @property
-    def calibrating_rule(self) -> Rule:
-        """The rule's record. The oracle is the paper's rule, given the true labels."""
-        return choose("rule", self.rule, RULES | {ORACLE: RULES[ORACLE_RULE]})
+    def rule_record(self) -> Rule:
+        """The rule's entry in `RULES`, or the oracle's record."""
+        return choose("rule", self.rule, RULES | {ORACLE: ORACLE_RECORD})
 
-    @property
-    def uses_labels(self) -> bool:
-        """Whether the rule calibrates on verified labels."""
-        return self.calibrating_rule.uses_labels
+    def sees_labels(self, outputs: Outputs) -> bool:
+        """Whether the rule is given verified labels of these outputs."""
+        is_offered = self.verified is not None or outputs.dataset is None
+        return self.needs_labels or (self.rule_record.is_automatic and is_offered)
+
+    def reads_drawn_candidates(self, outputs: Outputs) -> bool:
+        """Whether candidates that are drawn for these outputs' labels act on the sets."""
+        if self.offsets or check_temperature(self.temperature) == FITTED:
+            return True
+        if not self.rule_record.is_automatic:
+            return self.rule_record.reads_candidates
+        sees_every_label = self.sees_labels(outputs) and self.verified is None
+        return not (self.needs_labels or sees_every_label)
+
+    def with_usual_labels(self) -> "Setup":
+        """For runs, whose labels are all known: 100 verified ones, if some are needed."""
+        is_open = self.needs_labels and self.verified is None
+        return replace(self, verified=USUAL_LABELS) if is_open else self
 
     def with_rule(self, rule: str) -> "Setup":
         """Another rule, without the options that it does not take."""
         other = replace(self, rule=rule)
-        record = other.calibrating_rule
+        record = other.rule_record
         return replace(
             other,
             class_conditional=self.class_conditional and record.allows_per_class,
@@ -112,32 +114,30 @@ class Setup:
         `scored` is its calibration rows, if they are scored already, and `labels` stands in for
         its own verified labels.
         """
-        if labels is None and self.uses_labels:
+        if labels is None and self.sees_labels(split.outputs):
             labels = split.verified_labels(self.verified)
-        rule = self.rule
+        options = {
+            name: value for name, value in self.keywords().items() if name not in SCORING_OPTIONS
+        }
         candidates = split.candidates
-        if rule == ORACLE:
-            if split.labels is None:
+        if self.rule == ORACLE:
+            if (labels := split.labels) is None:
                 raise InputError("The oracle needs a true label for every calibration row.")
-            rule = ORACLE_RULE
-            candidates = singletons(split.labels, split.outputs.classes)
+            options["rule"] = ORACLE_RULE
+            candidates = singletons(labels, split.outputs.classes)
         if scored is None:  # fitted to the real candidates, for the oracle too
-            fitting = (self.temperature, self.offsets)
-            scored = score_calibration_rows(
-                split.probs, split.candidates, self.score, self.seed, split.ids, *fitting
-            )
+            scored = score_rows(split.probs, split.candidates, split.ids, self)
         return Calibration(
             scored,
             candidates,
-            self.score,
-            rule,
-            keep_top=self.keep_top,
-            class_conditional=self.class_conditional,
             labels=labels,
-            confidence=self.confidence,
-            votes=split.votes,
+            votes=split.votes if self.rule_record.uses_votes else None,
             drawn_uniformly=split.drawn_uniformly,
+            **options,
         )
+
+
+PAPER_SETUP = Setup(**PAPERS_PROCEDURE)
 
 
 class Trial:
@@ -147,7 +147,7 @@ class Trial:
     or NaN where it cannot be known.
 
     >>> from cpll_core import load_run
-    >>> trial = Trial(load_run("cifar10", "proden", epsilon=0.5), Setup("lac"))
+    >>> trial = Trial(load_run("cifar10", "proden", epsilon=0.5), Setup("lac", "cp-pll"))
     >>> trial.sets(alpha=0.1).shape
     (4000, 10)
     >>> trial.table([0.1])["verdict"].tolist()
@@ -165,9 +165,13 @@ class Trial:
 
     def with_rule(self, rule: str) -> "Trial":
         """The same split under another rule. No row is scored again."""
+        return self.under(self.setup.with_rule(rule))
+
+    def under(self, setup: Setup) -> "Trial":
+        """The same, for a `setup` that differs only in its rule and in what that rule sees."""
         other = copy.copy(self)
         other.curves = self.curves
-        other.setup = self.setup.with_rule(rule)
+        other.setup = setup
         other.calibration = other.setup.calibrate(self.split, self.calibration.scored)
         return other
 
@@ -185,6 +189,11 @@ class Trial:
         return self.split.check_flips()
 
     @property
+    def epsilon(self) -> float | None:
+        """The ε of the calibration candidates, if they were drawn and act on the sets."""
+        return self.split.epsilon if self.setup.reads_drawn_candidates(self.outputs) else None
+
+    @property
     def coverage_source(self) -> str | None:
         """Where coverage comes from: "labels", "audit", or None if it cannot be known."""
         if self.split.labelled_test_rows:
@@ -198,7 +207,7 @@ class Trial:
     def label_accuracy(self) -> float:
         """How often ŷ is the true label, where that is known."""
         labels = self.split.verified_labels()
-        correct = (self.calibration.labels == labels)[labels != UNKNOWN]
+        correct = (self.calibration.likeliest_candidates == labels)[labels != UNKNOWN]
         return float(correct.mean()) if len(correct) else np.nan
 
     def sets(self, alpha: float) -> np.ndarray:
@@ -239,7 +248,7 @@ class Trial:
         """α, or the lower mean (n + 1 − r)/(n + 1) that a confidence asks for."""
         if self.setup.confidence is None:
             return alphas
-        rows = self.calibration.thresholds.rows
+        rows = self.calibration.thresholds_at(alphas[0]).rows
         return ((spare_rows(rows, alphas, self.setup.confidence) + 1) / (rows + 1)).tolist()
 
     def table(self, alphas: list[float]) -> pd.DataFrame:
@@ -250,7 +259,7 @@ class Trial:
         aimed = self._aimed_miss_rates(alphas)
         tail_masses = self.calibration.tail_masses(alphas)
         measured = self.curves.at(tail_masses)
-        threshold_noise = self.calibration.thresholds.noise(aimed)
+        threshold_noise = self.calibration.noise(aimed)
         noise = np.full(len(alphas), np.nan)
         keeps_all = np.isneginf(tail_masses).reshape(len(alphas), -1).all(axis=1)
         if self.coverage_source == "labels":
@@ -263,8 +272,8 @@ class Trial:
             reach = np.maximum(estimates - lows, highs - estimates)  # full rows stretch one side
             noise = np.hypot(threshold_noise, reach / Z_95)
         noise[keeps_all] = 0
-        low, _ = claimed_band(alphas, self.calibration.scored.rows, self.split.epsilon)
-        _, high = claimed_band(aimed, self.calibration.scored.rows, self.split.epsilon)
+        low, _ = claimed_band(alphas, self.calibration.scored.rows, self.epsilon)
+        _, high = claimed_band(aimed, self.calibration.scored.rows, self.epsilon)
         placed = verdict(measured["coverage"], low, high, noise, self.coverage_source == "labels")
         band = {"low": low, "high": high, "noise": noise, "verdict": placed}
         return pd.DataFrame({"alpha": alphas, "tail_mass": list(tail_masses), **measured, **band})

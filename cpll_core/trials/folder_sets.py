@@ -6,66 +6,45 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from cpll_core.checks import UNKNOWN, check_alpha
 from cpll_core.conformal.calibration import Calibration
-from cpll_core.conformal.quantile import rows_needed
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.narrowed import set_names
 
-SCORE = "lac"
 NEW_SET_COLUMNS = ("id", "size", "set", "best", "probability")
 
 
-def verified_count(outputs: Outputs) -> int:
-    """How many rows have a label."""
-    return int(np.sum(outputs.labels != UNKNOWN))
-
-
-def folder_calibration(outputs: Outputs, alpha: float = 0.1, keep_top: bool = True) -> Calibration:
-    """`assisted` on every row or, with too few labels for α, the paper's rule, which needs none."""
-    rule = "assisted" if verified_count(outputs) >= rows_needed(check_alpha(alpha)) else "cp-pll"
+def folder_calibration(outputs: Outputs, keep_top: bool = True) -> Calibration:
+    """The default score and rule, on every row and with whatever labels the rows have."""
     candidates = np.asarray(outputs.candidates)
-    return Calibration(
-        outputs.probs, candidates, SCORE, rule, keep_top=keep_top, labels=outputs.labels
-    )
+    return Calibration(outputs.probs, candidates, keep_top=keep_top, labels=outputs.labels)
 
 
-def expected_coverage(outputs: Outputs, alpha: float = 0.1) -> tuple[float, float] | None:
-    """Where coverage lies in about 95% of draws of the verified rows, before any kept top label.
-
-    It is None while too few rows are verified for α, or if they look like no random sample.
-    """
-    return folder_calibration(outputs, alpha).expected_range(alpha)
-
-
-def promise(outputs: Outputs, alpha: float, keep_top: bool) -> str | None:
-    """A sentence on the coverage to expect, if any can be."""
-    if not (expected := expected_coverage(outputs, alpha)):
-        return None
-    more = " Keeping each row's best label can only add to that." if keep_top else ""
-    return (
-        f"With {verified_count(outputs):,} verified rows and a target of {1 - alpha:g}, expect a "
+def promise(calibration: Calibration, alpha: float) -> str:
+    """A sentence or two on the coverage to expect."""
+    if not (expected := calibration.expected_range(alpha)):
+        return f"Promised coverage: {calibration.promise_at(alpha)}"
+    text = (
+        f"With {calibration.rows.verified:,} verified rows and a target of {1 - alpha:g}, expect a "
         f"coverage of {expected[0]:.3f} to {expected[1]:.3f} on new rows like those of the fit."
-        f"{more}"
+    )
+    if calibration.options.keep_top:
+        text += " Keeping each row's best label can only add to that."
+    return text
+
+
+def how_to_verify(folder: str) -> str:
+    """The next step for a model whose `folder` has too few verified labels."""
+    name = shlex.quote(folder)
+    return (
+        f"To verify rows, click through them in `cpll-dashboard {name}`, or fill in the sheet of "
+        f"`cpll verify {name}`."
     )
 
 
-def calibration_warnings(outputs: Outputs, alpha: float, folder: str) -> list[str]:
-    """The reasons to expect less of the sets. `folder` names the model in the next step."""
-    calibration = folder_calibration(outputs, alpha)
-    verified = verified_count(outputs)
-    if verified < rows_needed(alpha):
-        folder = shlex.quote(folder)
-        found = [
-            f"No coverage is promised: α = {alpha:g} needs at least {rows_needed(alpha):,} "
-            f"verified rows, and there are {verified:,}. These sets are calibrated on the model's "
-            "own guesses among the candidates, so they can miss more often than α. For a promise, "
-            f"verify about {max(100, 2 * rows_needed(alpha)):,} random rows: click through them "
-            f"in `cpll-dashboard {folder}`, or fill in the sheet of `cpll verify {folder}`."
-        ]
-    else:
-        found = [calibration.sample_warning] if calibration.sample_warning else []
-    return [*outputs.warnings, *found, *calibration.cautions([alpha])[0]]
+def calibration_warnings(outputs: Outputs, calibration: Calibration, alpha: float) -> list[str]:
+    """The reasons to expect less of the sets."""
+    found = [*outputs.warnings, calibration.rows.sample_warning, *calibration.cautions([alpha])[0]]
+    return [message for message in found if message]
 
 
 def new_sets_table(

@@ -7,8 +7,6 @@ import pandas as pd
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.narrowing import Narrowed, narrow
-from cpll_core.conformal.quantile import rows_needed
-from cpll_core.conformal.sampling import sample_warning
 from cpll_core.errors import InputError
 from cpll_core.runs.outputs import PREDICT, Outputs
 
@@ -74,18 +72,7 @@ def narrowed_summary(outputs: Outputs, narrowed: Narrowed) -> list[str]:
             f"{100 * (1 - narrowed.alpha):g}% of the sets to hold the true label, on average over "
             "such samples. The doubtful rows have most of the misses."
         )
+    else:
+        lines.append(f"{narrowed.reason} `cpll verify` picks the rows.")
+        lines.append("These sets hold the true label wherever the candidates do.")
     return lines
-
-
-def narrowed_warnings(outputs: Outputs, narrowed: Narrowed) -> list[str]:
-    """The reasons not to trust the sets."""
-    if not narrowed.is_calibrated:
-        return [
-            f"No coverage is promised: α = {narrowed.alpha:g} needs at least "
-            f"{rows_needed(narrowed.alpha):,} verified rows, and there are "
-            f"{narrowed.verified_rows:,}. These sets take the model at its word. Verify a random "
-            "sample of rows, as `cpll verify` picks it."
-        ]
-    given = _candidates(outputs).any(axis=1)
-    rows = (outputs.probs[given], _candidates(outputs)[given], _sample_labels(outputs)[given])
-    return [message] if (message := sample_warning(*rows)) else []

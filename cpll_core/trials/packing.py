@@ -26,7 +26,7 @@ def size_shift(exact: Run, packed: Run) -> float:
     shifts = []
     for score in ("aps", "lac"):
         before, after = (
-            Trial(run, Setup(score, epsilon=default_epsilon(run))).table(CHECKED_ALPHAS)
+            Trial(run, Setup(score, "cp-pll", epsilon=default_epsilon(run))).table(CHECKED_ALPHAS)
             for run in (exact, packed)
         )
         shifts.append((after["mean_size"] / before["mean_size"] - 1).abs().max())

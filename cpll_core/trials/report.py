@@ -1,5 +1,6 @@
 """What `cpll evaluate`, `cpll predict` and the upload page say about a user's outputs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,39 +17,53 @@ from cpll_core.conformal.auditing import (
 from cpll_core.conformal.metrics import could_be_guessing, labels_outside
 from cpll_core.conformal.sampling import sample_warning
 from cpll_core.readers.description import file_warnings
-from cpll_core.trials.evaluation import ORACLE, Trial
+from cpll_core.trials.evaluation import Trial
 from cpll_core.trials.verdict import NOISE_ALLOWANCE
 
+NOT_MEASURED = "Coverage is promised, but without true labels it cannot be measured."
 
-def assumption_warning(trial: Trial) -> str | None:
-    """The flip test's message, if it rejects and the rule has no labels to go by."""
-    is_label_free = not trial.setup.uses_labels and trial.setup.rule != ORACLE
-    return trial.flips.message if is_label_free and not trial.flips.plausible else None
+
+def assumption_warning(trial: Trial, alphas: Sequence[float]) -> str | None:
+    """The flip test's message, if it rejects and the rule has no labels to go by at some α.
+
+    Where "auto" has taken a rule that needs no uniform flips, its reason says all that there is.
+    """
+    rules = list(map(trial.calibration.rule_at, alphas))
+    if trial.setup.rule_record.is_automatic:
+        is_concerned = any(rule.assumes_uniform_flips for rule in rules)
+    else:
+        is_concerned = not all(rule.uses_labels for rule in rules)
+    return trial.flips.message if is_concerned and not trial.flips.plausible else None
 
 
 def unknown_coverage(trial: Trial, alpha: float) -> str | None:
     """What to lead with, where the test rows cannot tell the coverage."""
+    calibration = trial.calibration
     has_test_rows = len(trial.split.test_rows) > 0
     if trial.coverage_source or (trial.flips.plausible and not has_test_rows):
         return None
-    if expected := trial.calibration.expected_range(alpha):
+    if expected := calibration.expected_range(alpha):
         return (
             "No test row is verified, so coverage is not measured. The "
-            f"{trial.calibration.thresholds.rows:,} verified calibration rows put it between "
+            f"{calibration.rows.verified:,} verified calibration rows put it between "
             f"{expected[0]:.3f} and {expected[1]:.3f} in about 95% of draws."
         )
-    if trial.setup.uses_labels:
+    if calibration.rule_at(alpha).uses_labels:
         return "No test row is verified, so coverage is not measured."
-    if not has_test_rows:  # the calibration rows are all there is to go by
-        calibration = trial.calibration
-        sets = calibration.scored.sets(calibration.tail_masses([alpha])[0], calibration.keep_top)
-        bounds = coverage_bounds(sets, calibration.candidates)
-        return f"{CANNOT_BE_KNOWN} {bounds_text(*bounds)} {NEXT_STEP}"
-    return trial.audit(alpha).unknowable
+    if has_test_rows:
+        bounds = trial.bounds([alpha])[0]
+    else:  # the calibration rows are all there is to go by
+        sets = calibration.scored.sets(calibration.tail_masses([alpha])[0], trial.setup.keep_top)
+        bounds = np.array(coverage_bounds(sets, calibration.candidates))
+    if calibration.rule_at(alpha).holds_for_any_candidates:
+        return f"{NOT_MEASURED} {bounds_text(*bounds)}"
+    if has_test_rows:
+        return trial.audit(alpha).unknowable
+    return f"{CANNOT_BE_KNOWN} {bounds_text(*bounds)} {NEXT_STEP}"
 
 
-def label_warnings(trial: Trial) -> list[str]:
-    """What is amiss with the outputs, or with the true labels that they have."""
+def label_warnings(trial: Trial, alphas: Sequence[float]) -> list[str]:
+    """What is amiss with the outputs, or with the true labels that they have, at any of these α."""
     outputs = trial.outputs
     split = trial.split
     found = file_warnings(outputs)
@@ -58,8 +73,8 @@ def label_warnings(trial: Trial) -> list[str]:
             "Check that the labels match the order of the columns."
         )
     outside, checked = labels_outside(split.all_candidates, split.outputs.labels)
-    needs_truth = not trial.setup.uses_labels or trial.coverage_source == "audit"
-    if outside and needs_truth:
+    uses_labels = all(trial.calibration.rule_at(alpha).uses_labels for alpha in alphas)
+    if outside and (not uses_labels or trial.coverage_source == "audit"):
         found.append(
             f"In {outside:,} of {checked:,} labelled rows, the true label is not a candidate. "
             "Without verified labels, every rule and the audit need it to be one."
@@ -67,12 +82,12 @@ def label_warnings(trial: Trial) -> list[str]:
     of_test_rows = sample_warning(
         split.test_probs, split.test_candidates, split.partial_test_labels
     )
-    return found + [text for text in (of_test_rows, trial.calibration.sample_warning) if text]
+    return found + [text for text in (of_test_rows, trial.calibration.rows.sample_warning) if text]
 
 
 def shortfall_warning(trial: Trial, alpha: float) -> str | None:
     """A message if coverage is below 1 − α, or if neither the rule nor any label vouches for it."""
-    rule = trial.setup.calibrating_rule
+    rule = trial.calibration.rule_at(alpha)
     placed = None
     least = -np.inf
     if trial.coverage_source:
@@ -85,9 +100,9 @@ def shortfall_warning(trial: Trial, alpha: float) -> str | None:
         )
         if trial.coverage_source == "audit":
             message = f"By the audit, if the truth is always a candidate, c{message[1:]}"
-        is_explained = trial.calibration.is_ambiguous and not rule.promises_truth
+        is_explained = trial.calibration.rows.is_ambiguous and not rule.promises_truth
         return f"{message}: {rule.shortfall}" if is_explained else f"{message}."
-    if rule.promises_truth or not trial.calibration.is_ambiguous:
+    if rule.promises_truth or not trial.calibration.rows.is_ambiguous:
         return None
     # The verdict "inside" tolerates a small shortfall, so it does not show that there is none.
     if trial.coverage_source == "labels" or least >= 1 - alpha:
@@ -100,11 +115,12 @@ def shortfall_warning(trial: Trial, alpha: float) -> str | None:
 
 def trial_warnings(trial: Trial, alpha: float) -> list[str]:
     """Every reason to expect less from this trial's sets than α promises, the gravest first."""
+    is_promised = trial.calibration.rule_at(alpha).holds_for_any_candidates
     found = [
-        None if trial.setup.uses_labels else unknown_coverage(trial, alpha),
-        *label_warnings(trial),
+        None if is_promised else unknown_coverage(trial, alpha),
+        *label_warnings(trial, [alpha]),
         *trial.calibration.cautions([alpha])[0],
-        assumption_warning(trial),
+        assumption_warning(trial, [alpha]),
         shortfall_warning(trial, alpha),
     ]
     return [message for message in found if message]
@@ -149,18 +165,20 @@ def evaluation_report(trial: Trial, alpha: float) -> dict[str, Any]:
     return {
         "alpha": predictor.alpha,
         "score": predictor.score.name,
-        "rule": trial.setup.rule,
-        "epsilon": split.epsilon,
+        "rule": predictor.rule if predictor.reason else trial.setup.rule,
+        "asked_rule": trial.setup.rule,
+        "reason": predictor.reason,
+        "epsilon": trial.epsilon,
         "seed": predictor.seed,
         "calibration_rows": len(split.calibration_rows),
         "test_rows": len(split.test_rows),
-        "verified_rows": trial.calibration.verified_rows,
+        "verified_rows": trial.calibration.rows.verified,
         "labelled_test_rows": split.labelled_test_rows,
         "labels_outside_candidates": labels_outside(split.all_candidates, split.outputs.labels)[0],
         "confidence": predictor.confidence,
         "temperature": predictor.temperature,
         "offsets": None if predictor.offsets is None else predictor.offsets.tolist(),
-        "promise": trial.calibration.promise,
+        "promise": trial.calibration.promise_at(alpha),
         "expected_coverage": trial.calibration.expected_range(alpha),
         "threshold": _json_number(predictor.threshold),
         "tail_mass": _json_number(predictor.tail_mass),

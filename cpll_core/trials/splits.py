@@ -148,7 +148,7 @@ def draw_split(
     Split(calibration_rows=6000, test_rows=4000, classes=10, epsilon=0.5)
     """
     kind = _kind_of_flips(outputs, epsilon, flips)
-    votes = None
+    votes = outputs.votes
     if kind.is_voted:
         everyones = _votes_for(outputs, kind)
         candidates = voted_candidates(everyones, people, seed)

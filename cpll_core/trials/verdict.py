@@ -76,6 +76,17 @@ def verdict(
     return np.select(list(cases.values()), list(cases), "noisy")
 
 
+def judge_interval(low: float, high: float, target: float) -> str:
+    """One of `VERDICTS` for one predictor, whose true coverage lies from `low` to `high`.
+
+    `verdict` judges a rule, and so also allows for the luck of its threshold. That luck is spent
+    once there is a predictor, so its own interval can decide where the verdict cannot.
+    """
+    if high < target:
+        return "below"
+    return "inside" if low >= target else "noisy"
+
+
 def judge_mean(
     coverage: ArrayLike,
     low: ArrayLike,

@@ -11,7 +11,6 @@ from cpll_core.seeding import stream
 from cpll_core.trials.evaluation import Trial
 from cpll_core.trials.splits import Split
 
-USUAL_LABELS = 100
 DRAWS = 60
 SHOWN_PRECISIONS = (0.05, 0.03, 0.02, 0.01)
 

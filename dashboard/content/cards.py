@@ -144,7 +144,7 @@ def disagreement_cards(trials: Mapping[str, Trial], positions: np.ndarray) -> li
 def candidate_cards(trial: Trial, positions: np.ndarray) -> list[Json]:
     """Cards for some of the calibration rows, with their candidates and ŷ."""
     rows = trial.split.calibration_rows[positions]
-    guesses = trial.calibration.labels[positions].tolist()
+    guesses = trial.calibration.likeliest_candidates[positions].tolist()
     return [
         _card(trial, row, [_guess_face(trial, row, guess, "ŷ =")], [_candidate_chips(trial, row)])
         for row, guess in zip(rows, guesses, strict=True)

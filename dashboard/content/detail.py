@@ -82,7 +82,7 @@ def row_detail(trial: Trial, look: Look, row: int, alphas: list[float]) -> RowDe
     if (label := trial.outputs.labels[row]) != UNKNOWN:
         marked["true label"] = label
     for position in np.flatnonzero(split.calibration_rows == row):
-        marked["ŷ"] = trial.calibration.labels[position]
+        marked["ŷ"] = trial.calibration.likeliest_candidates[position]
         facts["ŷ"] = names[marked["ŷ"]]
     facts["Outcome"] = set_face(trial, row, sets[0])["status"]
     facts["Set"] = listed([names[k] for k in ranked(trial, row, sets[0])], 4)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from cpll_core.comparison.ranking import lone_notes
-from cpll_core.conformal.rules import RULES
+from cpll_core.conformal.rules import rules_that
 from dashboard.content.control_names import in_page_terms
 from dashboard.content.figures.style import Json
 from dashboard.model import compute
@@ -12,9 +12,11 @@ from dashboard.model.entries import Entry
 from dashboard.model.state import View
 
 
-def _unusual_candidates(context: Context) -> list[str]:
+def _unusual_candidates(context: Context, entry: Entry) -> list[str]:
     view = context.view
-    found = []
+    found: list[str] = []
+    if not context.setup.reads_drawn_candidates(compute.outputs_of(entry)):
+        return found
     if view.epsilon is not None and view.calibration_epsilon not in (None, view.epsilon):
         found.append(
             f"Calibration ε = {view.calibration_epsilon:g} differs from the training ε = "
@@ -31,11 +33,9 @@ def _waiting_choices(view: View) -> list[str]:
     """Choices that the view keeps, though its rule cannot use them."""
     waiting = {}
     if view.class_conditional and not view.setup.class_conditional:
-        waiting["One threshold per class"] = [n for n, r in RULES.items() if r.allows_per_class]
+        waiting["One threshold per class"] = rules_that("allows_per_class")
     if view.confidence and not view.setup.confidence:
-        waiting[f"Be {view.confidence:.0%} sure"] = [
-            name for name, rule in RULES.items() if rule.takes_confidence
-        ]
+        waiting[f"Be {view.confidence:.0%} sure"] = rules_that("takes_confidence")
     return [
         f"“{choice}” is on, but does not act under the rule {view.rule}. It does under "
         f"{' or '.join(rules)}."
@@ -59,7 +59,7 @@ def doubts(context: Context, entries: Sequence[Entry]) -> list[Json]:
     """Notes that hold at every α: unusual choices, and the entries' warnings."""
     found = context.each(entries, lambda entry: compute.data_warnings(entry, context.setup))
     warnings = attributed({entry.title: texts for entry, texts in found.items()})
-    remarks = _unusual_candidates(context) + _waiting_choices(context.view)
+    remarks = _unusual_candidates(context, next(iter(found))) + _waiting_choices(context.view)
     remarks += lone_notes(context.runs_among(entries), context.catalog.entries)
     if context.view.baselines and context.missing_outputs:
         remarks.append(context.missing_outputs)

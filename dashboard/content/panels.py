@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cpll_core.conformal.rules import OrderStatistic
+from cpll_core.conformal.rules import RULES, OrderStatistic
 from cpll_core.data import DATASETS
 from cpll_core.trials.captions import Setting
-from cpll_core.trials.evaluation import Setup, Trial
+from cpll_core.trials.evaluation import PAPER_SETUP, Setup, Trial
 from cpll_core.trials.verification import DRAWS
 from dashboard.content import cards, wording
 from dashboard.content.detail import row_detail
@@ -113,10 +113,12 @@ def histograms(entry: Entry, setup: Setup) -> list[Chart]:
     look = look_of(entry)
     calibration = trial.calibration
     tail_masses = trial.calibration.tail_masses(ALPHAS)
-    scores = {"likeliest candidate ŷ": calibration.scored.of(calibration.labels)}
-    if setup.rule != "cp-pll" and isinstance(calibration.thresholds, OrderStatistic):
-        scored = "verified labels" if setup.uses_labels else f"{setup.rule} of the candidates"
-        scores = {scored: calibration.thresholds.ascending}
+    scores = {"likeliest candidate ŷ": calibration.scored.of(calibration.likeliest_candidates)}
+    rule = calibration.choice(View.alpha).rule
+    fitted = calibration.thresholds_at(View.alpha)
+    if rule != PAPER_SETUP.rule and isinstance(fitted, OrderStatistic):
+        scored = "verified labels" if RULES[rule].uses_labels else f"{rule} of the candidates"
+        scores = {scored: fitted.ascending}
     if trial.split.labels is not None:
         scores["true label"] = calibration.scored.of(trial.split.labels)
     thresholds = {"Q": tail_masses} if tail_masses.ndim == 1 else {}
@@ -273,12 +275,14 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, S
     return scene, explore_setting(context, results)
 
 
-def verdict_scene(context: Context) -> Json:
-    """Explore's verdict and next step alone, at the view's α."""
+def verdict_scene(context: Context, low: float, high: float) -> Json:
+    """Explore's verdict at the view's α, for sets whose coverage lies from `low` to `high`."""
+    alpha = context.view.alpha
     results = cell_curves(context)
     focus = context.focus(results)
     lines = wording.verdict_lines(context.setup, focus, results[focus])
-    return {"verdict": [lines[ALPHAS.index(context.view.alpha)]]}
+    line = wording.beside_interval(lines[ALPHAS.index(alpha)], low, high, 1 - alpha)
+    return {"verdict": [line]}
 
 
 @per_entry(200)

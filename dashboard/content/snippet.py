@@ -48,9 +48,9 @@ for name, run in runs.items():
 def _one_split(origin: Origin, runs: str) -> str:
     setup = origin.setup
     more = ""
-    if setup.uses_labels:
+    if setup.sees_labels(compute.outputs_of(origin.entries[0])):
         more = f"labels=split.verified_labels({setup.verified}), confidence={setup.confidence}, "
-    if setup.calibrating_rule.uses_votes:
+    if setup.rule_record.uses_votes:
         more = "votes=split.votes, "
     return f"""from cpll_core import audit, calibrate, draw_split, {_loaders(origin)}, set_metrics
 

@@ -228,6 +228,8 @@ def _promise(rule: str) -> str:
         return "with every true label"
     if not record.promises_truth:
         return "no"
+    if record.is_automatic:
+        return "as the rule that it takes"
     if record.uses_labels:
         return "with verified labels"
     return "on uniform flips" if record.assumes_uniform_flips else "if the truth is a candidate"

@@ -7,7 +7,7 @@ from cpll_core.conformal.quantile import rows_needed
 from cpll_core.readers.folder_sheet import answers, verify_order
 from cpll_core.readers.model_folder import ModelFolder
 from cpll_core.runs.outputs import Outputs
-from cpll_core.trials.folder_sets import calibration_warnings, promise, verified_count
+from cpll_core.trials.folder_sets import calibration_warnings, folder_calibration, promise
 from dashboard.content import markup
 from dashboard.content.cards import row_picture
 from dashboard.content.figures.style import Json
@@ -36,15 +36,17 @@ def question(folder: ModelFolder) -> Json:
     return found
 
 
-def progress(outputs: Outputs, alpha: float, name: str) -> str:
-    """HTML on the coverage to expect from the verified rows of the folder `name`."""
-    verified = verified_count(outputs)
+def progress(outputs: Outputs, alpha: float) -> str:
+    """HTML on the coverage to expect from a folder's verified rows."""
+    calibration = folder_calibration(outputs, keep_top=False)
+    verified = calibration.rows.verified
+    lead = f"Verified rows: {verified:,}."
     if verified < rows_needed(alpha):
-        lead = (
-            f"Verified rows: {verified:,}. A promise at α = {alpha:g} needs at least "
-            f"{rows_needed(alpha):,}, and each further one narrows its range."
+        lead += (
+            f" At α = {alpha:g} the sets use them once there are {rows_needed(alpha):,}, and each "
+            "further one narrows the range of their coverage."
         )
-        return markup.paragraph(lead, "lead") + "".join(map(markup.notice, outputs.warnings))
-    lead = promise(outputs, alpha, keep_top=False) or f"Verified rows: {verified:,}."
-    warnings = calibration_warnings(outputs, alpha, name)
+    elif calibration.expected_range(alpha):
+        lead = promise(calibration, alpha)
+    warnings = calibration_warnings(outputs, calibration, alpha)
     return markup.paragraph(lead, "lead") + "".join(map(markup.notice, warnings))

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.conformal.auditing import CANNOT_BE_KNOWN, NEXT_STEP, TRUTH_CONDITION, bounds_text
-from cpll_core.conformal.rules import RULES
+from cpll_core.conformal.auto import Choice
+from cpll_core.conformal.rules import AUTO, RULES
+from cpll_core.conformal.sampling import USUAL_LABELS
 from cpll_core.data.candidates import KINDS, USUAL_KIND
 from cpll_core.trials.captions import procedure_setting
-from cpll_core.trials.evaluation import Setup
+from cpll_core.trials.evaluation import PAPER_SETUP, Setup
+from cpll_core.trials.report import NOT_MEASURED
 from cpll_core.trials.summaries import SPLITS
-from cpll_core.trials.verdict import VERDICTS, tolerance
+from cpll_core.trials.verdict import VERDICTS, judge_interval, tolerance
 from cpll_core.trials.verification import DRAWS
 from dashboard.content.doubts import attributed
 from dashboard.content.figures.style import Json, look_of
@@ -91,7 +94,7 @@ def headline(results: Mapping[Entry, Curves]) -> Json:
 
 
 def _target(curves: Curves) -> str:
-    """Real candidates have no ε, and so no band."""
+    """There is no band without an ε: on real candidates, or where none act on the sets."""
     return "the range from 1 − α up" if curves.epsilon is None else "the claimed band"
 
 
@@ -111,14 +114,19 @@ def _shortfall_cause(rule: str, below: Collection[Curves]) -> str:
     return f"{record.shortfall} The likeliest candidate is a false label in {shares} of rows."
 
 
-def _better_rule(rule: str, curves: Curves) -> Json | None:
+def _better_rule(setup: Setup, entry: Entry, curves: Curves) -> Json | None:
     """A button to a rule that should cover, where the data allows one."""
+    rule = setup.rule
+    if isinstance(entry, Upload):
+        default = {"label": "Use the default rule", "change": {"rule": AUTO}}
+        return None if RULES[rule].accepts_labels else default
+    if RULES[rule].is_automatic:
+        verifying = {"label": "Use verified labels", "change": {"verified": USUAL_LABELS}}
+        return None if curves.verified_rows else verifying
     if RULES[rule].uses_labels or (curves.looks_uniform and RULES[rule].assumes_uniform_flips):
         return None
     if curves.looks_uniform:
         return {"label": "Use the debiased rule", "change": {"rule": "debiased"}}
-    if np.isnan(curves.label_accuracy):  # no calibration row has a label
-        return None
     return {"label": "Use verified labels", "change": {"rule": "assisted"}}
 
 
@@ -133,8 +141,8 @@ def _promise(setup: Setup, entry: Entry, target: float) -> str:
     """The paper promises 1 − α for its own rule, but not on a visitor's data."""
     if setup.confidence:
         return f"Promised {target:.0%} in {100 * setup.confidence:g}% of calibrations"
-    is_papers_claim = setup.rule == Setup.rule and not isinstance(entry, Upload)
-    is_promised = setup.calibrating_rule.promises_truth or is_papers_claim
+    is_papers_claim = setup.rule == PAPER_SETUP.rule and not isinstance(entry, Upload)
+    is_promised = setup.rule_record.promises_truth or is_papers_claim
     return f"{'Promised' if is_promised else 'Target'} {target:.0%}"
 
 
@@ -144,8 +152,8 @@ def _next_step(setup: Setup, entry: Entry, curves: Curves, verdict: str) -> Json
         return None
     if verdict == "noisy" and (more := _more_splits(curves)):
         return more
-    is_rule_at_fault = verdict == "below" or not setup.calibrating_rule.promises_truth
-    if is_rule_at_fault and (better := _better_rule(setup.rule, curves)):
+    is_rule_at_fault = verdict == "below" or not setup.rule_record.promises_truth
+    if is_rule_at_fault and (better := _better_rule(setup, entry, curves)):
         return better
     if isinstance(entry, Upload) and entry.folder:
         return {"label": "Verify some pictures", "change": {"page": "verify"}}
@@ -176,24 +184,57 @@ def _measured_line(setup: Setup, entry: Entry, curves: Curves, row: Any) -> Json
     }
 
 
-def _unknown_line(setup: Setup, bounds: np.ndarray) -> Json:
-    if setup.uses_labels:
+def _unknown_line(choice: Choice, bounds: np.ndarray) -> Json:
+    rule = RULES[choice.rule]
+    if rule.uses_labels:
         lead = "No test row is verified, so coverage is not measured."
         text = "Your data says what to expect, and picks test rows to verify."
         return {"verdict": "unknown", "lead": lead, "text": text}
-    text = f"{bounds_text(*bounds)} {NEXT_STEP}"
-    return {"verdict": "unknown", "lead": CANNOT_BE_KNOWN, "text": text}
+    lead = NOT_MEASURED if rule.holds_for_any_candidates else CANNOT_BE_KNOWN
+    return {"verdict": "unknown", "lead": lead, "text": f"{bounds_text(*bounds)} {NEXT_STEP}"}
 
 
 def verdict_lines(setup: Setup, entry: Entry, curves: Curves) -> list[Json]:
     """For each step of α, what was promised, what one entry gave, and the next step."""
     if curves.bounds is not None:
-        return [_unknown_line(setup, bounds) for bounds in curves.bounds]
+        return list(map(_unknown_line, curves.choices, curves.bounds))
     return [_measured_line(setup, entry, curves, row) for row in curves.table.itertuples()]
 
 
-def _below_note(rule: str, below: Mapping[Entry, Curves]) -> Json:
+def beside_interval(line: Json, low: float, high: float, target: float) -> Json:
+    """A line of `verdict_lines`, to stand above the 95% interval of one predictor's coverage."""
+    placed = judge_interval(low, high, target)
+    is_decided = line["verdict"] == "noisy" and placed != "noisy"
+    if not is_decided and (placed != "below" or line["verdict"] == "below"):
+        return line
+    side = "under" if placed == "below" else "over"
+    text = (
+        f"{line['text']} The sets on this page cover {low:.3f} to {high:.3f} (95% interval), which "
+        f"is {side} the target. Other calibration rows would give other sets."
+    )
+    decided = {"verdict": placed, "badge": VERDICTS[placed]} if is_decided else {}
+    return line | decided | {"text": text}
+
+
+def choice_note(curves: Curves, alpha: float) -> str:
+    """Which rule "auto" took at α and why, or nothing under any other rule."""
+    step = ALPHAS.index(alpha)
+    explanation = curves.choices[step].explanation or ""
+    if len(taken := curves.rules_taken[step]) == 1:
+        return explanation
+    counts = " and ".join(f"'{rule}' on {count}" for rule, count in taken.most_common())
+    return f"{explanation} That is the first split. Of all {curves.splits}, it took {counts}."
+
+
+def choice_notes(results: Mapping[Entry, Curves], alpha: float) -> list[str]:
+    """Each entry's `choice_note`, if there is one."""
+    notes = {entry.title: choice_note(curves, alpha) for entry, curves in results.items()}
+    return attributed({title: [note] if note else [] for title, note in notes.items()})
+
+
+def _below_note(step: int, below: Mapping[Entry, Curves]) -> Json:
     first = next(iter(below.values()))
+    rule = first.rules_taken[step].most_common()[0][0]
     text = f"Below 1 − α for {_names(below)}: {_shortfall_cause(rule, below.values())}"
     lacks_labels = not first.looks_uniform and np.isnan(first.label_accuracy)
     return {"kind": "warning", "text": f"{text} {NEXT_STEP}" if lacks_labels else text}
@@ -260,9 +301,9 @@ def notes(
         judged: dict[str, dict[Entry, Curves]] = {verdict: {} for verdict in VERDICTS}
         for entry, curves in results.items():
             judged[verdicts[entry][step]][entry] = curves
-        found = []
+        found = [{"kind": "info", "text": text} for text in choice_notes(results, alpha)]
         if below := judged["below"]:
-            found.append(_below_note(view.rule, below))
+            found.append(_below_note(step, below))
         if noisy := judged["noisy"]:
             found.append(_noisy_note(noisy, alpha))
         if above := judged["above"]:
@@ -316,11 +357,13 @@ def sampling_note(setup: Setup, curves: Curves) -> str:
     heat = f", temperature {setup.temperature}" if setup.temperature else ""
     if setup.offsets:
         heat += " with class offsets"
-    verified = f" and {curves.verified_rows:,} verified labels" if curves.verified_rows else ""
+    given = [_candidates_text(setup, curves.epsilon)] if curves.reads_candidates else []
+    if curves.verified_rows:
+        given.append(f"{curves.verified_rows:,} verified labels")
     note = (
         f"Score {setup.score}, rule {setup.rule}{sure}{heat}, seed {setup.seed}: "
-        f"{curves.calibration_rows:,} rows calibrate, with "
-        f"{_candidates_text(setup, curves.epsilon)}{verified}, and {curves.test_rows:,} test."
+        f"{curves.calibration_rows:,} rows calibrate, with {' and '.join(given)}, and "
+        f"{curves.test_rows:,} test."
     )
     if curves.splits > 1:
         note += (

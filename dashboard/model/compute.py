@@ -1,5 +1,6 @@
 """The library's results for an entry, cached. Few large objects are kept, and many small ones."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from threading import Event
@@ -10,12 +11,13 @@ import pandas as pd
 from cpll_core.comparison import fair_sizes as measuring
 from cpll_core.comparison.fair_sizes import FairSizes
 from cpll_core.comparison.published import script_table
+from cpll_core.conformal.auto import Choice
 from cpll_core.conformal.metrics import labels_outside
 from cpll_core.conformal.narrowing import Narrowed
 from cpll_core.data import load_pictures, pictures_path
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials import summaries, verification
-from cpll_core.trials.evaluation import ORACLE, Setup, Trial
+from cpll_core.trials.evaluation import ORACLE, PAPER_SETUP, Setup, Trial
 from cpll_core.trials.narrowed import narrow_outputs
 from cpll_core.trials.report import assumption_warning, label_warnings
 from dashboard.model.caching import per_entry
@@ -45,8 +47,11 @@ class Curves:
     table: pd.DataFrame
     oracle: pd.DataFrame | None
     cautions: list[list[str]]
+    choices: list[Choice]  # of the rule at each step, on the first split
+    rules_taken: list[Counter[str]]  # at each step, on how many splits each rule was taken
     label_accuracy: float
     epsilon: float | None
+    reads_candidates: bool
     calibration_rows: int
     verified_rows: int
     test_rows: int
@@ -64,14 +69,18 @@ def curves(entry: Entry, setup: Setup) -> Curves:
     measured = trial(entry, setup)
     split = measured.split
     outside, _ = labels_outside(split.all_candidates, split.outputs.labels)
+    choices = list(map(measured.calibration.choice, ALPHAS))
     return Curves(
         table=summaries.mean_table([measured.table(ALPHAS)]),
         oracle=measured.oracle_table(ALPHAS),
         cautions=measured.calibration.cautions(ALPHAS),
+        choices=choices,
+        rules_taken=[Counter([choice.rule]) for choice in choices],
         label_accuracy=measured.label_accuracy,
-        epsilon=split.epsilon,
+        epsilon=measured.epsilon,
+        reads_candidates=setup.reads_drawn_candidates(split.outputs),
         calibration_rows=len(split.calibration_rows),
-        verified_rows=measured.calibration.verified_rows,
+        verified_rows=measured.calibration.rows.verified,
         test_rows=len(split.test_rows),
         labelled_test_rows=split.labelled_test_rows,
         coverage_source=measured.coverage_source,
@@ -88,10 +97,14 @@ def by_split(entry: Entry, setup: Setup, splits: int) -> list[Curves]:
 
 
 @per_entry(2000)
-def _counts(entry: Entry, setup: Setup) -> tuple[Counts, Counts]:
-    """One more split under the setup's rule and the oracle's. Its trial is not worth keeping."""
+def _counts(entry: Entry, setup: Setup) -> tuple[Counts, Counts, list[str]]:
+    """One more split under the setup's rule and the oracle's, and the rule at each step.
+
+    Its trial is not worth keeping.
+    """
     measured = Trial(outputs_of(entry), setup)
-    return measured.counts(ALPHAS), measured.with_rule(ORACLE).counts(ALPHAS)
+    rules = [measured.calibration.choice(alpha).rule for alpha in ALPHAS]
+    return measured.counts(ALPHAS), measured.with_rule(ORACLE).counts(ALPHAS), rules
 
 
 @per_entry(600)
@@ -113,18 +126,19 @@ def mean_curves(entry: Entry, setup: Setup, splits: int) -> Curves:
     if splits == 1 or not first.has_other_splits:
         return first
     later = summaries.split_setups(outputs_of(entry), setup, splits)[1:]
-    counts, of_oracle = zip(*(_counts(entry, one) for one in later), strict=True)
+    counts, of_oracle, rules = zip(*(_counts(entry, one) for one in later), strict=True)
     table = summaries.mean_table([first.table, *counts])
     oracle = summaries.mean_table([first.oracle, *of_oracle])
     _averaged(entry, setup, splits).set()
-    return replace(first, table=table, oracle=oracle, splits=splits)
+    taken = [own + Counter(others) for own, *others in zip(first.rules_taken, *rules, strict=True)]
+    return replace(first, table=table, oracle=oracle, rules_taken=taken, splits=splits)
 
 
 @per_entry(600)
 def data_warnings(entry: Entry, setup: Setup) -> list[str]:
     """What the labels and candidates give cause to doubt, whatever α is."""
     measured = trial(entry, setup)
-    found = [*label_warnings(measured), assumption_warning(measured)]
+    found = [*label_warnings(measured, ALPHAS), assumption_warning(measured, ALPHAS)]
     return [message for message in found if message]
 
 
@@ -143,7 +157,7 @@ def over_splits(entry: Entry, setup: Setup, alpha: float) -> pd.DataFrame:
 @per_entry(600)
 def script_cut(entry: Entry, seed: int, alphas: tuple[float, ...]) -> pd.DataFrame:
     """The paper's procedure as its authors' script cuts it, with a row per α."""
-    return script_table(trial(entry, Setup(seed=seed)), list(alphas))
+    return script_table(trial(entry, replace(PAPER_SETUP, seed=seed)), list(alphas))
 
 
 @per_entry(30)

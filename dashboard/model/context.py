@@ -13,7 +13,6 @@ from cpll_core.runs.catalog import Catalog, RunEntry
 from cpll_core.trials.captions import Setting
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.splits import DEFAULT_EPSILON, default_epsilon
-from cpll_core.trials.verification import USUAL_LABELS
 from dashboard.model import compute
 from dashboard.model.entries import Entry, Pictures, Upload
 from dashboard.model.origin import Origin
@@ -121,7 +120,12 @@ class Context:
             setup = replace(setup, flips=View.flips, people=None)
             if self.view.epsilon is None:
                 setup = replace(setup, epsilon=DEFAULT_EPSILON)
-        return replace(setup, verified=setup.verified or USUAL_LABELS)
+        return setup.with_usual_labels()
+
+    def setup_under(self, rule: str) -> Setup:
+        """`setup` with another rule, which sees the labels that it would see if it were chosen."""
+        setup = replace(self.setup, verified=self.view.verified).with_rule(rule)
+        return setup if self.shown_upload else setup.with_usual_labels()
 
     @cached_property
     def dataset_titles(self) -> dict[str, str]:

@@ -7,6 +7,7 @@ from cpll_core.comparison.stored_sizes import SPLIT_CHOICES
 from cpll_core.conformal.temperature import FITTED
 from cpll_core.runs.catalog import RunEntry
 from cpll_core.trials.captions import (
+    DRAW_CHOICES,
     FAIR_SIZE,
     Setting,
     idle_choices,
@@ -42,6 +43,7 @@ class Origin:
     alpha: float
     splits: int = 1
     overrides: dict[str, str | None] = field(default_factory=dict)  # None leaves a name out
+    has_fair_sizes: bool = False  # whose temperature is fitted to the candidates, under any rule
 
     def of(self, entries: Iterable[Entry]) -> "Origin":
         """The same for other entries."""
@@ -63,7 +65,8 @@ class Origin:
     def of_fair_sizes(self, offsets: bool = False) -> "Origin":
         """Fair sizes have a procedure of their own, and take only the split from the setup."""
         choices = {name: getattr(self.setup, name) for name in SPLIT_CHOICES}
-        return replace(self, setup=Setup(**choices, offsets=offsets)).having(**FAIR_SIZE)
+        setup = Setup(**choices, offsets=offsets)
+        return replace(self, setup=setup, has_fair_sizes=True).having(**FAIR_SIZE)
 
     def of_probabilities(self) -> "Origin":
         """For the test rows' probabilities. The calibration rows act only through a fit."""
@@ -81,7 +84,10 @@ class Origin:
             found = _upload_setting(first)
         else:
             found = runs_setting([entry for entry in self.entries if isinstance(entry, RunEntry)])
-        idle = idle_choices(self.setup, compute.outputs_of(first))
+        outputs = compute.outputs_of(first)
+        idle = idle_choices(self.setup, outputs)
+        if not (self.has_fair_sizes or self.setup.reads_drawn_candidates(outputs)):
+            idle.update(DRAW_CHOICES)
         procedure = procedure_setting(self.alpha, self.setup)
         found |= {name: text for name, text in procedure.items() if name not in idle}
         if self.splits > 1:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from cpll_core.readers.folder_sheet import folder_outputs
 from cpll_core.readers.model_folder import RECORD, SHEET, ModelFolder, open_folder
-from cpll_core.trials.folder_sets import SCORE, folder_calibration
 from dashboard import MODEL_VARIABLE
 from dashboard.model.entries import Upload
 
@@ -37,8 +36,3 @@ def served_model() -> Upload | None:
         return None
     path = Path(name)
     return _with_sheet(_folder(path, _stamp(path / RECORD)), _stamp(path / SHEET))
-
-
-def model_choices(model: Upload, alpha: float) -> dict[str, str]:
-    """The score and rule that `cpll-train predict` would now use for the model."""
-    return {"score": SCORE, "rule": folder_calibration(model.outputs, alpha).rule}

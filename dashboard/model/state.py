@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from cpll_core.comparison.slices import SLICES
+from cpll_core.conformal.options import PAPERS_PROCEDURE
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
 from cpll_core.conformal.temperature import FITTED, Temperature
@@ -31,6 +32,7 @@ PAGES = {
     "data": "Your data",
     "verify": "Verify",
 }
+OWN_PAGES = ("data", "verify")  # that show a visitor's own outputs, whatever the `dataset` is
 CHARTS = {
     "alpha": "Against α",
     "shortfall": "Shortfall",
@@ -86,8 +88,8 @@ class View:
     methods: tuple[str, ...] = ()  # none means the cell's usual ones
     focus: str = ""  # the method whose pictures and scores are shown
     alpha: float = 0.1
-    score: str = "aps"
-    rule: str = "cp-pll"
+    score: str = ""  # none means that of the `usual_procedure`
+    rule: str = ""
     seed: int = 0
     calibration_size: int | None = None
     calibration_epsilon: float | None = None
@@ -114,6 +116,24 @@ class View:
     profile: str = USUAL_PROFILE
     offsets: bool = False
     baselines: bool = False  # whether the shipped baselines and the ceiling are among the usual
+
+    def __post_init__(self) -> None:
+        for name, usual in self.usual_procedure.items():
+            object.__setattr__(self, name, getattr(self, name) or usual)
+
+    @property
+    def usual_procedure(self) -> dict[str, str]:
+        """The library's score and rule for a visitor's own outputs, and the paper's for runs."""
+        if self.dataset == UPLOAD or self.page in OWN_PAGES:
+            return {name: getattr(Setup, name) for name in PAPERS_PROCEDURE}
+        return PAPERS_PROCEDURE
+
+    def changed(self, **values: Any) -> "View":
+        """Another view. A score or rule chosen for runs is not carried to own outputs, or back."""
+        view = replace(self, **values)
+        if view.usual_procedure == self.usual_procedure:
+            return view
+        return replace(view, **{name: values.get(name, "") for name in PAPERS_PROCEDURE})
 
     @property
     def trained_on(self) -> CandidateKind:
@@ -156,19 +176,22 @@ class View:
 
     def parameters(self) -> dict[str, str]:
         """What differs from the defaults, and always the setting that the numbers depend on."""
-        values = {field.name: (getattr(self, field.name), field.default) for field in fields(self)}
+        defaults = DEFAULTS | self.usual_procedure
         always = ["epsilon", "alpha", "seed"]
         if self.page == "compare":
             always.append("compare")
         return {
             name: _written(value)
-            for name, (value, default) in values.items()
-            if value is not None and (value != default or name in always)
+            for name, value in asdict(self).items()
+            if value is not None and (value != defaults[name] or name in always)
         }
 
     def link(self) -> str:
         """The view as a query string."""
         return "?" + urlencode(self.parameters())
+
+
+DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(View)}
 
 
 def _written(value: Any) -> str:
@@ -249,6 +272,7 @@ def parse(
         asked.setdefault("lesson_epsilon", older)
     profile = asked.get("profile") or _implied_profile(asked, catalog)
     view = settle(replace(View(**asked), profile=profile), catalog, upload)
+    view = replace(view, **{name: asked.get(name, "") for name in PAPERS_PROCEDURE})
     # A bare name is the method in the view's own profile.
     keys = {entry.method: entry.key for entry in catalog.where(**view.family)}
     if "methods" in asked:
@@ -364,7 +388,7 @@ def parse_changes(changes: Mapping[str, object]) -> dict[str, Any]:
     wanted = dict(changes)
     whole = {}
     if link := wanted.pop("link", None):
-        whole = asdict(View())
+        whole = DEFAULTS
         wanted = dict(parse_qsl(str(link).removeprefix("?"))) | wanted
     return whole | {
         name: None if value is None else _PARSERS[name](str(value))

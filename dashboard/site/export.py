@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import product
 from multiprocessing import get_context
@@ -138,12 +138,11 @@ def _write_scenes(contents: Contents, folder: Path, task: Task) -> list[list[obj
 
 def _index(contents: Contents, rows: list[list[object]]) -> Json:
     start = contents.at(View())
-    defaults = {entry.name: entry.default for entry in fields(View)}
     return {
         "pages": {page: PAGES[page] for page in CHOICES if any(row[0] == page for row in rows)},
         "choices": CHOICES,
         "rows": rows,
-        "defaults": defaults
+        "defaults": asdict(View())
         | {"dataset": teaching_dataset(start), "baselines": contents.has_baselines},
         "alphas": ALPHAS,
         "charts": list(CHARTS),

@@ -122,7 +122,7 @@ def _cell_choices(context: Context, width: Any) -> None:
     if view.calibrated_on.is_voted and context.has_votes:
         _people_slider(view)
     is_uniform = view.epsilon is not None and view.calibrated_on.is_uniform
-    if not context.shown_upload and (context.setup.uses_labels or not is_uniform):
+    if not context.shown_upload and (context.setup.rule_record.accepts_labels or not is_uniform):
         _verified_slider(context.setup)
 
 
@@ -160,15 +160,16 @@ def _people_slider(view: View) -> None:
 
 def _verified_slider(setup: Setup) -> None:
     """No labels stands for a label-free rule, so this also changes the rule."""
+    rule = setup.rule_record
     counts = sorted({0, *VERIFIED_COUNTS, setup.verified or 0})
     key = f"widget_verified_{counts}"
-    st.session_state[key] = setup.verified if setup.uses_labels else 0
+    st.session_state[key] = (setup.verified or 0) if rule.accepts_labels else 0
 
     def choose() -> None:
         if count := st.session_state[key]:
-            change(verified=count, rule=setup.rule if setup.uses_labels else "assisted")
+            change(verified=count, rule=setup.rule if rule.accepts_labels else "assisted")
         else:
-            change(verified=None, rule=View.rule)
+            change(verified=None, rule=View.rule if rule.uses_labels else setup.rule)
 
     st.select_slider(
         "Verified labels",
@@ -336,8 +337,8 @@ def _secondary_controls(context: Context) -> None:
     st.toggle(
         "One threshold per class",
         disabled=not (RULES[view.rule].allows_per_class or view.class_conditional),
-        help="With the rule verified, each class is covered 1 − α of the time, given enough "
-        "verified rows of it. With cp-pll, nothing is promised for any class.",
+        help="Each class is covered 1 − α of the time, given enough verified rows of it. This "
+        "needs the rule auto or verified.",
         **bind("class_conditional", view.class_conditional),
     )
 

@@ -61,6 +61,9 @@ def setting_notes(
     subject = " · ".join(filter(None, [*_subject(context), more]))
     parts = [markup.paragraph(subject, "small")]
     if has_sets:
+        results = {entry: compute.curves(entry, context.setup) for entry in entries}
+        choices = wording.choice_notes(results, context.view.alpha)
+        parts += [markup.notice(text, "info") for text in choices]
         parts += map(markup.notice, _warnings(context, entries))
         if unusual := wording.unusual_settings(context.view):
             parts.append(markup.notice(f"Off their default: {', '.join(unusual)}.", "info"))

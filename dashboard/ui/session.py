@@ -1,7 +1,6 @@
 """One visitor's view, kept in step with the URL and with the widgets."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import streamlit as st
@@ -11,7 +10,7 @@ from cpll_core.errors import InputError
 from dashboard.content import markup
 from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
-from dashboard.model.served import model_choices, served_model
+from dashboard.model.served import served_model
 from dashboard.model.state import UPLOAD, View, parse, settle
 
 # Choices that point into one data set, or into one list of pictures
@@ -51,11 +50,11 @@ def open_context() -> Context:
     # After a click the browser's URL may lag behind. After Back its widgets do, and seem clicked.
     went_back = getattr(get_script_run_ctx(), "is_history_navigation", False)
     if pending is not None and "view" in st.session_state and not went_back:
-        view = settle(replace(st.session_state["view"], **pending), catalog, upload)
+        view = settle(st.session_state["view"].changed(**pending), catalog, upload)
     else:
         parameters = st.query_params.to_dict()
         if model and upload is model and "dataset" not in parameters:
-            parameters = {"dataset": UPLOAD} | model_choices(model, View.alpha) | parameters
+            parameters = {"dataset": UPLOAD} | parameters
         view, refused = parse(parameters, catalog, upload)
         notices += refused
     st.session_state["view"] = view

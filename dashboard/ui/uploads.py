@@ -94,9 +94,9 @@ def _join(source: Source, upload: Upload, part: str) -> None:
 
 
 def _assemble(source: Source | None) -> None:
-    """Make the session's upload anew. The rule follows as labels come and go."""
+    """Make the session's upload anew. A rule that needs labels goes when they do."""
     state = st.session_state
-    earlier = state.pop("upload", None)
+    state.pop("upload", None)
     change(dataset=UPLOAD)
     if source is None or source.as_read is None:
         return
@@ -113,11 +113,8 @@ def _assemble(source: Source | None) -> None:
         if part in source.files:
             name, _ = source.files[part]
             source.errors[part] = _failure(name, partial(_join, source, state["upload"], part))
-    uses_labels = state["view"].setup.uses_labels
-    if uses_labels and state["upload"].accuracy is None:
+    if state["view"].setup.rule_record.uses_labels and state["upload"].accuracy is None:
         change(rule=View.rule)
-    if not uses_labels and state["upload"].sheet and not (earlier and earlier.sheet):
-        change(rule="assisted")
 
 
 def read_source(**options: Any) -> None:

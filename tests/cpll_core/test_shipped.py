@@ -100,5 +100,7 @@ def test_singleton_sets_equal_those_of_crepes(alpha):
 
     theirs = ConformalClassifier().fit(eq4(split.probs)[np.arange(6000), split.labels])
     expected = theirs.predict_set(eq4(split.test_probs), confidence=1 - alpha, smoothing=False)
-    ours = calibrate(split.probs, singletons(split.labels, 10), alpha).predict(split.test_probs)
+    ours = calibrate(split.probs, singletons(split.labels, 10), alpha, "aps", "cp-pll").predict(
+        split.test_probs
+    )
     assert_array_equal(ours, expected)

@@ -9,6 +9,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from cpll_core import CalibrationWarning, calibrate, draw_split, load_run, sweep
+from cpll_core.conformal.options import PAPERS_PROCEDURE
 from cpll_core.data.grid import METHOD_TITLES
 from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
@@ -44,7 +45,7 @@ def _run(method, epsilon):
 
 def library_sets(method, epsilon, alpha, seed=0, **options):
     split = draw_split(_run(method, epsilon), seed)
-    predictor = calibrate(split.probs, split.candidates, alpha, **options)
+    predictor = calibrate(split.probs, split.candidates, alpha, **PAPERS_PROCEDURE | options)
     return split, predictor.predict(split.test_probs)
 
 
@@ -55,7 +56,8 @@ def library_means(method, epsilon, seed=0, **options):
     for split in (draw_split(_run(method, epsilon), seed + i) for i in range(10)):
         rows = (split.probs, split.candidates, split.test_probs, split.test_labels)
         with warnings.catch_warnings(action="ignore", category=CalibrationWarning):  # at small α
-            tables.append(sweep(*rows, ALPHAS, **options)[["coverage", "mean_size"]].to_numpy())
+            table = sweep(*rows, ALPHAS, **PAPERS_PROCEDURE | options)
+        tables.append(table[["coverage", "mean_size"]].to_numpy())
     return pd.DataFrame(sum(tables) / 10, ALPHAS, ["coverage", "mean_size"])
 
 

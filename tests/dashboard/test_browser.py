@@ -29,7 +29,9 @@ def test_compare_ranks_each_profile_apart(page, dashboard):
     )
     boards = page.locator(".cpll-table:visible")
     expect(boards).to_have_count(2)
-    expected = repeat(load_run("cifar100", "proden", 0.1), 0.1, Setup("lac"), 10)["coverage"]
+    expected = repeat(load_run("cifar100", "proden", 0.1), 0.1, Setup("lac", "cp-pll"), 10)[
+        "coverage"
+    ]
     row = boards.first.get_by_role("row", name="PRODEN")
     expect(row).to_contain_text(f"{expected.mean():.3f} ± {expected.std():.3f}")
     expect(row).to_contain_text("▼ below")
@@ -105,7 +107,12 @@ def test_the_detail_marks_the_true_label_however_far_down_it_is(page, dashboard)
 def test_paper_tables(page, dashboard):
     page.goto(f"{dashboard}/?page=paper")
     split = draw_split(load_run("cifar10", "proden", 0.1))
-    size = calibrate(split.probs, split.candidates).predict(split.test_probs).sum(1).mean()
+    size = (
+        calibrate(split.probs, split.candidates, 0.1, "aps", "cp-pll")
+        .predict(split.test_probs)
+        .sum(1)
+        .mean()
+    )
     expect(page.locator(".lead").first).to_contain_text("against the published 1.57")
     rows = page.locator(".cpll-table tbody tr")
     expect(rows.nth(0).locator("td").nth(1)).to_have_text("2.96")

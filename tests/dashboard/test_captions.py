@@ -101,6 +101,7 @@ def mismatches(context, changes):
     "tab",
     [
         *({"chart": chart} for chart in ("alpha", "shortfall", "epsilon", "scores")),
+        {"chart": "alpha", "rule": "verified", "verified": 20, "temperature": None},
         {"chart": "verified", "rule": "assisted", "verified": 20},
         *(
             {"page": "compare", "compare": tab}
@@ -112,7 +113,7 @@ def mismatches(context, changes):
 def test_a_caption_names_all_that_changes_its_chart_and_nothing_else(catalog, tab):
     changes = dict(CHANGES)
     if "rule" in tab:
-        changes["rule"] = "verified"  # no other offers this tab
+        changes["rule"] = {"assisted": "verified", "verified": "assisted"}[tab["rule"]]
     assert mismatches(Context(replace(OFF_DEFAULT, **tab), catalog), changes) == []
 
 

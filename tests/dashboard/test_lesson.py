@@ -22,7 +22,9 @@ def test_choices_on_other_pages_do_not_reach_the_lesson(step):
 
 def test_the_failure_is_the_librarys_whatever_alpha_was_chosen():
     (line,) = unpack(packed_step(visitor(step=6, alpha=0.5)))["verdict"]
-    coverage = repeat(load_run("fashion-mnist", "proden", 0.9), 0.1, Setup("lac"), 10)["coverage"]
+    coverage = repeat(load_run("fashion-mnist", "proden", 0.9), 0.1, Setup("lac", "cp-pll"), 10)[
+        "coverage"
+    ]
     said = f"{coverage.mean():.3f} ± {coverage.std():.3f} (under the target) at ε = 0.9"
     assert said in " ".join(line["text"].split())
 

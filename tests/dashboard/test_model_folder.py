@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from cpll_core import InputError, Outputs, open_folder, uniform_candidates
 from cpll_core.readers.folder_sheet import answers, folder_outputs, save_answer, verify_order
 from cpll_core.readers.model_folder import write_folder
-from cpll_core.trials.folder_sets import expected_coverage
+from cpll_core.trials.folder_sets import folder_calibration
 from cpll_core.trials.narrowed import narrow_outputs, narrowed_table
 from dashboard import MODEL_VARIABLE, cli
 from dashboard.content.verifying import question
@@ -70,7 +70,7 @@ def test_rows_verified_by_keyboard_outlive_a_killed_server(birds, serve, page, t
     with serve(command, tmp_path) as (address, pid):
         page.goto(address)
         expect(page.locator(".subject")).to_contain_text("Your model: birds")
-        expect(page.locator(".subject")).to_contain_text("assisted")
+        expect(page.locator(".notes")).to_contain_text("The rule 'auto' took 'assisted'")
         assert_cards_have_their_rows_pictures(page)
         page.goto(f"{address}/?page=images&show=calibration")
         assert_cards_have_their_rows_pictures(page)
@@ -100,7 +100,7 @@ def test_rows_verified_by_keyboard_outlive_a_killed_server(birds, serve, page, t
         panel.get_by_role("button", name="<b>tit</b>").click()
         given[order[34]] = 2
         wait_for(35)
-        low, high = expected_coverage(folder_outputs(folder))
+        low, high = folder_calibration(folder_outputs(folder)).expected_range(0.1)
         expect(page.locator(".cpll-text.lead")).to_contain_text(f"{low:.3f} to {high:.3f}")
         psutil.Process(pid).kill()
 

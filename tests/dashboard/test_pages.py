@@ -310,7 +310,7 @@ def test_runs_on_peoples_labels_say_what_is_missing_and_then_use_the_votes(made_
     assert "the labels that 3 people gave" in words_of(app)
     assert "cpll data import cifar10h" not in text_of(app)
     run = load_run("cifar10", "proden", candidates="human")
-    expected = Trial(run, Setup("lac", people=3)).measures(0.1)["coverage"]
+    expected = Trial(run, Setup("lac", "cp-pll", people=3)).measures(0.1)["coverage"]
     (row,) = panels_of(app)[-1]["headline"]["rows"]
     assert row["cells"][1][9].startswith(f"{expected:.3f}")
 
@@ -324,8 +324,8 @@ def test_no_page_gives_a_coverage_that_cannot_be_known(simulate, page):
         class_names=tuple("abcde"),
         candidates=instance_dependent_candidates(labels, probs, 0.4),
     )
-    app = shown(upload, dataset=UPLOAD, page=page, score="lac")
-    audit = Trial(upload, Setup("lac")).audit(0.1)
+    app = shown(upload, dataset=UPLOAD, page=page, rule="cp-pll")
+    audit = Trial(upload, Setup("lac", "cp-pll")).audit(0.1)
     words = words_of(app)
     lead = re.search("""(role="status">|'lead': ')(.*?)[.]""", words)[2]
     assert lead.startswith("Coverage cannot be known")
@@ -364,11 +364,12 @@ def test_the_papers_figure_has_the_published_points():
 
 def test_the_rules_tab_obeys_one_threshold_per_class_where_it_can_and_says_so():
     link = {"page": "compare", "methods": "proden", "score": "lac", "class_conditional": 1}
+    link |= {"rule": "verified", "verified": 500}
     rules, board = (text_of(shown(**link, compare=tab)) for tab in ("rules", "leaderboard"))
-    setup = Setup("lac", class_conditional=True)
+    setup = Setup("lac", "verified", class_conditional=True, verified=500)
     coverage = repeat(load_run("fashion-mnist", "proden", 0.5), 0.1, setup, 10)["coverage"]
     assert all(f"{coverage.mean():.3f} ± {coverage.std():.3f}" in page for page in (rules, board))
-    assert "acts on cp-pll, verified and oracle only" in rules
+    assert "acts on auto, verified and oracle only" in rules
 
 
 def test_full_sets_on_compare_say_why():
@@ -380,6 +381,8 @@ def test_full_sets_on_compare_say_why():
     "link",
     [
         {"rule": "debiased", "score": "lac", "splits": 3, "seed": 4},
+        {"rule": "auto", "score": "lac", "splits": 1},
+        {"rule": "auto", "verified": 50, "splits": 2},
         {"rule": "monte-carlo", "score": "raps", "offsets": 1, "alpha": 0.2, "splits": 1},
         {
             "rule": "verified",
@@ -425,13 +428,17 @@ def test_a_rule_that_cannot_use_a_choice_says_so_and_keeps_it():
 
 
 def test_a_caution_is_that_of_the_method_shown_or_names_its_own():
-    link = {"dataset": "cifar100", "rho": 20, "epsilon": 0.1, "class_conditional": 1}
-    link |= {"page": "images", "methods": "proden,pico,cwe"}
-    counts = {
-        method: re.findall(r"fewer \((\d+) of them", text_of(shown(**link, focus=method)))
-        for method in ("proden", "pico", "cwe")
+    link = {"dataset": "cifar100", "rho": 50, "epsilon": 0.1, "score": "lac", "rule": "debiased"}
+    link |= {"page": "images", "methods": "proden,cwe", "calibration_size": 200}
+    noise = {
+        method: re.findall(r"known to ±(\d\.\d+)", text_of(shown(**link, focus=method)))
+        for method in ("proden", "cwe")
     }
-    assert counts == {"proden": ["11"], "pico": ["29"], "cwe": []}
+    for method, found in noise.items():
+        run = load_run("cifar100", method, 0.1, rho=50)
+        trial = Trial(run, Setup("lac", "debiased", calibration_size=200))
+        assert found == [f"{trial.calibration.noise([0.1])[0]:.3f}"]
+    assert noise["proden"] != noise["cwe"]
     notes = {"A": ["shared", "own"], "B": ["shared"], "C": ["shared", "own"]}
     assert attributed(notes) == ["shared", "A, C: own"]
 
@@ -443,6 +450,7 @@ def test_a_row_or_class_that_is_not_there_is_said():
 
 def test_a_hundred_thresholds_are_drawn_only_where_there_is_room():
     link = {"dataset": "cifar100", "epsilon": 0.1, "class_conditional": 1, "methods": "cwe"}
+    link |= {"rule": "verified", "verified": 6000}
     (chart,) = panels_of(shown(**link, page="images", image=12))[-1]["charts"]["only"]
     marks = {trace["name"]: len(trace["x"]) for trace in chart["data"]}
     assert marks["each class's Q"] == marks["in the set"] <= 10

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from cpll_core import calibrate, draw_split, load_run, repeat, set_metrics
+from cpll_core import Setup, calibrate, draw_split, load_run, repeat, set_metrics
 from cpll_core.data import DATASETS, canonical_order, digest, import_dataset, load_pictures
 from cpll_core.runs.catalog import scan_runs
 from dashboard.model.context import Context
@@ -59,7 +59,9 @@ def assert_shows_the_paper_runs(page, epsilon, alpha):
     expect(page.locator("[data-method]")).to_have_count(5)
     for method in FIVE:
         split = draw_split(load_run(DATASET, method, epsilon, profile="paper"))
-        sets = calibrate(split.probs, split.candidates, alpha).predict(split.test_probs)
+        sets = calibrate(split.probs, split.candidates, alpha, "aps", "cp-pll").predict(
+            split.test_probs
+        )
         expected = set_metrics(sets, split.test_labels)
         cells = page.locator(f'[data-method="{method}@paper"] td')
         expect(cells.nth(0)).to_have_text(f"{expected['mean_size']:.2f}")
@@ -103,7 +105,9 @@ def test_the_site_offers_the_profile(catalog, page, tmp_path):
     page.goto((tmp_path / "site" / "index.html").as_uri())
     expect(page.locator("[data-method]")).to_have_count(2)
     page.get_by_label("Profile").select_option("paper")
-    sizes = repeat(load_run(DATASET, "cwe", 0.5, profile="paper"), splits=10)["mean_size"]
+    sizes = repeat(load_run(DATASET, "cwe", 0.5, profile="paper"), 0.1, Setup("aps", "cp-pll"), 10)[
+        "mean_size"
+    ]
     expect(page.locator('[data-method="cwe@paper"] td').first).to_have_text(f"{sizes.mean():.2f}")
 
 

@@ -38,7 +38,7 @@ def with_votes_and_sheet(encoding="utf-8"):
     upload = app.session_state["upload"]
     verified = app.session_state["view"].setup.split(upload.outputs).calibration_rows[:100]
     give(app, SHEET, "s.csv", "id,label\n" + "".join(f"r{row},kůň\n" for row in verified), encoding)
-    assert app.session_state["view"].rule == "assisted"
+    assert "The rule &#x27;auto&#x27; took &#x27;assisted&#x27;" in text_of(app)
     return app
 
 
@@ -105,9 +105,9 @@ def test_sets_that_undercover_come_with_a_verdict_and_a_next_step(simulate):
     outputs = cpll_core.Outputs(
         probs=probs, labels=labels, class_names=tuple("abcdef"), candidates=candidates
     )
-    (line,) = panels_of(shown(outputs, page="data", score="lac"))[0]["verdict"]
+    (line,) = panels_of(shown(outputs, page="data", rule="cp-pll"))[0]["verdict"]
     assert line["lead"].startswith("Target 90%")
-    assert (line["verdict"], line["action"]["change"]) == ("below", {"rule": "debiased"})
+    assert (line["verdict"], line["action"]["change"]) == ("below", {"rule": "auto"})
 
 
 def test_an_ambiguous_upload_asks_and_its_code_reads_it_alike(tmp_path, monkeypatch, capsys):

@@ -15,7 +15,7 @@ from tests.dashboard.looking import visitor
 
 
 def said(context):
-    (line,) = panels.verdict_scene(context)["verdict"]
+    (line,) = panels.verdict_scene(context, low=0, high=1)["verdict"]
     return line
 
 
@@ -55,12 +55,43 @@ def test_a_visitors_doubtful_sets_come_with_a_target_and_a_next_step(simulate):
         probs=probs, labels=0 * labels - 1, class_names=tuple("abcdef"), candidates=candidates
     )
     context = replace(visitor(), upload=Upload("mine", outputs))
-    line = said(context.showing(View(dataset=UPLOAD)))
+    line = said(context.showing(View(dataset=UPLOAD, score="aps", rule="cp-pll")))
     assert line["lead"].startswith("Target 90%, the audit estimates")
-    assert (line["verdict"], line["action"]["change"]) == ("noisy", {"rule": "debiased"})
+    assert (line["verdict"], line["action"]["change"]) == ("noisy", {"rule": "auto"})
 
 
 def test_an_offline_file_without_the_votes_says_so():
     context = visitor(dataset="cifar10", candidates="human", methods="proden", splits=1)
     assert context.lacks_votes
     assert "calibrated on uniform candidates instead" in offline_page(context)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "verdict"),
+    [(0.86, 0.89, "below"), (0.88, 0.92, "noisy"), (0.91, 0.94, "inside")],
+)
+def test_nothing_is_too_noisy_to_tell_above_an_interval_that_tells(low, high, verdict):
+    context = visitor(methods="proden", splits=1)
+    (line,) = panels.verdict_scene(context, low, high)["verdict"]
+    assert line["verdict"] == verdict
+    assert (f"{low:.3f} to {high:.3f}" in line["text"]) == (verdict != "noisy")
+
+
+def test_auto_is_a_choice_on_runs_and_says_what_it_took():
+    def note(**link):
+        context = visitor(methods="proden", score="lac", rule="auto", splits=2, **link)
+        return panels.explore_scene(context)[0]["notes"][9][0]["text"]
+
+    assert note(epsilon=0.3).startswith("The rule 'auto' took 'debiased'.")
+    assert "every label as a candidate" in note(epsilon=0.9)
+    assert "took 'assisted'" in note(epsilon=0.9, verified=100)
+
+
+def test_runs_show_the_papers_procedure_and_own_outputs_the_default():
+    runs = View()
+    own = runs.changed(rule="debiased").changed(page="data")
+    assert [(view.score, view.rule) for view in (runs, own)] == [("aps", "cp-pll"), ("lac", "auto")]
+    assert own.changed(page="explore") == runs
+    assert own.changed(rule="mean").changed(page="explore", dataset=UPLOAD).rule == "mean"
+    assert own.changed(rule="cp-pll").parameters()["rule"] == "cp-pll"
+    assert visitor(dataset=UPLOAD).view.rule == "cp-pll"  # a reload has forgotten the upload

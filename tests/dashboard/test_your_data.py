@@ -28,7 +28,7 @@ def test_an_upload_without_labels_gives_sets_and_stays_private(
     page.goto(f"{dashboard}/?page=data")
     page.locator("input[type=file]").set_input_files(path)
     expect(page.get_by_text("4 classes: <b>x</b>, $a_1$, *a*, =1+1.")).to_be_visible()
-    expect(page.get_by_text("do not look like uniform flips")).to_be_visible()
+    expect(page.get_by_text("the false candidates do not look uniform; about 100")).to_be_visible()
 
     split = draw_split(read_outputs(path))
     expected = calibrate(split.probs, split.candidates).predict(probs)
@@ -41,7 +41,7 @@ def test_an_upload_without_labels_gives_sets_and_stays_private(
 
     page.get_by_role("button", name="Open in Explore").click()
     expect(page.locator(".headline")).to_contain_text("my <model>.csv")
-    expect(page.locator(".verdict")).to_contain_text("Coverage cannot be known")
+    expect(page.locator(".verdict")).to_contain_text("Coverage is promised, but")
     stranger = window.new_page()
     stranger.goto(f"{page.url}&splits=1")
     painted(stranger, "dataset=fashion-mnist")
@@ -72,7 +72,7 @@ def test_votes_and_a_filled_sheet_give_the_sets_of_cpll_predict(
     files.first.set_input_files("f.csv")
     expect(files).to_have_count(2)
     files.nth(1).set_input_files("v.csv")
-    expect(page.locator(".cpll-note").first).to_contain_text("Coverage cannot be known")
+    expect(page.locator(".cpll-note").first).to_contain_text("took 'worst-case'")
 
     sheet = pd.read_csv(downloaded(page, "Download the sheet"))
     main(["verify", "f.csv", "--annotations", "v.csv", "--seed", "5", "--out", "s.csv"])
@@ -83,7 +83,7 @@ def test_votes_and_a_filled_sheet_give_the_sets_of_cpll_predict(
     sheet.to_excel("filled.xlsx", index=False)
     files.nth(2).set_input_files("filled.xlsx")
     expect(page.get_by_text("raps, assisted")).to_be_visible()
-    expect(page.get_by_text("Coverage cannot be known")).to_have_count(0)
+    expect(page.get_by_text("The sets are large")).to_have_count(0)
 
     flags = "--annotations v.csv --verified filled.xlsx --score raps --seed 5"
     assert main(f"predict f.csv {flags} --out sets.csv".split()) == 0
@@ -132,3 +132,21 @@ def test_files_are_replaced_listed_and_removed_and_a_sheet_has_the_rows_just_typ
     expect(page.get_by_text("could not be read")).to_have_count(0)
     page.get_by_role("button", name="Remove it").click()
     expect(page.get_by_text("g.csv")).to_have_count(0)
+
+
+def test_with_nothing_chosen_the_page_gives_the_librarys_sets(
+    page, dashboard, own_outputs, tmp_path
+):
+    rule, outputs = own_outputs
+    path = tmp_path / "f.npz"
+    arrays = ("probs", "candidates", "labels", "class_names")
+    np.savez(path, **{name: getattr(outputs, name) for name in arrays})
+    split = draw_split(read_outputs(path))
+    expected = calibrate(split.probs, split.candidates, labels=split.verified_labels())
+    assert expected.rule == rule
+    page.goto(f"{dashboard}/?page=images&methods=cwe&score=raps&rule=mean")
+    page.get_by_text("Your data", exact=True).click()
+    page.locator("input[type=file]").set_input_files(path)
+    expect(page.get_by_text(expected.explanation)).to_be_visible()
+    sets = pd.read_csv(downloaded(page, "Download the sets"))["set"].str.get_dummies("|")
+    assert (sets[list(outputs.class_names)] == expected.predict(outputs.probs)).all(axis=None)

@@ -13,7 +13,7 @@ from PIL import Image
 from scipy.special import softmax
 from torch import nn
 
-from cpll_core import CalibrationWarning, InputError, read_outputs, uniform_candidates
+from cpll_core import CalibrationWarning, InputError, calibrate, read_outputs, uniform_candidates
 from cpll_core.cli import main as cpll
 from cpll_core.readers.folder_sheet import answers, save_answer, verify_order
 from cpll_core.readers.model_folder import open_folder
@@ -105,7 +105,7 @@ def test_the_commands_go_from_a_folder_to_sets(photos, capsys):
 
     assert main(["predict", "birds", "new", "--out", "unsure.csv"]) == 0
     said = capsys.readouterr().err
-    assert "No coverage is promised" in said and "cpll verify birds" in said
+    assert "took 'worst-case'" in said and "cpll verify birds" in said
     assert "Skipped broken.jpg" in said and "notes.txt" not in said
 
     verify(25)
@@ -135,9 +135,7 @@ def test_a_folder_files_and_a_table_give_the_same_sets(photos):
     model = fit_birds()
     files = sorted(Path("new/deep").iterdir())
     Path("list.tsv").write_text("File\n" + "".join(f"{file.name}\n" for file in files))
-    with pytest.warns(CalibrationWarning, match="No coverage is promised"):
-        from_folder = model.predict("new")
-    assert from_folder.attrs["promise"] is None
+    assert "At least 1 − α" in model.predict("new").attrs["promise"]
     verify(20)
     from_folder = model.predict("new")
     for table in (model.predict(files), model.predict("list.tsv", images="new")):
@@ -275,6 +273,24 @@ def test_a_kept_head_gives_the_methods_own_probabilities(monkeypatch, name, relu
     method_type = find_method(name).method_type
     head, _ = heads.train_head(data, candidates, method_type, settings, 0, torch.device("cpu"))
     assert np.allclose(head.probs(data), softmax(trained[0].logits, axis=1), atol=1e-4)
+
+
+@pytest.mark.parametrize(("verified", "rule"), [(0, "worst-case"), (40, "assisted")])
+def test_predict_gives_the_librarys_sets(tmp_path, monkeypatch, capsys, verified, rule):
+    monkeypatch.chdir(tmp_path)
+    data, candidates = vectors()
+    scipy.io.savemat("old.mat", {"data": data[:60], "partial_target": candidates[:60].T})
+    scipy.io.savemat("new.mat", {"data": data[60:]})
+    model = fit("old.mat", "model", settings={"epochs": 1})
+    for row in verify_order(model.folder)[:verified]:
+        save_answer(model.folder, row, TRUTH[row])
+    known = read_outputs("model")
+    expected = calibrate(known.probs, known.candidates, labels=known.labels, keep_top=True)
+    assert main(["predict", "model", "new.mat", "--out", "sets.csv"]) == 0
+    assert expected.rule == rule
+    assert expected.explanation in capsys.readouterr().err
+    sets = pd.read_csv("sets.csv")["set"].str.get_dummies("|")[list(model.class_names)]
+    assert (sets == expected.predict(model.probs(data[60:]))).all(axis=None)
 
 
 def test_a_folder_of_version_1_gives_the_sets_that_it_gave():

@@ -9,10 +9,13 @@ import numpy as np
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.cli.options import refuse_overwriting, refuse_unused, write_table
+from cpll_core.conformal.auto import Choice
+from cpll_core.conformal.rules import RULES
+from cpll_core.conformal.sampling import USUAL_LABELS
 from cpll_core.files.storage import check_replaceable
 from cpll_core.readers.folder_sheet import folder_outputs
 from cpll_core.readers.model_folder import ModelFolder
-from cpll_core.trials.folder_sets import NEW_SET_COLUMNS
+from cpll_core.trials.folder_sets import NEW_SET_COLUMNS, how_to_verify
 from training import fitting
 from training.fitting.fitter import PROFILE
 from training.fitting.new_rows import is_mat
@@ -67,8 +70,8 @@ def _label_lines(folder: ModelFolder, encoding: str | None) -> list[str]:
         )
     else:
         lines.append(
-            f"For sets with a promise, verify 100 random rows: click through them in "
-            f"`cpll-dashboard {name}`, or fill in the sheet of `cpll verify {name}`."
+            f"About {USUAL_LABELS} verified labels give small sets, whatever the candidates are "
+            f"like. {how_to_verify(str(folder.path))}"
         )
     return [*lines, f"Then: `cpll-train predict {name} NEW` or `cpll narrow {name}`."]
 
@@ -116,5 +119,8 @@ def predict(arguments: Namespace) -> None:
     write_table(table, arguments.out)
     sizes = table["size"]
     done = f"{len(table):,} sets, of {sizes.mean():.2f} labels on average."
-    lines = [*table.attrs["notes"], done, table.attrs["promise"]]
+    choice = Choice(table.attrs["rule"], table.attrs["reason"])
+    lines = [*table.attrs["notes"], done, choice.explanation, table.attrs["promise"]]
+    if not RULES[choice.rule].uses_labels:
+        lines.append(how_to_verify(str(model.folder.path)))
     print(*filter(None, lines), sep="\n", file=sys.stderr)

@@ -1,9 +1,8 @@
 """A fitted model: its weights file, and its sets for new pictures or vectors."""
 
-import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -77,12 +76,13 @@ class Model:
 
         The sets miss about `alpha` of the rows, by the folder's verified labels and those of the
         sheet `verified`. `keep_top` puts the best label in every set, so that none is empty.
-        `attrs["promise"]` says what coverage to expect. With too few labels it is None, and a
-        `CalibrationWarning` says how to get one.
+        With too few labels, the rule "auto" still keeps that promise, often with larger sets.
+        In `attrs`, `rule` and `reason` say which rule it took and why, and `promise` says what
+        coverage to expect.
         """
         alpha = check_alpha(alpha)
         outputs = folder_outputs(self.folder, verified, encoding)
-        calibration = folder_calibration(outputs, alpha, keep_top)
+        calibration = folder_calibration(outputs, keep_top)
         if self.backbone is None:
             features = read_vectors(sources, self.width, variables)
             ids = [str(row) for row in range(1, len(features) + 1)]
@@ -94,7 +94,7 @@ class Model:
             features = embedded.features
             ids = [named[row] for row in embedded.rows]
             digests = embedded.digests
-        cautions = calibration_warnings(outputs, alpha, os.fspath(self.folder.path))
+        cautions = calibration_warnings(outputs, calibration, alpha)
         if seen := np.isin(digests, self.folder.digests).sum():
             cautions.append(
                 f"{seen:,} of these {len(ids):,} rows were in the fit, so the model is surer of "
@@ -105,7 +105,8 @@ class Model:
         probs = self.probs(features)
         refuse_rows(~np.isfinite(probs).all(axis=1), "has features that are not finite.")
         table = new_sets_table(calibration, alpha, probs, ids, self.class_names)
-        table.attrs = {"promise": promise(outputs, alpha, keep_top), "notes": outputs.notes}
+        table.attrs = asdict(calibration.choice(alpha))
+        table.attrs |= {"promise": promise(calibration, alpha), "notes": outputs.notes}
         return table
 
 

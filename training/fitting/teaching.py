@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cpll_core.checks import UNKNOWN
+from cpll_core.conformal.sampling import USUAL_LABELS
 from cpll_core.errors import InputError
 from cpll_core.readers.by_id import NO_ROW, find_rows
 from cpll_core.readers.corrections import read_corrections
@@ -14,7 +15,6 @@ from cpll_core.readers.folder_sheet import read_own_sheet, sheet_labels, sheet_o
 from cpll_core.readers.model_folder import CORRECTIONS, SHEET, ModelFolder, lasting_roles
 from cpll_core.readers.sheet import with_verified
 from cpll_core.runs.outputs import Outputs
-from cpll_core.trials.verification import USUAL_LABELS
 from training.fitting.rows import FitRows
 
 

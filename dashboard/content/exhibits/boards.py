@@ -97,7 +97,7 @@ def _board(context: Context, name: str, rivals: Mapping[Entry, Mapping[int, Entr
     )
     by_key = {entry.key: entry for entry in rivals}
     ordered = [by_key[key] for key in board.index]
-    origin = context.origin(used, splits=SPLITS)
+    origin = replace(context.origin(used, splits=SPLITS), has_fair_sizes=True)
     return Exhibit(
         f"leaderboard-{name}",
         origin.setting | {"splits": str(origin.splits)},

@@ -12,14 +12,14 @@ from cpll_core.comparison.rule_tables import rules_over_splits
 from cpll_core.comparison.slices import cell_title
 from cpll_core.conformal.metrics import GROUPS
 from cpll_core.conformal.reliability import probability_metrics, reliability
-from cpll_core.conformal.rules import RULES
+from cpll_core.conformal.rules import AUTO, RULES
 from cpll_core.conformal.temperature import FITTED
 from cpll_core.runs.catalog import RunEntry, by_profile
 from cpll_core.trials.captions import caption
-from cpll_core.trials.evaluation import ORACLE, Setup
+from cpll_core.trials.evaluation import ORACLE, PAPER_SETUP, Setup
 from cpll_core.trials.report import assumption_warning, label_warnings
 from cpll_core.trials.summaries import SPLITS, summarise
-from dashboard.content import tables
+from dashboard.content import tables, wording
 from dashboard.content.doubts import attributed
 from dashboard.content.exhibits.boards import (
     in_every_profile,
@@ -132,22 +132,19 @@ def head_to_tail(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
 
 
 @per_entry(100)
-def _under_rules(
-    entry: Entry, setup: Setup, alpha: float, rules: tuple[str, ...]
-) -> dict[str, pd.DataFrame]:
-    return rules_over_splits(compute.outputs_of(entry), alpha, setup, rules)
+def _under_rules(entry: Entry, setups: tuple[Setup, ...], alpha: float) -> dict[str, pd.DataFrame]:
+    return rules_over_splits(compute.outputs_of(entry), alpha, setups)
 
 
 @per_entry(100)
-def _doubts_by_rule(
-    entry: Entry, setup: Setup, alpha: float, rules: tuple[str, ...]
-) -> dict[str, list[str]]:
-    trial = compute.trial(entry, setup)
+def _doubts_by_rule(entry: Entry, setups: tuple[Setup, ...], alpha: float) -> dict[str, list[str]]:
+    trial = compute.trial(entry, setups[0])
     found = {}
-    for rule in rules:
-        other = trial.with_rule(rule)
-        warnings = [*label_warnings(other), *other.calibration.cautions([alpha])[0]]
-        found[rule] = [text for text in (*warnings, assumption_warning(other)) if text]
+    for setup in setups:
+        other = trial.under(setup)
+        warnings = [*label_warnings(other, [alpha]), *other.calibration.cautions([alpha])[0]]
+        warnings += filter(None, [assumption_warning(other, [alpha])])
+        found[setup.rule] = warnings
     return found
 
 
@@ -161,7 +158,8 @@ def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhib
     rules = [name for name, rule in RULES.items() if has_labels or not rule.uses_labels]
     if split.labels is not None:
         rules.append(ORACLE)
-    by_rule = _under_rules(focus, setup, alpha, tuple(rules))
+    setups = tuple(map(context.setup_under, rules))
+    by_rule = _under_rules(focus, setups, alpha)
     summaries = {rule: summarise([table], alpha) for rule, table in by_rule.items()}
     size, coverage = (
         {look_of(focus): _points({rule: (found, metric) for rule, found in summaries.items()})}
@@ -171,17 +169,21 @@ def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhib
         grouped_points(f"Set size of {focus.title}", "labels per set", size),
         grouped_points(f"Coverage of {focus.title}", "coverage", coverage, 1 - alpha),
     ]
-    setting = context.origin([focus], splits=SPLITS).having(rule=", ".join(rules)).setting
+    origin = context.origin([focus], context.setup_under(PAPER_SETUP.rule), SPLITS)
+    setting = origin.having(rule=", ".join(rules)).setting
     small_print = (
         f"{provenance([focus])} {SPREADS} Rules that see no true label need the truth among the "
         "candidates."
     )
     if has_labels:
-        setting["verified"] = str(
-            np.count_nonzero(split.verified_labels(setup.verified) != UNKNOWN)
-        )
-        seeing = _listed([name for name, rule in RULES.items() if rule.uses_labels])
+        with_labels = [one for one in setups if one.sees_labels(split.outputs)]
+        seen = split.verified_labels(with_labels[-1].verified)
+        setting["verified"] = str(np.count_nonzero(seen != UNKNOWN))
+        seeing = _listed([one.rule for one in with_labels])
         small_print += f" The rules {seeing} see {setting['verified']} true labels."
+    small_print += (
+        f" {wording.choice_note(compute.curves(focus, context.setup_under(AUTO)), alpha)}"
+    )
     notices = []
     if setup.confidence:
         acting = _listed([rule for rule in rules if setup.with_rule(rule).confidence])
@@ -192,7 +194,7 @@ def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhib
         notices.append(f"One threshold per class acts on {acting} only.")
     table = tables.rules_table(focus, summaries)
     exhibit = Exhibit("rules", setting, charts, table, notices=notices, small_print=small_print)
-    return [_with_doubts(exhibit, _doubts_by_rule(focus, setup, alpha, tuple(rules)))]
+    return [_with_doubts(exhibit, _doubts_by_rule(focus, setups, alpha))]
 
 
 def reliability_diagrams(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
@@ -258,7 +260,7 @@ def profiles_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Ex
         )
     exhibit = Exhibit(
         "profiles",
-        context.origin(pooled, splits=SPLITS).setting,
+        replace(context.origin(pooled, splits=SPLITS), has_fair_sizes=True).setting,
         charts,
         tables.profiles_table(summaries, view.score),
         lead=f"{focus.name} in each profile. The networks differ, so nothing is ranked.",

@@ -1,6 +1,7 @@
 """The paper's Tables 1–4 and Figures 3–6, recomputed beside the published sizes."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from statistics import median
 
 import pandas as pd
@@ -10,7 +11,7 @@ from cpll_core.data.candidates import USUAL_KIND
 from cpll_core.runs.catalog import Catalog, RunEntry, by_profile
 from cpll_core.runs.methods import OWN
 from cpll_core.runs.profiles import USUAL_PROFILE, profile_named
-from cpll_core.trials.evaluation import Setup
+from cpll_core.trials.evaluation import PAPER_SETUP
 from dashboard.content import tables
 from dashboard.content.exhibits.exhibit import Exhibit
 from dashboard.content.figures.curves import add_published, against_alpha
@@ -29,7 +30,7 @@ SCRIPT_NOTE = "These sets are NOT the paper's Eq. 6: they are cut as its authors
 @per_entry(600)
 def _both_ways(entry: RunEntry, seed: int) -> dict[bool, pd.DataFrame]:
     """By whether sets are cut as the script cuts them, a row for each of the figures' α."""
-    whole = compute.trial(entry, Setup(seed=seed)).table(list(FIGURE_ALPHAS))
+    whole = compute.trial(entry, replace(PAPER_SETUP, seed=seed)).table(list(FIGURE_ALPHAS))
     return {False: whole, True: compute.script_cut(entry, seed, FIGURE_ALPHAS)}
 
 
@@ -128,7 +129,7 @@ def paper_exhibits(context: Context) -> list[Exhibit]:
     sizes = {entry: theirs[entry.method] for entry in plotted if entry.method in theirs}
 
     def setting(entries: list[RunEntry], alphas: str) -> dict[str, str]:
-        found = context.setting(entries, Setup(seed=view.seed)) | {"alpha": alphas}
+        found = context.setting(entries, replace(PAPER_SETUP, seed=view.seed)) | {"alpha": alphas}
         return found | {"cut": "authors' script"} if view.script_cut else found
 
     rows = {entry: table.iloc[0] for entry, table in results.items()}

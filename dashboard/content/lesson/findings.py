@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cpll_core.conformal.sampling import USUAL_LABELS
 from cpll_core.data.human import HUMAN_DATASET
 from cpll_core.trials.evaluation import ORACLE, Setup, Trial
 from cpll_core.trials.summaries import SPLITS
 from cpll_core.trials.verdict import NOISE_ALLOWANCE
-from cpll_core.trials.verification import USUAL_LABELS
 from dashboard.content import cards, panels
 from dashboard.content.figures.comparison import grouped_points
 from dashboard.content.figures.curves import split_by_split
@@ -89,7 +89,7 @@ def ordinary_sets(context: Context) -> Json:
     setup = replace(context.setup, score="lac", rule=ORACLE)
     trial = _trial(context, setup)
     calibration = trial.calibration
-    scores = {"true label": calibration.scored.of(calibration.labels)}
+    scores = {"true label": calibration.scored.of(calibration.likeliest_candidates)}
     thresholds = {"Q": calibration.tail_masses(ALPHAS)}
     chart = score_histogram(_look(context), scores, thresholds, stretch=False)
     chart.title = f"The true label's score in {calibration.scored.rows:,} calibration pictures"
@@ -195,7 +195,10 @@ def failure(context: Context) -> Json:
     true = trial.with_rule(ORACLE).calibration
     histogram = score_histogram(
         _look(context),
-        {"ŷ": guessed.scored.of(guessed.labels), "true label": true.scored.of(true.labels)},
+        {
+            "ŷ": guessed.scored.of(guessed.likeliest_candidates),
+            "true label": true.scored.of(true.likeliest_candidates),
+        },
         {"Q from ŷ": guessed.tail_masses(ALPHAS), "Q from the truth": true.tail_masses(ALPHAS)},
         stretch=False,
     ).at(STEP)
@@ -234,7 +237,7 @@ def real_view(context: Context) -> View:
 
 def real_candidates(context: Context) -> Json:
     """Three rules on candidates that are not uniform."""
-    rows = {title: _mean(context, context.setup.with_rule(r)) for r, title in RULE_TITLES.items()}
+    rows = {title: _mean(context, context.setup_under(r)) for r, title in RULE_TITLES.items()}
     source = "Here a simulation stands in for people: false candidates resemble the picture."
     if context.view.calibrated_on.is_voted:
         source = "These candidates are the labels that about 50 people gave (CIFAR-10H)."

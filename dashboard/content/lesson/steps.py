@@ -105,7 +105,7 @@ STEPS = (
         "works is to verify the true label of some random pictures, and calibrate with those.",
         findings.real_candidates,
         "Do this for your own model",
-        {"page": "data", "flips": "uniform", "score": "lac"},
+        {"page": "data", "flips": "uniform"},
         {"rule": "as marked", "splits": str(SPLITS)},
     ),
 )
@@ -136,7 +136,7 @@ def lesson_scene(lesson: Context) -> tuple[Json, Setting]:
     plain = replace(view, methods=(), step=View.step, lesson_epsilon=View.lesson_epsilon)
     invitation = {
         "label": step.invitation,
-        "change": {"link": replace(plain, **step.destination).link()},
+        "change": {"link": plain.changed(**step.destination).link()},
     }
     text = {"names": [other.name for other in STEPS], "number": view.step, "idea": step.idea}
     has_met_epsilon = any(seen.show is findings.candidates for seen in STEPS[: view.step])

@@ -11,10 +11,9 @@ from cpll_core.errors import InputError
 from cpll_core.readers.folder_sheet import save_answer
 from dashboard.content import verifying
 from dashboard.model.context import Context
-from dashboard.model.served import model_choices, served_model
-from dashboard.model.state import UPLOAD
+from dashboard.model.served import served_model
 from dashboard.ui import controls
-from dashboard.ui.session import change, notice
+from dashboard.ui.session import notice
 from dashboard.web.assets import web_file
 
 INTRODUCTION = (
@@ -62,9 +61,6 @@ def _save(answer: dict[str, Any]) -> None:
         raise InputError("The model was fitted again meanwhile. Please answer once more.")
     label = answer["label"]
     save_answer(model.folder, int(answer["row"]), None if label is None else int(label))
-    view = st.session_state["view"]
-    if view.dataset == UPLOAD and "upload" not in st.session_state:
-        change(**model_choices(served_model() or model, view.alpha))
 
 
 def _receive() -> None:
@@ -91,7 +87,7 @@ def draw(context: Context) -> None:
     _component()(
         key="verify", data=verifying.question(model.folder) | frame, on_answer_change=_receive
     )
-    st.html(verifying.progress(model.outputs, context.view.alpha, model.title))
+    st.html(verifying.progress(model.outputs, context.view.alpha))
     controls.alpha_slider(context.view)
     sheet = f"{model.title}/{model.folder.sheet_path.name}"
     controls.text(f"Each answer is saved at once in {sheet}, so you can stop at any time.", "small")

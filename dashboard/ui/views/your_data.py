@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
+from cpll_core.conformal.sampling import USUAL_LABELS
 from cpll_core.errors import InputError
 from cpll_core.files.export import to_csv
 from cpll_core.readers.description import describe
@@ -13,11 +14,11 @@ from cpll_core.readers.sheet import make_sheet
 from cpll_core.readers.sheet_file import sheet_content
 from cpll_core.trials.captions import file_stem
 from cpll_core.trials.evaluation import Setup
-from cpll_core.trials.narrowed import narrowed_summary, narrowed_table, narrowed_warnings
+from cpll_core.trials.narrowed import narrowed_summary, narrowed_table
 from cpll_core.trials.predictions import named_predictor, sets_table
 from cpll_core.trials.report import evaluation_report, unknown_coverage
 from cpll_core.trials.splits import draw_split
-from cpll_core.trials.verification import USUAL_LABELS, rows_to_verify, sample_size_advice
+from cpll_core.trials.verification import rows_to_verify, sample_size_advice
 from dashboard.content import cards, markup, panels
 from dashboard.content.control_names import CONTROLS, in_page_terms
 from dashboard.content.wording import fixed, threshold_text
@@ -86,7 +87,6 @@ def _narrowing(context: Context, upload: Upload) -> None:
     st.html(
         markup.heading("Narrow every row's candidates")
         + markup.paragraph(" ".join(narrowed_summary(outputs, narrowed)))
-        + "".join(map(markup.notice, narrowed_warnings(outputs, narrowed)))
     )
     doubtful = cards.narrowed_cards(outputs, table.head(DOUBTFUL_CARDS))
     gallery = {
@@ -135,6 +135,8 @@ def _results(context: Context, upload: Upload) -> None:
     messages = dict.fromkeys(map(in_page_terms, report["warnings"]), "warning")
     if lead := unknown_coverage(trial, view.alpha):
         messages = {lead: "info"} | messages
+    if predictor.explanation:
+        messages = {predictor.explanation: "info"} | messages
     if report["epsilon"] is not None:
         drawn = f"The file has no candidates, so they are drawn at ε = {report['epsilon']:g}."
         messages[f"{drawn} Change it under More settings."] = "info"
@@ -144,7 +146,8 @@ def _results(context: Context, upload: Upload) -> None:
         f"The rule's promise: {report['promise']}"
     )
     if trial.coverage_source:
-        show_panel("verdict", panels.verdict_scene(context), setting)
+        audit = report["verified_audit"] or report["audit"]
+        show_panel("verdict", panels.verdict_scene(context, audit["low"], audit["high"]), setting)
     st.html(
         "".join(map(markup.notice, messages, messages.values()))
         + markup.facts(facts)

@@ -34,7 +34,7 @@ def test_table_equals_the_library(capsys):
     ]
     assert main([*command, "--format", "csv"]) == 0
     table = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="method")
-    expected = repeat(load_run("fashion-mnist", "pico", 0.9), 0.1, Setup("lac"), 2)
+    expected = repeat(load_run("fashion-mnist", "pico", 0.9), 0.1, Setup("lac", "cp-pll"), 2)
     assert list(table.index) == list(METHOD_TITLES.values())
     assert table["coverage"]["PiCO"] == pytest.approx(expected["coverage"].mean())
     for name, mark in (("text", "±"), ("markdown", "| --- |"), ("latex", r"$\pm$")):

@@ -56,7 +56,9 @@ def test_without_labels_it_leads_with_what_cannot_be_known(truth, capsys):
     assert f"between {low:.3f} and {high:.3f}. Verify about 100" in text
     assert f"{report['audit']['estimate']:.4f}" not in text
     assert report["coverage"] is report["coverage_source"] is None
-    assert "warning: Coverage cannot be known" in run(capsys, "predict f.csv")[2]
+    assert "warning: Coverage cannot be known" in run(capsys, "predict f.csv --rule debiased")[2]
+    assert "warning" not in run(capsys, "predict f.csv")[2]
+    assert run(capsys, "evaluate f.csv")[1].startswith("Coverage is promised, but")
 
 
 def test_a_filled_sheet_gives_the_librarys_sets(truth, capsys):

@@ -23,7 +23,7 @@ from cpll_core.trials.fair_size import fair_size
 
 
 def board_of(runs):
-    results = {name: [repeat(run, splits=2)] for name, run in runs.items()}
+    results = {name: [repeat(run, 0.1, Setup("aps", "cp-pll"), 2)] for name, run in runs.items()}
     fair = {name: {0: fair_sizes(run, 0.1, Setup(), splits=2)} for name, run in runs.items()}
     return leaderboard(results, 0.1, fair)
 

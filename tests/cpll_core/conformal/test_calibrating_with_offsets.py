@@ -63,9 +63,11 @@ def test_spoiled_offsets_are_refused(tmp_path, offsets):
 
 
 def test_a_trial_equals_the_library_and_its_caption_names_the_offsets(outputs):
-    setup = cpll.Setup("lac", epsilon=0.3, offsets=True)
+    setup = cpll.Setup("lac", "cp-pll", epsilon=0.3, offsets=True)
     trial = cpll.Trial(outputs, setup)
-    predictor = cpll.calibrate(trial.split.probs, trial.split.candidates, 0.1, "lac", offsets=True)
+    predictor = cpll.calibrate(
+        trial.split.probs, trial.split.candidates, 0.1, "lac", "cp-pll", offsets=True
+    )
     assert_array_equal(trial.sets(0.1), predictor.predict(trial.split.test_probs))
     oracle = cpll.Trial(outputs, setup.with_rule("oracle"))
     assert_array_equal(oracle.calibration.predictor().offsets, predictor.offsets)

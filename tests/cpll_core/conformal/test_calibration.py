@@ -29,7 +29,13 @@ from cpll_core.conformal.scores import SCORES
 
 pytestmark = pytest.mark.filterwarnings("ignore::cpll_core.CalibrationWarning")
 EVERY_PAIR = pytest.mark.parametrize(("score", "rule"), list(product(SCORES, RULES)))
-VERIFIED = np.arange(400) < 150
+
+
+def verified_for(rule, labels):
+    """The first 150 labels, if the rule takes any."""
+    return (
+        np.where(np.arange(len(labels)) < 150, labels, -1) if RULES[rule].accepts_labels else None
+    )
 
 
 @pytest.mark.parametrize(
@@ -69,7 +75,7 @@ def test_scores_equal_their_definitions_with_ties(name, rng):
 def test_rank_is_exact(alpha, rank):
     assert conformal_rank(99, alpha) == rank
     top = np.linspace(0.501, 0.999, 99)
-    predictor = calibrate(np.c_[top, 1 - top], np.ones((99, 2)), np.float32(alpha))
+    predictor = calibrate(np.c_[top, 1 - top], np.ones((99, 2)), np.float32(alpha), "aps", "cp-pll")
     assert predictor.threshold == pytest.approx(top[rank - 1])
 
 
@@ -91,7 +97,7 @@ def test_simple_rules_equal_a_loop(simulate, rule, pick, seed):
         for p, y in zip(probs, candidates, strict=True)
     ]
     threshold = sorted(scores)[math.ceil(121 * Fraction(3, 10)) - 1]
-    predictor = calibrate(probs, candidates, 0.7, rule=rule)
+    predictor = calibrate(probs, candidates, 0.7, "aps", rule)
     assert predictor.threshold == pytest.approx(threshold)
     expected = [[naive_score(p, k, 0, "aps") <= threshold + 1e-12 for k in range(6)] for p in test]
     assert_array_equal(predictor.predict(test), expected)
@@ -122,8 +128,8 @@ def test_a_bare_function_still_serves_as_a_score(monkeypatch):
 def test_sets_are_nested_in_alpha_and_follow_a_permutation_of_classes(simulate, rng, score, rule):
     (probs, labels), test = simulate(), simulate(seed=1)[0]
     candidates, order = uniform_candidates(labels, 6, 0.3), rng.permutation(6)
-    known = np.where(VERIFIED, labels, -1)
-    moved = np.where(VERIFIED, np.argsort(order)[labels], -1)
+    known = verified_for(rule, labels)
+    moved = verified_for(rule, np.argsort(order)[labels])
     plain = Calibration(probs, candidates, score, rule, labels=known)
     permuted = Calibration(probs[:, order], candidates[:, order], score, rule, labels=moved)
     wider = np.ones_like(test, dtype=bool)
@@ -140,7 +146,7 @@ def test_sets_are_nested_in_alpha_and_follow_a_permutation_of_classes(simulate, 
 def test_on_singletons_the_rules_are_split_conformal(simulate, score, rule, classes):
     probs, labels = simulate(199, classes)
     truth, alphas = singletons(labels, classes), [0.001, 0.005, 0.05, 0.1, 0.45, 0.9]
-    expected = Calibration(probs, truth, score).tail_masses(alphas)
+    expected = Calibration(probs, truth, score, "cp-pll").tail_masses(alphas)
     calibration = Calibration(probs, truth, score, rule)
     assert_array_equal(calibration.tail_masses(alphas), expected)
     assert_array_equal([calibration.predictor(alpha).tail_mass for alpha in alphas], expected)
@@ -151,7 +157,7 @@ def test_on_singletons_the_rules_are_split_conformal(simulate, score, rule, clas
 def test_sweep_equals_predicting_at_each_alpha(simulate, score, rule, keep_top):
     (probs, labels), (test, truth) = simulate(), simulate(seed=1)
     candidates, options = uniform_candidates(labels, 6, 0.3), {"keep_top": keep_top, "seed": 3}
-    options["labels"] = np.where(VERIFIED, labels, -1)
+    options["labels"] = verified_for(rule, labels)
     table = sweep(probs, candidates, test, truth, [0.001, 0.1, 0.6], score, rule, **options)
     for row in table.to_dict("records"):
         predictor = calibrate(probs, candidates, row["alpha"], score, rule, **options)
@@ -177,31 +183,26 @@ def test_randomized_sets_contain_plain_ones_at_one_threshold(simulate):
 def test_class_conditional_thresholds(simulate):
     probs, labels = simulate(600)
     labels[labels == 5] = 0
-    with pytest.warns(CalibrationWarning, match="n ≥ 9 calibration rows per class"):
-        predictor = calibrate(probs, singletons(labels, 6), class_conditional=True)
+    options = {"labels": labels, "class_conditional": True}
+    with pytest.warns(CalibrationWarning, match="n ≥ 9 verified rows per class"):
+        predictor = calibrate(probs, singletons(labels, 6), **options)
     for k in range(5):
         rows = labels == k
         assert (
             predictor.tail_mass[k] == calibrate(probs[rows], singletons(labels[rows], 6)).tail_mass
         )
     assert predictor.predict(probs)[:, 5].all()
-    table = sweep(probs, singletons(labels, 6), probs, labels, [0.1], class_conditional=True)
+    table = sweep(probs, singletons(labels, 6), probs, labels, [0.1], **options)
     assert table["mean_size"][0] == predictor.predict(probs).sum(1).mean()
-    with pytest.raises(InputError, match="only the rules 'cp-pll' and 'verified'"):
-        calibrate(probs, singletons(labels, 6), rule="debiased", class_conditional=True)
-
-
-def test_thresholds_by_the_likeliest_candidate_say_that_they_promise_nothing(simulate):
-    probs, labels = simulate()
-    with pytest.warns(CalibrationWarning, match="promise nothing for any class"):
-        calibrate(probs, uniform_candidates(labels, 6, 0.3), class_conditional=True)
 
 
 @pytest.mark.parametrize("rule", RULES)
 def test_too_few_rows_give_full_sets_and_a_warning(simulate, rule):
     probs, labels = simulate(5)
     with pytest.warns(CalibrationWarning, match="n ≥ 9"):
-        predictor = calibrate(probs, singletons(labels, 6), 0.1, rule=rule, labels=labels)
+        predictor = calibrate(
+            probs, singletons(labels, 6), 0.1, rule=rule, labels=verified_for(rule, labels)
+        )
     assert predictor.threshold == np.inf
     assert predictor.predict(probs).all()
 
@@ -209,7 +210,7 @@ def test_too_few_rows_give_full_sets_and_a_warning(simulate, rule):
 def test_saturated_probabilities_are_all_or_nothing_and_warn():
     probs = np.eye(3)[np.arange(30) % 3]
     with pytest.warns(CalibrationWarning, match="tied with the threshold"):
-        assert calibrate(probs, probs).predict(probs).all()
+        assert calibrate(probs, probs, score="aps").predict(probs).all()
 
 
 def test_rounded_probabilities_are_renormalised(simulate):
@@ -259,7 +260,7 @@ def test_a_saved_predictor_gives_the_same_sets_even_where_q_rounds_to_1(
     simulate, tmp_path, options, rounds_to_1, shares_kept
 ):
     probs, labels = simulate(sharpness=60)
-    predictor = calibrate(probs, singletons(labels, 6), **options)
+    predictor = calibrate(probs, singletons(labels, 6), labels=labels, **{"score": "aps"} | options)
     predictor.save(tmp_path / "p.json")
     sets = predictor.predict(probs)
     assert np.all(predictor.threshold == 1) == rounds_to_1

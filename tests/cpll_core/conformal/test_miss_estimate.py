@@ -26,7 +26,7 @@ from cpll_core.conformal.flips import FlipTest, remainder_products
 from cpll_core.conformal.miss_estimate import estimate_miss_rate, miss_indicator
 from cpll_core.conformal.overlaps import ranked_indicators
 from cpll_core.conformal.quantile import conformal_rank
-from cpll_core.conformal.sorting import sort_with_order
+from cpll_core.conformal.sorting import Ascending
 
 PASSED = FlipTest(1, 1)
 
@@ -39,9 +39,12 @@ def g(overlaps, c, m, classes):
 def test_the_quick_sort_is_exact_to_the_last_bit(rng):
     crowded = 1 + rng.integers(50, size=500) * 2.0**-52
     values = rng.permutation(np.r_[crowded, -crowded, rng.normal(size=500), 0, -0.0, 1e-320])
-    ordered, order = sort_with_order(values)
-    assert ordered.tolist() == sorted(values) == values[order].tolist()
-    assert sorted(order) == list(range(len(values)))
+    found = Ascending(values)
+    ordered = np.sort(values)
+    assert found.at(np.arange(len(values))).tolist() == ordered.tolist()
+    assert sorted(found.order) == list(range(len(values)))
+    assert found.group_ends.tolist() == (np.searchsorted(ordered, ordered, "right") - 1).tolist()
+    assert found.count_equal(values).tolist() == [np.sum(values == value) for value in values]
 
 
 def test_worked_values():
@@ -111,8 +114,8 @@ def test_debiased_thresholds_equal_a_loop(simulate, rng, rule, margin, score, ti
         np.sum(rates + margin * errors > (n - conformal_rank(n, a)) / n + 1e-9) for a in alphas
     ]
     assert calibration.tail_masses(alphas).tolist() == passing[counts].tolist()
-    assert_allclose(calibration.thresholds.noise(alphas), errors[counts], atol=1e-7)
-    assert_allclose(calibration.thresholds.noise(alphas[:1]), errors[counts[:1]], atol=1e-7)
+    assert_allclose(calibration.noise(alphas), errors[counts], atol=1e-7)
+    assert_allclose(calibration.noise(alphas[:1]), errors[counts[:1]], atol=1e-7)
 
 
 def test_debiased_covers_where_the_papers_rule_does_not_and_the_audit_sees_it(simulate):

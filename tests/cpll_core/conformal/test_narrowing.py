@@ -33,9 +33,10 @@ def test_it_covers_though_the_candidates_themselves_do_not():
 
 
 @pytest.mark.parametrize(("verified", "calibrated"), [(0, False), (18, False), (19, True)])
-def test_too_few_labels_give_small_sets_and_no_promise(verified, calibrated):
+def test_too_few_labels_keep_every_candidate_and_name_the_next_step(verified, calibrated):
     probs, candidates, truth = rows_with_noisy_candidates(np.random.default_rng(2), 200)
     narrowed = narrow(probs, candidates, np.where(np.arange(200) < verified, truth, -1), 0.05)
     assert narrowed.is_calibrated == calibrated
-    if not calibrated:
-        assert 0.95 <= (narrowed.beliefs * narrowed.sets).sum(axis=1).mean() < 0.955
+    assert narrowed.sets[candidates].all() != calibrated
+    assert ("about 100 verified labels" in repr(narrowed)) != calibrated
+    assert narrowed.sets[~candidates.any(axis=1)].all() != calibrated

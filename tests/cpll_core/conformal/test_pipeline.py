@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from cpll_core import (
     CalibrationWarning,
@@ -125,7 +128,7 @@ def test_a_fitted_classifier_gives_sets_in_its_own_labels(model):
 
 def test_the_wrapper_names_what_is_wrong():
     with pytest.raises(InputError, match="fit it first"):
-        SetClassifier(LogisticRegression())
+        SetClassifier(LogisticRegression()).calibrate([[0]], [["a"]])
     wrapper = SetClassifier(LogisticRegression().fit([[0], [1]], ["a", "b"]))
     with pytest.raises(InputError, match="calibrate first"):
         wrapper.predict([[0]])
@@ -133,3 +136,21 @@ def test_the_wrapper_names_what_is_wrong():
         wrapper.calibrate([[0], [1]], [["a"], ["b", "c"]])
     with pytest.raises(InputError, match="where a list of candidates belongs"):
         wrapper.calibrate([[0], [1]], ["ab", "b"])
+
+
+def test_the_wrapper_is_a_scikit_learn_estimator():
+    rows, codes = make_classification(600, 8, n_informative=5, n_classes=4, random_state=0)
+    model = LogisticRegression().fit(rows[:300], codes[:300])
+    calibrating = (rows[300:], [[code] for code in codes[300:]])
+    wrapper = SetClassifier(model, alpha=0.3, keep_top=True).fit(*calibrating)
+    copy = clone(wrapper)
+    assert copy.get_params() == wrapper.get_params()
+    assert "not calibrated" in repr(copy)
+    assert make_pipeline(FunctionTransformer(), copy).fit(*calibrating).predict(
+        rows
+    ) == wrapper.predict(rows)
+    with pytest.raises(InputError, match="calibrate first"):
+        copy.set_params(alpha=0.05).predict(rows)
+    assert (copy.fit(*calibrating).predictor.alpha, copy.predictor.keep_top) == (0.05, True)
+    with pytest.raises(InputError, match="Unknown parameter 'alfa'"):
+        SetClassifier(model, alfa=0.2)

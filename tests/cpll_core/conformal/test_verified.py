@@ -11,6 +11,7 @@ from cpll_core import (
     Calibration,
     CalibrationWarning,
     InputError,
+    Score,
     audit,
     calibrate,
     coverage_range,
@@ -70,7 +71,9 @@ def test_with_every_row_verified_candidates_play_no_part(simulate):
     assert (
         calibrate(probs, candidates, rule="verified", labels=labels).tail_mass == oracle.tail_mass
     )
-    curve = Calibration(probs, candidates, "lac", "assisted", labels=labels).thresholds.curve
+    curve = (
+        Calibration(probs, candidates, "lac", "assisted", labels=labels).thresholds_at(0.1).curve
+    )
     truths = probs[np.arange(400), labels]
     empirical = [np.mean(truths >= p - 1e-15) for p in np.sort(probs, axis=None)[::-1]]
     assert_allclose(curve.coverage, empirical, atol=1e-9)
@@ -163,7 +166,9 @@ def test_both_rules_and_the_audit_hold_where_debiased_does_not(simulate, rng, ki
         rows = rng.integers(20_000, size=800)
         sample, labels = (probs[rows], candidates[rows]), first(100, truth[rows])
         masses = [
-            Calibration(*sample, "lac", rule, labels=labels, confidence=sure).tail_masses([0.1])[0]
+            Calibration(
+                *sample, "lac", rule, labels=None if rule == "debiased" else labels, confidence=sure
+            ).tail_masses([0.1])[0]
             for rule, sure in procedures
         ]
         coverage.append([np.mean(true_probs >= mass) for mass in masses])
@@ -207,7 +212,14 @@ def test_bounds_of_a_small_example():
         ({"rule": "assisted", "labels": [-1, -1]}, "needs true labels"),
         ({"rule": "verified", "labels": [0, -2]}, "Row 1 has label -2"),
         ({"rule": "verified", "labels": [0, 1], "confidence": 95}, "like 0.95"),
-        ({"rule": "debiased", "confidence": 0.95}, "needs the rule 'verified'"),
+        ({"rule": "debiased", "confidence": 0.95}, "cannot use confidence.*'auto' or 'verified'"),
+        ({"confidence": 0.95}, "A confidence needs true labels"),
+        ({"class_conditional": True}, "A threshold per class needs true labels"),
+        ({"rule": "cp-pll", "class_conditional": True}, "cannot use class_conditional"),
+        ({"rule": "cp-pll", "labels": [0, 1]}, "cannot use labels"),
+        ({"votes": [[1, 1]] * 2}, "cannot use votes.*'monte-carlo'"),
+        ({"score": Score("lac", penalty=0.1)}, "penalty would have no effect"),
+        ({"score": Score("saps", free_ranks=2)}, "free_ranks would have no effect"),
     ],
 )
 def test_bad_options_say_what_is_needed(options, cause):

@@ -214,10 +214,9 @@ def test_evaluate_with_and_without_labels_or_candidates(model, tmp_path, capsys)
     assert (blind["coverage"], blind["coverage_source"]) == (full["audit"]["estimate"], "audit")
     assert blind["audit"]["low"] < full["coverage"] < blind["audit"]["high"]
 
-    assert (
-        evaluate(capsys, model.drop(columns="candidates"), path, "--epsilon", "0.6")["epsilon"]
-        == 0.6
-    )
+    drawn = (capsys, model.drop(columns="candidates"), path, "--epsilon", "0.6")
+    assert evaluate(*drawn, "--rule", "debiased")["epsilon"] == 0.6
+    assert evaluate(*drawn)["epsilon"] is None  # the labels calibrate
     assert evaluate(capsys, model.assign(split="Calibration"), path)["coverage"] is None
     assert main(["evaluate", str(path)]) == 0
     assert "2,000 to calibrate" in capsys.readouterr().out
@@ -225,7 +224,7 @@ def test_evaluate_with_and_without_labels_or_candidates(model, tmp_path, capsys)
 
 def test_a_label_outside_its_candidates_is_counted(model, tmp_path, capsys):
     model.loc[:2, ["candidates", "label"]] = "*a*", "$a_1$"
-    report = evaluate(capsys, model, tmp_path / "f.csv")
+    report = evaluate(capsys, model, tmp_path / "f.csv", "--rule", "worst-case")
     assert report["labels_outside_candidates"] == 3
     assert "In 3 of 2,000 labelled rows, the true label is not a candidate" in report["warnings"][0]
     assert not evaluate(capsys, model, tmp_path / "f.csv", "--rule", "verified")["warnings"]
@@ -235,7 +234,7 @@ def test_blank_test_labels_leave_the_others_in_use(model, tmp_path, capsys):
     path = tmp_path / "f.csv"
     model.to_csv(path, index=False)
     split = draw_split(read_outputs(path))
-    sets = calibrate(split.probs, split.candidates).predict(split.test_probs)
+    sets = calibrate(split.probs, split.candidates, labels=split.labels).predict(split.test_probs)
     model.loc[split.test_rows[:100], "label"] = ""
     report = evaluate(capsys, model, path)
     assert (report["coverage_source"], report["labelled_test_rows"]) == ("labels", 700)

@@ -108,7 +108,7 @@ def test_predict_says_what_it_ignored_and_takes_other_names(clean, csv, capsys):
     assert main(["predict", str(csv(clean))]) == 0
     expected = capsys.readouterr().out
     path = str(csv(clean.rename(columns={"id": "filename", "candidates": "partial_labels"})))
-    assert main(["predict", path]) == 0
+    assert main(["predict", path, "--rule", "worst-case"]) == 0
     notes = capsys.readouterr().err
     assert "filename, partial_labels" in notes
     assert "--candidates-column" in notes
@@ -221,7 +221,7 @@ def test_rows_rounded_more_coarsely_than_a_saved_threshold(simulate, csv, tmp_pa
     confident = probs**12 / (probs**12).sum(axis=1, keepdims=True)
     frame = pd.DataFrame(confident, columns=NAMES).assign(label=NAMES[labels])
     saved = str(tmp_path / "p.json")
-    assert main(["predict", str(csv(frame)), "--save", saved, "--epsilon", "0"]) == 0
+    assert main(["predict", str(csv(frame)), "--save", saved, "--score", "aps"]) == 0
     capsys.readouterr()
     for rows, is_warned in ((frame, False), (frame.round(4), True)):
         assert main(["predict", str(csv(rows)), "--predictor", saved]) == 0

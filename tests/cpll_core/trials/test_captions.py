@@ -11,16 +11,21 @@ def test_a_setting_names_the_runs_and_all_that_is_off_its_default():
         dataset="cifar10", rho=1, epsilon=0.1, key="pico", candidates="uniform"
     )
     setup = Setup(
-        Score("raps", 0.5), keep_top=True, epsilon=0.25, verified=100, temperature="fitted"
+        Score("raps", 0.5),
+        "cp-pll",
+        keep_top=True,
+        epsilon=0.25,
+        verified=100,
+        temperature="fitted",
     )
     setting = runs_setting(runs) | procedure_setting(0.2, setup)
     assert caption(setting) == (
         "dataset cifar10; rho 1; epsilon 0.1; method PiCO; profile frozen; candidates uniform; "
         "training seeds 0, 1, 2; alpha 0.2; score raps; rule cp-pll; keep top True; "
-        "calibration epsilon 0.25; split seed 0; temperature fitted; penalty 0.5."
+        "split seed 0; temperature fitted; calibration epsilon 0.25; penalty 0.5."
     )
     assert file_stem("x", setting).startswith("x_cifar10_rho=1_epsilon=0.1_PiCO_frozen_uniform_")
-    assert file_stem("x", setting).endswith("_temperature=fitted_penalty=0.5")
+    assert file_stem("x", setting).endswith("_calibration_epsilon=0.25_penalty=0.5")
 
 
 def test_a_name_is_safe_and_short_enough():

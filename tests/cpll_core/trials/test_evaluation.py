@@ -115,7 +115,9 @@ def test_a_confidence_raises_the_aim_and_narrows_the_noise(simulate):
     row = cpll.Trial(outputs, setup).table([0.1]).iloc[0]
     law = beta(96, 5)  # 96 is the lowest rank of 100 that reaches 0.9 in 95% of draws
     assert row["noise"] == pytest.approx(law.std(), rel=0.02)
-    assert (row["low"], row["high"]) == pytest.approx((0.9, law.mean() + 0.01), abs=1e-4)
+    assert (row["low"], np.isnan(row["high"])) == (0.9, True)  # the candidates' ε does not act
+    fitted = cpll.Trial(outputs, replace(setup, temperature="fitted")).table([0.1])
+    assert fitted["high"][0] == pytest.approx(law.mean() + 0.01, abs=1e-4)
 
 
 def test_verified_rows_stay_on_their_side_of_the_one_split(outputs):
@@ -148,7 +150,7 @@ def test_the_tolerance_is_the_smaller_of_two_points_and_a_fifth_of_alpha():
 def test_an_audited_coverage_carries_the_audits_noise(outputs):
     candidates = cpll.uniform_candidates(outputs.labels, 6, 0.3)
     unlabelled = replace(outputs, labels=np.full(1000, -1), candidates=candidates)
-    trial = cpll.Trial(unlabelled, cpll.Setup("lac"))
+    trial = cpll.Trial(unlabelled, cpll.Setup("lac", "cp-pll"))
     audit = trial.audit(0.1)
     of_audit = (audit.estimate - audit.low) / 1.96
     assert trial.coverage_source == "audit"

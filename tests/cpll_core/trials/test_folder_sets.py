@@ -5,8 +5,13 @@ import pytest
 
 from cpll_core import InputError, Outputs, uniform_candidates
 from cpll_core.runs.outputs import PREDICT
-from cpll_core.trials.folder_sets import calibration_warnings, expected_coverage, promise
-from cpll_core.trials.narrowed import narrow_outputs, narrowed_table, narrowed_warnings
+from cpll_core.trials.folder_sets import (
+    calibration_warnings,
+    folder_calibration,
+    how_to_verify,
+    promise,
+)
+from cpll_core.trials.narrowed import narrow_outputs, narrowed_table
 
 
 @pytest.fixture
@@ -23,14 +28,16 @@ def verified(outputs, rows):
 
 
 def test_the_range_needs_enough_random_rows_and_narrows_with_more(known):
-    few, some, many = (verified(known, range(count)) for count in (8, 30, 200))
-    assert promise(few, 0.1, True) is None
-    assert "cpll verify 'my birds'" in calibration_warnings(few, 0.1, "my birds")[0]
-    assert np.ptp(expected_coverage(many, 0.1)) < np.ptp(expected_coverage(some, 0.1))
+    few, some, many = (folder_calibration(verified(known, range(n))) for n in (8, 30, 200))
+    assert few.expected_range(0.1) is None
+    assert "only if the true label is always a candidate" in promise(few, 0.1)
+    assert "cpll verify 'my birds'" in how_to_verify("my birds")
+    assert np.ptp(many.expected_range(0.1)) < np.ptp(some.expected_range(0.1))
     easy = verified(known, np.argsort(known.probs.max(axis=1))[-100:])
-    assert promise(easy, 0.1, True) is None
-    assert "random sample" in calibration_warnings(easy, 0.1, "birds")[0]
-    assert "random sample" in narrowed_warnings(easy, narrow_outputs(easy))[0]
+    calibration = folder_calibration(easy)
+    assert calibration.expected_range(0.1) is None
+    assert "random sample" in calibration_warnings(easy, calibration, 0.1)[0]
+    assert "no random sample" in narrow_outputs(easy).reason
 
 
 def test_the_narrowed_table_names_each_rows_own_labels():

@@ -36,13 +36,13 @@ def test_every_label_free_promise_names_its_condition(unlabelled, rule):
 
 
 def test_a_rule_that_promises_nothing_is_not_left_to_fail_in_silence(unlabelled):
-    assert "below 0.9 by more than noise" in report(unlabelled(3000, 0.4))["warnings"][-1]
-    assert "does not promise 0.9" in report(unlabelled(100, 0.05))["warnings"][-1]
+    assert "below 0.9 by more than noise" in report(unlabelled(3000, 0.4), "cp-pll")["warnings"][-1]
+    assert "does not promise 0.9" in report(unlabelled(100, 0.05), "cp-pll")["warnings"][-1]
     assert report(unlabelled(3000, 0.2), "debiased")["warnings"] == []
 
 
 def test_a_coverage_that_is_inside_by_tolerance_alone_does_not_vouch_for_the_rule(unlabelled):
-    trial = Trial(unlabelled(20_000, 0.003), Setup("lac"))
+    trial = Trial(unlabelled(20_000, 0.003), Setup("lac", "cp-pll"))
     assert trial.table([0.1])["verdict"].tolist() == ["inside"]
     assert "does not promise 0.9" in evaluation_report(trial, 0.1)["warnings"][-1]
     assert report(unlabelled(3000, 0.2), "all")["warnings"] == []
@@ -58,7 +58,8 @@ def test_full_rows_that_were_drawn_here_hide_nothing(outputs):
     drawn = report(outputs, "debiased", epsilon=0.7)
     assert drawn["audit"]["hidden"] == 0
     assert not any("every label" in message for message in drawn["warnings"])
-    brought = replace(outputs, candidates=uniform_candidates(outputs.labels, 6, 0.7))
+    is_blank = outputs.probs.max(axis=1, keepdims=True) < 0.45
+    brought = replace(outputs, candidates=uniform_candidates(outputs.labels, 6, 0.3) | is_blank)
     assert any("every label" in message for message in report(brought, "debiased")["warnings"])
 
 

@@ -1,0 +1,96 @@
+"""The rule "auto": the best rule whose assumptions the calibration rows can support.
+
+benchmarks/defaults.py measures what the limits below give.
+"""
+
+from dataclasses import dataclass
+
+from cpll_core.conformal.options import CalibrationOptions
+from cpll_core.conformal.quantile import rows_needed
+from cpll_core.conformal.rows import CalibrationRows
+from cpll_core.conformal.sampling import labels_to_ask_for
+
+FEWEST_LABELS_TO_ASSIST = 30  # with fewer, `assisted` can cover 0.01 too little on average
+FEWEST_ROWS_TO_TEST = 300  # with fewer, the flip test passes candidates that cost 0.01 or more
+MOST_FULL_ROWS = 0.1  # rows with every label as a candidate, as a share of α
+MOST_NOISE = 0.75  # the standard error of the estimated miss rate, as a share of α
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The `rule` that sets the threshold at some α and, if "auto" took it, the `reason`."""
+
+    rule: str
+    reason: str | None = None
+
+    @property
+    def explanation(self) -> str | None:
+        """Which rule "auto" took and why, in whole sentences."""
+        return self.reason and f"The rule 'auto' took '{self.rule}'. {self.reason}"
+
+
+def choose_rule(rows: CalibrationRows, options: CalibrationOptions, alpha: float) -> Choice:
+    """Verified labels if they will do, else `debiased` if it can be trusted, else `worst-case`."""
+    if options.needs_labels:
+        asked = "a threshold per class" if options.class_conditional else "a confidence"
+        return Choice("verified", f"No other rule can give {asked}.")
+    if rows.verified == rows.scored.rows:
+        return Choice("verified", "Every calibration row has a true label.")
+    lack_of_labels = why_labels_cannot_calibrate(rows.verified, alpha, rows.sample_warning)
+    if not lack_of_labels:
+        return _with_labels(rows.verified, alpha)
+    if not rows.is_ambiguous:
+        return Choice(
+            "worst-case",
+            "Every row has one candidate, so this is ordinary conformal prediction on them.",
+        )
+    if doubt := _why_not_debiased(rows, alpha):
+        return Choice(
+            "worst-case",
+            f"The sets are large because they allow for any candidate to be true, since "
+            f"{lack_of_labels} and {doubt}; about {labels_to_ask_for(alpha):,} verified labels of "
+            "random rows would shrink them.",
+        )
+    return Choice(
+        "debiased",
+        f"The false candidates of {rows.scored.rows:,} rows look uniform, and {lack_of_labels}.",
+    )
+
+
+def why_labels_cannot_calibrate(
+    verified: int, alpha: float, sample_warning: str | None
+) -> str | None:
+    """A clause on what is wrong with so many verified labels, or None if they will do for α."""
+    if not verified:
+        return "no row is verified"
+    if verified < rows_needed(alpha):
+        return f"α = {alpha:g} needs {rows_needed(alpha):,} verified rows (there are {verified:,})"
+    if sample_warning:
+        return f"the {verified:,} verified rows look like no random sample"
+    return None
+
+
+def _with_labels(verified: int, alpha: float) -> Choice:
+    enough = f"The verified labels ({verified:,}) are enough for α = {alpha:g}"
+    if verified < FEWEST_LABELS_TO_ASSIST:
+        return Choice("verified", f"{enough}, but too few for 'assisted', which is approximate.")
+    return Choice("assisted", f"{enough}, whatever the candidates are like.")
+
+
+def _why_not_debiased(rows: CalibrationRows, alpha: float) -> str | None:
+    """A clause on the first check that fails. The cheap ones come first."""
+    if rows.labels_outside:
+        return "a verified label is not among its row's candidates"
+    if rows.scored.rows < FEWEST_ROWS_TO_TEST:
+        return (
+            f"it takes {FEWEST_ROWS_TO_TEST} calibration rows to test the false candidates "
+            f"(there are {rows.scored.rows})"
+        )
+    if rows.full_share > MOST_FULL_ROWS * alpha:
+        return f"{rows.full_share:.1%} of the rows have every label as a candidate"
+    if not rows.flips.plausible:
+        return "the false candidates do not look uniform"
+    noise = rows.thresholds("debiased").noise([alpha])[0]
+    if noise > MOST_NOISE * alpha:
+        return f"the candidates tell the miss rate only to ±{noise:.3f}"
+    return None

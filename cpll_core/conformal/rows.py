@@ -1,0 +1,76 @@
+"""The calibration rows, and what they show about the assumptions of the rules."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cpll_core.checks import UNKNOWN
+from cpll_core.conformal.flips import FlipTest, flip_test
+from cpll_core.conformal.metrics import labels_outside
+from cpll_core.conformal.rules import RULES, PerClass, Thresholds
+from cpll_core.conformal.sampling import sample_warning
+from cpll_core.conformal.scores import ScoredRows
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationRows:
+    """n scored rows with their n × K `candidates`, n `labels` or −1, and any n × K `votes`.
+
+    Every check is made when it is first needed, and only once.
+    """
+
+    scored: ScoredRows
+    candidates: np.ndarray
+    labels: np.ndarray
+    votes: np.ndarray | None = None
+    _fitted: dict[object, Thresholds] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def verified(self) -> int:
+        """How many rows have a label."""
+        return int(np.sum(self.labels != UNKNOWN))
+
+    @cached_property
+    def is_ambiguous(self) -> bool:
+        """Whether some row has several candidates. If none has, their labels are taken as true."""
+        return bool(np.count_nonzero(self.candidates) > self.scored.rows)
+
+    @cached_property
+    def full_share(self) -> float:
+        """The share of rows that have every label as a candidate."""
+        return float(self.candidates.all(axis=1).mean())
+
+    @cached_property
+    def labels_outside(self) -> int:
+        """How many verified labels are not among their row's candidates."""
+        return labels_outside(self.candidates, self.labels)[0]
+
+    @cached_property
+    def flips(self) -> FlipTest:
+        """The flip test on these rows."""
+        return flip_test(self.scored.order, self.candidates)
+
+    @cached_property
+    def sample_warning(self) -> str | None:
+        """A message if the verified rows look like no random sample."""
+        return sample_warning(self.scored.probs, self.candidates, self.labels)
+
+    def thresholds(
+        self, rule: str, class_conditional: bool = False, confidence: float | None = None
+    ) -> Thresholds:
+        """What a rule other than "auto" makes of these rows."""
+        key = (rule, class_conditional, confidence)
+        if key not in self._fitted:
+            record = RULES[rule]
+            fit = PerClass if class_conditional else record.fit
+            assert fit is not None
+            given: dict[str, Any] = {
+                "labels": self.labels if record.uses_labels else None,
+                "votes": self.votes,
+                "confidence": confidence,
+            }
+            arguments = {name: value for name, value in given.items() if value is not None}
+            self._fitted[key] = fit(self.scored, self.candidates, **arguments)
+        return self._fitted[key]
