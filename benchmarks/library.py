@@ -12,6 +12,7 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,6 +24,7 @@ from scipy.special import softmax
 from cpll_core import Calibration, calibrate, sweep, uniform_candidates
 
 ALPHAS = [step / 100 for step in range(1, 51)]
+PROCEDURES = {"the default": {}, "aps, cp-pll": {"score": "aps", "rule": "cp-pll"}}
 
 
 class Problem:
@@ -52,10 +54,11 @@ def summary(sets: np.ndarray, p: Problem) -> tuple[float, float]:
     return sets[np.arange(len(sets)), p.test_labels].mean(), sets.sum() / len(sets)
 
 
-def ours(p: Problem, alphas: list[float], rule: str = "cp-pll") -> object:
+def ours(p: Problem, alphas: list[float], **procedure: str) -> object:
     if len(alphas) > 1:
-        return sweep(p.probs, p.candidates, p.test_probs, p.test_labels, alphas, rule=rule)
-    return summary(calibrate(p.probs, p.candidates, alphas[0], rule=rule).predict(p.test_probs), p)
+        return sweep(p.probs, p.candidates, p.test_probs, p.test_labels, alphas, **procedure)
+    predictor = calibrate(p.probs, p.candidates, alphas[0], **procedure)
+    return summary(predictor.predict(p.test_probs), p)
 
 
 def with_crepes(p: Problem, alphas: list[float]) -> object:
@@ -73,7 +76,7 @@ def with_crepes(p: Problem, alphas: list[float]) -> object:
     return [summary(p_values > alpha, p) for alpha in alphas]
 
 
-def with_mapie(p: Problem, alphas: list[float]) -> object:
+def with_mapie(p: Problem, alphas: list[float], score: str = "aps") -> object:
     from mapie.classification import SplitConformalClassifier
     from sklearn.base import BaseEstimator, ClassifierMixin
 
@@ -88,7 +91,7 @@ def with_mapie(p: Problem, alphas: list[float]) -> object:
         def predict(self, x: np.ndarray) -> np.ndarray:
             return x.argmax(axis=1)
 
-    mapie = SplitConformalClassifier(Given().fit(p.probs), [1 - a for a in alphas], "aps")
+    mapie = SplitConformalClassifier(Given().fit(p.probs), [1 - a for a in alphas], score)
     sets = mapie.conformalize(p.probs, p.labels).predict_set(p.test_probs)[1]
     return [summary(sets[:, :, step], p) for step in range(len(alphas))]
 
@@ -116,6 +119,7 @@ def with_torchcp(p: Problem, alphas: list[float], reuse_scores: bool = False) ->
 PEERS = {
     "crepes": ("crepes", with_crepes),
     "MAPIE": ("mapie", with_mapie),
+    "MAPIE, lac": ("mapie", partial(with_mapie, score="lac")),
     "TorchCP": ("torchcp", with_torchcp),
     "TorchCP, scores reused by hand": ("torchcp", partial(with_torchcp, reuse_scores=True)),
 }
@@ -157,34 +161,31 @@ def main() -> None:
     warnings.simplefilter("ignore")
     if "--file" in sys.argv:
         return large_file()
-    for shape in ((10_000, 100), (100_000, 100), (10_000, 1000)):
-        p = Problem(*shape)
-        for rule in ("cp-pll", "debiased"):
-            report(
-                f"cpll_core {rule}, {shape[0]:,} × {shape[1]:,}",
-                partial(ours, rule=rule),
-                p,
-                9 if shape == (10_000, 100) else 3,
-            )
-    print(f"peak memory {peak_gb(resource.RUSAGE_SELF):.2f} GB")
     p = Problem(10_000, 100)
-    for rule in ("cp-pll", "debiased"):
-        calibration = Calibration(p.probs, p.candidates, rule=rule)
+    print(calibrate(p.probs, p.candidates).explanation)
+    for name, procedure in PROCEDURES.items():
+        report(f"cpll_core, {name}", partial(ours, **procedure), p)
+    for name, (module, run) in PEERS.items():
+        if importlib.util.find_spec(module):
+            report(name, run, p, repeats=1 if module == "crepes" else 9)
+    for shape, (name, procedure) in product([(100_000, 100), (10_000, 1000)], PROCEDURES.items()):
+        title = f"{name}, {shape[0]:,} × {shape[1]:,}"
+        report(title, partial(ours, **procedure), Problem(*shape), repeats=3)
+    print(f"peak memory {peak_gb(resource.RUSAGE_SELF):.2f} GB")
+    for name, procedure in PROCEDURES.items():
+        calibration = Calibration(p.probs, p.candidates, **procedure)
         curves = calibration.curves(p.test_probs, p.test_labels)
         further = median_ms(lambda: curves.at(calibration.tail_masses([0.123])), 99)  # noqa: B023
-        alone = median_ms(partial(calibrate, p.probs, p.candidates, rule=rule))
-        print(f"{rule}: a further α {further:.3f} ms; calibrate alone {alone:.1f} ms")
+        alone = median_ms(partial(calibrate, p.probs, p.candidates, **procedure))
+        print(f"{name}: a further α {further:.3f} ms; calibrate alone {alone:.1f} ms")
     known = np.where(np.arange(10_000) < 100, np.r_[p.labels, p.test_labels], -1)
     whole = (
         np.vstack([p.probs, p.test_probs]),
         uniform_candidates(np.r_[p.labels, p.test_labels], 100, 0.1),
     )
-    for rule in ("debiased", "verified", "assisted"):
-        alone = median_ms(partial(calibrate, *whole, rule=rule, labels=known))
-        print(f"{rule}: calibrate on 10,000 × 100, with 100 labels, {alone:.1f} ms")
-    for name, (module, run) in PEERS.items():
-        if importlib.util.find_spec(module):
-            report(name, run, p, repeats=1 if module == "crepes" else 3)
+    for rule, labels in {"debiased": None, "verified": known, "assisted": known}.items():
+        alone = median_ms(partial(calibrate, *whole, rule=rule, labels=labels))
+        print(f"{rule}: calibrate on 10,000 × 100, with any 100 labels, {alone:.1f} ms")
 
 
 if __name__ == "__main__":

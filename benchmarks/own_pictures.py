@@ -77,7 +77,7 @@ def measure(
         outputs = replace(model.folder.held_out, labels=np.where(is_verified, labels, -1))
         measured = {"top-1": np.mean(new_probs.argmax(axis=1) == new_labels)}
         for name, keep_top in (("", False), (", top kept", True)):
-            sets = folder_calibration(outputs, 0.1, keep_top).predictor(0.1).predict(new_probs)
+            sets = folder_calibration(outputs, keep_top).predictor(0.1).predict(new_probs)
             measured[f"coverage{name}"] = sets[np.arange(NEW), new_labels].mean()
             measured[f"size{name}"] = sets.sum(axis=1).mean()
         narrowed = narrow_outputs(outputs, 0.05)

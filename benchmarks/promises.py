@@ -60,16 +60,14 @@ class File:
             candidates=case(sample),
         )
         bare = replace(labelled, labels=np.full(FILE_ROWS, UNKNOWN))
-        self.bare = Trial(bare, Setup("lac"))
-        self.labelled = Trial(labelled, Setup("lac", verified=VERIFIED))
+        self.bare = Trial(bare, Setup("lac", "cp-pll"))
+        self.labelled = Trial(labelled, Setup("lac", "cp-pll", verified=VERIFIED))
 
     def trial(self, rule: str, **options: Any) -> Trial:
-        """The rule on the same scored rows. Only one that calibrates on labels sees any."""
-        trial = (self.labelled if RULES[rule].uses_labels else self.bare).with_rule(rule)
-        if options:
-            trial.setup = replace(trial.setup, **options)
-            trial.calibration = trial.setup.calibrate(trial.split, trial.calibration.scored)
-        return trial
+        """The rule on the same scored rows. It sees labels if it needs them, or is given some."""
+        has_labels = RULES[rule].uses_labels or "verified" in options
+        trial = self.labelled if has_labels else self.bare
+        return trial.under(replace(trial.setup, rule=rule, **options))
 
     def coverage(self, trial: Trial) -> float:
         return float(self.population.covered(trial.calibration.tail_masses([ALPHA])[0]).mean())
@@ -105,7 +103,7 @@ def rule_promise(rule: str, is_sure: bool = False, high: float = 1, **options: A
     def warns(file: File) -> bool:
         return bool(trial_warnings(file.trial(rule, **options), ALPHA))
 
-    leeway = LEEWAY if high < 1 else 0
+    leeway = LEEWAY if high < 1 or RULES[rule].is_automatic else 0
     return Promise(measure, warns, SURE if is_sure else 1 - ALPHA - leeway, high)
 
 
@@ -149,7 +147,7 @@ PROMISES = {rule: rule_promise(rule) for rule in RULES} | {
     "assisted": rule_promise("assisted", high=ABOUT),
     "verified, confidence 0.95": rule_promise("verified", is_sure=True, confidence=SURE),
     "verified, each class": rule_promise("verified", class_conditional=True, verified=None),
-    "cp-pll, each class": rule_promise("cp-pll", class_conditional=True),
+    "auto, 100 labels": rule_promise("auto", verified=VERIFIED),
     "audit, no labels": audit_promise(0),
     "audit, 100 labels": audit_promise(VERIFIED),
     "verdict, no labels": verdict_promise(has_labels=False),
@@ -219,19 +217,17 @@ def classes() -> None:
     records = []
     for epsilon in (0.1, 0.3, 0.5):
         source = Population("cifar10", epsilon, rho=100)
-        found: dict[str, list[np.ndarray]] = {"cp-pll": [], "verified": []}
+        coverages = []
         for seed in range(DRAWS[10]):
             sample = Sample(source, 6000, np.random.default_rng(seed))
             labels = pd.Series(sample.labels)
             known = labels.where(
                 labels.groupby(labels).cumcount() < VERIFIED_PER_CLASS, UNKNOWN
             ).to_numpy()
-            given = (sample.probs, sample.uniform(), "lac")
-            for rule, coverages in found.items():
-                calibration = Calibration(*given, rule, labels=known, class_conditional=True)
-                coverages.append(source.coverage_by_class(calibration.tail_masses([ALPHA])[0]))
-        worst = {rule: np.mean(coverages, axis=0).min() for rule, coverages in found.items()}
-        records.append({"ε": epsilon} | worst)
+            given = (sample.probs, sample.uniform())
+            calibration = Calibration(*given, labels=known, class_conditional=True)
+            coverages.append(source.coverage_by_class(calibration.tail_masses([ALPHA])[0]))
+        records.append({"ε": epsilon, "worst class": np.mean(coverages, axis=0).min()})
     print(to_markdown(pd.DataFrame(records).round(3)))
 
 

@@ -18,7 +18,7 @@ def _add_reading_flags(parser: ArgumentParser) -> None:
     add("--images", type=Path, metavar="FOLDER", help="of a table's pictures (default: its own)")
     add("--variables", nargs="+", default=[], metavar="PART=NAME", help="of a .mat file: data=X")
     add("--encoding", help="of a table that is not Unicode (default: cp1252)")
-    add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    add("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
 
 
 def _add_fit_flags(parser: ArgumentParser) -> None:

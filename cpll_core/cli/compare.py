@@ -12,6 +12,7 @@ from tqdm import tqdm
 from cpll_core.checks import check_alpha
 from cpll_core.cli.options import add_command
 from cpll_core.cli.selection import add_selection, selected
+from cpll_core.comparison.across_profiles import against_usual_profile
 from cpll_core.comparison.overview import (
     CAVEAT,
     OFFSETS_MEANING,
@@ -121,6 +122,9 @@ def _compare(arguments: Namespace) -> None:
         by_slice = ranks_by_slice(by_profile(everything)[profile], alpha).round(2)
         if form != "latex" and by_slice["cells"].nunique() > 1:
             print("Mean ranks by slice:", "", FORMATS[form](by_slice), sep="\n")
+        if form != "latex" and (paired := against_usual_profile(entries, profile, alpha)):
+            _say(form, paired.coverage_answer, paired.ranking_answer, paired.cells_named)
+            print(*(FORMATS[form](t.round(3)) for t in (paired.coverage, paired.ranks)), sep="\n")
     if form != "latex":
         has_offsets = any(overview.with_offsets for overview in found)
         _say(form, TYPICAL_SIZE, OFFSETS_MEANING if has_offsets else "", CAVEAT)

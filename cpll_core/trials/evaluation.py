@@ -259,7 +259,10 @@ class Trial:
         aimed = self._aimed_miss_rates(alphas)
         tail_masses = self.calibration.tail_masses(alphas)
         measured = self.curves.at(tail_masses)
-        threshold_noise = self.calibration.noise(aimed)
+        if self.setup.confidence is None:
+            threshold_noise = self.calibration.noise(alphas)
+        else:  # one rule serves every α, and its aim can be a miss rate of 0
+            threshold_noise = self.calibration.thresholds_at(alphas[0]).noise(aimed)
         noise = np.full(len(alphas), np.nan)
         keeps_all = np.isneginf(tail_masses).reshape(len(alphas), -1).all(axis=1)
         if self.coverage_source == "labels":

@@ -2,26 +2,50 @@
 
 from dataclasses import replace
 
+from cpll_core.data.candidates import USUAL_KIND
 from cpll_core.data.human import HUMAN_DATASET
 from dashboard.model.context import Context
 from dashboard.model.state import TEN_CLASS_SETS, View
 
 TELLING_EPSILON = 0.7
+TEACHING_METHOD = "proden"
 
 
-def teaching_dataset(context: Context) -> str:
-    """A data set of ten classes, with pictures if any has them: the view's, where it can be."""
-    offered = [name for name in TEN_CLASS_SETS if name in context.catalog.datasets]
-    offered.sort(key=lambda name: (not context.has_pictures(name), name != context.view.dataset))
-    return offered[0] if offered else context.view.dataset
+def _teaching_datasets(context: Context, profile: str) -> list[str]:
+    """Those of ten classes on which the profile has `TEACHING_METHOD` at two ε or more."""
+    cell = {"profile": profile, "method": TEACHING_METHOD, "candidates": USUAL_KIND, "rho": 1}
+    values = context.catalog.values
+    return [name for name in TEN_CLASS_SETS if len(values("epsilon", dataset=name, **cell)) > 1]
+
+
+def teaching_profiles(context: Context) -> list[str]:
+    """The profiles that the lesson and the stories can be told with."""
+    return [name for name in context.catalog.profiles() if _teaching_datasets(context, name)]
+
+
+def teaching_view(context: Context) -> View:
+    """The view's profile and data set as far as they can teach, but one with pictures first."""
+    view = context.view
+    profile = view.profile if view.profile in teaching_profiles(context) else View.profile
+    offered = _teaching_datasets(context, profile)
+    offered = offered or [name for name in TEN_CLASS_SETS if name in context.catalog.datasets]
+    offered.sort(key=lambda name: (not context.has_pictures(name), name != view.dataset))
+    return View(dataset=offered[0] if offered else view.dataset, profile=profile)
 
 
 def stories(context: Context) -> dict[str, View]:
     """Each story's view, by its title."""
-    paper = View(dataset=teaching_dataset(context))
+    paper = teaching_view(context)
+    if not context.catalog.where(**paper.family, epsilon=TELLING_EPSILON):
+        paper = replace(paper, profile=View.profile)
     failure = replace(paper, epsilon=TELLING_EPSILON, score="lac", chart="shortfall")
     people = replace(
-        failure, dataset=HUMAN_DATASET, candidates="human", flips="human", epsilon=None
+        failure,
+        dataset=HUMAN_DATASET,
+        candidates="human",
+        flips="human",
+        epsilon=None,
+        profile=View.profile,
     )
     return {
         "The paper's procedure": paper,

@@ -22,7 +22,7 @@ from dashboard.content.exhibits.overview import overview_exhibits
 from dashboard.content.figures.style import Json
 from dashboard.content.lesson.steps import lesson_context, lesson_epsilons, lesson_scene
 from dashboard.content.scenes import chart_scene, pack
-from dashboard.content.stories import teaching_dataset
+from dashboard.content.stories import teaching_profiles, teaching_view
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.state import ALPHAS, CHARTS, LESSON_STEPS, PAGES, View
@@ -41,7 +41,7 @@ CHOICES = {
         "epsilon": "",
         "focus": "",
     },
-    "learn": {"step": "", "lesson_epsilon": ""},
+    "learn": {"profile": "Profile", "step": "", "lesson_epsilon": ""},
     "compare": {"profile": "Profile", "slice": "Slice of the grid"},
 }
 Scenes = Iterator[tuple[View, object]]
@@ -118,8 +118,10 @@ def _tasks(contents: Contents) -> list[Task]:
         Task(_overview_scenes, View(page="compare", profile=profile))
         for profile in contents.catalog.profiles()
     ]
-    if len(start.showing(View(dataset=teaching_dataset(start))).epsilons) > 1:
-        tasks.append(Task(_lesson_scenes, View(page="learn")))
+    tasks += [
+        Task(_lesson_scenes, View(page="learn", profile=profile))
+        for profile in teaching_profiles(start)
+    ]
     views = [replace(view, baselines=contents.has_baselines) for view in views]
     return tasks + [Task(_explore_scenes, view) for view in views]
 
@@ -143,7 +145,7 @@ def _index(contents: Contents, rows: list[list[object]]) -> Json:
         "choices": CHOICES,
         "rows": rows,
         "defaults": asdict(View())
-        | {"dataset": teaching_dataset(start), "baselines": contents.has_baselines},
+        | {"dataset": teaching_view(start).dataset, "baselines": contents.has_baselines},
         "alphas": ALPHAS,
         "charts": list(CHARTS),
         "titles": {

@@ -63,14 +63,19 @@ def _new_split() -> None:
     change(seed=secrets.randbelow(MAX_SEED) + 1)
 
 
-def profile_control(context: Context, width: Any = 170) -> None:
-    """The choice of a profile, if there are two. It leaves a data set that lacks the chosen one."""
+def profile_control(context: Context, width: Any = 170, among: Sequence[str] = ()) -> None:
+    """The choice of a profile, if there are two. It leaves a data set that lacks the chosen one.
+
+    `among` lists the profiles that the page can show, if it cannot show all.
+    """
     catalog = context.catalog
-    profiles = catalog.profiles()
+    profiles = among or catalog.profiles()
     if len(profiles) < 2:
         return
     key = "widget_profile"
-    st.session_state[key] = context.view.profile
+    st.session_state[key] = (
+        context.view.profile if context.view.profile in profiles else profiles[0]
+    )
 
     def choose() -> None:
         profile = st.session_state[key]

@@ -208,7 +208,8 @@ def test_every_download_is_what_its_page_shows(page, dashboard, simulate, tmp_pa
     page.get_by_role("button", name="Open in Explore").click()
     expect(page.locator(".plot:has(.main-svg)")).to_have_count(2)
     at_rest(page)
-    check_charts(page, [(["method f.csv", *TITLED_SETTING], ["epsilon"])] * 2)
+    own_setting = [part.replace("cp-pll", "auto") for part in TITLED_SETTING]
+    check_charts(page, [(["method f.csv", *own_setting], ["epsilon"])] * 2)
     assert "epsilon" not in check_tables(page)[0]
     check_code(page)
 

@@ -28,7 +28,7 @@ def test_an_upload_without_labels_gives_sets_and_stays_private(
     page.goto(f"{dashboard}/?page=data")
     page.locator("input[type=file]").set_input_files(path)
     expect(page.get_by_text("4 classes: <b>x</b>, $a_1$, *a*, =1+1.")).to_be_visible()
-    expect(page.get_by_text("the false candidates do not look uniform; about 100")).to_be_visible()
+    expect(page.get_by_text("The sets are large because")).to_be_visible()
 
     split = draw_split(read_outputs(path))
     expected = calibrate(split.probs, split.candidates).predict(probs)

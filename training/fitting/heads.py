@@ -56,7 +56,7 @@ def _hidden_layer(method: Method) -> np.ndarray | None:
     if not method.settings.relu or not isinstance(method.trunk, MLP):
         return None
     layer = method.trunk[1].state_dict()
-    return torch.cat([layer["weight"].T, layer["bias"][None]]).double().cpu().numpy()
+    return torch.cat([layer["weight"].T, layer["bias"][None]]).cpu().double().numpy()
 
 
 def _output_layer(method: Method, rows: np.ndarray, hidden: np.ndarray | None) -> np.ndarray:
@@ -64,7 +64,7 @@ def _output_layer(method: Method, rows: np.ndarray, hidden: np.ndarray | None) -
     probes = np.concatenate([rows, np.eye(rows.shape[1])])  # the rows need not span the features
     views = torch.tensor(probes, dtype=torch.float32, device=method.candidates.device)
     with torch.no_grad():
-        logits = torch.cat([method.eval()(part) for part in views.split(512)]).double().cpu()
+        logits = torch.cat([method.eval()(part) for part in views.split(512)]).cpu().double()
     centred = (logits - logits.mean(dim=1, keepdim=True)).numpy()
     inputs = np.column_stack([_last_inputs(probes, hidden), np.ones(len(probes))])
     # Least squares by the normal equations. The small ridge is for units that are never active.

@@ -233,7 +233,7 @@ def reliability_diagrams(context: Context, entries: Sequence[Entry]) -> list[Exh
 
 
 def profiles_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
-    """One method in each profile that has it, such as frozen and end to end. Nothing is ranked."""
+    """One method in each profile that has it, such as frozen and small. Nothing is ranked."""
     view = context.view
     focus = context.focus(entries)
     if not isinstance(focus, RunEntry):

@@ -23,6 +23,7 @@ from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, sizes_of, summaris
 from cpll_core.errors import InputError
 from cpll_core.runs.catalog import RunEntry
 from cpll_core.trials.captions import runs_setting
+from dashboard.content.exhibits.across_profiles import profile_exhibits
 from dashboard.content.exhibits.exhibit import Exhibit
 from dashboard.content.exports import latex_file
 from dashboard.content.figures.comparison import critical_difference
@@ -127,13 +128,27 @@ def overview_entries(context: Context) -> list[RunEntry]:
     return [entry for entry in comparable(entries) if entry.is_default or view.baselines]
 
 
+def _across_profiles(context: Context) -> list[Exhibit]:
+    view = context.view
+    runs = filter(SLICES[view.slice].holds, comparable(context.catalog.entries))
+    shown = tuple(run for run in runs if run.is_default or view.baselines)
+    try:
+        return profile_exhibits(shown, view.profile)
+    except InputError as error:  # a damaged run
+        context.skipped[str(error)] = None
+        return []
+
+
 def overview_exhibits(context: Context) -> list[Exhibit]:
-    """The chosen slice, once more for each method with cells of its own, and then every slice."""
+    """The chosen slice, once more for each method with cells of its own, and then every slice.
+
+    A profile that shares cells with the usual one is then set against it.
+    """
     readable = tuple(context.each(overview_entries(context), sizes_of))
     notes = lone_notes(readable, context.catalog.entries)
     advice = [Exhibit("advice", {}, notices=notes)] if notes else []
     try:
-        return [*_exhibits(readable, context.view.slice), *advice]
+        return [*_exhibits(readable, context.view.slice), *_across_profiles(context), *advice]
     except InputError:
         if not advice:
             raise

@@ -39,8 +39,11 @@ def _size(entry: RunEntry, seed: int, script_cut: bool) -> float:
     return _both_ways(entry, seed)[script_cut]["mean_size"].iloc[0]
 
 
-def _stand_ins(entries: list[RunEntry], published: set[str]) -> list[RunEntry]:
-    """Of one cell's runs, those on the paper's network, and frozen ones if it lacks a method."""
+def _stand_ins(entries: list[RunEntry], published: set[str], profile: str) -> list[RunEntry]:
+    """Of one cell's runs, those of the profile, and the usual ones if it lacks a method.
+
+    Where the usual profile is chosen, any runs on the paper's own network come before it.
+    """
     first_seeds: dict[tuple[str, str], RunEntry] = {}
     for entry in sorted(entries, key=lambda entry: entry.seed):
         first_seeds.setdefault((entry.profile, entry.method), entry)
@@ -49,19 +52,23 @@ def _stand_ins(entries: list[RunEntry], published: set[str]) -> list[RunEntry]:
         for entry in entries
         if entry in first_seeds.values() and (entry.standing.is_published or entry.standing is OWN)
     ]
-    closest = [entry for entry in shown if profile_named(entry.profile).is_published]
+    closest = [entry for entry in shown if entry.profile == profile]
+    if profile == USUAL_PROFILE:
+        closest = [entry for entry in shown if profile_named(entry.profile).is_published]
     if published <= {entry.method for entry in closest}:
         return closest
     return closest + [entry for entry in shown if entry.profile == USUAL_PROFILE]
 
 
-def _table_entries(catalog: Catalog, dataset: str, published: pd.DataFrame) -> list[RunEntry]:
+def _table_entries(
+    catalog: Catalog, dataset: str, published: pd.DataFrame, profile: str
+) -> list[RunEntry]:
     """The runs that stand beside a published table, cell by cell."""
     methods = set(published["method"])
     chosen = []
     for rho, epsilon in sorted(set(zip(published["rho"], published["epsilon"], strict=True))):
         in_cell = catalog.where(dataset=dataset, candidates=USUAL_KIND, rho=rho, epsilon=epsilon)
-        chosen += _stand_ins(in_cell, methods)
+        chosen += _stand_ins(in_cell, methods, profile)
     return chosen
 
 
@@ -118,7 +125,7 @@ def paper_exhibits(context: Context) -> list[Exhibit]:
     cell = FIGURE_CELLS[figure]
     published = published_sizes().query("table == @view.table")
     results = context.each(
-        _table_entries(context.catalog, cell.dataset, published),
+        _table_entries(context.catalog, cell.dataset, published, view.profile),
         lambda entry: _both_ways(entry, view.seed)[view.script_cut],
     )
     cut = " (script cut)" if view.script_cut else ""
@@ -134,13 +141,19 @@ def paper_exhibits(context: Context) -> list[Exhibit]:
 
     rows = {entry: table.iloc[0] for entry, table in results.items()}
     example = next(iter(sizes))
+    notices = [SCRIPT_NOTE] if view.script_cut else []
+    if view.profile != USUAL_PROFILE and any(entry.profile == USUAL_PROFILE for entry in results):
+        notices.append(
+            f"Where the profile “{view.profile}” lacks runs, “{USUAL_PROFILE}” stands in. The last "
+            "column names each row's models."
+        )
     table = Exhibit(
         f"table-{view.table}",
         setting(list(results), f"{TABLE_ALPHA:g}"),
         table=tables.paper_table(rows, published, f"our size{cut}"),
         lead=_reason(example, view.seed, sizes[example]),
         second_lead=_explained(results, view.seed, published),
-        notices=[SCRIPT_NOTE] if view.script_cut else [],
+        notices=notices,
         small_print=f"{provenance(results)} One split, seed {view.seed}. {tables.PAPER_MARKS}",
     )
 

@@ -230,7 +230,8 @@ def repair(context: Context) -> Json:
 
 def real_view(context: Context) -> View:
     """People's votes if they are at hand, and otherwise candidates that resemble the picture."""
-    if context.has_votes and context.catalog.where(dataset=HUMAN_DATASET, candidates="uniform"):
+    cell = {"dataset": HUMAN_DATASET, "profile": context.view.profile, "candidates": "uniform"}
+    if context.has_votes and context.catalog.where(**cell, rho=1):
         return replace(context.view, dataset=HUMAN_DATASET, flips="human", score="lac")
     return replace(context.view, flips="instance", score="lac")
 

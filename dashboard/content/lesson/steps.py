@@ -11,13 +11,12 @@ from dashboard.content.figures.style import Json
 from dashboard.content.lesson import findings
 from dashboard.content.panels import along_epsilon
 from dashboard.content.scenes import pack
-from dashboard.content.stories import TELLING_EPSILON, teaching_dataset
+from dashboard.content.stories import TEACHING_METHOD, TELLING_EPSILON, teaching_view
 from dashboard.model.caching import current_catalog, per_entry
 from dashboard.model.context import Context
 from dashboard.model.entries import Entry, provenance
 from dashboard.model.state import LESSON_EPSILONS, View
 
-METHOD = "proden"
 FAILURE = {"score": "lac", "epsilon": TELLING_EPSILON, "chart": "shortfall"}
 
 
@@ -117,15 +116,16 @@ def lesson_epsilons(number: int) -> list[float]:
 
 
 def lesson_context(context: Context) -> Context:
-    """One plain model on ten classes, whatever was chosen on the other pages."""
+    """One plain model on ten classes, whatever but the profile was chosen on the other pages."""
     view = context.view
-    plain = View(dataset=teaching_dataset(context), methods=(METHOD,), step=view.step)
+    plain = replace(teaching_view(context), step=view.step)
     if lesson_epsilons(view.step):
         plain = replace(plain, lesson_epsilon=view.lesson_epsilon)
     lesson = context.showing(plain)
     if STEPS[view.step - 1].show is findings.real_candidates:
-        return lesson.showing(findings.real_view(lesson))
-    return lesson
+        lesson = lesson.showing(findings.real_view(lesson))
+    keys = [run.key for run in lesson.runs_among(lesson.offered) if run.method == TEACHING_METHOD]
+    return lesson.showing(replace(lesson.view, methods=tuple(keys)))
 
 
 def lesson_scene(lesson: Context) -> tuple[Json, Setting]:

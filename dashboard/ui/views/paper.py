@@ -20,9 +20,10 @@ def draw(context: Context) -> None:
     """Draw the page."""
     view = context.view
     controls.text(INTRODUCTION)
-    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         titles = {number: f"Table {number}: {name}" for number, name in TABLES.items()}
         controls.choice("Table", "table", view.table, titles)
+        controls.profile_control(context)
         st.toggle("Cut sets as the authors' script does", **bind("script_cut", view.script_cut))
     with st.spinner("Recomputing…"):
         exhibits = paper_exhibits(context)
