@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import product
+from itertools import islice, product
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -225,7 +225,7 @@ def power_table(paths: list[Path], draws: int = 200) -> None:
         row = {"candidates": case.name}
         for size in (50, 100, 200, 300, 600, 2000):
             found = []
-            for _, (scored, candidates, _) in zip(range(draws), case.samples(size), strict=False):
+            for scored, candidates, _ in islice(case.samples(size), draws):
                 debiased = Calibration(scored, candidates, rule="debiased")
                 default = Calibration(scored, candidates)
                 covered = [case.measure(one)["coverage"][1] for one in (debiased, default)]
@@ -237,17 +237,16 @@ def power_table(paths: list[Path], draws: int = 200) -> None:
 
 
 def labels_table(paths: list[Path], draws: int = 1000) -> None:
-    """The lowest mean coverage − (1 − α) of `assisted` over the α, on 300 rows."""
+    """The lowest mean coverage − (1 − α) of `assisted` over the α, by its unverified rows."""
     rows = []
-    for case in map(file_case, paths):
-        row = {"candidates": case.name}
-        for count in (10, 15, 19, 23, 30, 33, 43, 53):
-            found = [
-                case.measure(
-                    Calibration(scored, mask, rule="assisted", labels=first_labels(labels, count))
-                )["coverage"]
-                for _, (scored, mask, labels) in zip(range(draws), case.samples(300), strict=False)
-            ]
+    for case, others in product(map(file_case, paths), (2, 300)):
+        row = {"candidates": case.name, "other rows": others}
+        for count in (10, 15, 23, 30, 33, 43, 53):
+            found = []
+            for scored, mask, labels in islice(case.samples(count + others), draws):
+                known = first_labels(labels, count)
+                calibration = Calibration(scored, mask, rule="assisted", labels=known)
+                found.append(case.measure(calibration)["coverage"])
             row[f"{count} labels"] = f"{np.min(np.mean(found, axis=0) - 1 + ALPHAS):+.3f}"
         rows.append(row)
     print(to_markdown(pd.DataFrame(rows)))

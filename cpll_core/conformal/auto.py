@@ -10,8 +10,8 @@ from cpll_core.conformal.quantile import rows_needed
 from cpll_core.conformal.rows import CalibrationRows
 from cpll_core.conformal.sampling import labels_to_ask_for
 
-FEWEST_LABELS_TO_ASSIST = 30  # with fewer, `assisted` can cover 0.01 too little on average
-FEWEST_ROWS_TO_TEST = 300  # with fewer, the flip test passes candidates that cost 0.01 or more
+FEWEST_LABELS_TO_ASSIST = 30  # with fewer, `assisted` can be over 0.01 short in a small file
+FEWEST_ROWS_TO_TEST = 300  # with fewer, the flip test often passes candidates that cost 0.03
 MOST_FULL_ROWS = 0.1  # rows with every label as a candidate, as a share of α
 MOST_NOISE = 0.75  # the standard error of the estimated miss rate, as a share of α
 
