@@ -145,7 +145,14 @@ GROUPS: dict[str, Overrides] = {
     "many classes, long-tailed": {"epochs": 20, "learning_rate": 0.15},
     "vectors": {"learning_rate": 0.1},
     "pixels": {"epochs": 12, "learning_rate": 0.2},
-    "pixels, ε from 0.8": {"epochs": 20, "learning_rate": 0.2},
+    "pixels, ε from 0.7": {"epochs": 25, "learning_rate": 0.2},
+    # Half the channels take half the time, and here the epochs matter more.
+    "pixels, ε from 0.8": {
+        "epochs": 90,
+        "learning_rate": 0.2,
+        "weight_decay": 1e-4,
+        "widths": (16, 32),
+    },
     "pixels, long-tailed": {"epochs": 25, "learning_rate": 0.2},
 }
 DATASET_GROUPS = {"fashion-mnist": "Fashion-MNIST"}
@@ -160,7 +167,9 @@ def tuning_group(
     if profile.has_pixels:
         if rho > 1:
             return "pixels, long-tailed"
-        return "pixels, ε from 0.8" if epsilon >= 0.8 else "pixels"
+        if epsilon >= 0.7:
+            return "pixels, ε from 0.8" if epsilon >= 0.8 else "pixels, ε from 0.7"
+        return "pixels"
     is_many = classes >= MANY_CLASSES
     if rho > 1:
         return "many classes, long-tailed" if is_many else "few classes, long-tailed"

@@ -20,6 +20,9 @@ class Proden(Method):
         "many classes, ε from 0.5": {"learning_rate": 1.0},
         "many classes, long-tailed": {"learning_rate": 0.4},
         "pixels": {"learning_rate": 0.5},
+        "pixels, ε from 0.7": {"learning_rate": 0.5},
+        "pixels, ε from 0.8": {"learning_rate": 0.5},
+        "pixels, long-tailed": {"learning_rate": 0.5},
     }
 
     def loss(self, batch: Batch) -> Tensor:

@@ -66,6 +66,8 @@ class Solar(Method):
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes, ε from 0.5": {"learning_rate": 1.0, "ramp_share": 1.0},
         "pixels": SELECT_ALL,
+        "pixels, ε from 0.7": SELECT_ALL | {"epochs": 12},
+        "pixels, ε from 0.8": SELECT_ALL | {"epochs": 30},
     }
 
     prior: Tensor

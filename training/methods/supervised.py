@@ -16,7 +16,7 @@ class Supervised(Method):
     trunk_passes = (1, 0)
     sees_labels = True
     # About as many passes through the trunk as the paper's five take on average
-    tuned_settings: ClassVar = {"pixels": {"epochs": 30}}
+    tuned_settings: ClassVar = {"pixels": {"epochs": 30}, "pixels, long-tailed": {"epochs": 60}}
 
     def loss(self, batch: Batch) -> Tensor:
         """Plain cross-entropy."""
