@@ -73,8 +73,8 @@ class Pico(Method):
         "many classes": {"learning_rate": 0.4},
         "many classes, ε from 0.5": DAMPED | {"epochs": 10},
         "many classes, long-tailed": {"learning_rate": 0.4},
-        "pixels, ε from 0.7": {"epochs": 15, "label_pace": 2.0},
-        "pixels, ε from 0.8": {"epochs": 20, "label_pace": 1.0},
+        "pixels, ε from 0.7": {"epochs": 12, "label_pace": 2.0},
+        "pixels, ε from 0.8": {"epochs": 25, "label_pace": 1.0},
     }
 
     prototypes: Tensor
