@@ -33,7 +33,7 @@ class Cwe(Method):
         "many classes": {"learning_rate": 0.4},
         "many classes, ε from 0.5": {"ramp_share": 1.0},
         "pixels": SELECT_ALL,
-        "pixels, ε from 0.7": SELECT_ALL | {"epochs": 16},
+        "pixels, ε from 0.7": SELECT_ALL | {"epochs": 14},
         "pixels, ε from 0.8": SELECT_ALL | {"epochs": 45},
         "vectors": {"learning_rate": 0.03},  # its loss has more terms, and explodes at 0.1
     }

@@ -38,7 +38,7 @@ class Records(Method):
         "few classes, long-tailed": {"learning_rate": 0.05},
         "many classes, ε from 0.5": {"epochs": 50, "learning_rate": 0.35},
         "vectors": {"learning_rate": 0.03},  # its loss has more terms, and explodes at 0.1
-        "pixels, ε from 0.7": {"epochs": 18},
+        "pixels, ε from 0.7": {"epochs": 14},
         "pixels, ε from 0.8": {"epochs": 60},
     }
 

@@ -25,6 +25,8 @@ ITERATIONS = 50
 CONFIDENT = 0.99
 REFERENCE_EPOCHS = 1000
 FINAL_PRIOR_RATE = 0.01
+# At large ε, the first epochs' predictions give a skewed prior, which Sinkhorn then enforces.
+UNIFORM_PRIOR = SELECT_ALL | {"prior_rate": 0.0, "prior_share": 0.0}
 
 
 def sinkhorn(beliefs: Tensor, prior: Tensor) -> Tensor:
@@ -66,8 +68,8 @@ class Solar(Method):
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes, ε from 0.5": {"learning_rate": 1.0, "ramp_share": 1.0},
         "pixels": SELECT_ALL,
-        "pixels, ε from 0.7": SELECT_ALL | {"epochs": 12},
-        "pixels, ε from 0.8": SELECT_ALL | {"epochs": 30},
+        "pixels, ε from 0.7": UNIFORM_PRIOR | {"epochs": 10},
+        "pixels, ε from 0.8": UNIFORM_PRIOR | {"epochs": 18},
     }
 
     prior: Tensor
@@ -92,7 +94,8 @@ class Solar(Method):
     def continue_from(self, previous: Self) -> None:
         """Keep the prior, and let it move more slowly."""
         self.prior.copy_(previous.prior)
-        self.prior_rate = shortened_rate(FINAL_PRIOR_RATE, REFERENCE_EPOCHS, self.settings.epochs)
+        rate = min(FINAL_PRIOR_RATE, self.settings.prior_rate)
+        self.prior_rate = shortened_rate(rate, REFERENCE_EPOCHS, self.settings.epochs)
 
     def start_epoch(self, epoch: int) -> None:
         """Move the ramp on."""
