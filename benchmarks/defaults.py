@@ -237,19 +237,19 @@ def power_table(paths: list[Path], draws: int = 200) -> None:
 
 
 def labels_table(paths: list[Path], draws: int = 1000) -> None:
-    """The lowest mean coverage − (1 − α) of `assisted` over the α, by its unverified rows."""
+    """The lowest mean coverage − (1 − α) of `assisted` over the α, on few rows and labels."""
     rows = []
-    for case, others in product(map(file_case, paths), (2, 300)):
-        row = {"candidates": case.name, "other rows": others}
-        for count in (10, 15, 23, 30, 33, 43, 53):
+    for case, size in product(map(file_case, paths), (17, 32, 60, 300)):
+        row = {"candidates": case.name, "rows": size}
+        for count in (count for count in (10, 15, 23, 30, 53) if count < size):
             found = []
-            for scored, mask, labels in islice(case.samples(count + others), draws):
+            for scored, mask, labels in islice(case.samples(size), draws):
                 known = first_labels(labels, count)
                 calibration = Calibration(scored, mask, rule="assisted", labels=known)
                 found.append(case.measure(calibration)["coverage"])
             row[f"{count} labels"] = f"{np.min(np.mean(found, axis=0) - 1 + ALPHAS):+.3f}"
         rows.append(row)
-    print(to_markdown(pd.DataFrame(rows)))
+    print(to_markdown(pd.DataFrame(rows).fillna("")))
 
 
 if __name__ == "__main__":

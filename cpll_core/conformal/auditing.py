@@ -27,7 +27,7 @@ TRUTH_CONDITION = (
     "This holds only if the true label is always a candidate, which candidates alone cannot show."
 )
 NEXT_STEP = (
-    "Verify about 100 random rows, and calibrate with the rule 'assisted'. "
+    "Verify about 100 random rows, and calibrate with their labels. "
     "`cpll verify` and the page Your data pick the rows."
 )
 

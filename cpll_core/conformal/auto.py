@@ -10,7 +10,7 @@ from cpll_core.conformal.quantile import rows_needed
 from cpll_core.conformal.rows import CalibrationRows
 from cpll_core.conformal.sampling import labels_to_ask_for
 
-FEWEST_LABELS_TO_ASSIST = 30  # with fewer, `assisted` can be over 0.01 short in a small file
+FEWEST_ROWS_TO_ASSIST = 60  # with fewer, `assisted` can cover over 0.01 too little on average
 FEWEST_ROWS_TO_TEST = 300  # with fewer, the flip test often passes candidates that cost 0.03
 MOST_FULL_ROWS = 0.1  # rows with every label as a candidate, as a share of α
 MOST_NOISE = 0.75  # the standard error of the estimated miss rate, as a share of α
@@ -38,7 +38,7 @@ def choose_rule(rows: CalibrationRows, options: CalibrationOptions, alpha: float
         return Choice("verified", "Every calibration row has a true label.")
     lack_of_labels = why_labels_cannot_calibrate(rows.verified, alpha, rows.sample_warning)
     if not lack_of_labels:
-        return _with_labels(rows.verified, alpha)
+        return _with_labels(rows, alpha)
     if not rows.is_ambiguous:
         return Choice(
             "worst-case",
@@ -70,10 +70,10 @@ def why_labels_cannot_calibrate(
     return None
 
 
-def _with_labels(verified: int, alpha: float) -> Choice:
-    enough = f"The verified labels ({verified:,}) are enough for α = {alpha:g}"
-    if verified < FEWEST_LABELS_TO_ASSIST:
-        return Choice("verified", f"{enough}, but too few for 'assisted', which is approximate.")
+def _with_labels(rows: CalibrationRows, alpha: float) -> Choice:
+    enough = f"The verified labels ({rows.verified:,}) are enough for α = {alpha:g}"
+    if rows.scored.rows < FEWEST_ROWS_TO_ASSIST:
+        return Choice("verified", f"{enough}, and the rows are too few for 'assisted'.")
     return Choice("assisted", f"{enough}, whatever the candidates are like.")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from cpll_core.trials.report import unknown_coverage
+from cpll_core.trials.summaries import SPLITS
 from dashboard.content import markup, panels, wording
 from dashboard.content.doubts import attributed, doubts
 from dashboard.model import compute
@@ -51,6 +52,15 @@ def _warnings(context: Context, entries: Sequence[Entry]) -> list[str]:
     return attributed(found)
 
 
+def _choices(context: Context, entries: Sequence[Entry]) -> list[str]:
+    """What the rule "auto" took, on as many splits as the page shows."""
+    if not context.setup.rule_record.is_automatic:
+        return []
+    splits = SPLITS if context.view.page == "compare" else 1
+    results = {entry: compute.mean_curves(entry, context.setup, splits) for entry in entries}
+    return wording.choice_notes(results, context.view.alpha)
+
+
 def setting_notes(
     context: Context, entries: Sequence[Entry], more: str = "", has_sets: bool = True
 ) -> None:
@@ -61,9 +71,7 @@ def setting_notes(
     subject = " · ".join(filter(None, [*_subject(context), more]))
     parts = [markup.paragraph(subject, "small")]
     if has_sets:
-        results = {entry: compute.curves(entry, context.setup) for entry in entries}
-        choices = wording.choice_notes(results, context.view.alpha)
-        parts += [markup.notice(text, "info") for text in choices]
+        parts += [markup.notice(text, "info") for text in _choices(context, entries)]
         parts += map(markup.notice, _warnings(context, entries))
         if unusual := wording.unusual_settings(context.view):
             parts.append(markup.notice(f"Off their default: {', '.join(unusual)}.", "info"))

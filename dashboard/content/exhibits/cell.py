@@ -181,9 +181,8 @@ def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhib
         setting["verified"] = str(np.count_nonzero(seen != UNKNOWN))
         seeing = _listed([one.rule for one in with_labels])
         small_print += f" The rules {seeing} see {setting['verified']} true labels."
-    small_print += (
-        f" {wording.choice_note(compute.curves(focus, context.setup_under(AUTO)), alpha)}"
-    )
+    under_auto = compute.mean_curves(focus, context.setup_under(AUTO), SPLITS)
+    small_print += f" {wording.choice_note(under_auto, alpha)}"
     notices = []
     if setup.confidence:
         acting = _listed([rule for rule in rules if setup.with_rule(rule).confidence])

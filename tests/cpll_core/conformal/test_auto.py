@@ -42,7 +42,8 @@ def first(count, labels):
     ("rows", "epsilon", "verified", "options", "rule", "reason"),
     [
         (1000, 0.2, 100, {}, "assisted", r"labels \(100\) are enough"),
-        (1000, 0.2, 29, {}, "verified", "too few for 'assisted'"),
+        (1000, 0.2, 9, {}, "assisted", "enough"),
+        (59, 0.2, 30, {}, "verified", "too few for 'assisted'"),
         (1000, 0.2, 1000, {}, "verified", "Every calibration row"),
         (1000, 0.2, 100, {"confidence": 0.9}, "verified", "a confidence"),
         (1000, 0.2, 100, {"class_conditional": True}, "verified", "per class"),
