@@ -21,7 +21,7 @@ def made_up(simulate):
             for method, noise in zip(("proden", "cwe", "pico"), noises, strict=False):
                 meta = {"dataset": "toy", "profile": profile, "method": method, "epsilon": epsilon}
                 meta |= {"rho": 1, "seed": 0, "epochs": 1, "class_names": list("abcdef")}
-                logits = np.log(probs) + noise * np.random.default_rng(0).normal(size=probs.shape)
+                logits = np.log(probs) + noise * np.random.default_rng(1).normal(size=probs.shape)
                 write_run(user_runs_folder(), logits, labels, meta)
         return scan_runs().where(dataset="toy")
 
