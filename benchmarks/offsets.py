@@ -23,7 +23,7 @@ ALPHA = 0.1
 SHIFTED_SPLITS = 3
 SPLITS_BY_ROWS = {6000: 1, 500: 6}  # for each run, under seeds of its own
 VERIFIED_ROWS = 500
-ENTRIES = list(filter(is_long_tailed, summarised(scan_runs()).entries))
+ENTRIES = list(filter(is_long_tailed, summarised(scan_runs()).where(profile="frozen")))
 RUNS = [entry for entry in ENTRIES if entry.source == "shipped"]
 
 
