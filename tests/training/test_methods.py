@@ -174,6 +174,15 @@ class TestPico:
 
 
 class TestSolar:
+    @pytest.mark.parametrize(("rate", "moves"), [(0.1, True), (0.0, False)])
+    def test_a_rate_of_zero_holds_the_prior_still_in_both_stages(self, rate, moves):
+        first = transparent("solar", Y, prior_rate=rate)
+        second = transparent("solar", Y, prior_rate=rate)
+        second.continue_from(first)
+        for method in (first, second):
+            method.end_epoch(P.log)
+            assert (method.prior[0] > 0.334) == moves
+
     @pytest.mark.parametrize(
         ("beliefs", "prior", "expected"),
         [
