@@ -10,7 +10,7 @@ from cpll_core.comparison.overview import comparable, overviews
 from cpll_core.comparison.stored_sizes import summarised
 from cpll_core.conformal.reliability import probability_metrics
 from cpll_core.data import DATASETS, digest, load_pictures
-from cpll_core.data.grid import GRID, METHOD_TITLES, SHIPPED_TITLES
+from cpll_core.data.grid import GRID, METHOD_TITLES, SHIPPED_TITLES, SMALL_GRID
 from cpll_core.files.storage import shipped_folder
 from cpll_core.runs import read_meta
 from cpll_core.runs.catalog import scan_runs
@@ -36,12 +36,23 @@ def test_the_whole_grid_is_shipped_within_its_budget():
         == expected
     )
     assert (
-        sum(path.stat().st_size for path in shipped_folder().rglob("*") if path.is_file()) <= 95e6
+        sum(path.stat().st_size for path in shipped_folder().rglob("*") if path.is_file()) < 100e6
     )
 
 
+def test_the_small_profile_is_shipped_in_whole_cells_and_no_run_has_collapsed():
+    small = list_runs().query("profile == 'small'")
+    methods = small.groupby(["dataset", "epsilon", "rho"])["method"].agg(set).to_dict()
+    cells = [(cell.dataset, cell.epsilon, cell.rho) for cell in SMALL_GRID]
+    assert methods == {cell: {*METHOD_TITLES, "supervised"} for cell in cells}
+    fashion = small.query("dataset == 'fashion-mnist'")
+    assert fashion.query("method == 'supervised'")["accuracy"].min() >= 0.91
+    assert fashion.query("epsilon <= 0.5")["accuracy"].min() >= 0.86  # CWE's; the others pass 0.87
+    assert fashion["accuracy"].min() >= 0.7
+
+
 def test_the_baselines_and_the_ceiling_have_sizes_in_every_cell():
-    (overview,) = overviews(comparable(summarised(scan_runs()).entries))
+    (overview,) = overviews(comparable(summarised(scan_runs()).where(profile="frozen")))
     assert overview.means.shape == (38, 10)
     assert overview.table["times_ceiling"].min() > 1
 
@@ -82,7 +93,7 @@ def test_runs_line_up_with_the_pictures_and_say_where_they_came_from():
     [("cifar10", 0.3, 0.84), ("cifar10", 0.5, 0.81), ("cifar100", 0.05, 0.6)],
 )
 def test_accuracy(dataset, epsilon, floor):
-    runs = list_runs().query("candidates == 'uniform'")
+    runs = list_runs().query("candidates == 'uniform' and profile == 'frozen'")
     assert (
         runs[(runs["dataset"] == dataset) & (runs["rho"] == 1) & (runs["epsilon"] <= epsilon)][
             "accuracy"

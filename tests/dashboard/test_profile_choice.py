@@ -1,4 +1,4 @@
-"""A profile as a choice of its own, on real `paper` runs of a narrow network."""
+"""A profile as a choice of its own, on the shipped `small` runs and on real `paper` ones."""
 
 import re
 import sys
@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cpll_core import Setup, calibrate, draw_split, load_run, repeat, set_metrics
+from cpll_core.comparison.across_profiles import against_usual_profile
 from cpll_core.data import DATASETS, canonical_order, digest, import_dataset, load_pictures
 from cpll_core.runs.catalog import scan_runs
 from dashboard.model.context import Context
@@ -54,34 +55,37 @@ def catalog(trained, monkeypatch):
     return scan_runs()
 
 
-def assert_shows_the_paper_runs(page, epsilon, alpha):
+def assert_shows_the_runs(page, profile, epsilon, alpha):
     """Of one split."""
     expect(page.locator("[data-method]")).to_have_count(5)
     for method in FIVE:
-        split = draw_split(load_run(DATASET, method, epsilon, profile="paper"))
+        split = draw_split(load_run(DATASET, method, epsilon, profile=profile))
         sets = calibrate(split.probs, split.candidates, alpha, "aps", "cp-pll").predict(
             split.test_probs
         )
         expected = set_metrics(sets, split.test_labels)
-        cells = page.locator(f'[data-method="{method}@paper"] td')
+        cells = page.locator(f'[data-method="{method}@{profile}"] td')
         expect(cells.nth(0)).to_have_text(f"{expected['mean_size']:.2f}")
         expect(cells.nth(1)).to_contain_text(f"{expected['coverage']:.3f} ± ")
 
 
-def test_the_paper_profile_has_its_own_methods_numbers_and_ranking(trained, catalog, serve, page):
+@pytest.mark.parametrize(("profile", "epsilons"), [("paper", 2), ("small", 5)])
+def test_a_profile_has_its_own_methods_numbers_and_ranking(
+    trained, catalog, serve, page, profile, epsilons
+):
     with serve([sys.executable, "-m", "dashboard.cli"], trained) as (address, _):
         page.goto(f"{address}/?splits=1")
         expect(page.locator("[data-method]")).to_have_count(5)
         expect(page.locator('[data-method="proden"]')).to_be_visible()
-        choose(page, "Profile", "paper")
-        painted(page, "profile=paper")
-        expect(page.locator(".cpll")).to_have_attribute("data-scenes", "2")
-        assert_shows_the_paper_runs(page, 0.5, 0.1)
+        choose(page, "Profile", profile)
+        painted(page, f"profile={profile}")
+        expect(page.locator(".cpll")).to_have_attribute("data-scenes", str(epsilons))
+        assert_shows_the_runs(page, profile, 0.5, 0.1)
 
-        point_at(page, EPSILON, 0.98)
+        point_at(page, EPSILON, 0.98 if epsilons == 2 else 0.5)
         page.mouse.down()
         point_at(page, EPSILON, 0.02)
-        assert_shows_the_paper_runs(page, 0.1, 0.1)
+        assert_shows_the_runs(page, profile, 0.1, 0.1)
         page.mouse.up()
         painted(page, "epsilon=0.1")
         point_at(page, ALPHA, 0.19)
@@ -89,14 +93,14 @@ def test_the_paper_profile_has_its_own_methods_numbers_and_ranking(trained, cata
         point_at(page, ALPHA, 0.7)
         alpha = (int(page.locator(ALPHA).input_value()) + 1) / 100
         assert alpha > 0.3
-        assert_shows_the_paper_runs(page, 0.1, alpha)
+        assert_shows_the_runs(page, profile, 0.1, alpha)
         page.mouse.up()
 
         for tab in ("Compare", "Leaderboard"):
             page.get_by_role("radio", name=tab, exact=True).click()
             expect(page.get_by_role("columnheader", name=HEADINGS[tab], exact=True)).to_be_visible()
             names = page.locator(".cpll-table:visible").first.locator("tbody th")
-            expect(names).to_have_text([re.compile(r"\w+ \(paper\)$")] * 5)
+            expect(names).to_have_text([re.compile(rf"\w+ \({profile}\)$")] * 5)
 
 
 def test_the_site_offers_the_profile(catalog, page, tmp_path):
@@ -109,6 +113,9 @@ def test_the_site_offers_the_profile(catalog, page, tmp_path):
         "mean_size"
     ]
     expect(page.locator('[data-method="cwe@paper"] td').first).to_have_text(f"{sizes.mean():.2f}")
+    page.get_by_label("Profile").select_option("small")
+    page.get_by_role("button", name="Compare").click()
+    expect(page.get_by_text("Does the ranking change?")).to_be_visible()
 
 
 @pytest.mark.parametrize(
@@ -135,3 +142,24 @@ def test_a_profile_has_its_own_values_of_epsilon_and_a_data_set_may_lack_it(cata
     view, refused = parse({"profile": "paper", "dataset": "cifar100"}, catalog)
     assert view.dataset == "cifar100"
     assert refused == ["The link's profile=paper is not available, so this shows frozen."]
+
+
+def test_learn_paper_and_compare_offer_the_small_profile(page, dashboard):
+    page.goto(f"{dashboard}/?page=learn")
+    choose(page, "Profile", "small")
+    wrong = 1 - load_run(DATASET, "proden", 0.5, profile="small").accuracy
+    expect(page.locator(".cpll .small")).to_contain_text("PRODEN (small)")
+    expect(page.locator(".verdict")).to_contain_text(f"wrong for {wrong:.0%}")
+
+    page.get_by_role("radio", name="Paper", exact=True).click()
+    split = draw_split(load_run("cifar10", "proden", 0.5, profile="small"))
+    sets = calibrate(split.probs, split.candidates, 0.1, "aps", "cp-pll").predict(split.test_probs)
+    row = page.locator(".cpll-table tbody tr", has_text="small, ")
+    expect(row.locator("td").nth(1)).to_have_text(f"{sets.sum(axis=1).mean():.2f}")
+    expect(page.get_by_text("“frozen” stands in")).to_be_visible()
+
+    page.goto(f"{dashboard}/?page=compare&profile=small&slice=long-tailed")
+    entries = [entry for entry in scan_runs().entries if entry.rho > 1]
+    found = against_usual_profile(entries, "small")
+    for answer in (found.coverage_answer, found.ranking_answer):
+        expect(page.get_by_text(answer)).to_be_visible()

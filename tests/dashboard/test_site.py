@@ -31,7 +31,7 @@ from tests.dashboard.looking import (
     visitor,
 )
 
-NARROW = ["--dataset", "fashion-mnist", "--epsilon", "0.5", "0.7"]
+NARROW = ["--dataset", "fashion-mnist", "--epsilon", "0.5", "0.7", "--profile", "frozen"]
 
 
 @pytest.fixture(scope="module")

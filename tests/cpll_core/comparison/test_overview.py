@@ -91,7 +91,9 @@ def test_the_ceiling_is_measured_against_and_never_ranked():
 
 
 def shipped(name):
-    return list(filter(SLICES[name].holds, Catalog(usual_runs(list_runs())).entries))
+    return list(
+        filter(SLICES[name].holds, Catalog(usual_runs(list_runs())).where(profile="frozen"))
+    )
 
 
 def test_offsets_shrink_prodens_sets_in_every_long_tailed_cell_and_change_the_leader():
@@ -130,14 +132,14 @@ def copy_of(method, name, epsilon, profile, **more):
 def test_a_users_method_joins_on_its_own_cells(capsys):
     for epsilon in (0.1, 0.3):
         copy_of("pico", "MyNet", epsilon, "frozen")
-    five, six = overviews(scan_runs().where(dataset="fashion-mnist"))
+    five, six = overviews(scan_runs().where(dataset="fashion-mnist", profile="frozen"))
     assert (len(five.sizes), len(five.cells), len(six.sizes), len(six.cells)) == (5, 5, 6, 2)
     assert_allclose(six.means["MyNet"], six.means["PiCO"], rtol=1e-3)
 
     assert main(["compare", "--slice", "fashion-mnist"]) == 0
     text = capsys.readouterr().out
     assert all(words in text for words in (five.answer, six.answer, "p-values are optimistic"))
-    table = compared(capsys, "--slice", "fashion-mnist")
+    table = compared(capsys, "--slice", "fashion-mnist", "--profile", "frozen")
     assert table["cells"].tolist() == [5] * 5 + [2] * 6
     assert_allclose(table["mean_rank"][:5], five.mean_ranks)
 
@@ -147,7 +149,7 @@ def test_each_profile_is_ranked_apart_and_a_lone_run_is_told_how_to_join(capsys)
     copy_of("solar", "solar", 0.5, "paper")
     copy_of("cwe", "Mine", 0.5, "custom")
     table = compared(capsys, "--dataset", "fashion-mnist")
-    assert table["profile"].tolist() == ["frozen"] * 5 + ["paper"] * 2
+    assert table["profile"].tolist() == ["frozen"] * 5 + ["small"] * 5 + ["paper"] * 2
     assert main(["compare", "--profile", "paper"]) == 0
     assert capsys.readouterr().out.startswith("Over 1 cell, PiCO (paper) has the best mean rank")
     assert main(["compare", "--profile", "custom"]) == 1

@@ -17,7 +17,7 @@ def test_the_users_run_comes_before_a_longer_shipped_one_unless_it_is_a_trial(ep
     assert load_run("fashion-mnist", "proden", 0.9).meta["epochs"] > 10
     save_own("proden", 0.9, epochs)
     assert load_run("fashion-mnist", "proden", 0.9).meta["source"] == source
-    (entry,) = scan_runs().where(dataset="fashion-mnist", method="proden", epsilon=0.9)
+    (entry,) = scan_runs().where(dataset="fashion-mnist", key="proden", epsilon=0.9)
     assert entry.source == source
 
 
