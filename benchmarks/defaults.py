@@ -1,6 +1,6 @@
 """What the default score and rule give when a user names nothing but α.
 
-python benchmarks/defaults.py coverage [FILE.mat ...]  # a profile's runs, and these files
+python benchmarks/defaults.py coverage [FILE.mat ...]  # every shipped run, and these files
 python benchmarks/defaults.py power [FILE.mat ...]     # where the flip test loses its power
 python benchmarks/defaults.py labels [FILE.mat ...]    # `assisted` on few labels
 
@@ -30,7 +30,6 @@ from cpll_core.data.human import VOTES, human_path, load_votes, voted_candidates
 from cpll_core.data.resemblance import resemblance
 from cpll_core.files.export import to_markdown
 from cpll_core.runs.catalog import RunEntry, scan_runs
-from cpll_core.runs.profiles import USUAL_PROFILE
 from cpll_core.seeding import stream
 
 ALPHAS = [0.05, 0.1, 0.2]
@@ -107,9 +106,9 @@ def file_case(path: Path) -> Case:
     return Case(path.stem, path.stem, probs, fitted.labels, given(fitted.candidates))
 
 
-def case_makers(paths: list[Path], profile: str) -> Iterator[Callable[[], Case]]:
+def case_makers(paths: list[Path]) -> Iterator[Callable[[], Case]]:
     """Each run on its own kind of candidates, and PRODEN's on the other drawn kinds too."""
-    for entry in scan_runs().where(source="shipped", profile=profile):
+    for entry in scan_runs().where(source="shipped"):
         if not KINDS[entry.candidates].is_voted:
             yield partial(run_case, entry, entry.candidates)
         elif HAS_VOTES:
@@ -175,10 +174,10 @@ def summary(records: pd.DataFrame) -> pd.Series:
     )
 
 
-def coverage_tables(paths: list[Path], profile: str, workers: int) -> int:
+def coverage_tables(paths: list[Path], workers: int) -> int:
     """Sizes and ratios are the median case's. The exit status says whether both aims are met."""
     with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
-        found = pool.map(study_all, case_makers(paths, profile))
+        found = pool.map(study_all, case_makers(paths))
         records = pd.DataFrame(record for of_case in found for record in of_case)
     records["ratio"] = records["size"] / records["oracle"]
     for setting in (["group", "labels", "rows", "α"], ["group", "labels", "rows"]):
@@ -256,9 +255,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("part", choices=["coverage", "power", "labels"])
     parser.add_argument("files", nargs="*", type=Path)
-    parser.add_argument("--profile", default=USUAL_PROFILE, help="of the runs under coverage")
     parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()
     if arguments.part == "coverage":
-        sys.exit(coverage_tables(arguments.files, arguments.profile, arguments.workers))
+        sys.exit(coverage_tables(arguments.files, arguments.workers))
     {"power": power_table, "labels": labels_table}[arguments.part](arguments.files)

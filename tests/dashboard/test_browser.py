@@ -71,7 +71,7 @@ def test_the_leaderboard_its_csv_and_the_command_agree_over_three_seeds(page, da
 
 def test_compare_opens_with_the_answer_of_cpll_compare(page, dashboard, capsys):
     page.goto(f"{dashboard}/?page=compare&slice=long-tailed")
-    main(["compare", "--slice", "long-tailed"])
+    main(["compare", "--slice", "long-tailed", "--profile", "frozen"])
     expect(page.locator(".lead").first).to_have_text(capsys.readouterr().out.splitlines()[0])
     expect(page.locator(".plot .ytick")).to_have_count(10)  # as trained, and with offsets
     with page.expect_download() as download:

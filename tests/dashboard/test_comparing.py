@@ -106,7 +106,7 @@ def test_profiles_have_their_own_overviews_and_meet_only_unranked():
     assert "Over 1 cell, PRODEN (paper)" in text_of(app)
     app.button_group(key="widget_compare").set_value("profiles").run()
     assert "nothing is ranked" in text_of(app)
-    assert re.findall("</span>(.*?)</th>", text_of(app)) == ["frozen", "paper"]
+    assert re.findall("</span>(.*?)</th>", text_of(app)) == ["frozen", "small", "paper"]
     assert "class=best" not in text_of(app)
     elsewhere = shown(page="compare", compare="overview", dataset="cifar10", epsilon=0.1)
     assert "Profiles" not in elsewhere.button_group(key="widget_compare").options

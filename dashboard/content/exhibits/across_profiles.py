@@ -44,7 +44,8 @@ def _ranking(found: ProfileComparison) -> Exhibit:
         found.setting | {"metric": "fair size"},
         table=Table(shown, exact, note=meaning),
         lead=found.ranking_answer,
-        small_print=f"{meaning} Each run is one training seed. {profiles_text(runs)}",
+        small_print=f"{meaning} Each run is one training seed, and the profiles differ in their "
+        f"settings as well as in their networks. {profiles_text(runs)}",
     )
 
 
