@@ -28,6 +28,7 @@ from cpll_core.runs.catalog import (
     seed_groups,
     without_votes,
 )
+from cpll_core.runs.profiles import profile_named
 from cpll_core.runs.run import Meta, run_path
 from cpll_core.runs.run_file import read_meta
 from cpll_core.trials.evaluation import Setup
@@ -139,8 +140,11 @@ def _seed_spreads() -> dict[bool, float]:
 
 
 def seed_noise(entry: RunEntry) -> float:
-    """How far another training seed moves a fair size in the entry's cell, as a share of it."""
-    return _seed_spreads()[is_hard(entry)]
+    """How far another training seed moves a fair size in the entry's cell, as a share of it.
+
+    Networks that learn from pixels vary more than frozen ones, so they get the larger figure.
+    """
+    return _seed_spreads()[is_hard(entry) or profile_named(entry.profile).has_pixels]
 
 
 def _write(sizes: Mapping[str, FairSizes], records: Mapping[str, Meta]) -> None:

@@ -6,6 +6,7 @@ import pytest
 from cpll_core import Setup, repeat
 from cpll_core.cli import main
 from cpll_core.comparison.across_profiles import against_usual_profile
+from cpll_core.comparison.stored_sizes import seed_noise
 from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs import write_run
 from cpll_core.runs.catalog import scan_runs
@@ -61,3 +62,9 @@ def test_only_methods_with_every_shared_cell_take_part(made_up):
     ]
     assert against_usual_profile(entries, "frozen") is None
     assert against_usual_profile([e for e in entries if e.method == "cwe"], "paper") is None
+
+
+def test_runs_on_pixels_are_allowed_the_seed_noise_of_hard_cells():
+    runs = scan_runs().where(dataset="fashion-mnist", method="cwe")
+    noise = {(run.profile, run.epsilon): seed_noise(run) for run in runs}
+    assert noise["frozen", 0.5] < noise["small", 0.5] == noise["frozen", 0.9]
