@@ -179,7 +179,6 @@ KINDS = {
 }
 USUAL_KIND = "uniform"
 BUILT_IN_KINDS = {name: kind for name, kind in KINDS.items() if not kind.comes_with_data}
-DRAWN_KINDS = tuple(name for name, kind in KINDS.items() if kind.has_epsilon)
 
 
 def drawn_kind(name: str) -> CandidateKind:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow
 import pyarrow.compute
 
-from cpll_core.checks import UNKNOWN, RowName, refuse_rows
+from cpll_core.checks import UNKNOWN, RowName
 from cpll_core.errors import InputError
 from cpll_core.readers.coded import Coded, as_arrow
 from cpll_core.runs.outputs import CALIBRATION, PREDICT, TEST
@@ -245,15 +245,6 @@ class LabelReader:
             f"Numbers are class positions, from {fitting[0]}: {fitting[0]} is '{self.names[0]}'."
         )
         return fitting[0]
-
-
-def check_labels_are_candidates(
-    labels: np.ndarray, candidates: np.ndarray, name_row: RowName
-) -> None:
-    """For callers who want it strict: refuse a label that is not in its row of the mask."""
-    both = (labels != UNKNOWN) & candidates.any(axis=1)
-    outside = both & ~candidates[np.arange(len(labels)), labels]
-    refuse_rows(outside, "has a label that is not among its candidates.", name_row)
 
 
 def read_roles(cells: Sequence[str], name_row: RowName) -> np.ndarray | None:

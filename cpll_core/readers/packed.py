@@ -144,8 +144,3 @@ class Parquet:
                     columns = [column.slice(start, ROW_BATCH).to_pylist() for column in batch]
                 yield from enumerate(zip(*columns, strict=True), line)
                 line += len(columns[0])
-
-
-def parquet_rows(path: Path) -> Iterator[Row]:
-    """The header as row 0, and then the rows."""
-    return Parquet(path).rows()

@@ -4,7 +4,6 @@ import codecs
 import csv
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -136,12 +135,6 @@ def read_text(path: Path, encoding: str | None, is_table: bool = True) -> tuple[
     return Text(text.encode(), assumed, mark), [note]
 
 
-def read_lines(path: Path, encoding: str | None) -> tuple[list[str], list[str]]:
-    """`read_text`, as lines without their breaks."""
-    text, notes = read_text(path, encoding)
-    return re.split(r"\r\n?|\n", text.content.decode()), notes
-
-
 def _parsed(lines: Iterable[str], separator: str) -> Iterator[Row]:
     reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
     first = 1
@@ -178,9 +171,3 @@ def likeliest_separator(
         with suppress(InputError):  # under a wrong separator, a wide row is one oversized cell
             scores[separator] = likeness(_parsed(first_lines, separator))
     return max(scores, key=scores.__getitem__, default=separators[0])
-
-
-def text_rows(lines: Sequence[str], likeness: Callable[[Iterator[Row]], Any]) -> Iterator[Row]:
-    """The rows, under the `likeliest_separator`."""
-    separator = likeliest_separator(lines, likeness)
-    return _without_swallowed_rows(_parsed(lines, separator), separator)

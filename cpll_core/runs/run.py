@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cpll_core.data.candidates import KINDS, USUAL_KIND
+from cpll_core.data.candidates import USUAL_KIND
 from cpll_core.data.grid import method_title
 from cpll_core.errors import InputError
 from cpll_core.runs.outputs import Outputs
 
 Meta = dict[str, Any]
-
-CANDIDATE_KINDS = {name: kind.title for name, kind in KINDS.items()}
 
 
 def candidate_kind(meta: Meta) -> str:
