@@ -161,6 +161,10 @@ def main() -> None:
     warnings.simplefilter("ignore")
     if "--file" in sys.argv:
         return large_file()
+    for shape, (name, procedure) in product([(100_000, 100), (10_000, 1000)], PROCEDURES.items()):
+        title = f"{name}, {shape[0]:,} × {shape[1]:,}"
+        report(title, partial(ours, **procedure), Problem(*shape), repeats=3)
+    print(f"peak memory {peak_gb(resource.RUSAGE_SELF):.2f} GB")
     p = Problem(10_000, 100)
     print(calibrate(p.probs, p.candidates).explanation)
     for name, procedure in PROCEDURES.items():
@@ -168,10 +172,6 @@ def main() -> None:
     for name, (module, run) in PEERS.items():
         if importlib.util.find_spec(module):
             report(name, run, p, repeats=1 if module == "crepes" else 9)
-    for shape, (name, procedure) in product([(100_000, 100), (10_000, 1000)], PROCEDURES.items()):
-        title = f"{name}, {shape[0]:,} × {shape[1]:,}"
-        report(title, partial(ours, **procedure), Problem(*shape), repeats=3)
-    print(f"peak memory {peak_gb(resource.RUSAGE_SELF):.2f} GB")
     for name, procedure in PROCEDURES.items():
         calibration = Calibration(p.probs, p.candidates, **procedure)
         curves = calibration.curves(p.test_probs, p.test_labels)
