@@ -130,6 +130,14 @@ def report(name: str, run: Callable[..., object], p: Problem, repeats: int = 9) 
     print(f"{name:40} one α {one:8.1f} ms   50 α {fifty:8.1f} ms", flush=True)
 
 
+def against_mapie(p: Problem, rounds: int = 41) -> None:
+    """The default and MAPIE take turns, so that a change in the machine's speed hits both."""
+    works = (partial(ours, p, [0.1]), partial(with_mapie, p, [0.1]))
+    times = [[median_ms(work, repeats=1) for work in works] for _ in range(rounds)]
+    default, mapie = np.median(times, axis=0)
+    print(f"taking turns at one α: the default {default:.1f} ms, MAPIE {mapie:.1f} ms")
+
+
 def peak_gb(who: int) -> float:
     return resource.getrusage(who).ru_maxrss / 1e6
 
@@ -172,6 +180,8 @@ def main() -> None:
     for name, (module, run) in PEERS.items():
         if importlib.util.find_spec(module):
             report(name, run, p, repeats=1 if module == "crepes" else 9)
+    if importlib.util.find_spec("mapie"):
+        against_mapie(p)
     for name, procedure in PROCEDURES.items():
         calibration = Calibration(p.probs, p.candidates, **procedure)
         curves = calibration.curves(p.test_probs, p.test_labels)

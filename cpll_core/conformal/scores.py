@@ -22,7 +22,7 @@ from cpll_core.checks import as_probs, check_seed, choose
 from cpll_core.conformal.draws import Ids, distinct_ids, uniform_draws
 from cpll_core.conformal.offsets import corrected, fit_offsets
 from cpll_core.conformal.reprs import call_text, changed_fields
-from cpll_core.conformal.sorting import Ascending
+from cpll_core.conformal.sorting import Ascending, order_in_rows
 from cpll_core.conformal.temperature import (
     Temperature,
     check_temperature,
@@ -214,7 +214,7 @@ class ScoredRows:
     @cached_property
     def order(self) -> np.ndarray:
         """The class at each position of `tails`."""
-        return np.argsort(self.probs, axis=1)
+        return order_in_rows(self.probs)
 
     @cached_property
     def by_class(self) -> np.ndarray:

@@ -56,6 +56,19 @@ class Ascending:
         return np.repeat(ends, np.diff(ends, prepend=-1))
 
 
+def order_in_rows(probs: np.ndarray) -> np.ndarray:
+    """Each row's argsort of rows × K float64 probabilities, by sorting as `Ascending` does."""
+    class_bits = probs.shape[1].bit_length()
+    keys = np.ascontiguousarray(probs).view(np.int64) & ~((1 << class_bits) - 1)
+    keys |= np.arange(probs.shape[1])
+    keys.sort(axis=1)
+    order = keys & ((1 << class_bits) - 1)
+    keys >>= class_bits
+    undecided = (keys[:, 1:] == keys[:, :-1]).any(axis=1)
+    order[undecided] = np.argsort(probs[undecided], axis=1)
+    return order
+
+
 def likeliest_first(mask: np.ndarray, order: np.ndarray) -> np.ndarray:
     """A rows × K mask, rearranged by each row's classes from the least likely to the likeliest."""
     return mask.ravel()[order + np.arange(0, mask.size, mask.shape[1])[:, None]][:, ::-1]

@@ -27,6 +27,8 @@ def test_table_equals_the_library(capsys):
         "fashion-mnist",
         "--epsilon",
         "0.9",
+        "--profile",
+        "frozen",
         "--score",
         "lac",
         "--splits",
@@ -44,6 +46,7 @@ def test_table_equals_the_library(capsys):
 
 def test_validity_study(tmp_path, capsys):
     cell = ["--dataset", "fashion-mnist", "--epsilon", "0.5", "--method", "proden"]
+    cell += ["--profile", "frozen"]
     assert main(["validity", *cell, "--splits", "10", "--details", str(tmp_path / "d.csv")]) == 0
     coverage = pd.read_csv(tmp_path / "d.csv", index_col=["score", "rule"])["coverage"]["lac"]
     assert (
@@ -94,7 +97,7 @@ def test_latex_bolds_within_each_profile_and_never_the_ceiling(capsys):
     flags = ["solar", "supervised", "--metric", "fair_size", "--splits", "1", "--format", "latex"]
     assert main([*ONE_RUN, *flags]) == 0
     bold = [line for line in capsys.readouterr().out.splitlines() if r"\textbf" in line]
-    assert [line.partition(" & ")[0] for line in bold] == ["PiCO", "SoLar (paper)"]
+    assert [line.partition(" & ")[0] for line in bold] == ["PiCO", "SoLar (paper)", "PiCO (small)"]
 
 
 def test_the_size_with_offsets_is_a_metric(capsys):

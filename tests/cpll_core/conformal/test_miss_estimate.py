@@ -26,7 +26,7 @@ from cpll_core.conformal.flips import FlipTest, remainder_products
 from cpll_core.conformal.miss_estimate import estimate_miss_rate, miss_indicator
 from cpll_core.conformal.overlaps import ranked_indicators
 from cpll_core.conformal.quantile import conformal_rank
-from cpll_core.conformal.sorting import Ascending
+from cpll_core.conformal.sorting import Ascending, order_in_rows
 
 PASSED = FlipTest(1, 1)
 
@@ -45,6 +45,13 @@ def test_the_quick_sort_is_exact_to_the_last_bit(rng):
     assert sorted(found.order) == list(range(len(values)))
     assert found.group_ends.tolist() == (np.searchsorted(ordered, ordered, "right") - 1).tolist()
     assert found.count_equal(values).tolist() == [np.sum(values == value) for value in values]
+
+
+def test_rows_are_ordered_as_by_argsort_with_ties_and_near_ties(rng):
+    apart = rng.random((50, 64))
+    crowded = 0.25 + rng.integers(200, size=(50, 64)) * 2.0**-54
+    probs = np.asfortranarray(np.vstack([apart, crowded, apart.round(1)]))
+    assert order_in_rows(probs).tolist() == np.argsort(probs, axis=1).tolist()
 
 
 def test_worked_values():
