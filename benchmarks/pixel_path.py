@@ -6,11 +6,11 @@ A ResNet-8 on part of CIFAR-10 at ε = 0.1, measured on 5,000 held-out training 
 import sys
 
 from cpll_core.conformal.metrics import top1
-from training.devices import activate, choose_device
-from training.loop import train
+from training.data.problems import cell_problem, source_for
+from training.engine.devices import activate, choose_device
+from training.engine.loop import train
+from training.jobs.settings import settings_for
 from training.methods import METHODS
-from training.problems import cell_problem, source_for
-from training.settings import settings_for
 
 IMAGES = 10_000
 # PiCO and RECORDS train on small crops, and so need longer. This ranks no method.

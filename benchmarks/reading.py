@@ -20,7 +20,7 @@ import pyarrow.csv
 from scipy.special import softmax
 
 from cpll_core import Outputs, read_outputs, uniform_candidates
-from cpll_core.readers.annotations import read_annotations, with_annotations
+from cpll_core.readers.votes.annotations import read_annotations, with_annotations
 
 REPEATS = 5
 # Linux's peak for the process itself: getrusage would count this benchmark's memory too.

@@ -18,13 +18,13 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms as T
 
 from cpll_core.runs.profiles import profile_named
-from training.devices import activate, choose_device, describe, should_compile
-from training.loop import Learner
+from training.data.problems import Problem, cell_problem, source_for
+from training.engine.devices import activate, choose_device, describe, should_compile
+from training.engine.loop import Learner
+from training.engine.networks import CifarResNet
+from training.jobs.settings import settings_for
+from training.jobs.speed import bare_step, our_step, rates
 from training.methods import METHODS, Batch, Method
-from training.networks import CifarResNet
-from training.problems import Problem, cell_problem, source_for
-from training.settings import settings_for
-from training.speed import bare_step, our_step, rates
 
 
 class PilViews(Dataset):

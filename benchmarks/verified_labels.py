@@ -46,11 +46,11 @@ def cross_fitted(path: Path) -> Case:
     """Each fifth of the rows gets its outputs from a PRODEN that trained on the others."""
     import torch
 
-    from cpll_core.readers.mat import read_mat
-    from training.loop import train
+    from cpll_core.readers.examples.mat import read_mat
+    from training.data.sources import Vectors
+    from training.engine.loop import train
+    from training.jobs.settings import settings_for
     from training.methods import METHODS
-    from training.settings import settings_for
-    from training.sources import Vectors
 
     examples = read_mat(path)
     values = torch.tensor(examples.values)

@@ -27,9 +27,9 @@ from cpll_core.data.candidates import (
     uniform_candidates,
 )
 from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
+from cpll_core.models.folder import open_folder
 from cpll_core.readers import read_outputs
-from cpll_core.readers.model_folder import open_folder
-from cpll_core.readers.vote_options import VoteOptions
+from cpll_core.readers.votes.options import VoteOptions
 from cpll_core.runs import Run
 from cpll_core.runs.catalog import list_runs, load_run
 from cpll_core.runs.outputs import Outputs

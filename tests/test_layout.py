@@ -11,7 +11,7 @@ import pytest
 import cpll_core
 
 FOUNDATION = ["errors", "checks", "seeding"]
-FOLDERS = ["files", "conformal", "data", "runs", "readers", "trials", "comparison", "cli"]
+FOLDERS = ["files", "conformal", "data", "runs", "readers", "models", "trials", "comparison", "cli"]
 
 
 @pytest.mark.parametrize(
@@ -22,8 +22,8 @@ FOLDERS = ["files", "conformal", "data", "runs", "readers", "trials", "compariso
         ("dashboard.app", "cpll_core pandas"),
         ("dashboard.plots", "streamlit"),
         ("dashboard.site.cli", "streamlit"),
-        ("training.cli", "torch"),
-        ("training.commands", "pooch submitit streamlit python_calamine dashboard"),
+        ("training.cli.parser", "torch"),
+        ("training.cli.commands", "pooch submitit streamlit python_calamine dashboard"),
     ],
 )
 def test_packages_import_only_what_they_need(module, unwanted):

@@ -13,8 +13,8 @@ from cpll_core.cli.options import (
     refuse_overwriting,
     write_table,
 )
-from cpll_core.readers.description import describe, file_warnings
-from cpll_core.readers.model_folder import is_model_folder
+from cpll_core.models.folder import is_model_folder
+from cpll_core.readers.outputs.description import describe, file_warnings
 from cpll_core.trials.narrowed import (
     narrow_outputs,
     narrowed_summary,

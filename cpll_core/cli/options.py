@@ -16,9 +16,9 @@ from cpll_core.conformal.temperature import check_temperature
 from cpll_core.errors import InputError
 from cpll_core.files.export import for_excel, to_csv
 from cpll_core.files.storage import check_replaceable, write_result
+from cpll_core.models.folder import open_folder
 from cpll_core.readers import read_outputs
-from cpll_core.readers.model_folder import open_folder
-from cpll_core.readers.vote_options import REVOTES, VoteOptions
+from cpll_core.readers.votes.options import REVOTES, VoteOptions
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import ORACLE, Setup
 

@@ -22,7 +22,7 @@ from cpll_core.cli.options import (
 )
 from cpll_core.conformal.predictor import load_predictor
 from cpll_core.conformal.reliability import PROBABILITY_METRICS
-from cpll_core.readers.description import describe, file_warnings
+from cpll_core.readers.outputs.description import describe, file_warnings
 from cpll_core.trials.evaluation import ORACLE, Setup, Trial
 from cpll_core.trials.predictions import named_predictor, rounding_warning, sets_table
 from cpll_core.trials.report import evaluation_report, trial_warnings, unknown_coverage

@@ -20,7 +20,7 @@ from cpll_core.cli.options import (
 )
 from cpll_core.conformal.sampling import USUAL_LABELS, labels_needed
 from cpll_core.errors import InputError
-from cpll_core.readers.model_folder import open_folder
+from cpll_core.models.folder import open_folder
 from cpll_core.runs.outputs import CALIBRATION, TEST
 from cpll_core.trials.splits import default_epsilon, draw_split
 from cpll_core.trials.verification import (
@@ -49,7 +49,7 @@ def add_commands(commands: Any) -> None:
 
 def _extend_folders_sheet(arguments: Namespace, wanted: int) -> tuple[int, int, str]:
     """The sheet's length, the rows that can calibrate, and the next step."""
-    from cpll_core.readers.folder_sheet import extend_sheet, verify_order
+    from cpll_core.models.folder_sheet import extend_sheet, verify_order
 
     refuse_unused(arguments, ["--seed", "--verified"], "a folder has its own sheet and order")
     folder = open_folder(arguments.file)
@@ -67,8 +67,8 @@ def _extend_folders_sheet(arguments: Namespace, wanted: int) -> tuple[int, int, 
 def _write_sheet(arguments: Namespace, wanted: int) -> tuple[int, int, str]:
     """The sheet's length, the rows that can calibrate, and the next step."""
     # Imported here so that training nodes can do without the file libraries.
-    from cpll_core.readers.sheet import make_sheet, read_sheet
-    from cpll_core.readers.sheet_file import write_sheet
+    from cpll_core.models.sheet import make_sheet, read_sheet
+    from cpll_core.models.sheet_file import write_sheet
 
     out = arguments.out
     refuse_overwriting([out], files_in_use(arguments))

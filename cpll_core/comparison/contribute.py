@@ -18,7 +18,12 @@ from cpll_core.data.human import HUMAN_DATASET, to_canonical
 from cpll_core.data.resemblance import resemblance
 from cpll_core.errors import InputError
 from cpll_core.files.storage import keep_copy, user_runs_folder
-from cpll_core.readers.examples import Examples, held_out_roles, own_name, read_examples
+from cpll_core.readers.examples.training_data import (
+    Examples,
+    held_out_roles,
+    own_name,
+    read_examples,
+)
 from cpll_core.runs import Meta, check_name, read_meta, run_path, write_run
 
 

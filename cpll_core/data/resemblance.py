@@ -1,6 +1,6 @@
 """Which labels resemble an image, according to one reference model that is none of the five.
 
-`python -m training.reference` fits it. Its outputs are shipped as two small integer factors, so
+`python -m tools.reference` fits it. Its outputs are shipped as two small integer factors, so
 that every machine ranks the labels alike.
 """
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cpll_core.errors import InputError
-from cpll_core.readers.vote_options import VoteOptions
+from cpll_core.readers.votes.options import VoteOptions
 from cpll_core.runs.outputs import Outputs
 
 PICKLED = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
@@ -53,12 +53,12 @@ def read_outputs(
     [[True, False], [True, True]]
     """
     # Imported here so that training nodes can do without the file libraries.
-    from cpll_core.readers.annotations import read_annotations, with_annotations
-    from cpll_core.readers.arrays import read_array_outputs
-    from cpll_core.readers.folder_sheet import folder_outputs
-    from cpll_core.readers.model_folder import open_folder
-    from cpll_core.readers.sheet import read_sheet, with_verified
-    from cpll_core.readers.table import TableOptions, read_table_outputs
+    from cpll_core.models.folder import open_folder
+    from cpll_core.models.folder_sheet import folder_outputs
+    from cpll_core.models.sheet import read_sheet, with_verified
+    from cpll_core.readers.outputs.arrays import read_array_outputs
+    from cpll_core.readers.outputs.table import TableOptions, read_table_outputs
+    from cpll_core.readers.votes.annotations import read_annotations, with_annotations
 
     path = Path(path).expanduser()
     if path.is_dir():

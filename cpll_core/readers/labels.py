@@ -12,7 +12,7 @@ import pyarrow.compute
 
 from cpll_core.checks import UNKNOWN, RowName
 from cpll_core.errors import InputError
-from cpll_core.readers.coded import Coded, as_arrow
+from cpll_core.readers.tables.coded import Coded, as_arrow
 from cpll_core.runs.outputs import CALIBRATION, PREDICT, TEST
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "-", "?", "-1"})

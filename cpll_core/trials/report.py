@@ -16,7 +16,7 @@ from cpll_core.conformal.auditing import (
 )
 from cpll_core.conformal.metrics import could_be_guessing, labels_outside
 from cpll_core.conformal.sampling import sample_warning
-from cpll_core.readers.description import file_warnings
+from cpll_core.readers.outputs.description import file_warnings
 from cpll_core.trials.evaluation import Trial
 from cpll_core.trials.verdict import NOISE_ALLOWANCE
 

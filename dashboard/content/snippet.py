@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cpll_core.readers.vote_options import VoteOptions
+from cpll_core.readers.votes.options import VoteOptions
 from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.entries import Entry, Upload

@@ -4,8 +4,8 @@ import numpy as np
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.quantile import rows_needed
-from cpll_core.readers.folder_sheet import answers, verify_order
-from cpll_core.readers.model_folder import ModelFolder
+from cpll_core.models.folder import ModelFolder
+from cpll_core.models.folder_sheet import answers, verify_order
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.folder_sets import calibration_warnings, folder_calibration, promise
 from dashboard.content import markup

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from cpll_core.data.candidates import KINDS
-from cpll_core.readers.annotations import with_annotations
-from cpll_core.readers.by_id import TextTable
-from cpll_core.readers.model_folder import ModelFolder
-from cpll_core.readers.sheet import with_verified
-from cpll_core.readers.vote_options import VoteOptions
+from cpll_core.models.folder import ModelFolder
+from cpll_core.models.sheet import with_verified
+from cpll_core.readers.tables.by_id import TextTable
+from cpll_core.readers.votes.annotations import with_annotations
+from cpll_core.readers.votes.options import VoteOptions
 from cpll_core.runs.catalog import RunEntry
 from cpll_core.runs.outputs import Outputs
 from cpll_core.runs.profiles import PROFILES

@@ -4,8 +4,8 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
-from cpll_core.readers.folder_sheet import folder_outputs
-from cpll_core.readers.model_folder import RECORD, SHEET, ModelFolder, open_folder
+from cpll_core.models.folder import RECORD, SHEET, ModelFolder, open_folder
+from cpll_core.models.folder_sheet import folder_outputs
 from dashboard import MODEL_VARIABLE
 from dashboard.model.entries import Upload
 

@@ -13,14 +13,14 @@ from typing import Any
 import streamlit as st
 
 from cpll_core.errors import InputError
+from cpll_core.models.sheet import read_sheet
 from cpll_core.readers import read_outputs
-from cpll_core.readers.annotations import read_annotations
-from cpll_core.readers.by_id import TextTable
-from cpll_core.readers.cells import text_of
-from cpll_core.readers.layout import find_layout
-from cpll_core.readers.sheet import read_sheet
-from cpll_core.readers.table import TableOptions
-from cpll_core.readers.vote_options import VoteOptions
+from cpll_core.readers.outputs.layout import find_layout
+from cpll_core.readers.outputs.table import TableOptions
+from cpll_core.readers.tables.by_id import TextTable
+from cpll_core.readers.tables.cells import text_of
+from cpll_core.readers.votes.annotations import read_annotations
+from cpll_core.readers.votes.options import VoteOptions
 from cpll_core.runs.outputs import Outputs
 from dashboard.content.control_names import in_page_terms
 from dashboard.model.entries import Upload

@@ -12,8 +12,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from cpll_core import InputError, Outputs, open_folder, uniform_candidates
-from cpll_core.readers.folder_sheet import answers, folder_outputs, save_answer, verify_order
-from cpll_core.readers.model_folder import write_folder
+from cpll_core.models.folder import write_folder
+from cpll_core.models.folder_sheet import answers, folder_outputs, save_answer, verify_order
 from cpll_core.trials.folder_sets import folder_calibration
 from cpll_core.trials.narrowed import narrow_outputs, narrowed_table
 from dashboard import MODEL_VARIABLE, cli

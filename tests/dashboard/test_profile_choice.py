@@ -16,8 +16,8 @@ from dashboard.model.context import Context
 from dashboard.model.state import parse
 from dashboard.site.cli import main as export
 from tests.dashboard.looking import ALPHA, EPSILON, choose, painted, point_at
-from training import problems
-from training.cli import main as train
+from training.cli.parser import main as train
+from training.data import problems
 
 DATASET = "fashion-mnist"
 FIVE = ("proden", "pico", "solar", "records", "cwe")

@@ -90,7 +90,7 @@ def test_numbered_votes_ask_for_the_pages_label_base_and_obey_it():
 
 def test_every_flag_in_a_readers_message_has_a_control():
     sources = "".join(
-        path.read_text("utf-8") for path in Path(cpll_core.readers.__file__).parent.glob("*.py")
+        path.read_text("utf-8") for path in Path(cpll_core.readers.__file__).parent.rglob("*.py")
     )
     of_training = {"--variables", "--corrections"}
     assert set(re.findall(r"--[a-z][a-z-]+", sources)) - of_training <= set(CONTROLS)

@@ -6,7 +6,7 @@ from torch import nn
 
 from cpll_core import uniform_candidates
 from cpll_core.data import import_dataset
-from training import features, problems
+from training.data import features, problems
 
 
 class TinyBackbone(nn.Module):

@@ -6,7 +6,7 @@ import torch
 from PIL import Image, ImageEnhance, ImageOps
 from torchvision.transforms.v2 import functional as reference
 
-from training import augment, pixel_ops, random_choice
+from training.data import augment, pixel_ops, random_choice
 
 
 def affine(*coefficients):

@@ -8,9 +8,9 @@ from torch.testing import assert_close
 
 from cpll_core.data.grid import GRID, SHIPPED_TITLES
 from cpll_core.trials.label_free import approximated_accuracy, covering_rate
-from training.jobs import cell_job
+from training.jobs.job import cell_job
+from training.jobs.settings import settings_for
 from training.methods import METHODS, Batch
-from training.settings import settings_for
 
 WEAK = tensor([[2, 1, -1, 0.5], [-1, -2, 0.5, 1.5], [0.4, 0.9, -0.5, 1.2]])
 STRONG = tensor([[1, 2, 0.5, -1], [-2, -0.5, 1, 0.5], [1, 0.5, -1, 2]])

@@ -8,15 +8,15 @@ import torch
 from cpll_core.files.storage import data_folder, user_runs_folder
 from training.check import report
 from training.check.gradients import gradient_error
-from training.checkpoints import Checkpoint
-from training.cli import main
+from training.cli.parser import main
+from training.engine.checkpoints import Checkpoint
 from training.methods import METHODS
 from training.methods.proden import Proden
 
 
 @pytest.fixture
 def check(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("training.speed.ROUND_SECONDS", 0.01)
+    monkeypatch.setattr("training.jobs.speed.ROUND_SECONDS", 0.01)
     monkeypatch.setitem(report.SIZES, "cpu", report.Size(1000, report.ON_CPU, report.ON_CPU))
 
     def run():

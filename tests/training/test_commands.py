@@ -21,9 +21,12 @@ from cpll_core import InputError, draw_split, list_runs, load_run, save_run, tra
 from cpll_core.files.storage import shipped_folder, user_runs_folder
 from cpll_core.runs import read_run
 from cpll_core.runs.catalog import scan_runs
-from training import commands, jobs, problems, slurm, workers
-from training.cli import main
-from training.loop import train
+from training.cli import commands
+from training.cli.parser import main
+from training.data import problems
+from training.engine.loop import train
+from training.jobs import job as jobs
+from training.jobs import slurm, workers
 from training.methods import METHODS
 
 OWN_METHOD = f"{Path(__file__).parents[2]}/examples/sixth_method.py:CandidateLikelihood"
@@ -233,7 +236,7 @@ def test_a_slurm_task_that_cannot_use_its_gpu_stops(tiny_cifar, monkeypatch, cap
     caplog.set_level("INFO")
     monkeypatch.setattr("submitit.SlurmExecutor", Cluster)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr("training.devices.why_no_cuda", lambda: "the driver is too old")
+    monkeypatch.setattr("training.engine.devices.why_no_cuda", lambda: "the driver is too old")
     command = ["run", "--dataset", "cifar10", "--epsilon", "0.1", "--method", "proden", "--slurm"]
     main(command)
     main([*command, "--device", "cpu"])

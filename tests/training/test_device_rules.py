@@ -9,13 +9,13 @@ from torch.nn import functional as F
 
 from cpll_core.runs.profiles import KNOWN_PROFILES
 from tests.training.pretend_gpu import DEVICE, PretendGpu
-from training.checkpoints import Checkpointer, Progress
-from training.loop import Learner
+from training.data.sources import CachedViews, Images, Vectors
+from training.engine.checkpoints import Checkpointer, Progress
+from training.engine.loop import Learner
+from training.jobs.settings import settings_for
 from training.methods import METHODS
 from training.methods.proden import Proden
 from training.methods.solar import Solar, sinkhorn
-from training.settings import settings_for
-from training.sources import CachedViews, Images, Vectors
 
 ROWS = 8
 CLASSES = 10

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from cpll_core import InputError
-from training import devices
-from training.backbones import BACKBONES
-from training.cli import main
+from training.cli.parser import main
+from training.data.backbones import BACKBONES
+from training.engine import devices
 
 DEFAULT_WHEEL = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]
 OLDER_WHEEL = ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"]
@@ -71,7 +71,7 @@ def test_a_full_gpu_is_not_blamed_on_the_download(error, cause):
 
 def test_the_paper_profile_on_a_cpu_comes_with_an_estimate(no_gpu, monkeypatch, capsys):
     """800 epochs of 50,000 images, at 36 a second."""
-    monkeypatch.setattr("training.speed.rates", lambda *arguments: {"one pass": 36})
+    monkeypatch.setattr("training.jobs.speed.rates", lambda *arguments: {"one pass": 36})
     command = "run --dataset cifar10 --epsilon 0.1 --method proden --profile paper --dry-run"
     main(command.split())
     assert "a run takes about 13 days" in capsys.readouterr().out

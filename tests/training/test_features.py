@@ -3,8 +3,9 @@ import pytest
 import torch
 
 from cpll_core.files.storage import data_folder
-from training import features, progress
-from training.backbones import BACKBONES
+from training.data import features
+from training.data.backbones import BACKBONES
+from training.engine import progress
 
 
 def test_extraction_shows_progress_without_a_terminal_once(tiny_cifar, monkeypatch, capsys):

@@ -15,13 +15,13 @@ from torch import nn
 
 from cpll_core import CalibrationWarning, InputError, calibrate, read_outputs, uniform_candidates
 from cpll_core.cli import main as cpll
-from cpll_core.readers.folder_sheet import answers, save_answer, verify_order
-from cpll_core.readers.model_folder import open_folder
-from training.backbones import BACKBONES, Backbone
-from training.cli import main
+from cpll_core.models.folder import open_folder
+from cpll_core.models.folder_sheet import answers, save_answer, verify_order
+from training.cli.parser import main
+from training.data.backbones import BACKBONES, Backbone
 from training.fitting import fit, heads, load_model
-from training.lookup import find_method
-from training.settings import settings_for
+from training.jobs.lookup import find_method
+from training.jobs.settings import settings_for
 
 NAMES = np.array(["blue jay", "owl", "robin"])
 TRUTH = np.arange(72) % 3

@@ -13,8 +13,8 @@ from numpy.testing import assert_array_equal
 from cpll_core import list_runs, load_run, singletons
 from cpll_core.data.human import HUMAN_LABELS, TRAINING_LABELS, import_human
 from cpll_core.files.storage import shipped_folder
-from training import human, problems
-from training.cli import main
+from training.cli.parser import main
+from training.data import human, problems
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ import scipy.io
 from cpll_core import list_runs, uniform_candidates
 from cpll_core.errors import DamagedRunWarning
 from cpll_core.files.storage import user_runs_folder
-from training import jobs
-from training.checkpoints import Checkpointer
-from training.cli import main
+from training.cli.parser import main
+from training.engine.checkpoints import Checkpointer
+from training.jobs import job as jobs
 
 
 @pytest.fixture

@@ -11,14 +11,14 @@ from numpy.testing import assert_array_equal
 
 from cpll_core import uniform_candidates
 from cpll_core.data.grid import METHOD_TITLES
-from training.checkpoints import Checkpointer
-from training.loop import Learner, train
+from training.data.problems import cell_problem, source_for
+from training.data.sources import Images, Scaler, Vectors
+from training.engine.checkpoints import Checkpointer
+from training.engine.loop import Learner, train
+from training.engine.networks import MLP, SmallConvNet
+from training.engine.recipe import Settings
+from training.jobs.settings import settings_for
 from training.methods import METHODS
-from training.networks import MLP, SmallConvNet
-from training.problems import cell_problem, source_for
-from training.recipe import Settings
-from training.settings import settings_for
-from training.sources import Images, Scaler, Vectors
 
 EVERY_METHOD = pytest.mark.parametrize("name", METHODS)
 SMALL = Settings(
@@ -125,7 +125,7 @@ def test_momentum_that_starts_at_zero_changes_no_output(name, monkeypatch):
             self.optimiser.state.clear()
 
     ours = train(METHODS[name], *vectors(), SMALL).logits
-    monkeypatch.setattr("training.loop.Learner", WithoutBuffers)
+    monkeypatch.setattr("training.engine.loop.Learner", WithoutBuffers)
     assert_array_equal(ours, train(METHODS[name], *vectors(), SMALL).logits)
 
 

@@ -13,7 +13,7 @@ from cpll_core import load_run, save_run, uniform_candidates
 from cpll_core.cli import main as cpll
 from cpll_core.data import human
 from dashboard.site.cli import main as export
-from training.cli import main as train
+from training.cli.parser import main as train
 
 PROGRAMS = {"cpll": cpll, "cpll-train": train, "cpll-dashboard": lambda words: export(words[1:])}
 # `summarise` rewrites a file of the package's own, and these others only print.
@@ -68,7 +68,9 @@ def commands_of(program, capsys):
 def inputs(tmp_path, monkeypatch, simulate, mat_file, tiny_cifar, made_up_votes):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(human, "downloaded", lambda *_: nullcontext([made_up_votes]))
-    monkeypatch.setattr("cpll_core.readers.mat._crashes_the_reader", lambda path: False)  # slow
+    monkeypatch.setattr(
+        "cpll_core.readers.examples.mat._crashes_the_reader", lambda path: False
+    )  # slow
     shutil.copy(mat_file, "f.mat")
     probs, labels = simulate(200, 4)
     names = np.array([f"class {number}" for number in range(1, 5)])

@@ -13,12 +13,13 @@ import scipy.io
 from cpll_core import list_runs, load_run
 from cpll_core.cli import main as cpll
 from cpll_core.files.storage import user_runs_folder
-from training import lookup, problems, slurm
 from training.check import report
-from training.cli import main
-from training.jobs import Execution, cell_job
-from training.own_data import OwnData
-from training.tuning import Attempt
+from training.cli.parser import main
+from training.data import problems
+from training.jobs import lookup, slurm
+from training.jobs.job import Execution, cell_job
+from training.jobs.own_data import OwnData
+from training.jobs.tuning import Attempt
 
 MINE = """
 from helpers_of_mine import SCALE
@@ -117,7 +118,7 @@ def test_grid_and_check_take_it(mine, capsys, monkeypatch):
     assert f"{7 * 33} to train" in capsys.readouterr().out
     brief = report.ON_CPU | {"epochs": 2}
     monkeypatch.setitem(report.SIZES, "cpu", report.Size(256, brief, brief))
-    monkeypatch.setattr("training.speed.ROUND_SECONDS", 0.001)
+    monkeypatch.setattr("training.jobs.speed.ROUND_SECONDS", 0.001)
     flags = "--method mine.py:Ours --device cpu --no-compile --report report.json"
     main(["check", *flags.split()])
     found = json.loads(mine.with_name("report.json").read_text())
@@ -208,7 +209,7 @@ def test_tune_says_when_the_true_labels_choose_otherwise(train, monkeypatch, acc
         top1 = 0.57 if chosen and not np.isnan(accuracy) else accuracy
         return Attempt(job.method, job.settings, top1, 0, 0, 0.7, 0.6 + 0.1 * chosen, tried)
 
-    monkeypatch.setattr("training.tuning.attempt", attempt)
+    monkeypatch.setattr("training.jobs.tuning.attempt", attempt)
     printed = train("tune --method cc --learning-rate 0.01 0.1")
     assert "by approximated-accuracy: --set learning_rate=0.1\n" in printed
     assert ("0.570 with those, and 0.640 with --set learning_rate=0.01" in printed) == is_said

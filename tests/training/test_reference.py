@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from training.reference import fit_reference
+from tools.reference import fit_reference
 
 
 def test_its_whole_numbers_rank_the_true_class_first_and_its_twin_second(rng):

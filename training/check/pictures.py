@@ -12,11 +12,11 @@ from cpll_core.data import dataset_spec, load_pictures
 from cpll_core.data.candidates import singletons, uniform_candidates
 from cpll_core.errors import InputError
 from cpll_core.seeding import stream
-from training.checkpoints import Checkpointer, Progress
-from training.loop import Learner
+from training.data.sources import Images
+from training.engine.checkpoints import Checkpointer, Progress
+from training.engine.loop import Learner
+from training.engine.recipe import Settings
 from training.methods import Method
-from training.recipe import Settings
-from training.sources import Images
 
 DATASET = "fashion-mnist"
 CLASSES = 10

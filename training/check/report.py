@@ -15,15 +15,21 @@ from cpll_core.data.grid import GRID
 from cpll_core.files.export import to_text
 from training.check.gradients import gradient_error
 from training.check.pictures import CLASSES, Pictures, resume_error
-from training.devices import activate, describe, has_bfloat16, should_compile, why_not_compile
-from training.jobs import cell_job
-from training.lookup import NamedMethod, explain, find_method
-from training.loop import Learner
-from training.planning import plan, training_rows
-from training.recipe import Overrides
-from training.settings import settings_for
-from training.sources import CachedViews
-from training.speed import bare_step, duration_text, images_seen, our_step, rates
+from training.data.sources import CachedViews
+from training.engine.devices import (
+    activate,
+    describe,
+    has_bfloat16,
+    should_compile,
+    why_not_compile,
+)
+from training.engine.loop import Learner
+from training.engine.recipe import Overrides
+from training.jobs.job import cell_job
+from training.jobs.lookup import NamedMethod, explain, find_method
+from training.jobs.planning import plan, training_rows
+from training.jobs.settings import settings_for
+from training.jobs.speed import bare_step, duration_text, images_seen, our_step, rates
 
 Json = dict[str, Any]
 

@@ -16,7 +16,7 @@ from torch import nn
 
 from cpll_core.errors import InputError
 from cpll_core.files.storage import check_writable, data_folder
-from cpll_core.readers.pictures import (
+from cpll_core.readers.examples.pictures import (
     THUMBNAIL_SIDE,
     UnreadablePictureError,
     centre_square,
@@ -24,9 +24,9 @@ from cpll_core.readers.pictures import (
     read_picture,
     thumbnail,
 )
-from training import augment
-from training.backbones import Backbone
-from training.progress import progress
+from training.data import augment
+from training.data.backbones import Backbone
+from training.engine.progress import progress
 
 THUMBNAILS = "thumbnails-v1"
 CPU_BATCH = 8  # small enough for a CPU's cache

@@ -10,23 +10,23 @@ import numpy as np
 from cpll_core.checks import UNKNOWN, check_seed, choose
 from cpll_core.errors import InputError
 from cpll_core.files.storage import check_writable
-from cpll_core.readers.corrections import keep_corrections
-from cpll_core.readers.model_folder import CORRECTIONS, earlier_fit, write_folder
+from cpll_core.models.corrections import keep_corrections
+from cpll_core.models.folder import CORRECTIONS, earlier_fit, write_folder
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.label_free import approximated_accuracy, covering_rate
-from training.backbones import BACKBONES
-from training.devices import activate, choose_device
-from training.fit_cli import USUAL_BACKBONE, USUAL_METHOD
+from training.cli.fit_flags import USUAL_BACKBONE, USUAL_METHOD
+from training.data.backbones import BACKBONES
+from training.engine.devices import activate, choose_device
+from training.engine.recipe import Overrides
 from training.fitting.embedding import THUMBNAILS, open_store
 from training.fitting.heads import FOLDS, cross_fit, draw_folds
 from training.fitting.model import Model, load_model, pack_heads
 from training.fitting.new_rows import is_mat
 from training.fitting.rows import picture_rows, vector_rows
 from training.fitting.teaching import plan_teaching
-from training.lookup import NamedMethod, find_method
-from training.overrides import all_values, refuse_idle
-from training.recipe import Overrides
-from training.settings import settings_for
+from training.jobs.lookup import NamedMethod, find_method
+from training.jobs.overrides import all_values, refuse_idle
+from training.jobs.settings import settings_for
 
 PROFILE = "vectors"
 FEWEST_ROWS = 2 * FOLDS

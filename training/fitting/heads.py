@@ -12,12 +12,12 @@ import torch
 from scipy.special import softmax
 
 from cpll_core.seeding import stream
-from training.loop import train
+from training.data.sources import Vectors
+from training.engine.loop import train
+from training.engine.networks import MLP
+from training.engine.progress import progress
+from training.engine.recipe import Settings
 from training.methods import Method
-from training.networks import MLP
-from training.progress import progress
-from training.recipe import Settings
-from training.sources import Vectors
 
 FOLDS = 5
 FLAT_FEATURE = 1e-6  # a spread this small beside the mean is rounding

@@ -12,16 +12,16 @@ import safetensors.numpy
 from cpll_core.checks import check_alpha, refuse_rows
 from cpll_core.errors import CalibrationWarning, InputError
 from cpll_core.files import limits
-from cpll_core.readers.folder_sheet import folder_outputs
-from cpll_core.readers.model_folder import ModelFolder, open_folder
+from cpll_core.models.folder import ModelFolder, open_folder
+from cpll_core.models.folder_sheet import folder_outputs
 from cpll_core.trials.folder_sets import (
     calibration_warnings,
     folder_calibration,
     new_sets_table,
     promise,
 )
-from training.backbones import BACKBONES, Backbone
-from training.devices import choose_device
+from training.data.backbones import BACKBONES, Backbone
+from training.engine.devices import choose_device
 from training.fitting.embedding import embed_files, warn_of_skipped
 from training.fitting.heads import Head
 from training.fitting.new_rows import Sources, list_pictures, read_vectors

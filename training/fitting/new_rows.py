@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from cpll_core.errors import InputError
-from cpll_core.readers.cells import SPREADSHEETS
-from cpll_core.readers.image_folder import read_picture_table
-from cpll_core.readers.mat import read_mat_vectors
-from cpll_core.readers.pictures import find_pictures
+from cpll_core.readers.examples.image_folder import read_picture_table
+from cpll_core.readers.examples.mat import read_mat_vectors
+from cpll_core.readers.examples.pictures import find_pictures
+from cpll_core.readers.tables.cells import SPREADSHEETS
 
 Sources = Path | str | Sequence[Path | str]
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xls", *SPREADSHEETS)

@@ -12,9 +12,9 @@ import torch
 from cpll_core.checks import UNKNOWN, refuse_rows
 from cpll_core.data import digest
 from cpll_core.errors import InputError
-from cpll_core.readers.image_folder import read_picture_table, warn_of_rare_classes
-from cpll_core.readers.mat import read_mat
-from training.backbones import Backbone
+from cpll_core.readers.examples.image_folder import read_picture_table, warn_of_rare_classes
+from cpll_core.readers.examples.mat import read_mat
+from training.data.backbones import Backbone
 from training.fitting.embedding import THUMBNAILS, embed_files, open_store, warn_of_skipped
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.sampling import USUAL_LABELS
 from cpll_core.errors import InputError
-from cpll_core.readers.by_id import NO_ROW, find_rows
-from cpll_core.readers.corrections import read_corrections
-from cpll_core.readers.folder_sheet import read_own_sheet, sheet_labels, sheet_order
-from cpll_core.readers.model_folder import CORRECTIONS, SHEET, ModelFolder, lasting_roles
-from cpll_core.readers.sheet import with_verified
+from cpll_core.models.corrections import read_corrections
+from cpll_core.models.folder import CORRECTIONS, SHEET, ModelFolder, lasting_roles
+from cpll_core.models.folder_sheet import read_own_sheet, sheet_labels, sheet_order
+from cpll_core.models.sheet import with_verified
+from cpll_core.readers.tables.by_id import NO_ROW, find_rows
 from cpll_core.runs.outputs import Outputs
 from training.fitting.rows import FitRows
 

@@ -6,7 +6,9 @@ from typing import ClassVar, Self
 import torch
 from torch import Tensor
 
-from training.devices import has_float64
+from training.engine.devices import has_float64
+from training.engine.networks import Trunk
+from training.engine.recipe import DAMPED, LIGHTLY_DAMPED, SELECT_ALL, Settings
 from training.methods.base import Batch, Method
 from training.methods.parts import (
     Mixup,
@@ -18,8 +20,6 @@ from training.methods.parts import (
     one_hot,
     select,
 )
-from training.networks import Trunk
-from training.recipe import DAMPED, LIGHTLY_DAMPED, SELECT_ALL, Settings
 
 ITERATIONS = 50
 CONFIDENT = 0.99

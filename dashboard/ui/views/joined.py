@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from cpll_core.readers.by_id import TextTable
-from cpll_core.readers.vote_layout import vote_columns
-from cpll_core.readers.vote_options import NO_COLUMN, REVOTES
+from cpll_core.readers.tables.by_id import TextTable
+from cpll_core.readers.votes.layout import vote_columns
+from cpll_core.readers.votes.options import NO_COLUMN, REVOTES
 from dashboard.content import markup
 from dashboard.content.control_names import CONTROLS
 from dashboard.ui.session import notice

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from cpll_core.readers.layout import ROLES
+from cpll_core.readers.outputs.layout import ROLES
 from dashboard.content import markup
 from dashboard.content.control_names import CONTROLS
 from dashboard.ui.uploads import Source, read_source

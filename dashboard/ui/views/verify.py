@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from cpll_core.errors import InputError
-from cpll_core.readers.folder_sheet import save_answer
+from cpll_core.models.folder_sheet import save_answer
 from dashboard.content import verifying
 from dashboard.model.context import Context
 from dashboard.model.served import served_model

@@ -9,9 +9,9 @@ import streamlit as st
 from cpll_core.conformal.sampling import USUAL_LABELS
 from cpll_core.errors import InputError
 from cpll_core.files.export import to_csv
-from cpll_core.readers.description import describe
-from cpll_core.readers.sheet import make_sheet
-from cpll_core.readers.sheet_file import sheet_content
+from cpll_core.models.sheet import make_sheet
+from cpll_core.models.sheet_file import sheet_content
+from cpll_core.readers.outputs.description import describe
 from cpll_core.trials.captions import file_stem
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.narrowed import narrowed_summary, narrowed_table

@@ -85,7 +85,9 @@ def test_noisy_candidates_lack_a_fifth_of_the_truths_and_are_never_empty(epsilon
 
 
 def test_saving_replaces_no_run_on_another_file_and_none_that_was_trained(tmp_path, monkeypatch):
-    monkeypatch.setattr("cpll_core.readers.mat._crashes_the_reader", lambda path: False)  # slow
+    monkeypatch.setattr(
+        "cpll_core.readers.examples.mat._crashes_the_reader", lambda path: False
+    )  # slow
     paths = []
     for seed in range(2):
         labels = np.arange(40) % 4

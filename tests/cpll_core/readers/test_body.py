@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cpll_core import InputError, read_outputs, uniform_candidates
-from cpll_core.readers import body, packed
-from cpll_core.readers.coded import Coded
+from cpll_core.readers.tables import body, packed
+from cpll_core.readers.tables.coded import Coded
 
 NAMES = np.array(["ash", "wych elm", "Föhre"])
 SAVED = {

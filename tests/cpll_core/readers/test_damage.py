@@ -13,7 +13,7 @@ import pytest
 import scipy.io
 
 from cpll_core import InputError, read_outputs, uniform_candidates
-from cpll_core.readers.mat import read_mat
+from cpll_core.readers.examples.mat import read_mat
 
 TRIALS = int(os.environ.get("CPLL_DAMAGE_TRIALS", "25"))
 ROWS = 30

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from cpll_core import InputError, Outputs, draw_split
-from cpll_core.readers.folder_sheet import (
+from cpll_core.models.folder import open_folder, write_folder
+from cpll_core.models.folder_sheet import (
     answers,
     extend_sheet,
     folder_outputs,
     save_answer,
     verify_order,
 )
-from cpll_core.readers.model_folder import open_folder, write_folder
 
 
 def outputs_of(rows):

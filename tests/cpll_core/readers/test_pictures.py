@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cpll_core.readers.image_folder import read_picture_table
-from cpll_core.readers.pictures import (
+from cpll_core.readers.examples.image_folder import read_picture_table
+from cpll_core.readers.examples.pictures import (
     UnreadablePictureError,
     find_pictures,
     read_picture,

@@ -22,9 +22,9 @@ from cpll_core import (
 )
 from cpll_core.cli import main
 from cpll_core.files import limits
-from cpll_core.readers.image_folder import read_image_folder
+from cpll_core.readers.examples.image_folder import read_image_folder
+from cpll_core.readers.examples.mat import read_mat
 from cpll_core.readers.labels import AmbiguousLabelsError
-from cpll_core.readers.mat import read_mat
 
 NAMES = ["café", "NA", "sea lion"]
 PROBS = [[0.7, 0.2, 0.1], [0.25, 0.5, 0.25], [0.0, 0.1, 0.9], [0.3, 0.3, 0.4]]
@@ -282,7 +282,7 @@ def test_a_saved_predictor_finds_its_classes_in_another_order(model, tmp_path, c
 @pytest.fixture(autouse=True)
 def no_trial_reading(monkeypatch):
     """These .mat files are sound, and a second process for each would take most of the time."""
-    monkeypatch.setattr("cpll_core.readers.mat._crashes_the_reader", lambda path: False)
+    monkeypatch.setattr("cpll_core.readers.examples.mat._crashes_the_reader", lambda path: False)
 
 
 @pytest.mark.parametrize(

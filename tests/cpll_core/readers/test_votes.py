@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cpll_core import InputError, VoteOptions
-from cpll_core.readers.annotations import read_annotations, with_annotations
+from cpll_core.readers.votes.annotations import read_annotations, with_annotations
 from tests.cpll_core.readers.vote_shapes import (
     CHOSEN,
     COUNTS,

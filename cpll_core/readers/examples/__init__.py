@@ -1,0 +1,1 @@
+"""Pictures and vectors to train on."""

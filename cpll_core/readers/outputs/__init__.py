@@ -1,0 +1,1 @@
+"""From a table or an .npz file to a model's `Outputs`."""

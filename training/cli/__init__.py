@@ -1,0 +1,5 @@
+"""The command `cpll-train`."""
+
+from training.cli.parser import main
+
+__all__ = ["main"]

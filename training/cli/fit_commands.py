@@ -1,0 +1,126 @@
+"""`cpll-train fit` and `cpll-train predict`."""
+
+import re
+import shlex
+import sys
+from argparse import Namespace
+
+import numpy as np
+
+from cpll_core.checks import UNKNOWN
+from cpll_core.cli.options import refuse_overwriting, refuse_unused, write_table
+from cpll_core.conformal.auto import Choice
+from cpll_core.conformal.rules import RULES
+from cpll_core.conformal.sampling import USUAL_LABELS
+from cpll_core.files.storage import check_replaceable
+from cpll_core.models.folder import ModelFolder
+from cpll_core.models.folder_sheet import folder_outputs
+from cpll_core.trials.folder_sets import NEW_SET_COLUMNS, how_to_verify
+from training import fitting
+from training.cli.flags import chosen_overrides
+from training.fitting.fitter import PROFILE
+from training.fitting.new_rows import is_mat
+from training.jobs.lookup import find_method
+
+CLEAR_GAIN = 3  # standard errors
+
+
+def _variables(arguments: Namespace, is_vectors: bool) -> dict[str, str]:
+    """The names that `--variables` gives, once no flag is meant for the other kind of rows."""
+    if is_vectors:
+        refuse_unused(arguments, ["--backbone", "--images"], "a .mat file holds no pictures")
+    else:
+        refuse_unused(arguments, ["--variables"], "only a .mat file has variables")
+    return dict(pair.partition("=")[::2] for pair in arguments.variables)
+
+
+def _quality_lines(folder: ModelFolder) -> list[str]:
+    quality = folder.about["quality"]
+    rate = quality["covering_rate"]
+    constant = quality["constant_covering_rate"]
+    lines = [
+        f"On rows that it did not train on, its best label is a candidate in {rate:.1%}. Always "
+        f"naming the commonest candidate gives {constant:.1%}. This covering rate needs no true "
+        "label, and is not accuracy: a candidate can be wrong."
+    ]
+    rows = np.sum(~np.asarray(folder.held_out.candidates).all(axis=1))
+    if rate <= constant + CLEAR_GAIN * np.sqrt(constant * (1 - constant) / rows):
+        lines.append(
+            "That is no clear gain, so the model may have learnt little. It needs more rows, "
+            "smaller candidate sets or other features."
+        )
+    return lines
+
+
+def _label_lines(folder: ModelFolder, encoding: str | None) -> list[str]:
+    lines = []
+    if taught := folder.taught.sum():
+        lines.append(
+            f"{taught:,} true labels trained it, and will not calibrate it. If the table's own "
+            "labels are of a random sample, --labels-are-random makes them calibrate instead."
+        )
+    if withheld := folder.about["withheld_labels"]:
+        lines.append(f"{withheld:,} true labels did not train: their rows are kept for verifying.")
+    outputs = folder_outputs(folder, encoding=encoding)
+    name = shlex.quote(str(folder.path))
+    if verified := np.sum(outputs.labels != UNKNOWN):
+        lines.append(
+            f"{verified:,} verified labels calibrate it, and none of them trained it. Its best "
+            f"label is right for {outputs.accuracy:.1%} of them."
+        )
+    else:
+        lines.append(
+            f"About {USUAL_LABELS} verified labels give small sets, whatever the candidates are "
+            f"like. {how_to_verify(str(folder.path))}"
+        )
+    return [*lines, f"Then: `cpll-train predict {name} NEW` or `cpll narrow {name}`."]
+
+
+def fit(arguments: Namespace) -> None:
+    """Fit a model, and say how well it did."""
+    method = find_method(arguments.method)
+    model = fitting.fit(
+        arguments.data,
+        arguments.out,
+        method=method,
+        backbone=arguments.backbone,
+        images=arguments.images,
+        corrections=arguments.corrections,
+        labels_are_random=arguments.labels_are_random,
+        settings=chosen_overrides(arguments, [method], PROFILE),
+        variables=_variables(arguments, is_mat(arguments.data)),
+        encoding=arguments.encoding,
+        seed=arguments.seed,
+        device=arguments.device,
+    )
+    folder = model.folder
+    rows, classes = folder.held_out.probs.shape
+    on = f"{rows:,} pictures, with {model.backbone.title}" if model.backbone else f"{rows:,} rows"
+    print(f"Fitted {method.title} on {on}. It has {classes:,} classes, and is in {folder.path}.")
+    print(*_quality_lines(folder), *_label_lines(folder, arguments.encoding), sep="\n")
+
+
+def predict(arguments: Namespace) -> None:
+    """Write each new row's set."""
+    model = fitting.load_model(arguments.model)
+    refuse_overwriting([arguments.out], [*model.folder.files, *arguments.new, arguments.verified])
+    if arguments.out:
+        check_replaceable(arguments.out, re.escape(",".join(NEW_SET_COLUMNS)))
+    table = model.predict(
+        arguments.new,
+        arguments.alpha,
+        verified=arguments.verified,
+        keep_top=not arguments.no_keep_top,
+        images=arguments.images,
+        variables=_variables(arguments, model.backbone is None),
+        encoding=arguments.encoding,
+        device=arguments.device,
+    )
+    write_table(table, arguments.out)
+    sizes = table["size"]
+    done = f"{len(table):,} sets, of {sizes.mean():.2f} labels on average."
+    choice = Choice(table.attrs["rule"], table.attrs["reason"])
+    lines = [*table.attrs["notes"], done, choice.explanation, table.attrs["promise"]]
+    if not RULES[choice.rule].uses_labels:
+        lines.append(how_to_verify(str(model.folder.path)))
+    print(*filter(None, lines), sep="\n", file=sys.stderr)

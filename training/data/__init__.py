@@ -1,0 +1,1 @@
+"""What a job trains on: sources of views, features, backbones and augmentation."""
