@@ -10,7 +10,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from cpll_core.checks import check_alpha
-from cpll_core.cli.options import add_command
+from cpll_core.cli.command_line import add_command
 from cpll_core.cli.selection import add_selection, selected
 from cpll_core.comparison.across_profiles import against_usual_profile
 from cpll_core.comparison.overview import (

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from cpll_core.cli.options import add_command
+from cpll_core.cli.command_line import add_command
 from cpll_core.data import DATASETS, dataset_path, download_dataset, import_dataset
 from cpll_core.data.human import HUMAN_LABELS, download_human, human_path, import_human
 

@@ -5,14 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from cpll_core.cli.options import (
-    add_command,
-    add_file,
-    files_in_use,
-    outputs_from,
-    refuse_overwriting,
-    write_table,
-)
+from cpll_core.cli.command_line import add_command
+from cpll_core.cli.options import add_file, files_in_use, outputs_from
+from cpll_core.cli.writing import refuse_overwriting, write_table
 from cpll_core.models.folder import is_model_folder
 from cpll_core.readers.outputs.description import describe, file_warnings
 from cpll_core.trials.narrowed import (

@@ -7,19 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cpll_core.cli.options import (
-    COLUMN_FLAGS,
-    add_command,
-    add_file,
-    add_procedure,
-    check_table_path,
-    files_in_use,
-    outputs_from,
-    refuse_overwriting,
-    refuse_unused,
-    setup_from,
-    write_table,
-)
+from cpll_core.cli.command_line import add_command, refuse_unused
+from cpll_core.cli.options import COLUMN_FLAGS, add_file, files_in_use, outputs_from
+from cpll_core.cli.procedure_flags import add_procedure, setup_from
+from cpll_core.cli.writing import check_table_path, refuse_overwriting, write_table
 from cpll_core.conformal.predictor import load_predictor
 from cpll_core.conformal.reliability import PROBABILITY_METRICS
 from cpll_core.readers.outputs.description import describe, file_warnings
@@ -48,7 +39,7 @@ def add_commands(commands: Any) -> None:
     predict.add_argument(
         "--predictor", type=Path, metavar="JSON", help="use a saved predictor as it is"
     )
-    predict.add_argument("--out", "--output", "-o", type=Path, metavar="CSV", help="default: print")
+    predict.add_argument("--out", type=Path, metavar="CSV", help="default: print")
 
 
 def _warn(messages: Sequence[str | None]) -> None:
@@ -156,7 +147,7 @@ def _measured_lines(report: dict[str, Any]) -> dict[str, str]:
 def _predict(arguments: Namespace) -> None:
     refuse_overwriting([arguments.save, arguments.out], [*_inputs(arguments), arguments.predictor])
     if arguments.predictor:
-        calibrating = [flag for flag in arguments.given if flag not in WITH_A_PREDICTOR]
+        calibrating = [flag for flag in arguments.typed_flags if flag not in WITH_A_PREDICTOR]
         refuse_unused(arguments, calibrating, "a saved predictor is calibrated already")
         predictor = load_predictor(arguments.predictor)
         outputs = outputs_from(arguments)

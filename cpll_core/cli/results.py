@@ -14,11 +14,13 @@ from tqdm import tqdm
 
 from cpll_core.checks import check_alpha
 from cpll_core.cli import compare
-from cpll_core.cli.options import add_command, add_procedure, refuse_unused, setup_from, write_table
+from cpll_core.cli.command_line import add_command, refuse_unused
+from cpll_core.cli.procedure_flags import add_procedure, setup_from
 from cpll_core.cli.selection import (
     add_selection,
     selected,
 )
+from cpll_core.cli.writing import write_table
 from cpll_core.comparison.paper_tables import Summary, paper_tables
 from cpll_core.comparison.ranking import OFFSET_SIZE
 from cpll_core.comparison.slices import cell_title

@@ -8,16 +8,9 @@ from typing import Any
 import numpy as np
 
 from cpll_core.checks import check_alpha
-from cpll_core.cli.options import (
-    add_command,
-    add_file,
-    check_csv_name,
-    files_in_use,
-    outputs_from,
-    refuse_overwriting,
-    refuse_unused,
-    write_table,
-)
+from cpll_core.cli.command_line import add_command, refuse_unused
+from cpll_core.cli.options import add_file, files_in_use, outputs_from
+from cpll_core.cli.writing import check_csv_name, refuse_overwriting, write_table
 from cpll_core.conformal.sampling import USUAL_LABELS, labels_needed
 from cpll_core.errors import InputError
 from cpll_core.models.folder import open_folder

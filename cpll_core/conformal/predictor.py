@@ -20,15 +20,17 @@ from cpll_core.conformal.temperature import check_temperature
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.files.storage import write_result
+from cpll_core.files.versions import check_format
 
 FORMAT = "cpll-predictor"
-VERSION = 3  # 2 added the temperature, and 3 the offsets
+# Version 1 has no temperature, and version 2 no offsets. In version 4, either can be null.
+VERSION = 4
 OPENING = rf'\s*\{{.*"format":\s*"{FORMAT}"'  # tells a predictor's file from any other
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """What `calibrate` returns: a threshold, and the settings under which new rows meet it.
+    """What `calibrate` returns: a threshold, and the settings for scoring new rows.
 
     `tail_mass` is 1 − Q: one number, or K of them after class-conditional calibration. `classes` is
     K, and `class_names` has the columns of a DataFrame that was calibrated on. `temperature` is the
@@ -107,18 +109,8 @@ class Predictor:
         # JSON has no infinity: null stands for a threshold that keeps every label.
         tail_mass = np.where(np.isinf(self.tail_mass), np.array(None), self.tail_mass).tolist()
         fields = {"format": FORMAT, "version": VERSION} | asdict(self) | {"tail_mass": tail_mass}
-        if self.reason is None:
-            del fields["reason"]
-        # It takes the oldest version that holds it, so that earlier releases can read it.
         if self.offsets is not None:
             fields["offsets"] = np.asarray(self.offsets).tolist()
-            fields["temperature"] = self.temperature or 1.0
-        elif self.temperature is not None:
-            del fields["offsets"]
-            fields["version"] = 2
-        else:
-            del fields["offsets"], fields["temperature"]
-            fields["version"] = 1
         return json.dumps(fields, indent=1, allow_nan=False)
 
     def save(self, path: Path | str) -> None:
@@ -132,10 +124,7 @@ def load_predictor(path: Path | str) -> Predictor:
     limits.check_file_size(path)
     try:
         fields = json.loads(path.read_bytes())
-        if fields["format"] != FORMAT:
-            raise ValueError(f"its format is {fields['format']!r}")
-        if fields["version"] > VERSION:
-            raise ValueError(f"it has version {fields['version']}; upgrade CP-PLL Explorer")
+        check_format(fields, FORMAT, VERSION)
         return _from_fields(fields)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
@@ -149,9 +138,10 @@ def _from_fields(fields: dict[str, Any]) -> Predictor:
     tail_mass = np.where(np.isnan(tail_mass), -np.inf, tail_mass)
     if tail_mass.shape not in ((), (classes,)) or (names and len(names) != classes):
         raise ValueError(f"its thresholds or class names do not fit {classes} classes")
-    temperature = None if fields["version"] == 1 else float(fields["temperature"])
+    temperature = None if fields.get("temperature") is None else float(fields["temperature"])
     check_temperature(temperature)
-    offsets = np.array(fields["offsets"], dtype=float) if fields["version"] >= 3 else None
+    has_offsets = fields["version"] == 3 or fields.get("offsets") is not None
+    offsets = np.array(fields["offsets"], dtype=float) if has_offsets else None
     if offsets is not None and (offsets.shape != (classes,) or not np.isfinite(offsets).all()):
         raise ValueError(f"its offsets are not {classes} numbers")
     return Predictor(

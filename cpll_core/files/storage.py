@@ -1,10 +1,12 @@
-"""Where files live, and how to write one without exposing half of it or losing anyone's work.
+"""Where files are stored, and how to write one safely.
 
-The rule: nothing destroys what we did not write, or work that cannot be made again.
+A reader never sees a half-written file. No write destroys a file that another program wrote, or
+work that cannot be made again.
 
 - `write_result` is for a path that the user named. It replaces only a result of the same kind.
-- `keep_copy` and `atomic_write(keep_other=True)` save a file that has to make way.
-- Plain `atomic_write` is for names that only we use, and for an edit that keeps the rest.
+- `keep_copy` and `atomic_write(keep_other=True)` keep a copy of the file that is replaced.
+- Plain `atomic_write` is for paths that only this package uses, and for edits that keep the
+  rest of a file.
 """
 
 import glob
@@ -16,7 +18,7 @@ import stat
 import uuid
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
@@ -50,14 +52,14 @@ def _folder(variable: str, default: Path) -> Path:
 
 
 def _is_stream(path: Path) -> bool:
-    """Whether this is a pipe or a device. /dev/stdout is one even while it leads to a file."""
+    """Whether this is a pipe or a device. /dev/stdout counts even when redirected to a file."""
     in_dev = path.parent in (Path("/dev"), Path("/dev/fd"))
     return path.exists() and (in_dev or not (path.is_file() or path.is_dir()))
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """Errors name the path that was asked for: a full disk's would name none."""
+def _path_in_errors(path: Path) -> Iterator[None]:
+    """Put this path into any `OSError`. The error for a full disk would otherwise name no file."""
     try:
         yield
     except OSError as error:
@@ -67,7 +69,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _refuse_read_only(path: Path) -> None:
-    """A rename needs no right to write the file, and root has every right."""
+    """Respect a read-only file, which a rename would replace without any error."""
     if path.is_file() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
         raise InputError(f"{path} is read-only, so it stays as it is. Choose another name.")
 
@@ -79,7 +81,7 @@ def atomic_write(path: Path, keep_other: bool = False) -> Iterator[BinaryIO]:
     A link stays, and its target is replaced. A pipe or a device is written to as it is.
     With `keep_other`, a file of other content is kept beside the new one, with a warning.
     """
-    with _naming(path):
+    with _path_in_errors(path):
         if _is_stream(path):
             with path.open("ab") as file:
                 yield file
@@ -105,19 +107,6 @@ def atomic_write(path: Path, keep_other: bool = False) -> Iterator[BinaryIO]:
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _stamped_time(path: Path) -> int:
-    """The file's modification time in ns, with four digits of its digest below the millisecond.
-
-    A result is given this time, so that a later edit shows, with no record kept anywhere.
-    """
-    milliseconds = path.stat().st_mtime_ns // 1_000_000
-    return milliseconds * 1_000_000 + int(_digest(path), 16) % 10_000 * 100  # NTFS counts 100 ns
-
-
-def _is_as_we_wrote_it(path: Path) -> bool:
-    return path.stat().st_mtime_ns == _stamped_time(path)
 
 
 def _holds_anything(path: Path) -> bool:
@@ -154,17 +143,10 @@ def check_replaceable(path: Path, opening: str) -> None:
 
 
 def write_result(path: Path, content: bytes, opening: str) -> None:
-    """Write a result at a path that the user named, if `check_replaceable` allows it.
-
-    An earlier result that someone may have edited since is kept beside the new one.
-    """
+    """Write a result at a path that the user named, if `check_replaceable` allows it."""
     check_replaceable(path, opening)
-    may_be_edited = _holds_anything(path) and not _is_as_we_wrote_it(path)
-    with atomic_write(path, keep_other=may_be_edited) as file:
+    with atomic_write(path) as file:
         file.write(content)
-    if not _is_stream(path):
-        with suppress(OSError):  # without the stamp, the next write only keeps a copy
-            os.utime(path, ns=(path.stat().st_atime_ns, _stamped_time(path)))
 
 
 def remove_partials(path: Path) -> None:
@@ -174,7 +156,7 @@ def remove_partials(path: Path) -> None:
 
 
 def check_writable(folder: Path) -> None:
-    """Find out before long work, and not after it, that its result cannot be stored."""
+    """Raise an error if no file can be written in this folder. Call this before long work."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryFile(dir=folder) as file:

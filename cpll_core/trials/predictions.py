@@ -9,7 +9,7 @@ from cpll_core.conformal.columns import class_order
 from cpll_core.conformal.predictor import Predictor
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import Trial
-from cpll_core.trials.narrowed import set_names
+from cpll_core.trials.set_tables import table_of_sets
 
 
 def named_predictor(trial: Trial, alpha: float) -> Predictor:
@@ -33,14 +33,9 @@ def sets_table(predictor: Predictor, outputs: Outputs, trial: Trial | None = Non
     if trial:
         used_for[trial.split.calibration_rows] = "calibration"
         used_for[trial.split.test_rows] = "test"
-    return pd.DataFrame(
-        {
-            "id": outputs.ids or range(len(sets)),
-            "split": used_for,
-            "size": sets.sum(axis=1),
-            "set": set_names(sets, outputs.probs, outputs.class_names),
-        }
-    )
+    table = table_of_sets(outputs.ids, sets, outputs.probs, outputs.class_names)
+    table.insert(1, "split", used_for)
+    return table
 
 
 def rounding_warning(predictor: Predictor, outputs: Outputs) -> str | None:

@@ -8,7 +8,8 @@ from argparse import Namespace
 import numpy as np
 
 from cpll_core.checks import UNKNOWN
-from cpll_core.cli.options import refuse_overwriting, refuse_unused, write_table
+from cpll_core.cli.command_line import refuse_unused
+from cpll_core.cli.writing import refuse_overwriting, write_table
 from cpll_core.conformal.auto import Choice
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.sampling import USUAL_LABELS

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from cpll_core.cli.options import add_command
+from cpll_core.cli.command_line import add_command
 from training.cli.example_folder import write_example
 
 USUAL_METHOD = "proden"

@@ -9,6 +9,7 @@ import pytest
 
 from cpll_core import load_predictor, load_run, save_run
 from cpll_core.cli import main
+from cpll_core.cli.writing import write_table
 
 
 @pytest.fixture
@@ -69,20 +70,31 @@ def test_redirected_output_under_a_windows_code_page():
     assert not done.stdout.decode().isascii()
 
 
-def test_an_earlier_result_is_replaced_unless_it_is_read_only_and_kept_if_edited(
-    predict, tmp_path, capsys
-):
+def test_an_earlier_result_is_replaced_unless_it_is_read_only(predict, tmp_path, capsys):
     sets = tmp_path / "sets.csv"
-    assert predict("--out sets.csv") == predict("--out sets.csv --alpha 0.3") == 0
-    assert not list(tmp_path.glob("*.replaced"))
-    edited = sets.read_bytes().replace(b"test", b"seen", 1) + b"checked by hand\n"
-    sets.write_bytes(edited)
-    sets.chmod(0o444)
-    assert predict("--out sets.csv") == 1
-    assert "read-only" in capsys.readouterr().err
-    sets.chmod(0o644)
     assert predict("--out sets.csv") == 0
-    assert [kept.read_bytes() for kept in tmp_path.glob("*.replaced")] == [edited]
+    first = sets.read_bytes()
+    sets.touch()
+    sets.chmod(0o444)
+    assert predict("--out sets.csv --alpha 0.3") == 1
+    assert "read-only" in capsys.readouterr().err
+    sets.chmod(0o640)
+    assert predict("--out sets.csv --alpha 0.3") == 0
+    assert sets.read_bytes() != first
+    assert sets.stat().st_mode & 0o777 == 0o640
+    assert not list(tmp_path.glob("*.replaced"))
+
+
+def test_a_table_that_people_fill_in_is_kept_when_it_is_replaced(tmp_path):
+    path = tmp_path / "narrowed.csv"
+    table = pd.DataFrame({"id": ["a"], "correction": [""]})
+    write_table(table, path, ["cat"])
+    write_table(table, path, ["cat"])
+    assert not list(tmp_path.glob("*.replaced"))
+    path.write_text("id,correction\na,cat\n")
+    with pytest.warns(UserWarning, match="is kept as"):
+        write_table(table, path, ["cat"])
+    assert [kept.read_text() for kept in tmp_path.glob("*.replaced")] == ["id,correction\na,cat\n"]
 
 
 @pytest.mark.parametrize(
@@ -90,6 +102,7 @@ def test_an_earlier_result_is_replaced_unless_it_is_read_only_and_kept_if_edited
     [
         "--predictor p.json --save q.json",
         "--predictor p.json --alpha 0.3",
+        "--predictor p.json --alpha=0.1",
         "--predictor p.json --offsets",
         "--min-votes 2",
         "--leave-out Skip",

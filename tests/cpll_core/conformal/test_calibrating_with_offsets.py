@@ -42,11 +42,12 @@ def test_rows_that_fit_many_offsets_still_calibrate_honestly(simulate):
     assert np.mean(coverage) == pytest.approx(0.7, abs=0.02)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
-def test_each_version_of_the_file_is_written_back_as_it_was(version):
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
+def test_each_version_of_the_file_is_read_whole_and_written_as_the_newest(version):
     path = FIXTURES / f"predictor-v{version}.json"
     written = json.loads(cpll.load_predictor(path).to_json())
-    assert written == {"confidence": None} | json.loads(path.read_text())
+    optional = dict.fromkeys(["confidence", "temperature", "offsets", "reason"])
+    assert written == optional | json.loads(path.read_text()) | {"version": 4}
 
 
 def test_a_files_offsets_act_on_its_sets():

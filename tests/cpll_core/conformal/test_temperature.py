@@ -1,6 +1,5 @@
 """Fitting a temperature from candidates, and carrying it into predictors."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -56,12 +55,7 @@ def test_a_temperature_equals_scaling_by_hand_and_is_saved(simulate, tmp_path, t
     assert_allclose(table["mean_size"], set_metrics(expected)["mean_size"])
 
 
-def test_only_a_temperature_makes_a_predictor_version_2():
-    versions = [
-        json.loads(calibrate([[0.6, 0.4]], [[1, 0]], 0.5, temperature=t).to_json())["version"]
-        for t in (None, 2)
-    ]
-    assert versions == [1, 2]
+def test_a_stored_temperature_acts_on_the_sets():
     stored = load_predictor(Path(__file__).parents[2] / "fixtures" / "predictor-v2.json")
     # At T = 2, (.64, .32, .04) becomes (.511, .361, .128), and the threshold is at .1.
     assert stored.predict([0.64, 0.32, 0.04]).tolist() == [True, True, True]
