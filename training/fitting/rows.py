@@ -29,6 +29,11 @@ class FitRows:
     ids: tuple[str, ...]
     digests: list[str]
 
+    @property
+    def groups(self) -> np.ndarray:
+        """(N,) numbers from 0. Copies of one row share a number."""
+        return pd.factorize(np.array(self.digests))[0]
+
 
 def vector_digests(vectors: np.ndarray) -> list[str]:
     """What tells each of the float32 rows from any other."""

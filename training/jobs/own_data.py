@@ -1,14 +1,18 @@
 """Training on a user's own data, with its real candidate sets."""
 
+import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from cpll_core.checks import UNKNOWN, check_epsilon
+from cpll_core.data.candidates import uniform_candidates
 from cpll_core.errors import InputError
 from cpll_core.readers.examples.training_data import (
     IMAGE_SIDE,
+    MIN_ROWS,
     Examples,
     held_out_roles,
     own_name,
@@ -32,6 +36,28 @@ def holds_vectors(path: Path) -> bool:
     return path.suffix.lower() == ".mat"
 
 
+def _check_labelled(examples: Examples, path: Path) -> None:
+    if unlabelled := np.sum(examples.labels == UNKNOWN):
+        raise InputError(
+            f"--epsilon draws candidates from the true labels, and {unlabelled:,} rows of "
+            f"{path.name} have none. In a table, they go in the column 'label'."
+        )
+    if (examples.candidates.sum(axis=1) > 1).any():
+        raise InputError(f"{path.name} has candidates of its own, so leave out --epsilon.")
+
+
+def _check_share(share: float, examples: Examples, path: Path) -> None:
+    if examples.training_rows is not None:
+        raise InputError(f"{path.name} has its own training part, so leave out --train-share.")
+    rows = len(examples.labels)
+    fewest = MIN_ROWS // 2
+    if not (0 < share < 1 and fewest <= round(share * rows) <= rows - fewest):
+        raise InputError(
+            f"--train-share must be between 0 and 1, and leave at least {fewest} of the {rows:,} "
+            f"rows on each side. {share:g} does not."
+        )
+
+
 @dataclass(frozen=True)
 class OwnData:
     """A user's examples, with the name and profile that their runs get."""
@@ -40,6 +66,8 @@ class OwnData:
     profile: str
     examples: Examples
     pool: Pool
+    epsilon: float | None = None  # each seed draws its own candidates from the true labels
+    train_share: float | None = None  # by default half, or the file's own training part
 
     @classmethod
     def read(
@@ -50,8 +78,15 @@ class OwnData:
         profile: str | None,
         variables: Mapping[str, str] | None = None,
         encoding: str | None = None,
+        *,
+        epsilon: float | None = None,
+        train_share: float | None = None,
     ) -> "OwnData":
-        """Read a .mat file, or a table that lists pictures in the folder `images`."""
+        """Read a file of features, or a table that lists pictures in the folder `images`.
+
+        `epsilon` and `train_share` become part of the name, as in "digits-eps0.3-train0.9", so
+        that their runs never replace, or are averaged with, other runs on the same file.
+        """
         name = own_name(path, name)
         has_pictures = not holds_vectors(path)
         allowed = [
@@ -64,7 +99,30 @@ class OwnData:
             )
         side = IMAGE_SIDES.get(profile, IMAGE_SIDE)
         examples = read_examples(path, images, side, variables, encoding)
-        return cls(name, profile, examples, Pool(examples.values))
+        if epsilon is not None:
+            _check_labelled(examples, path)
+            name += f"-eps{check_epsilon(epsilon):g}"
+        if train_share is not None:
+            _check_share(train_share, examples, path)
+            name += f"-train{train_share:g}"
+        return cls(name, profile, examples, Pool(examples.values), epsilon, train_share)
+
+    @property
+    def digest(self) -> str:
+        """Identifies the examples, together with how they are split and given candidates."""
+        if self.epsilon is None and self.train_share is None:
+            return self.examples.digest
+        described = f"{self.examples.digest} {self.epsilon} {self.train_share}"
+        return hashlib.sha256(described.encode()).hexdigest()
+
+    def split(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows to train on and the rows held out, each in a random order."""
+        train, held = self.examples.split(seed)
+        if self.train_share is None:
+            return train, held
+        order = np.concatenate([train, held])
+        count = round(self.train_share * len(order))
+        return order[:count], order[count:]
 
     def job(self, method: str | NamedMethod, seed: int, overrides: Overrides) -> Job:
         """The job for one method on this data."""
@@ -76,25 +134,29 @@ class OwnData:
         settings = settings_for(named.record, self.profile, classes, 1, overrides)
         identity = (self.name, named.name, None, 1, seed, self.profile)
         return Job(
-            *identity, settings, data_digest=examples.digest, code=named.code, origin=named.origin
+            *identity, settings, data_digest=self.digest, code=named.code, origin=named.origin
         )
 
     def problem(self, seed: int) -> Problem:
         """The examples under their seeded split."""
-        return self._problem(*self.examples.split(seed))
+        return self._problem(*self.split(seed), seed)
 
     def tuning_folds(self, seed: int) -> list[Problem]:
         """The split's training rows alone, with one fifth held out after another.
 
         There are as many folds as it takes to judge `ENOUGH_JUDGED_ROWS`, and at most five.
         """
-        train = self.examples.split(seed)[0]  # in a random order
+        train = self.split(seed)[0]
         parts = np.array_split(train, min(FOLDS, len(train)))
         needed = -(-ENOUGH_JUDGED_ROWS // len(parts[0]))
-        return [self._problem(train[~np.isin(train, held)], held) for held in parts[:needed]]
+        return [self._problem(train[~np.isin(train, held)], held, seed) for held in parts[:needed]]
 
-    def _problem(self, train: np.ndarray, held: np.ndarray) -> Problem:
+    def _problem(self, train: np.ndarray, held: np.ndarray, seed: int) -> Problem:
         examples = self.examples
+        if self.epsilon is not None:
+            classes = len(examples.class_names)
+            drawn = uniform_candidates(examples.labels, classes, self.epsilon, seed)
+            examples = replace(examples, candidates=drawn)
         return Problem(
             train=Rows(self.pool, train),
             candidates=examples.candidates[train],
