@@ -16,7 +16,7 @@ from cpll_core.runs.catalog import RunEntry
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import Setup
 
-Setting = dict[str, str]
+CaptionFields = dict[str, str]
 
 ALWAYS_NAMED = ("score", "rule", "seed")
 RENAMED = {"epsilon": "calibration_epsilon", "seed": "split_seed"}  # runs have both too
@@ -34,7 +34,7 @@ def _listed(values: Iterable[Any]) -> str:
     return ", ".join(map(_text, sorted({value for value in values if value is not None})))
 
 
-def runs_setting(entries: Sequence[RunEntry]) -> Setting:
+def run_fields(entries: Sequence[RunEntry]) -> CaptionFields:
     """The data set, cell, methods and training seeds of some runs, whatever their order."""
     names = {"dataset": "dataset", "rho": "rho", "epsilon": "epsilon", "method": "title"}
     names |= {"profile": "profile", "candidates": "candidates", "training_seeds": "seed"}
@@ -42,7 +42,7 @@ def runs_setting(entries: Sequence[RunEntry]) -> Setting:
     return {name: text for name, text in found.items() if text}
 
 
-def procedure_setting(alpha: float | str, setup: Setup) -> Setting:
+def procedure_fields(alpha: float | str, setup: Setup) -> CaptionFields:
     """α, the score, the rule, the seed, and each other choice that is off its default."""
     score = as_score(setup.score)
     found = {"alpha": _text(alpha)}
@@ -59,7 +59,7 @@ def procedure_setting(alpha: float | str, setup: Setup) -> Setting:
 
 
 def idle_choices(setup: Setup, outputs: Outputs) -> set[str]:
-    """The names in a `procedure_setting` whose values change nothing for these outputs."""
+    """The names in a `procedure_fields` whose values change nothing for these outputs."""
     idle: set[str] = set()
     if outputs.candidates is not None:  # none are drawn
         idle.update(DRAW_CHOICES)
@@ -75,12 +75,12 @@ def idle_choices(setup: Setup, outputs: Outputs) -> set[str]:
     return idle
 
 
-def caption(setting: Setting) -> str:
+def caption(setting: CaptionFields) -> str:
     """One line, such as "dataset cifar10; alpha 0.1; score aps"."""
     return "; ".join(f"{name.replace('_', ' ')} {value}" for name, value in setting.items()) + "."
 
 
-def file_stem(kind: str, setting: Setting) -> str:
+def file_stem(kind: str, setting: CaptionFields) -> str:
     """A file name without its ending. If it is too long, lists give way to their lengths."""
 
     def stem(longest_list: int) -> str:
@@ -95,16 +95,22 @@ def file_stem(kind: str, setting: Setting) -> str:
     return whole if len(whole) <= LONGEST_STEM else stem(longest_list=1)[:LONGEST_STEM]
 
 
-def with_setting(table: pd.DataFrame, setting: Setting) -> pd.DataFrame:
+def with_fields(table: pd.DataFrame, setting: CaptionFields) -> pd.DataFrame:
     """The table with a further column for each part of the setting that it lacks."""
     return table.assign(**{name: value for name, value in setting.items() if name not in table})
 
 
-def captioned(table: pd.DataFrame, setting: Setting, form: str) -> str:
+def captioned(table: pd.DataFrame, setting: CaptionFields, form: str) -> str:
     """A table in one of the export `FORMATS`, saying what it holds as that format allows."""
     if form == "csv":
-        return to_csv(with_setting(table, setting))
+        return to_csv(with_fields(table, setting))
     if form == "latex":
         return to_latex(table, caption(setting))
     line = escape_markdown(caption(setting)) if form == "markdown" else caption(setting)
     return f"{FORMATS[form](table)}\n{line}\n"
+
+
+Setting = CaptionFields
+runs_setting = run_fields
+procedure_setting = procedure_fields
+with_setting = with_fields

@@ -3,7 +3,7 @@
 from cpll_core import Score, Setup
 from cpll_core.comparison.paper_tables import paper_tables
 from cpll_core.runs.catalog import scan_runs
-from cpll_core.trials.captions import caption, file_stem, procedure_setting, runs_setting
+from cpll_core.trials.captions import caption, file_stem, procedure_fields, run_fields
 
 
 def test_a_setting_names_the_runs_and_all_that_is_off_its_default():
@@ -18,7 +18,7 @@ def test_a_setting_names_the_runs_and_all_that_is_off_its_default():
         verified=100,
         temperature="fitted",
     )
-    setting = runs_setting(runs) | procedure_setting(0.2, setup)
+    setting = run_fields(runs) | procedure_fields(0.2, setup)
     assert caption(setting) == (
         "dataset cifar10; rho 1; epsilon 0.1; method PiCO; profile frozen; candidates uniform; "
         "training seeds 0, 1, 2; alpha 0.2; score raps; rule cp-pll; keep top True; "
