@@ -1,4 +1,4 @@
-"""Validation at the library's edge. Rows are counted from 0, as NumPy counts them."""
+"""Checks of the arguments that users pass. Messages count rows from 0, as NumPy does."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -30,21 +30,21 @@ def choose(what: str, name: str, options: Mapping[str, T]) -> T:
 
 
 def check_alpha(alpha: float) -> float:
-    """α as a float, once it is strictly between 0 and 1."""
+    """Return α as a float. It must be strictly between 0 and 1."""
     if not isinstance(alpha, float | int | np.floating) or not 0 < alpha < 1:
         raise InputError(f"alpha is an error rate strictly between 0 and 1, not {alpha!r}.")
     return float(str(alpha))  # by its decimal form, so that float32(0.1) means 0.1
 
 
 def check_epsilon(epsilon: float) -> float:
-    """ε as a float, once it is from 0 to 1."""
+    """Return ε as a float. It must be from 0 to 1."""
     if not isinstance(epsilon, float | int | np.floating) or not 0 <= epsilon <= 1:
         raise InputError(f"epsilon is a probability from 0 to 1, not {epsilon!r}.")
     return float(epsilon)
 
 
 def check_confidence(confidence: float | None) -> float | None:
-    """The confidence as a float, once it is None or strictly between 0 and 1."""
+    """Return the confidence as a float. It must be None or strictly between 0 and 1."""
     if confidence is None:
         return None
     if not isinstance(confidence, float | int | np.floating) or not 0 < confidence < 1:
@@ -53,7 +53,7 @@ def check_confidence(confidence: float | None) -> float | None:
 
 
 def check_seed(seed: int) -> int:
-    """The seed as an int, once it is whole and not negative."""
+    """Return the seed as an int. It must be whole and not negative."""
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed is a whole number, 0 or more, not {seed!r}.")
     return int(seed)
@@ -112,7 +112,7 @@ def as_probs(
 
 
 def as_logits(values: ArrayLike, name_row: RowName = row_index) -> np.ndarray:
-    """Return float64 logits, rows × K. Probabilities are refused: a second softmax would harm."""
+    """Return float64 logits, rows × K. Probabilities are refused, since a softmax would follow."""
     logits = as_matrix(values, "Logits")
     refuse_rows(
         ~np.isfinite(logits.max(axis=1)), "has a missing (NaN) or infinite logit.", name_row
@@ -180,6 +180,6 @@ def as_partial_labels(values: ArrayLike | None, rows: int, classes: int) -> np.n
 
 
 def refuse_rows(bad: ArrayLike, problem: str, name_row: RowName = row_index) -> None:
-    """Raise for the first row that `bad`, of shape (rows,), marks."""
+    """Raise an error that names the first row that the (rows,) mask `bad` marks, if any."""
     if np.any(bad):
         raise InputError(f"{name_row(int(np.argmax(bad)))} {problem}")

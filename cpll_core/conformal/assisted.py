@@ -1,8 +1,9 @@
-"""Coverage from a few verified labels, with every row's candidates to cut the noise.
+"""Estimating coverage from a few verified labels, with all rows' candidates to reduce the noise.
 
-As in prediction-powered inference (Angelopoulos et al. 2023), a belief about each row's label gives
-a guess at the coverage, and the verified rows measure that guess's error. A wrong belief costs
-precision, and adds no bias.
+This follows prediction-powered inference (Angelopoulos et al. 2023). A probability for each row's
+label, called its belief, predicts the coverage over all rows. The mean error of that prediction on
+the verified rows then corrects it, which gives the estimate F. A wrong belief makes F noisier, but
+adds no bias.
 """
 
 from functools import cached_property
@@ -13,17 +14,17 @@ from scipy.special import log_softmax, softmax
 from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.scores import ScoredRows
 
-LARGEST_POWER = 30  # a model that has barely left the uniform softmax needs about this
-USUAL_BONUS = 5  # candidates are about e⁵ times likelier, until the verified rows say otherwise
-BONUS_SPREAD = 2
-LEAST_PROBABILITY = 1e-12  # so that one surprise does not flatten the whole belief
+LARGEST_POWER = 30  # the largest τ; a model with a nearly uniform softmax needs about this
+PRIOR_BONUS = 5  # the mean of the prior on β: a candidate is about e⁵ times likelier
+PRIOR_BONUS_SD = 2
+LEAST_PROBABILITY = 1e-12  # so that one true label with p = 0 cannot force τ to 0
 
 
 def beliefs(probs: np.ndarray, candidates: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """q, rows × K: proportional to p^τ, times e^β for a candidate.
+    """Each label's chance of being true, rows × K: proportional to p^τ, times e^β for a candidate.
 
-    That is the posterior if flips are uniform and the truth is sometimes left out. τ and β are
-    fitted by likelihood to the rows whose label is not −1.
+    That is the posterior if flips are uniform and the true label is sometimes left out. τ and β are
+    fitted by maximum likelihood to the rows whose label is not −1.
     """
     from scipy.optimize import minimize  # slow to import, and only needed here
 
@@ -32,16 +33,18 @@ def beliefs(probs: np.ndarray, candidates: np.ndarray, labels: np.ndarray) -> np
     features = np.stack([logs[known], candidates[known]], axis=2)
     observed = features[np.arange(len(known)), labels[known]].sum(axis=0)
 
-    def surprise(weights: np.ndarray) -> tuple[float, np.ndarray]:
+    def negative_log_posterior(weights: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log-likelihood with a normal prior on β, and its gradient."""
         log_q = log_softmax(features @ weights, axis=1)
         expected = np.tensordot(np.exp(log_q), features)
-        unusual = (weights[1] - USUAL_BONUS) / BONUS_SPREAD
-        value = unusual**2 / 2 - log_q[np.arange(len(known)), labels[known]].sum()
-        return value, expected - observed + np.array([0, unusual / BONUS_SPREAD])
+        bonus_z_score = (weights[1] - PRIOR_BONUS) / PRIOR_BONUS_SD
+        value = bonus_z_score**2 / 2 - log_q[np.arange(len(known)), labels[known]].sum()
+        return value, expected - observed + np.array([0, bonus_z_score / PRIOR_BONUS_SD])
 
     limits = [(0, LARGEST_POWER), (0, None)]
-    power, bonus = minimize(surprise, [1, USUAL_BONUS], jac=True, bounds=limits, tol=1e-6).x
+    power, bonus = minimize(
+        negative_log_posterior, [1, PRIOR_BONUS], jac=True, bounds=limits, tol=1e-6
+    ).x
     return softmax(power * logs + bonus * candidates, axis=1)
 
 
@@ -51,7 +54,7 @@ def assisted_coverage(sets: np.ndarray, q: np.ndarray, labels: np.ndarray) -> tu
     believed = np.einsum("ij,ij->i", q, sets)
     residuals = sets[known, labels[known]] - believed[known]
     estimate = float(np.clip(believed.mean() + residuals.mean(), 0, 1))
-    # Without the added 1, a sample with no surprise in it would give no width.
+    # Without the added 1, a sample with no unexpected miss would have a standard error of 0.
     variance = (np.sum((residuals - residuals.mean()) ** 2) + 1) / (len(known) + 1)
     of_residuals = variance * (1 / len(known) - 1 / len(sets))
     return estimate, float(np.sqrt(of_residuals + estimate * (1 - estimate) / len(sets)))
@@ -74,7 +77,7 @@ def assisted_interval(
 
 
 class CoverageCurve:
-    """F after each of the n·K scores, from the smallest score (the largest tail mass) on."""
+    """The estimated coverage F at each of the n·K scores as the threshold, from the smallest on."""
 
     def __init__(self, scored: ScoredRows, candidates: np.ndarray, labels: np.ndarray) -> None:
         self.scored = scored
@@ -89,9 +92,9 @@ class CoverageCurve:
         weights = self.beliefs / self.scored.rows
         weights[self.known] -= share * self.beliefs[self.known]
         weights[self.known, self.labels[self.known]] += share
-        passing = self.scored.passing
-        return np.cumsum(weights.ravel()[passing.order])[passing.group_ends]
+        sorted_scores = self.scored.sorted_scores
+        return np.cumsum(weights.ravel()[sorted_scores.order])[sorted_scores.group_ends]
 
     def standard_error(self, tail_mass: float) -> float:
-        """Of F at one threshold."""
+        """The standard error of F at one threshold."""
         return assisted_coverage(self.scored.by_class >= tail_mass, self.beliefs, self.labels)[1]

@@ -20,7 +20,7 @@ from cpll_core.conformal.sampling import exact_interval, sample_warning
 from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
 
 Z_95 = 1.96
-FEWEST_TO_ASSIST = 50  # with fewer verified rows, the normal interval is not to be trusted
+FEWEST_TO_ASSIST = 50  # with fewer verified rows, the assisted interval is unreliable
 MOST_HIDDEN = 0.05  # the share of full rows beyond which no estimate is worth giving
 CANNOT_BE_KNOWN = "Coverage cannot be known from these candidates."
 TRUTH_CONDITION = (
@@ -50,8 +50,8 @@ class Audit:
 
     `flips` is the result of `check_uniform_flips`.
 
-    `hidden` is the share of rows with every label as a candidate. They tell nothing and may be the
-    hardest, so without verified rows the interval allows for all of them to be hits, or misses.
+    `hidden` is the share of rows with every label as a candidate. Their misses cannot be seen,
+    so without verified rows the interval allows for all of them to be hits, or all misses.
     """
 
     estimate: float | None
@@ -80,7 +80,7 @@ class Audit:
 
     @property
     def unknowable(self) -> str | None:
-        """What can still be said, where nothing is verified and the candidates cannot tell."""
+        """If coverage cannot be estimated, sentences that say why and what is still known."""
         if self.verified_rows or can_be_audited(self.flips, self.hidden):
             return None
         if not self.flips.plausible:
@@ -93,29 +93,29 @@ class Audit:
 
 
 def hidden_share(candidates: np.ndarray, drawn_uniformly: bool = False) -> float:
-    """The share of a rows × K mask's rows that are full, and so hide their misses.
+    """The share of rows that have every label as a candidate, so that their misses cannot be seen.
 
-    Where candidates are known to be drawn at one ε, full rows are like any other, and hide nothing.
+    If the candidates were drawn at one ε, such rows are like any other, and the share counts as 0.
     """
     return 0.0 if drawn_uniformly else float(candidates.all(axis=1).mean())
 
 
 def can_be_audited(flips: FlipTest, hidden: float) -> bool:
-    """Whether candidates with this flip test and `hidden_share` can tell a coverage."""
+    """Whether coverage can be estimated from candidates with this flip test and `hidden_share`."""
     return flips.plausible and hidden <= MOST_HIDDEN
 
 
 def coverage_interval(
     sets: np.ndarray, candidates: np.ndarray, drawn_uniformly: bool = False
 ) -> tuple[float | None, float, float]:
-    """Estimate, low and high without any true label, from two boolean masks of one shape."""
+    """The estimated coverage and its 95% interval, from two rows × K masks and no true label."""
     rate = estimate_miss_rate(sets, candidates)[0]
     if np.isnan(rate):
         return None, 0.0, 1.0
     fewest_misses, most_misses = miss_rate_interval(sets, candidates, Z_95)
     if hidden := hidden_share(candidates, drawn_uniformly):
         # Misses are those of the other rows plus those of the full ones. Each share has its own
-        # interval, and their reaches add as errors do.
+        # interval, and the half-widths add in squares, as standard errors do.
         seen = float(np.clip(rate, fewest_misses, most_misses))
         of_full = sets[candidates.all(axis=1)]
         surely = int(np.sum(~of_full.any(axis=1)))
@@ -134,7 +134,7 @@ def coverage_interval(
 
 
 def bounds_text(low: float, high: float) -> str:
-    """A sentence on `coverage_bounds`."""
+    """The result of `coverage_bounds` as a sentence."""
     return (
         f"If the truth is always a candidate, these rows' coverage is between {low:.3f} and "
         f"{high:.3f}."
@@ -186,8 +186,8 @@ def audit(
 
     `probs` and `candidates` are rows × K. `labels` has a class index for a random sample of the
     rows, and −1 for the others. Use rows that the predictor was not calibrated on, and a predictor
-    that does not look at their candidates. `drawn_uniformly` vouches that all rows' candidates
-    were drawn at one ε, so that rows with every label as a candidate hide nothing.
+    that does not look at their candidates. Set `drawn_uniformly` if you drew all the candidates
+    at one ε: rows with every label as a candidate are then known to be like any other.
 
     >>> from cpll_core import Predictor, Score
     >>> predictor = Predictor(0.3, alpha=0.1, score=Score("lac"), rule="cp-pll", classes=2)
@@ -195,7 +195,7 @@ def audit(
     Coverage is 0.920 (95% interval 0.848 to 0.965), if the 100 verified rows are a random sample.
     """
     names = getattr(predictor, "class_names", None)
-    # Our own predictor answers in the order of its classes; any other, in that of the columns.
+    # Our predictor returns sets in the order of its classes. Any other keeps the columns' order.
     ordered = in_class_order(probs, names) if hasattr(predictor, "class_names") else probs
     names = column_names(ordered) or names
     checked = as_probs(ordered)

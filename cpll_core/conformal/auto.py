@@ -1,6 +1,6 @@
-"""The rule "auto": the best rule whose assumptions the calibration rows can support.
+"""The rule "auto", which takes the best rule whose assumptions the calibration rows support.
 
-benchmarks/defaults.py measures what the limits below give.
+benchmarks/defaults.py measures the coverage and the sizes that the limits below lead to.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,8 @@ from cpll_core.conformal.rows import CalibrationRows
 from cpll_core.conformal.sampling import labels_to_ask_for
 
 FEWEST_ROWS_TO_ASSIST = 60  # with fewer, `assisted` can cover over 0.01 too little on average
-FEWEST_ROWS_TO_TEST = 300  # with fewer, the flip test often passes candidates that cost 0.03
+# With fewer rows, the flip test often passes candidates on which `debiased` covers 0.03 too little.
+FEWEST_ROWS_TO_TEST = 300
 MOST_FULL_ROWS = 0.1  # rows with every label as a candidate, as a share of α
 MOST_NOISE = 0.75  # the standard error of the estimated miss rate, as a share of α
 
@@ -30,7 +31,7 @@ class Choice:
 
 
 def choose_rule(rows: CalibrationRows, options: CalibrationOptions, alpha: float) -> Choice:
-    """Verified labels if they will do, else `debiased` if it can be trusted, else `worst-case`."""
+    """Use verified labels if there are enough, else `debiased` if it is safe, else `worst-case`."""
     if options.needs_labels:
         asked = "a threshold per class" if options.class_conditional else "a confidence"
         return Choice("verified", f"No other rule can give {asked}.")
@@ -44,12 +45,12 @@ def choose_rule(rows: CalibrationRows, options: CalibrationOptions, alpha: float
             "worst-case",
             "Every row has one candidate, so this is ordinary conformal prediction on them.",
         )
-    if doubt := _why_not_debiased(rows, alpha):
+    if failed_check := _why_not_debiased(rows, alpha):
         return Choice(
             "worst-case",
             f"The sets are large because they allow for any candidate to be true, since "
-            f"{lack_of_labels} and {doubt}; about {labels_to_ask_for(alpha):,} verified labels of "
-            "random rows would shrink them.",
+            f"{lack_of_labels} and {failed_check}; about {labels_to_ask_for(alpha):,} verified "
+            "labels of random rows would shrink them.",
         )
     return Choice(
         "debiased",
@@ -60,7 +61,7 @@ def choose_rule(rows: CalibrationRows, options: CalibrationOptions, alpha: float
 def why_labels_cannot_calibrate(
     verified: int, alpha: float, sample_warning: str | None
 ) -> str | None:
-    """A clause on what is wrong with so many verified labels, or None if they will do for α."""
+    """A clause that says why the verified labels are not enough for α, or None if they are."""
     if not verified:
         return "no row is verified"
     if verified < rows_needed(alpha):
@@ -78,7 +79,7 @@ def _with_labels(rows: CalibrationRows, alpha: float) -> Choice:
 
 
 def _why_not_debiased(rows: CalibrationRows, alpha: float) -> str | None:
-    """A clause on the first check that fails. The cheap ones come first."""
+    """A clause that names the first check that fails. The quickest checks come first."""
     if rows.labels_outside:
         return "a verified label is not among its row's candidates"
     if rows.scored.rows < FEWEST_ROWS_TO_TEST:
@@ -92,5 +93,5 @@ def _why_not_debiased(rows: CalibrationRows, alpha: float) -> str | None:
         return "the false candidates do not look uniform"
     noise = rows.thresholds("debiased").noise([alpha])[0]
     if noise > MOST_NOISE * alpha:
-        return f"the candidates tell the miss rate only to ±{noise:.3f}"
+        return f"the estimated miss rate has a standard error of {noise:.3f}"
     return None

@@ -1,4 +1,4 @@
-"""Calibration from candidate sets: score once, then answer any α."""
+"""Calibration from candidate sets. The rows are scored once, and then serve any α."""
 
 from __future__ import annotations
 
@@ -43,20 +43,21 @@ from cpll_core.conformal.scores import Score, ScoredRows, score_calibration_rows
 from cpll_core.errors import CalibrationWarning, InputError
 
 USUAL_ALPHA = 0.1
-COMMON_TIES = 0.02  # share of the rows
-NOISY_ESTIMATE = 0.25  # standard error, as a share of α
-PLAIN_PROMISE = "At least 1 − α on average, since every row has one candidate."
+COMMON_TIES = 0.02  # warn if this share of the rows has a score equal to the threshold
+NOISY_ESTIMATE = 0.25  # warn if the miss rate's standard error is this share of α
+SINGLE_CANDIDATE_PROMISE = "At least 1 − α on average, since every row has one candidate."
 FITTED_OFFSETS = "With offsets fitted on the same rows, that is measured and not proved."
 
 
 class Calibration:
-    """Scored calibration rows, ready for any α.
+    """Scored calibration rows, from which a threshold can be taken at any α.
 
     `probs`, `candidates`, `score`, `rule`, `labels`, `ids`, `votes` and `options` are as in
-    `calibrate`. `probs` may also be another calibration's `scored`, which keeps its own score.
-    `drawn_uniformly` vouches that the candidates were drawn at one ε.
+    `calibrate`. `probs` may also be the attribute `scored` of another calibration, which saves
+    scoring the rows again. Set `drawn_uniformly` if you drew all the candidates yourself at one ε.
 
-    The rule "auto" chooses for each α, since a smaller α needs more labels and more rows.
+    The rule "auto" chooses for each α separately, because a smaller α needs more labels and more
+    rows.
 
     >>> probs = [[0.9, 0.1], [0.8, 0.2], [0.3, 0.7], [0.4, 0.6]]
     >>> calibration = Calibration(probs, [[1, 0], [1, 1], [0, 1], [1, 0]], "lac", "cp-pll")
@@ -129,11 +130,11 @@ class Calibration:
         return self._choices[alpha]
 
     def rule_at(self, alpha: float) -> Rule:
-        """The record of the rule that sets the threshold at α."""
+        """The entry in `RULES` of the rule that sets the threshold at α."""
         return RULES[self.choice(alpha).rule]
 
     def thresholds_at(self, alpha: float) -> Thresholds:
-        """What that rule makes of the rows."""
+        """The rule that sets the threshold at α, fitted to these rows."""
         options = self.options
         rule = self.choice(alpha).rule
         return self.rows.thresholds(rule, options.class_conditional, options.confidence)
@@ -141,27 +142,27 @@ class Calibration:
     def _for_each(
         self, alphas: Iterable[float], ask: Callable[[Thresholds, list[float]], np.ndarray]
     ) -> np.ndarray:
-        """One answer for each α. Each rule is asked once, for all the α that take it."""
+        """Call `ask` once for each rule in use, and return its answers in the order of `alphas`."""
         levels = [check_alpha(alpha) for alpha in alphas]
         by_rule: dict[str, list[float]] = {}
         for alpha in levels:
             by_rule.setdefault(self.choice(alpha).rule, []).append(alpha)
         answers: dict[float, np.ndarray] = {}
-        for own in by_rule.values():
-            answers.update(zip(own, ask(self.thresholds_at(own[0]), own), strict=True))
+        for group in by_rule.values():
+            answers.update(zip(group, ask(self.thresholds_at(group[0]), group), strict=True))
         return np.array([answers[alpha] for alpha in levels])
 
     def tail_masses(self, alphas: Iterable[float]) -> np.ndarray:
         """1 − Q for each α (alphas × K if class-conditional), without warnings."""
-        return self._for_each(alphas, lambda thresholds, own: thresholds.tails(own))
+        return self._for_each(alphas, lambda thresholds, group: thresholds.tails(group))
 
     def noise(self, alphas: Iterable[float]) -> np.ndarray:
         """For each α, the standard deviation of true coverage between calibration sets."""
-        return self._for_each(alphas, lambda thresholds, own: thresholds.noise(own))
+        return self._for_each(alphas, lambda thresholds, group: thresholds.noise(group))
 
     @cached_property
     def likeliest_candidates(self) -> np.ndarray:
-        """ŷ of Eq. 2."""
+        """Each row's likeliest candidate, which is ŷ in the paper's Eq. 2: shape (n,)."""
         return calibration_labels(self.scored.probs, self.candidates)
 
     def predictor(self, alpha: float = USUAL_ALPHA) -> Predictor:
@@ -186,16 +187,18 @@ class Calibration:
 
     @property
     def promise(self) -> str:
-        """What the true label's coverage is promised to be at every α, and on what condition."""
+        """The coverage that the rule promises at every α, with its conditions, as sentences."""
         record = self.options.rule_record
         return record.promise if record.is_automatic else self._promise_of(record)
 
     def promise_at(self, alpha: float) -> str:
-        """The same for the rule that sets the threshold at α."""
+        """The coverage that the rule taken at α promises, with its conditions, as sentences."""
         return self._promise_of(self.rule_at(alpha))
 
     def _promise_of(self, rule: Rule) -> str:
-        promise = rule.promise if self.rows.is_ambiguous or rule.uses_labels else PLAIN_PROMISE
+        promise = (
+            rule.promise if self.rows.is_ambiguous or rule.uses_labels else SINGLE_CANDIDATE_PROMISE
+        )
         if self.options.confidence is not None:
             promise = f"At least 1 − α in {100 * self.options.confidence:g}% of calibrations."
         if self.scored.offsets is not None and rule.promises_truth:
@@ -207,10 +210,10 @@ class Calibration:
         return f"{promise} This holds only if the verified rows are a random sample."
 
     def expected_range(self, alpha: float) -> tuple[float, float] | None:
-        """Where true coverage lies in about 95% of draws of the verified rows.
+        """The range that holds the true coverage in about 95% of draws of the verified rows.
 
-        There is none without them, if they look like no random sample, or with a threshold per
-        class.
+        It is None if the rule uses no verified labels, if they do not look like a random sample, or
+        if each class has its own threshold.
         """
         if not self.rule_at(alpha).uses_labels:
             return None
@@ -219,13 +222,16 @@ class Calibration:
         thresholds = self.thresholds_at(alpha)
         if isinstance(thresholds, OrderStatistic) or np.isinf(self.tail_masses([alpha])[0]):
             return coverage_range(thresholds.rows, alpha, self.options.confidence)
-        reach = Z_95 * float(self.noise([alpha])[0])
-        return max(1 - alpha - reach, 0), min(1 - alpha + reach, 1)
+        half_width = Z_95 * float(self.noise([alpha])[0])
+        return max(1 - alpha - half_width, 0), min(1 - alpha + half_width, 1)
 
     def cautions(self, alphas: Iterable[float]) -> list[list[str]]:
-        """For each α, the reasons to expect less than usual, apart from the tests of the rows."""
+        """For each α, messages on why its sets may be worse than usual.
+
+        The results of the flip test and of the test for a random sample are not among them.
+        """
         levels = [check_alpha(alpha) for alpha in alphas]
-        ties = self._for_each(levels, lambda thresholds, own: thresholds.ties(own))
+        ties = self._for_each(levels, lambda thresholds, group: thresholds.ties(group))
         estimated = [alpha for alpha in levels if self._estimates_misses(alpha)]
         noise = dict(zip(estimated, self.noise(estimated), strict=True))
         return [
@@ -250,7 +256,10 @@ class Calibration:
 
     @cached_property
     def _hidden_share(self) -> float:
-        """The share of full rows, unless they are full by chance and so like any other row."""
+        """The share of rows that have every label as a candidate, and so may hide misses.
+
+        It is 0 if chance explains those rows, because they are then like any other row.
+        """
         if self.drawn_uniformly or one_epsilon_explains_full_rows(self.candidates):
             return 0.0
         return self.rows.full_share
@@ -267,7 +276,7 @@ class Calibration:
         return cautions.too_few_rows(alpha, confidence, "calibration", thresholds.rows, full)
 
     def warn(self, alpha: float) -> None:
-        """Issue the `cautions` at α as warnings, and test what the rule relies on."""
+        """Issue a warning for each of the `cautions` at α, and for each assumption that fails."""
         for caution in self.cautions([alpha])[0]:
             warnings.warn(caution, CalibrationWarning, stacklevel=3)
         if self.rule_at(alpha).assumes_uniform_flips:
@@ -278,7 +287,7 @@ class Calibration:
     def curves(
         self, test_probs: ArrayLike, test_labels: ArrayLike | None, ids: Ids = None
     ) -> SetCurves:
-        """Score test rows once, ready to be measured at any threshold."""
+        """Score test rows once, so that their sets can be measured at any threshold."""
         probs = as_probs(in_class_order(test_probs, self.class_names))
         scored = self.scored
         if probs.shape[1] != scored.classes:
@@ -286,7 +295,7 @@ class Calibration:
                 f"Calibration rows have {scored.classes} classes, test rows {probs.shape[1]}."
             )
         labels = as_partial_labels(test_labels, *probs.shape)
-        return SetCurves(scored.alike(probs, ids), labels, self.options.keep_top)
+        return SetCurves(scored.score_new_rows(probs, ids), labels, self.options.keep_top)
 
 
 def score_rows(

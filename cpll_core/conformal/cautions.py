@@ -1,16 +1,21 @@
-"""The wording of a calibration's reasons to expect less than usual."""
+"""The messages that say why a calibration's sets may be worse than usual."""
 
 from cpll_core.conformal.auditing import NEXT_STEP
 from cpll_core.conformal.quantile import rows_needed
 
 
 def _need(alpha: float, confidence: float | None, kind: str) -> str:
-    sure = "" if confidence is None else f" with confidence {confidence:g}"
-    return f"α = {alpha:g}{sure} needs n ≥ {rows_needed(alpha, confidence)} {kind} rows"
+    target = f"α = {alpha:g}"
+    if confidence is not None:
+        target += f" with confidence {confidence:g}"
+    return f"{target} needs n ≥ {rows_needed(alpha, confidence)} {kind} rows"
 
 
 def too_few_rows(alpha: float, confidence: float | None, kind: str, rows: int, full: int) -> str:
-    """`kind` is "calibration" or "verified", and `full` counts further rows that tell nothing."""
+    """The message for too few rows of a `kind`, which is "calibration" or "verified".
+
+    `full` counts the further rows that are of no use, because every label is a candidate.
+    """
     aside = f" ({full} more have every label as a candidate)" if full else ""
     return (
         f"{_need(alpha, confidence, kind)}, but there are {rows}{aside}, so every set holds every "
@@ -19,7 +24,7 @@ def too_few_rows(alpha: float, confidence: float | None, kind: str, rows: int, f
 
 
 def too_few_per_class(alpha: float, confidence: float | None, counts: list[int]) -> str:
-    """`counts` has each class's number of verified rows."""
+    """The message for classes with too few verified rows. `counts` has each class's number."""
     needed = rows_needed(alpha, confidence)
     lacking = [needed - count for count in counts if count < needed]
     return (
@@ -30,7 +35,7 @@ def too_few_per_class(alpha: float, confidence: float | None, counts: list[int])
 
 
 def hidden_rows(hidden: float, alpha: float) -> str:
-    """`hidden` is the share of rows with every label as a candidate."""
+    """The message for a share `hidden` of rows that have every label as a candidate."""
     return (
         f"In {hidden:.1%} of the calibration rows every label is a candidate, so coverage cannot "
         "be known for rows like them. If they are harder than the others, overall coverage can be "
@@ -39,7 +44,7 @@ def hidden_rows(hidden: float, alpha: float) -> str:
 
 
 def tied_scores(ties: int) -> str:
-    """`ties` counts the further calibration scores that equal the threshold."""
+    """The message for `ties` further calibration scores that equal the threshold."""
     return (
         f"{ties:,} calibration scores are tied with the threshold, so sets are larger than α calls "
         "for. Rounded or saturated probabilities do this, and so does 'aps', which gives every "
@@ -48,7 +53,7 @@ def tied_scores(ties: int) -> str:
 
 
 def noisy_estimate(noise: float, alpha: float) -> str:
-    """`noise` is the estimated miss rate's standard error."""
+    """The message for an estimated miss rate whose standard error, `noise`, is large."""
     return (
         f"The miss rate is only known to ±{noise:.3f}, which is large beside α = {alpha:g}, so "
         "coverage will scatter. More calibration rows, or verified labels, would help."

@@ -13,7 +13,7 @@ Names = tuple[str, ...]
 
 
 def column_names(table: Any) -> Names | None:
-    """A DataFrame's columns, or a Series's index. Arrays and pandas' default 0, 1, … have none."""
+    """A DataFrame's columns, or a Series's index. None for an array, or for the default 0, 1, …."""
     if not isinstance(table, pd.DataFrame | pd.Series):
         return None
     columns = table.axes[-1]
@@ -21,7 +21,7 @@ def column_names(table: Any) -> Names | None:
 
 
 def class_order(expected: Sequence[str], found: Sequence[str]) -> list[int]:
-    """Where each expected class stands among the found ones, in any letter case if need be."""
+    """The position of each expected class among the found ones. Letter case need not match."""
     if list(expected) == list(found):
         return list(range(len(found)))
     for spell in (str, str.casefold):

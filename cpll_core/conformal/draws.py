@@ -1,7 +1,8 @@
-"""The uniform number u of the randomized scores.
+"""The uniform random number u that the randomized scores use for each row.
 
-It is a hash of the seed, the row and its id, so a row gets the same set in any batch. Equal rows
-with one u would all be hit or all be missed, so a batch's repeats are told apart by position.
+It is a hash of the seed, the row's probabilities and its id, so a row gets the same set in any
+batch. Equal rows with the same u would all be hits or all be misses, so a row that repeats an
+earlier one of its batch also has its position hashed.
 """
 
 import zlib
@@ -14,7 +15,8 @@ from cpll_core.errors import InputError
 
 Ids = ArrayLike | None
 
-# Few enough that the last bits, which a model's batch size can change, seldom reach the hash
+# A model's batch size can change the last bits of its outputs, so only the leading bits of the few
+# largest probabilities are hashed.
 HASHED_LABELS = 4
 HASHED_BITS = 14
 
@@ -26,8 +28,8 @@ def distinct_ids(probs: np.ndarray, ids: Ids) -> np.ndarray:
         if np.shape(ids) != (len(probs),):
             raise InputError(f"ids needs {len(probs)} values, one per row, not {np.shape(ids)}.")
         texts[:] = [str(name) for name in np.asarray(ids, dtype=object)]
-    alike = pd.DataFrame({"top": probs.max(axis=1), "id": texts}).duplicated(keep=False)
-    suspects = np.flatnonzero(alike)
+    may_repeat = pd.DataFrame({"top": probs.max(axis=1), "id": texts}).duplicated(keep=False)
+    suspects = np.flatnonzero(may_repeat)
     repeats = suspects[pd.DataFrame(probs[suspects]).assign(id=texts[suspects]).duplicated()]
     texts[repeats] = [f"{texts[row]}, repeated in row {row}" for row in repeats]
     return texts

@@ -1,7 +1,8 @@
-"""A test of the uniform-flip assumption that needs no true labels.
+"""The flip test: are all false labels equally likely to be candidates? It needs no true labels.
 
-Three checks share the significance level. All hold whatever the class shares and however weak the
-model is, as long as the model was not trained on these rows' candidates.
+A "flip" is a false label that becomes a candidate. The test has three checks, which share the
+significance level. Each is valid whatever the classes' shares and however weak the model is,
+provided that the model was not trained on these rows' candidates.
 """
 
 from __future__ import annotations
@@ -18,12 +19,12 @@ from cpll_core.conformal.sorting import likeliest_first
 from cpll_core.errors import AssumptionWarning
 from cpll_core.seeding import stream
 
-# A false alarm costs the rule "auto" sets of many times the size, so the level is low.
+# The level is low because, after a false alarm, the rule "auto" gives sets of many times the size.
 LEVEL = 0.01
-PAIR_ROWS = 700  # the pair check is quadratic in its rows
+PAIR_ROWS = 700  # the pair check takes a time that is quadratic in its number of rows
 RESAMPLES = 399
 FIRST_RESAMPLES = 39
-SETTLED_P = 0.15  # a p-value this large on the first resamples needs no more
+CLEARLY_LARGE_P = 0.15  # a p-value this large on the first resamples needs no more
 CHECKS = 3
 ROUNDING = 1e-4
 MOST_EXTRA_FULL_ROWS = 3  # standard errors
@@ -42,12 +43,12 @@ class FlipTest:
 
     @property
     def p_value(self) -> float:
-        """Of the checks together, by Bonferroni's correction."""
+        """The p-value of the three checks together, by Bonferroni's correction."""
         return min(1.0, CHECKS * min(self.resemblance_p, self.pairs_p, self.evenness_p))
 
     @property
     def plausible(self) -> bool:
-        """Whether uniform flips stand at the 1% level."""
+        """Whether the test accepts uniform flips, at the 1% level."""
         return self.p_value > LEVEL
 
     @property
@@ -86,7 +87,7 @@ def check_uniform_flips(probs: ArrayLike, candidates: ArrayLike) -> FlipTest:
 
 
 def flip_test(order: np.ndarray, candidates: np.ndarray) -> FlipTest:
-    """The same, given each row's classes from the least likely to the likeliest."""
+    """`check_uniform_flips`, given each row's classes from the least likely to the likeliest."""
     ranked = likeliest_first(candidates, order)
     sizes = np.count_nonzero(candidates, axis=1)
     return FlipTest(
@@ -97,21 +98,21 @@ def flip_test(order: np.ndarray, candidates: np.ndarray) -> FlipTest:
 
 
 def one_epsilon_explains_full_rows(candidates: np.ndarray) -> bool:
-    """Whether no more rows of an n × K mask are full than flips at one ε would fill.
+    """Whether flips at one ε explain the number of rows that have every label as a candidate.
 
     This is a score test for extra full rows among binomial counts, with ε fitted to their mean.
-    With two classes, any share of full rows fits some ε, so nothing is explained.
+    With two classes, any share of full rows fits some ε, so the answer is then always no.
     """
     rows, classes = candidates.shape
-    pool = classes - 1
+    false_labels = classes - 1
     false_counts = np.count_nonzero(candidates, axis=1) - 1
-    epsilon = false_counts.mean() / pool
+    epsilon = false_counts.mean() / false_labels
     if classes == 2 or not 0 < epsilon < 1:
         return False
-    expected = epsilon**pool
+    expected = epsilon**false_labels
     # The binomial variance of the share, less the part that fitting ε takes up
-    variance = expected * (1 - expected) - pool * expected**2 * (1 - epsilon) / epsilon
-    extra = np.mean(false_counts == pool) - expected
+    variance = expected * (1 - expected) - false_labels * expected**2 * (1 - epsilon) / epsilon
+    extra = np.mean(false_counts == false_labels) - expected
     return bool(extra <= MOST_EXTRA_FULL_ROWS * np.sqrt(max(variance, 0) / rows))
 
 
@@ -123,14 +124,16 @@ def _resemblance_p(ranked: np.ndarray, sizes: np.ndarray) -> float:
     bounds the null distribution.
     """
     classes = ranked.shape[1]
-    height = -np.log(np.arange(1, classes + 1))
+    rank_weight = -np.log(np.arange(1, classes + 1))
     drawn = sizes - 1
-    pool = classes - 1
-    observed = ranked.sum(axis=0) @ height - height[ranked.argmax(axis=1)].sum()
-    variance = height[1:].var() * np.sum(drawn * (pool - drawn)) / max(pool - 1, 1)
+    false_labels = classes - 1
+    observed = ranked.sum(axis=0) @ rank_weight - rank_weight[ranked.argmax(axis=1)].sum()
+    variance = (
+        rank_weight[1:].var() * np.sum(drawn * (false_labels - drawn)) / max(false_labels - 1, 1)
+    )
     if variance == 0:
         return 1.0
-    return float(ndtr((drawn.sum() * height[1:].mean() - observed) / np.sqrt(variance)))
+    return float(ndtr((drawn.sum() * rank_weight[1:].mean() - observed) / np.sqrt(variance)))
 
 
 def _evenness_p(order: np.ndarray, is_candidate: np.ndarray, sizes: np.ndarray) -> float:
@@ -142,8 +145,8 @@ def _evenness_p(order: np.ndarray, is_candidate: np.ndarray, sizes: np.ndarray) 
     in each row's `order`.
     """
     rows, classes = order.shape
-    pool = classes - 1
-    chance = (sizes - 1) / pool
+    false_labels = classes - 1
+    chance = (sizes - 1) / false_labels
     unlikely = slice(classes // 2)
     picking, testing = np.array_split(stream(0, "evenness check").permutation(rows), 2)
     surplus = is_candidate[picking, unlikely] - chance[picking, None]
@@ -151,8 +154,8 @@ def _evenness_p(order: np.ndarray, is_candidate: np.ndarray, sizes: np.ndarray) 
     counted = is_short[order[testing, unlikely]]
     counts = np.count_nonzero(counted, axis=1)
     # A row's count is hypergeometric if its truth is not among the counted labels, or else larger.
-    spreads = counts * (pool - counts) * (chance * (1 - chance))[testing]
-    variance = spreads.sum() / max(pool - 1, 1)
+    row_variances = counts * (false_labels - counts) * (chance * (1 - chance))[testing]
+    variance = row_variances.sum() / max(false_labels - 1, 1)
     if variance == 0:
         return 1.0
     joined = np.count_nonzero(counted & is_candidate[testing, unlikely])
@@ -207,6 +210,6 @@ def _pairs_p(candidates: np.ndarray, sizes: np.ndarray) -> float:
         as_large += int(np.count_nonzero(resampled >= observed))
         drawn = total
         p_value = (1 + as_large) / (1 + drawn)
-        if p_value >= SETTLED_P:
+        if p_value >= CLEARLY_LARGE_P:
             break
     return float(p_value)

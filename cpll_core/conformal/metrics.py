@@ -63,7 +63,10 @@ class SetCurves:
         return np.sort(tail_masses[self.labels != UNKNOWN])
 
     def at(self, tail_masses: np.ndarray) -> dict[str, np.ndarray]:
-        """Measures at each 1 − Q: shape (steps,), or steps × K. No labels give NaN coverage."""
+        """Coverage and sizes at each 1 − Q, of shape (steps,) or steps × K.
+
+        The coverage is NaN if no row has a label.
+        """
         if tail_masses.ndim == 2:
             steps = [_measure(self.scored.sets(t, self.keep_top), self.labels) for t in tail_masses]
             return {name: np.array([step[name] for step in steps]) for name in steps[0]}
@@ -123,7 +126,7 @@ def top1(values: np.ndarray, labels: np.ndarray) -> float:
 
 
 def could_be_guessing(values: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether guessing could reach `top1`, as when labels belong to other rows or columns."""
+    """Whether guessing could reach this accuracy, as when the labels belong to other rows."""
     correct = _is_top(values, labels)
     chance_of_as_many = bdtrc(correct.sum() - 1, correct.size, 1 / values.shape[1])
     return correct.size > 0 and bool(chance_of_as_many > GUESSING_LEVEL)

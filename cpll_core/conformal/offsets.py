@@ -1,12 +1,13 @@
-"""Class offsets, fitted with the temperature from candidate sets alone.
+"""Class offsets, which are fitted together with the temperature from candidate sets alone.
 
 A model that was trained on a long tail favours its large classes. softmax(log p / T + b) undoes
-that, with one offset b per class. The fit maximises the candidates' likelihood under two priors,
-whose widths come from the data:
+that, with one offset b for each class. The fit maximises the likelihood of the candidates under two
+priors, whose widths are estimated from the data.
 
-- the offsets are normal around 0, so that a model that needs none gets almost none;
-- the classes' predicted shares are even, as far as their counts among the candidates are. Among
-  many false candidates the likelihood alone gives up on badly learnt classes, and the sets grow.
+The first prior says that the offsets are normal around 0, so a model that needs none gets almost
+none. The second says that the classes' predicted shares are about as even as their counts among the
+candidates. Without it, and with many false candidates, the fit would give almost no probability to
+classes that the model learnt badly, and the sets would grow.
 """
 
 from dataclasses import dataclass, field
@@ -19,13 +20,13 @@ from cpll_core.checks import as_candidates, as_probs
 from cpll_core.conformal.temperature import SPREADS
 from cpll_core.seeding import stream
 
-WIDE_VARIANCE = 25.0  # of the first fit's offsets
+WIDE_VARIANCE = 25.0  # the prior variance of the offsets in the first of the two fits
 LEAST_VARIANCE = 1e-6
-FIRST_SPREAD = 3.0  # of a row's scaled logits, where the search starts
-MOST_VALUES = 2_000_000  # rows × K that are fitted on
+FIRST_SPREAD = 3.0  # the search starts where a row's scaled logits have this standard deviation
+MOST_VALUES = 2_000_000  # the fit uses at most this many probabilities, rows × K
 SEARCH = {"maxiter": 100, "gtol": 0.03, "ftol": 0}  # the gradient is in standard errors
 TINY = np.finfo(float).tiny
-LOWEST_OFFSET = -300  # below the highest, so that its exponential stays above 0
+LOWEST_OFFSET = -300  # relative to the highest offset, so that its exponential stays above 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ def evenness(candidates: np.ndarray) -> float:
     # A label is a candidate at the rate ε + (1 − ε)·π, where π is its share.
     epsilon = (rates.sum() - 1) / (classes - 1)
     noise = np.mean(rates * (1 - rates)) / rows
-    # Unevenness can hide in the noise, so allow for one standard error more than is seen.
+    # Noise can mask uneven shares, so one standard error is added to the variance that is seen.
     hidden = noise * np.sqrt(2 / (classes - 1))
     variance = (max(rates.var(ddof=1) - noise, 0) + hidden) / (1 - epsilon) ** 2
     # Dirichlet shares of weight A have the variance (K − 1) / (K²·(A + 1)).
@@ -86,18 +87,20 @@ class _Posterior:
         logs = np.log(on_candidates) - np.log(on_all) + scale * self.best_inside
         return probs, inside / on_candidates[self.row], float(logs.sum())
 
-    def pulls(self, scale: float, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def row_gradients(self, scale: float, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's part of the gradient in the offsets (rows × K), and the curvature (K,)."""
         probs, inside, _ = self._predict(scale, offsets)
-        pulls = -probs
-        pulls[self.row, self.label] += inside
+        row_gradients = -probs
+        row_gradients[self.row, self.label] += inside
         shares = probs.mean(axis=0) + TINY
         response = 1 - np.square(probs).mean(axis=0) / shares  # of log(share) to the offset
         of_prior = self.evenness / self.classes * response
-        curvature = np.square(pulls).sum(axis=0) + of_prior * response
-        return pulls - (probs / shares - 1) * (of_prior / self.rows), curvature
+        curvature = np.square(row_gradients).sum(axis=0) + of_prior * response
+        return row_gradients - (probs / shares - 1) * (of_prior / self.rows), curvature
 
-    def surprise(self, point: np.ndarray, variance: float) -> tuple[float, np.ndarray]:
+    def negative_log_posterior(
+        self, point: np.ndarray, variance: float
+    ) -> tuple[float, np.ndarray]:
         """The negative log-posterior and its gradient, at K offsets and the log of the scale."""
         offsets = point[:-1]
         scale = np.exp(point[-1])
@@ -120,11 +123,11 @@ class _Posterior:
         from scipy.optimize import minimize  # slow to import, and seldom needed
 
         # L-BFGS takes fewer steps if each variable is counted in its standard errors.
-        curvature = self.pulls(scale, offsets)[1] + 1 / variance
+        curvature = self.row_gradients(scale, offsets)[1] + 1 / variance
         units = 1 / np.sqrt(np.append(curvature, self.rows))
 
         def in_units(point: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = self.surprise(point * units, variance)
+            value, gradient = self.negative_log_posterior(point * units, variance)
             return value, gradient * units
 
         start = np.append(offsets, np.log(scale)) / units
@@ -153,12 +156,12 @@ def fit_offsets(
     checked = as_probs(probs)
     mask = as_candidates(candidates, checked.shape)
     classes = checked.shape[1]
-    useful = np.flatnonzero(~mask.all(axis=1))
-    if not len(useful):
+    informative = np.flatnonzero(~mask.all(axis=1))
+    if not len(informative):
         return OffsetFit(temperature or 1.0, np.zeros(classes), np.zeros(checked.shape))
     # A random sample, since every second row of a sorted file may miss whole classes.
     count = max(MOST_VALUES // classes, 1)
-    rows = np.sort(stream(0, "offset rows").permutation(useful)[:count])
+    rows = np.sort(stream(0, "offset rows").permutation(informative)[:count])
     logits = np.log(np.maximum(checked[rows], TINY))
     spread = float(np.median(logits.std(axis=1)))
     if temperature is None and spread > 1e-12:
@@ -170,13 +173,15 @@ def fit_offsets(
 
     posterior = _Posterior(logits, mask[rows])
     scale, wide = posterior.maximise(scale, np.zeros(classes), WIDE_VARIANCE, scales)
-    noise = 1 / (posterior.pulls(scale, wide)[1] + 1 / WIDE_VARIANCE)
+    noise = 1 / (posterior.row_gradients(scale, wide)[1] + 1 / WIDE_VARIANCE)
     variance = max(float(wide.var() - noise.mean()), LEAST_VARIANCE)
     shrunk = wide * variance / (variance + noise)
     scale, offsets = posterior.maximise(scale, shrunk, variance, scales)
 
-    # One Newton step takes a row's pull back out.
-    pulls, curvature = posterior.pulls(scale, offsets)
+    # One Newton step removes each row's own effect on the offsets.
+    row_gradients, curvature = posterior.row_gradients(scale, offsets)
     left_out = np.tile(offsets, (len(checked), 1))
-    left_out[rows] -= pulls / (np.maximum(curvature - np.square(pulls), 0) + 1 / variance)
+    left_out[rows] -= row_gradients / (
+        np.maximum(curvature - np.square(row_gradients), 0) + 1 / variance
+    )
     return OffsetFit(temperature or 1 / scale, offsets, left_out)

@@ -1,4 +1,4 @@
-"""The choices that say how to calibrate. Every way to calibrate takes these, and no others."""
+"""The options of a calibration, which every function and class that calibrates shares."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ class CalibrationOptions:
         return {name: getattr(self, name) for name in OPTION_NAMES}
 
     def check(self, labels: object, votes: object, verified_rows: int) -> None:
-        """Refuse any option, `labels` or `votes` that would have no effect, or lacks its labels."""
+        """Refuse an argument that would have no effect, or an option that lacks verified labels."""
         score = as_score(self.score)
         for setting in changed_fields(score, always=()).keys() & SCORE_SETTINGS:
             if setting not in score_kind(score.name).reads:
@@ -86,16 +86,16 @@ class CalibrationOptions:
         }
         for name, (is_given, ability) in given.items():
             if is_given and not getattr(self.rule_record, ability):
-                takers = " or ".join(f"'{rule}'" for rule in rules_that(ability))
+                rules = " or ".join(f"'{rule}'" for rule in rules_that(ability))
                 raise InputError(
-                    f"The rule '{self.rule}' cannot use {name}. Leave that out, or use {takers}."
+                    f"The rule '{self.rule}' cannot use {name}. Leave that out, or use {rules}."
                 )
         if self.needs_labels and not verified_rows:
-            asker = f"The rule '{self.rule}'"
+            subject = f"The rule '{self.rule}'"
             if self.rule_record.is_automatic:
-                asker = "A threshold per class" if self.class_conditional else "A confidence"
+                subject = "A threshold per class" if self.class_conditional else "A confidence"
             raise InputError(
-                f"{asker} needs true labels for some calibration rows, and none has one. "
+                f"{subject} needs true labels for some calibration rows, and none has one. "
                 f"{NEXT_STEP}"
             )
 

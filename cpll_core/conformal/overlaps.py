@@ -1,8 +1,9 @@
-"""How m uniform candidates overlap a set of c labels, and the debiased rules' g.
+"""The distribution of a set's overlap with uniform candidates, and the g of the debiased rules.
 
-The rules' sets grow along the model's ranking, and most of their hits are its top label. So their g
-tells three groups apart: the top label, the rest of the set, and the labels outside it. It is as
-unbiased as the audit's, which sees only the overlap, and less noisy on large sets.
+miss_estimate.py explains g and the letters a, c, m and K. A rule's sets grow along the model's
+ranking, and most hits come from the top label. So the g in this module distinguishes three groups
+of labels: the top label, the rest of the set, and the labels outside the set. It is unbiased, like
+the audit's g, which uses only the overlap, and it is less noisy on large sets.
 """
 
 from functools import lru_cache
@@ -27,8 +28,8 @@ def overlap_law(classes: int, m: int) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
     c = np.arange(1, classes)[:, None]
     # Hoeffding: overlaps further than this from the mean have a probability below 1e-21.
-    reach = int(5 * np.sqrt(min(m, classes - m))) + 2
-    window = c * m // classes + np.arange(-reach, reach + 1)
+    half_width = int(5 * np.sqrt(min(m, classes - m))) + 2
+    window = c * m // classes + np.arange(-half_width, half_width + 1)
     a = np.clip(window, np.maximum(0, m + c - classes), np.minimum(c, m))
     ways = log_choose(c, a) + log_choose(classes - c, m - a) - log_choose(classes - 1, m - 1)
     return c, a, np.exp(ways) * (a == window)
@@ -41,7 +42,7 @@ def _group_shares(top: int, a: np.ndarray | int, c: np.ndarray, m: int, classes:
 
 
 @lru_cache(maxsize=1024)
-def _lines(classes: int, m: int) -> np.ndarray:
+def _linear_coefficients(classes: int, m: int) -> np.ndarray:
     """g = λ·f / π·f, with π the `TUNED_SHARES`. Both parts are linear in the overlap a.
 
     The shape is 2 × 3 × (K − 1): λ·f and π·f; their value at a = 0 without and with the top label
@@ -74,14 +75,14 @@ def ranked_indicators(ranked: np.ndarray) -> np.ndarray:
     g[:, 0] = 1
     g[:, -1] = 0
     counts, place = np.unique(np.count_nonzero(ranked, axis=1), return_inverse=True)
-    table = np.stack([_lines(classes, int(m)) for m in counts], axis=1)
+    table = np.stack([_linear_coefficients(classes, int(m)) for m in counts], axis=1)
     top = ranked[:, 0].astype(np.intp)
     step = max(1, CHUNK_CELLS // classes)
     for start in range(0, rows, step):
         part = slice(start, start + step)
         a = np.cumsum(ranked[part, :-1], axis=1, dtype=np.int32).astype(float)
-        above, below = (
+        numerator, denominator = (
             lines[place[part], top[part]] + a * lines[place[part], 2] for lines in table
         )
-        np.divide(above, below, out=g[part, 1:-1])
+        np.divide(numerator, denominator, out=g[part, 1:-1])
     return g

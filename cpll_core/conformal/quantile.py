@@ -22,14 +22,14 @@ def conformal_rank(n: int, alpha: float, confidence: float | None = None) -> int
 
 @lru_cache(maxsize=1024)
 def rows_needed(alpha: float, confidence: float | None = None) -> int:
-    """The smallest n with r ≤ n."""
+    """The smallest number of calibration rows that gives a finite threshold at α."""
     if confidence is None:
         return math.ceil(1 / Fraction(str(alpha))) - 1
     return math.ceil(math.log1p(-confidence) / math.log1p(-alpha))
 
 
 def spare_rows(n: int, alphas: list[float], confidence: float | None = None) -> np.ndarray:
-    """n − r for each α: how many calibration rows may be missed. −1 means that Q is infinite."""
+    """n − r for each α: how many calibration rows the sets may miss. −1 means an infinite Q."""
     return np.array([n - conformal_rank(n, alpha, confidence) for alpha in alphas], dtype=np.intp)
 
 

@@ -16,9 +16,11 @@ from cpll_core.conformal.scores import ScoredRows
 
 @dataclass(frozen=True, eq=False)
 class CalibrationRows:
-    """n scored rows with their n × K `candidates`, n `labels` or −1, and any n × K `votes`.
+    """The n scored rows of a calibration, with what else is known about them.
 
-    Every check is made when it is first needed, and only once.
+    `candidates` is an n × K mask. `labels` has a class index for each verified row, and −1 for the
+    others. `votes`, if there are any, are n × K counts. Each check is made once, when it is first
+    needed.
     """
 
     scored: ScoredRows
@@ -49,18 +51,18 @@ class CalibrationRows:
 
     @cached_property
     def flips(self) -> FlipTest:
-        """The flip test on these rows."""
+        """The result of testing whether the false candidates are uniform."""
         return flip_test(self.scored.order, self.candidates)
 
     @cached_property
     def sample_warning(self) -> str | None:
-        """A message if the verified rows look like no random sample."""
+        """A message if the verified rows do not look like a random sample."""
         return sample_warning(self.scored.probs, self.candidates, self.labels)
 
     def thresholds(
         self, rule: str, class_conditional: bool = False, confidence: float | None = None
     ) -> Thresholds:
-        """What a rule other than "auto" makes of these rows."""
+        """A rule other than "auto", fitted to these rows."""
         key = (rule, class_conditional, confidence)
         if key not in self._fitted:
             record = RULES[rule]

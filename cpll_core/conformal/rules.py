@@ -1,4 +1,8 @@
-"""Calibration rules: each turns scored rows and their candidates into 1 − Q for any α."""
+"""The calibration rules. Each turns scored rows and their candidates into a threshold for any α.
+
+Thresholds are given as tail masses, 1 − Q, for the reason that scores.py gives. "Eq. 5" is the
+paper's conformal quantile: the ⌈(n + 1)(1 − α)⌉-th smallest of n scores.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,15 +20,17 @@ from cpll_core.seeding import stream
 
 AUTO = "auto"
 SAFE_MARGIN = 1.645  # standard errors: one-sided 95%
-ASSISTED_MARGIN = 0.25  # verified rows; chosen by simulation, in place of Eq. 5's added one
-MIX_WEIGHT = 0.5  # μ, on the best candidate's score
-ROUNDING_MARGIN = 1e-9  # without it, rounding in R breaks the singleton case
+# With b verified rows, `assisted` aims at 1 − α + 0.25/b. The 0.25 was chosen by simulation.
+ASSISTED_MARGIN = 0.25
+MIX_WEIGHT = 0.5  # μ, the weight that `mu-mix` gives to the best candidate's score
+# With one candidate per row, the estimating rules must equal Eq. 5 in spite of rounding errors.
+ROUNDING_MARGIN = 1e-9
 
 
 class Thresholds(Protocol):
-    """What a rule returns. Each method takes a list of α, and gives a value for each."""
+    """A rule that was fitted to some rows. Each method gives a value for each α in a list."""
 
-    rows: int  # the n of Eq. 5; under class-conditional calibration, the rarest class's
+    rows: int  # the n of Eq. 5, which is the rarest class's n if each class has its own threshold
 
     def tails(self, alphas: list[float]) -> np.ndarray:
         """1 − Q: shape (alphas,), or alphas × K with one threshold per class."""
@@ -65,7 +71,7 @@ class OrderStatistic:
 
 
 class Pooled(OrderStatistic):
-    """Eq. 5 on every candidate's score. A row's scores go together, so n still counts rows."""
+    """Eq. 5 on the scores of all candidates. A row's scores are dependent, so n counts rows."""
 
     def __init__(self, scored: ScoredRows, candidates: np.ndarray) -> None:
         super().__init__(scored.by_class[candidates])
@@ -77,7 +83,7 @@ class Pooled(OrderStatistic):
 
 
 class PerClass:
-    """Eq. 5 within each class: by the n `labels`, which are −1 where unverified."""
+    """Eq. 5 within each class, by the n `labels`, which are −1 for a row that is not verified."""
 
     def __init__(
         self,
@@ -106,10 +112,11 @@ class PerClass:
 
 
 class Debiased:
-    """Where the estimated miss rate, plus `margin` standard errors, comes down to α.
+    """The threshold at which the estimated miss rate R, plus `margin` standard errors, falls to α.
 
-    The estimate is noisy and not monotone. Its first crossing undercovers and its last one
-    overcovers, so the threshold is placed by counting the scores at which it is too high.
+    The estimate is noisy, so it can cross α several times as the threshold rises. The first
+    crossing would cover too little, and the last one too much. So the rule counts the k scores at
+    which the estimate is too high, and takes the (k + 1)-th smallest score.
     """
 
     def __init__(self, curve: MissCurve, margin: float) -> None:
@@ -137,25 +144,28 @@ class Debiased:
             too_high = np.array([np.count_nonzero(self._bound > allowed[0])])
         else:
             too_high = total - np.searchsorted(self._sorted_bound, allowed, side="right")
-        found = -self.curve.passing.at(np.minimum(too_high, total - 1))
+        found = -self.curve.sorted_scores.at(np.minimum(too_high, total - 1))
         return np.where((spare < 0) | (too_high == total), -np.inf, found)
 
     def noise(self, alphas: list[float]) -> np.ndarray:
         """R's standard error at each threshold: shape (alphas,)."""
         if not self.rows:
             return np.zeros(len(alphas))
-        passed = self.curve.passing.count_up_to(-self.tails(alphas))
+        passed = self.curve.sorted_scores.count_up_to(-self.tails(alphas))
         if len(alphas) == 1:
             return np.array([self.curve.standard_error_after(passed[0])])
         return self.curve.standard_error[passed - 1]
 
     def ties(self, alphas: list[float]) -> np.ndarray:
         """Further scores equal to Q: shape (alphas,)."""
-        return np.maximum(self.curve.passing.count_equal(-self.tails(alphas)) - 1, 0)
+        return np.maximum(self.curve.sorted_scores.count_equal(-self.tails(alphas)) - 1, 0)
 
 
 class Assisted:
-    """Where the assisted estimate of coverage reaches 1 − α, found by counting as in `Debiased`."""
+    """The threshold at which the assisted estimate of coverage reaches 1 − α.
+
+    It is found by counting scores, as in `Debiased`.
+    """
 
     def __init__(self, curve: CoverageCurve) -> None:
         self.curve = curve
@@ -166,7 +176,7 @@ class Assisted:
         total = len(self._sorted_coverage)
         wanted = 1 - np.array(alphas) + ASSISTED_MARGIN / self.rows - ROUNDING_MARGIN
         too_low = np.searchsorted(self._sorted_coverage, wanted)
-        found = -self.curve.scored.passing.at(np.minimum(too_low, total - 1))
+        found = -self.curve.scored.sorted_scores.at(np.minimum(too_low, total - 1))
         unbounded = (spare_rows(self.rows, alphas) < 0) | (too_low == total)
         return np.where(unbounded, -np.inf, found)
 
@@ -180,11 +190,11 @@ class Assisted:
 
     def ties(self, alphas: list[float]) -> np.ndarray:
         """Further scores equal to Q: shape (alphas,)."""
-        return np.maximum(self.curve.scored.passing.count_equal(-self.tails(alphas)) - 1, 0)
+        return np.maximum(self.curve.scored.sorted_scores.count_equal(-self.tails(alphas)) - 1, 0)
 
 
 def calibration_labels(probs: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """ŷ of Eq. 2: each row's likeliest candidate."""
+    """Each row's likeliest candidate, which is ŷ in the paper's Eq. 2."""
     return np.where(candidates, probs, -1).argmax(axis=1)
 
 
@@ -241,11 +251,11 @@ def _assisted(scored: ScoredRows, candidates: np.ndarray, labels: np.ndarray) ->
 
 @dataclass(frozen=True)
 class Rule:
-    """A registry entry. `fit` takes n scored rows and their n × K candidate mask.
+    """An entry of `RULES`. `fit` takes n scored rows and their n × K candidate mask.
 
-    With `uses_labels` it also takes the keyword `labels`, which are −1 where unverified. With
-    `takes_confidence` it takes `confidence`, and with `uses_votes` the n × K `votes`. The rule
-    "auto" has no `fit`, since it takes another rule's.
+    If `uses_labels` is set, `fit` also takes the keyword `labels`, with −1 for a row that is not
+    verified. `takes_confidence` and `uses_votes` likewise add `confidence` and the n × K `votes`.
+    The rule "auto" has no `fit`, because it uses that of another rule.
     """
 
     fit: Callable[..., Thresholds] | None
@@ -256,8 +266,8 @@ class Rule:
     allows_per_class: bool = False
     uses_votes: bool = False
     reads_candidates: bool = True
-    is_rare: bool = False  # kept out of short lists
-    promises_truth: bool = False  # 1 − α for the true label, given what the rule needs
+    is_rare: bool = False  # whether short lists of rules leave it out
+    promises_truth: bool = False  # whether it promises 1 − α for the true label, on its conditions
     promise: str = "Nothing about the true label."
     shortfall: str = "its scores can be lower than the true labels'."  # why it may undercover
 
@@ -288,7 +298,7 @@ class Rule:
 
 
 ESTIMATE_SHORTFALL = "this rule only estimates the miss rate, so it can be unlucky."
-SAMPLE_SHORTFALL = "the verified rows may be an unlucky draw. More of them would steady it."
+SAMPLE_SHORTFALL = "the verified rows may be an unlucky draw. More of them would reduce that risk."
 
 RULES = {
     AUTO: Rule(
@@ -350,7 +360,7 @@ RULES = {
     ),
     "assisted": Rule(
         _assisted,
-        "The verified rows, with all candidates to cut their noise.",
+        "Use the verified rows, and all rows' candidates to reduce the noise.",
         uses_labels=True,
         promises_truth=True,
         promise="About 1 − α on average.",
@@ -366,7 +376,7 @@ RULES = {
         Pooled,
         "Pool every candidate's score (Javanmardi et al. 2023).",
         is_rare=True,
-        shortfall="false candidates that the model likes pull the threshold down.",
+        shortfall="false candidates with high probabilities lower the threshold.",
     ),
     "monte-carlo": Rule(
         _monte_carlo,

@@ -1,4 +1,4 @@
-"""Verified rows as a sample: how many are needed, what they give, and whether they look random."""
+"""Verified rows as a sample: how many are needed, and whether they look random."""
 
 from bisect import bisect_left
 
@@ -59,7 +59,7 @@ def labels_needed(precision: float, alpha: float = 0.1) -> int:
 
 
 def labels_to_ask_for(alpha: float) -> int:
-    """How many labels to advise: the usual number, or twice the fewest that a small α needs."""
+    """How many labels to advise: 100, or twice the minimum for α if that is more."""
     return max(USUAL_LABELS, 2 * (rows_needed(alpha) + 1))
 
 
@@ -88,8 +88,8 @@ def sample_warning(probs: np.ndarray, candidates: np.ndarray, labels: np.ndarray
         return None
     return (
         f"The {known.sum():,} labelled rows do not look like a random sample: they differ from the "
-        f"others in {' and in '.join(unusual)}. Their labels then tell of rows like them, "
-        "not of all. Let `cpll verify` pick the rows."
+        f"others in {' and in '.join(unusual)}. Their labels describe only rows like "
+        "them. Let `cpll verify` pick the rows."
     )
 
 

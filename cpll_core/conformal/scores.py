@@ -128,14 +128,17 @@ def saps(ascending: np.ndarray, u: np.ndarray, score: Score) -> np.ndarray:
 
 @dataclass(frozen=True)
 class ScoreKind:
-    """A registry entry, which is called as its function is. A bare function may stand for one."""
+    """An entry of `SCORES`, which can be called like its function.
+
+    A user may also put a plain function into `SCORES`.
+    """
 
     function: ScoreFunction
     summary: str = ""
     is_randomized: bool = True
     reads: tuple[str, ...] = ()  # the settings of `Score` that act on it
     default_penalty: float = 0.0
-    is_rare: bool = False  # kept out of short lists
+    is_rare: bool = False  # whether short lists of scores leave it out
 
     def __call__(self, ascending: np.ndarray, u: np.ndarray, score: Score) -> np.ndarray:
         """Tail masses, rows × K."""
@@ -172,12 +175,13 @@ def score_kind(name: str) -> ScoreKind:
 
 
 class ScoredRows:
-    """Checked probabilities (rows × K), put at their `temperature` and `offsets`, and scored once.
+    """Probabilities (rows × K), adjusted by any `temperature` and `offsets`, with their scores.
 
-    `tails` holds the tail masses, sorted upwards within each row. Every set is a row's few
-    likeliest labels, so nearly all questions need no sorting back into class order.
+    `tails` holds the tail masses in ascending order within each row. A set is always a row's few
+    likeliest labels, so most questions can be answered without putting them back in class order.
 
-    Rows that the (K,) `offsets` were fitted on are scored with their rows × K `left_out` ones.
+    If the (K,) `offsets` were fitted on these same rows, `left_out` gives each row the offsets that
+    the other rows would give (rows × K), and those are used in their place.
     """
 
     def __init__(
@@ -207,7 +211,7 @@ class ScoredRows:
             u = uniform_draws(self.ascending, distinct_ids(probs, ids), self.seed, role)
         self.tails = SCORES[score.name](self.ascending, u, score)
 
-    def alike(self, probs: np.ndarray, ids: Ids = None) -> ScoredRows:
+    def score_new_rows(self, probs: np.ndarray, ids: Ids = None) -> ScoredRows:
         """New rows, scored as a predictor that was calibrated on these would score them."""
         return ScoredRows(probs, self.score, self.seed, "test", ids, self.temperature, self.offsets)
 
@@ -224,8 +228,11 @@ class ScoredRows:
         return unsorted
 
     @cached_property
-    def passing(self) -> Ascending:
-        """The negated tail masses of a flat `by_class`, in the order that a rising Q passes."""
+    def sorted_scores(self) -> Ascending:
+        """All rows × K scores in one ascending order, which is how labels join as Q rises.
+
+        The values are the negated tail masses of the flattened `by_class`.
+        """
         return Ascending(np.negative(self.by_class).ravel())
 
     def subset(self, rows: np.ndarray) -> ScoredRows:
@@ -234,7 +241,7 @@ class ScoredRows:
         for name in ("probs", "ascending", "tails", "order", "by_class"):
             setattr(part, name, getattr(self, name)[rows])
         part.rows = len(rows)
-        vars(part).pop("passing", None)
+        vars(part).pop("sorted_scores", None)
         return part
 
     def of(self, labels: np.ndarray) -> np.ndarray:
@@ -244,7 +251,10 @@ class ScoredRows:
         return self.tails[rows, position]
 
     def sets(self, tail_mass: float | np.ndarray, keep_top: bool = False) -> np.ndarray:
-        """Eq. 6 as a rows × K mask, for one threshold or one per class."""
+        """The prediction sets (the paper's Eq. 6) as a rows × K mask.
+
+        `tail_mass` is 1 − Q: one number, or one for each class.
+        """
         if np.ndim(tail_mass):
             sets = self.by_class >= tail_mass
             return sets | (self.probs == self.ascending[:, -1:]) if keep_top else sets
@@ -262,7 +272,7 @@ def score_calibration_rows(
     temperature: Temperature,
     offsets: bool,
 ) -> ScoredRows:
-    """Fit what the arguments of `calibrate` ask for to these n × K rows, and score them."""
+    """Fit any temperature and offsets that are asked for to these n × K rows, and score them."""
     checked = as_probs(probs)
     if not isinstance(offsets, bool | np.bool_):
         raise InputError(f"offsets is True, to fit them, or False; not a {type(offsets).__name__}.")

@@ -1,4 +1,4 @@
-"""Sorting steps that dominate the debiased rules, done faster than NumPy's general ones."""
+"""The sorts that take most of the debiased rules' time, done faster than by NumPy's argsort."""
 
 from functools import cached_property
 
@@ -6,11 +6,11 @@ import numpy as np
 
 
 class Ascending:
-    """The `order` that sorts some float64 values, in about half of argsort's time.
+    """The `order` that sorts some float64 values, found in about half of argsort's time.
 
-    NumPy sorts plain integers far faster than it argsorts. So each value's lowest bits give way
-    to its index, and the few values that differ in those bits alone are sorted again. The values
-    are never gathered into their order, which would cost as much as the sort.
+    NumPy sorts plain integers far faster than it argsorts. So each value is read as an integer, and
+    its lowest bits are replaced by its index. The few values that differ only in those bits are
+    sorted again. The values themselves are never rearranged, which would take as long as the sort.
     """
 
     def __init__(self, values: np.ndarray) -> None:

@@ -53,8 +53,8 @@ def fit_temperature(probs: ArrayLike, candidates: ArrayLike) -> float:
 
     checked = as_probs(probs)
     mask = as_candidates(candidates, checked.shape)
-    useful = np.flatnonzero(~mask.all(axis=1))
-    rows = useful[:: max(1, -(-len(useful) // FITTING_ROWS))]
+    informative = np.flatnonzero(~mask.all(axis=1))
+    rows = informative[:: max(1, -(-len(informative) // FITTING_ROWS))]
     logits = _logs(checked[rows])
     spread = np.median(logits.std(axis=1)) if len(rows) else 0
     if spread < 1e-12:  # nothing depends on T
@@ -64,19 +64,19 @@ def fit_temperature(probs: ArrayLike, candidates: ArrayLike) -> float:
     best_inside = np.where(inside, logits, -np.inf).max(axis=1)
     below_best = np.minimum(logits - best_inside[:, None], 0)  # keeps each row's sum above 0
 
-    def surprise(log_scale: float) -> float:
+    def negative_log_likelihood(log_scale: float) -> float:
         scale = np.exp(log_scale)
         on_candidates = np.einsum("ij,ij->i", np.exp(scale * below_best), inside)
         on_all = np.exp(scale * logits).sum(axis=1)
         return float(np.mean(np.log(on_all / on_candidates) - scale * best_inside))
 
-    best = minimize_scalar(surprise, bounds=np.log(SPREADS), options={"xatol": 2e-3})
+    best = minimize_scalar(negative_log_likelihood, bounds=np.log(SPREADS), options={"xatol": 2e-3})
     return float(spread / np.exp(best.x))
 
 
 def resolve_temperature(
     temperature: Temperature, probs: ArrayLike, candidates: ArrayLike
 ) -> float | None:
-    """The T that a choice comes to on these n × K calibration rows."""
+    """The temperature as a number or None. If it is to be fitted, it is fitted to these rows."""
     checked = check_temperature(temperature)
     return fit_temperature(probs, candidates) if isinstance(checked, str) else checked

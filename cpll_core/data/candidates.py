@@ -135,7 +135,7 @@ class CandidateKind:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is what its data has by default, so that no heading needs to name it."""
+        """Whether this is the default kind for its data, so that headings need not name it."""
         return self.is_uniform or self.comes_with_data
 
     def exists_for(self, dataset: str | None) -> bool:

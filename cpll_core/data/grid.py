@@ -8,7 +8,7 @@ import numpy as np
 from cpll_core.data.candidates import draw_candidates, long_tail_indices
 from cpll_core.seeding import stream
 
-# The methods whose results ship. Any other brings its title in its runs.
+# The methods whose runs are shipped. The title of any other method is stored in its runs.
 METHOD_TITLES = {  # the paper's five
     "proden": "PRODEN",
     "pico": "PiCO",
@@ -46,7 +46,7 @@ GRID = tuple(
     )
     for rho, epsilon in product(rhos, epsilons)
 )
-# The part of it that two CPU cores can train from pixels
+# The cells of the grid that two CPU cores can train from pixels
 SMALL_GRID = (
     *(cell for cell in GRID if cell.dataset == "fashion-mnist"),
     Cell("cifar10", 0.5),
@@ -85,8 +85,8 @@ def draw_cell(
     indices = long_tail_indices(labels, classes, rho, seed)
     # A stream of its own, so that calibration at the same seed does not repeat these flips.
     own_seed = int(stream(seed, "training candidates").integers(2**63))
-    alike = None if resemblance is None else resemblance[indices]
-    candidates = draw_candidates(kind, labels[indices], classes, epsilon, own_seed, alike)
+    similarity = None if resemblance is None else resemblance[indices]
+    candidates = draw_candidates(kind, labels[indices], classes, epsilon, own_seed, similarity)
     return TrainingCell(indices, candidates, labels[indices])
 
 

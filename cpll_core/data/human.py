@@ -82,7 +82,7 @@ def download_human(name: str, progress: Progress | None = None) -> Path:
 
 
 def human_file(name: str) -> BytesIO:
-    """The user's copy, once its checksum has been checked. Never downloads."""
+    """The contents of the user's copy, checked against its checksum. This never downloads."""
     if not human_path(name).exists():
         spec = HUMAN_LABELS[name]
         raise InputError(

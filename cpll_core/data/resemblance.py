@@ -1,7 +1,7 @@
-"""Which labels resemble an image, according to one reference model that is none of the five.
+"""Which labels resemble an image, according to a reference model that is not a PLL method.
 
-`python -m tools.reference` fits it. Its outputs are shipped as two small integer factors, so
-that every machine ranks the labels alike.
+`python -m tools.reference` fits that model. Its outputs are shipped as two small matrices of
+integers, whose product is exact, so that every machine ranks the labels in the same order.
 """
 
 from functools import lru_cache

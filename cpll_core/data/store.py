@@ -78,7 +78,7 @@ def _channels_last(images: np.ndarray) -> np.ndarray:
 def official_order(
     spec: DatasetSpec, split: str, images: np.ndarray, labels: np.ndarray
 ) -> np.ndarray:
-    """The canonical order of a copy of one split, once it has proved to be the official data."""
+    """Check that these are a split's official images and labels. Return their canonical order."""
     images = _channels_last(images)
     labels = labels.reshape(-1)
     if (

@@ -1,4 +1,4 @@
-"""Reading .npz files that nobody vouches for: no pickle, and no allocation on a header's word."""
+"""Reading .npz files from anywhere: nothing is unpickled, and sizes are checked before reading."""
 
 import math
 import zipfile

@@ -48,8 +48,8 @@ class Setup(CalibrationOptions):
     The `rule` may also be "oracle", which calibrates on the true labels. `epsilon`,
     `calibration_size`, `flips`, `people` and `seed` are the arguments of `draw_split`.
 
-    `verified` is how many calibration labels a rule may see, by default all that are known. A
-    run's labels are there to measure coverage, though, so "auto" sees none of those by default.
+    `verified` is how many calibration labels a rule may see, by default all that are known. The
+    labels of a stored run serve to measure coverage, so by default "auto" sees none of those.
 
     >>> Setup("lac", "Debiased", epsilon=0.3)
     Setup(score='lac', rule='debiased', epsilon=0.3)
@@ -81,9 +81,10 @@ class Setup(CalibrationOptions):
         return not (self.needs_labels or sees_every_label)
 
     def with_usual_labels(self) -> "Setup":
-        """For runs, whose labels are all known: 100 verified ones, if some are needed."""
-        is_open = self.needs_labels and self.verified is None
-        return replace(self, verified=USUAL_LABELS) if is_open else self
+        """This setup with 100 verified labels, if it needs labels and names no number."""
+        if self.needs_labels and self.verified is None:
+            return replace(self, verified=USUAL_LABELS)
+        return self
 
     def with_rule(self, rule: str) -> "Setup":
         """Another rule, without the options that it does not take."""
@@ -111,8 +112,8 @@ class Setup(CalibrationOptions):
     ) -> Calibration:
         """Calibrate on the split.
 
-        `scored` is its calibration rows, if they are scored already, and `labels` stands in for
-        its own verified labels.
+        `scored` is its calibration rows, if they are scored already, and `labels` replaces its
+        own verified labels.
         """
         if labels is None and self.sees_labels(split.outputs):
             labels = split.verified_labels(self.verified)
@@ -168,7 +169,7 @@ class Trial:
         return self.under(self.setup.with_rule(rule))
 
     def under(self, setup: Setup) -> "Trial":
-        """The same, for a `setup` that differs only in its rule and in what that rule sees."""
+        """The same split under a `setup` that differs only in its rule and that rule's labels."""
         other = copy.copy(self)
         other.curves = self.curves
         other.setup = setup
@@ -185,7 +186,7 @@ class Trial:
 
     @cached_property
     def flips(self) -> FlipTest:
-        """The split's flip test. Every command and page warns from this one."""
+        """The flip test of the split, on which every command and page bases its warning."""
         return self.split.check_flips()
 
     @property
@@ -205,7 +206,7 @@ class Trial:
 
     @property
     def label_accuracy(self) -> float:
-        """How often ŷ is the true label, where that is known."""
+        """How often the likeliest candidate is the true label, among labelled calibration rows."""
         labels = self.split.verified_labels()
         correct = (self.calibration.likeliest_candidates == labels)[labels != UNKNOWN]
         return float(correct.mean()) if len(correct) else np.nan
@@ -218,7 +219,7 @@ class Trial:
     def score_row(self, row: int) -> ScoredRows:
         """Any one row of the outputs, scored as the predictor would score it."""
         probs = as_probs(self.outputs.probs[[row]])
-        return self.calibration.scored.alike(probs, self.outputs.draw_ids[[row]])
+        return self.calibration.scored.score_new_rows(probs, self.outputs.draw_ids[[row]])
 
     def reliability(self, temperature: float | None) -> tuple[pd.DataFrame, dict[str, float]]:
         """The bins and the probability metrics of the labelled test rows, at any temperature."""
@@ -241,7 +242,7 @@ class Trial:
         return np.array([coverage_bounds(self.sets(alpha), candidates) for alpha in alphas])
 
     def counts(self, alphas: list[float]) -> dict[str, np.ndarray]:
-        """The columns of `table` that are counted on the test rows, at less cost than all."""
+        """Only the coverage and the sizes of `table`, which are quicker to compute."""
         return self.curves.at(self.calibration.tail_masses(alphas))
 
     def _aimed_miss_rates(self, alphas: list[float]) -> list[float]:

@@ -39,7 +39,7 @@ def sets_table(predictor: Predictor, outputs: Outputs, trial: Trial | None = Non
 
 
 def rounding_warning(predictor: Predictor, outputs: Outputs) -> str | None:
-    """Say so if rounding can have wiped out the very probabilities that the threshold lets in."""
+    """A message if the rows are rounded so coarsely that labels near the threshold are lost."""
     tail_masses = np.ravel(predictor.tail_mass)
     if outputs.decimals is None or not (tail_masses > 0).any():
         return None

@@ -24,9 +24,9 @@ NOT_MEASURED = "Coverage is promised, but without true labels it cannot be measu
 
 
 def assumption_warning(trial: Trial, alphas: Sequence[float]) -> str | None:
-    """The flip test's message, if it rejects and the rule has no labels to go by at some α.
+    """The flip test's message, if the test rejects and the rule uses no labels at some α.
 
-    Where "auto" has taken a rule that needs no uniform flips, its reason says all that there is.
+    If "auto" took a rule that needs no uniform flips, its reason already says so.
     """
     rules = list(map(trial.calibration.rule_at, alphas))
     if trial.setup.rule_record.is_automatic:
@@ -37,7 +37,7 @@ def assumption_warning(trial: Trial, alphas: Sequence[float]) -> str | None:
 
 
 def unknown_coverage(trial: Trial, alpha: float) -> str | None:
-    """What to lead with, where the test rows cannot tell the coverage."""
+    """The message to show first if coverage cannot be measured on the test rows."""
     calibration = trial.calibration
     has_test_rows = len(trial.split.test_rows) > 0
     if trial.coverage_source or (trial.flips.plausible and not has_test_rows):
@@ -52,7 +52,7 @@ def unknown_coverage(trial: Trial, alpha: float) -> str | None:
         return "No test row is verified, so coverage is not measured."
     if has_test_rows:
         bounds = trial.bounds([alpha])[0]
-    else:  # the calibration rows are all there is to go by
+    else:  # with no test rows, the bounds come from the calibration rows
         sets = calibration.scored.sets(calibration.tail_masses([alpha])[0], trial.setup.keep_top)
         bounds = np.array(coverage_bounds(sets, calibration.candidates))
     if calibration.rule_at(alpha).holds_for_any_candidates:
@@ -63,7 +63,7 @@ def unknown_coverage(trial: Trial, alpha: float) -> str | None:
 
 
 def label_warnings(trial: Trial, alphas: Sequence[float]) -> list[str]:
-    """What is amiss with the outputs, or with the true labels that they have, at any of these α."""
+    """Warnings about the outputs and their true labels, for any of these α."""
     outputs = trial.outputs
     split = trial.split
     found = file_warnings(outputs)
@@ -86,26 +86,27 @@ def label_warnings(trial: Trial, alphas: Sequence[float]) -> list[str]:
 
 
 def shortfall_warning(trial: Trial, alpha: float) -> str | None:
-    """A message if coverage is below 1 − α, or if neither the rule nor any label vouches for it."""
+    """A message if coverage is below 1 − α, or if it is neither promised nor measured."""
     rule = trial.calibration.rule_at(alpha)
-    placed = None
-    least = -np.inf
+    verdict = None
+    lowest_plausible = -np.inf
     if trial.coverage_source:
         row = trial.table([alpha]).iloc[0]
-        placed = row["verdict"]
-        least = row["coverage"] - NOISE_ALLOWANCE * row["noise"]
-    if placed == "below":
-        message = (
-            f"Coverage is {row['coverage']:.3f}, which is below {1 - alpha:g} by more than noise"
-        )
+        verdict = row["verdict"]
+        lowest_plausible = row["coverage"] - NOISE_ALLOWANCE * row["noise"]
+    if verdict == "below":
+        subject = "Coverage"
         if trial.coverage_source == "audit":
-            message = f"By the audit, if the truth is always a candidate, c{message[1:]}"
+            subject = "By the audit, if the truth is always a candidate, coverage"
+        message = (
+            f"{subject} is {row['coverage']:.3f}, which is below {1 - alpha:g} by more than noise"
+        )
         is_explained = trial.calibration.rows.is_ambiguous and not rule.promises_truth
         return f"{message}: {rule.shortfall}" if is_explained else f"{message}."
     if rule.promises_truth or not trial.calibration.rows.is_ambiguous:
         return None
     # The verdict "inside" tolerates a small shortfall, so it does not show that there is none.
-    if trial.coverage_source == "labels" or least >= 1 - alpha:
+    if trial.coverage_source == "labels" or lowest_plausible >= 1 - alpha:
         return None
     return (
         f"The rule '{trial.setup.rule}' does not promise {1 - alpha:g} for the true label, and "
@@ -114,7 +115,7 @@ def shortfall_warning(trial: Trial, alpha: float) -> str | None:
 
 
 def trial_warnings(trial: Trial, alpha: float) -> list[str]:
-    """Every reason to expect less from this trial's sets than α promises, the gravest first."""
+    """Every reason why this trial's sets may cover less than 1 − α, the most serious first."""
     is_promised = trial.calibration.rule_at(alpha).holds_for_any_candidates
     found = [
         None if is_promised else unknown_coverage(trial, alpha),
@@ -127,7 +128,7 @@ def trial_warnings(trial: Trial, alpha: float) -> list[str]:
 
 
 def _json_number(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
+    """The value with None in place of NaN and infinity, which JSON cannot hold."""
     return np.where(np.isfinite(value), value, np.array(None)).tolist()
 
 

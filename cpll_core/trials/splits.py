@@ -8,7 +8,13 @@ from cpll_core.checks import UNKNOWN, choose
 from cpll_core.conformal.flips import FlipTest, check_uniform_flips
 from cpll_core.conformal.reprs import call_text
 from cpll_core.data import DATASETS, dataset_title
-from cpll_core.data.candidates import KINDS, USUAL_KIND, CandidateKind, draw_candidates
+from cpll_core.data.candidates import (
+    BUILT_IN_KINDS,
+    KINDS,
+    USUAL_KIND,
+    CandidateKind,
+    draw_candidates,
+)
 from cpll_core.data.human import load_votes, voted_candidates
 from cpll_core.data.resemblance import resemblance
 from cpll_core.errors import InputError
@@ -17,7 +23,7 @@ from cpll_core.seeding import stream
 
 CALIBRATION_SHARE = 0.6
 DEFAULT_EPSILON = 0.1
-FLIPS = {name: kind.description for name, kind in KINDS.items() if not kind.comes_with_data}
+FLIPS = {name: kind.description for name, kind in BUILT_IN_KINDS.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +34,8 @@ class Split:
     `labels` (n,) are the calibration rows', and the test rows' have `test_` before their names.
 
     `all_candidates`, and `all_votes` where they are known, are N × K for every row of the outputs.
-    `epsilon` is what candidates were drawn at, if they were, and `drawn_uniformly` says how.
+    If the candidates were drawn, `epsilon` is their ε, and `drawn_uniformly` says whether all false
+    labels had that same chance.
     """
 
     outputs: Outputs
@@ -157,8 +164,8 @@ def draw_split(
     else:
         candidates, epsilon = _candidates(outputs, seed, epsilon, kind)
     has_candidates = np.asarray(candidates.any(axis=1))
-    placed = np.flatnonzero(has_candidates | outputs.awaits_votes)
-    shuffled = stream(seed, "split").permutation(placed)
+    usable = np.flatnonzero(has_candidates | outputs.awaits_votes)
+    shuffled = stream(seed, "split").permutation(usable)
     if outputs.roles is None:
         calibration, test = np.split(shuffled, [round(CALIBRATION_SHARE * len(shuffled))])
     else:
@@ -186,14 +193,16 @@ def default_epsilon(outputs: Outputs) -> float:
 
 def _kind_of_flips(outputs: Outputs, epsilon: float | None, flips: str | None) -> CandidateKind:
     if flips is not None:
-        offered = {name: kind for name, kind in KINDS.items() if not kind.comes_with_data}
-        return choose("kind of flips", flips, offered)
+        return choose("kind of flips", flips, BUILT_IN_KINDS)
     own = KINDS[outputs.trained_on]
     return own if own.has_epsilon or (own.is_voted and epsilon is None) else KINDS[USUAL_KIND]
 
 
 def _resemblance(outputs: Outputs) -> np.ndarray:
-    """The reference model's on a built-in data set, so that all methods get the same candidates."""
+    """How much each label resembles each row.
+
+    A built-in data set has a reference model for this, so that all methods get the same candidates.
+    """
     if outputs.dataset in DATASETS:
         return resemblance(outputs.dataset, "test")
     return outputs.probs
@@ -212,7 +221,8 @@ def _candidates(
     labels = outputs.labels[labelled]
     if outputs.candidates is not None:
         candidates = outputs.candidates.copy()
-        candidates[labelled, labels] |= ~candidates[labelled].any(axis=1)  # a label alone is a set
+        # A labelled row with no candidates gets its label as its only candidate.
+        candidates[labelled, labels] |= ~candidates[labelled].any(axis=1)
         return candidates, None
     candidates = np.zeros(outputs.probs.shape, dtype=bool)
     if not len(labelled):
@@ -221,6 +231,8 @@ def _candidates(
         epsilon = outputs.epsilon
     if epsilon is None:
         raise InputError("There are labels but no candidates. Give epsilon, to draw candidates.")
-    alike = _resemblance(outputs)[labelled] if kind.needs_resemblance else None
-    candidates[labelled] = draw_candidates(kind.name, labels, outputs.classes, epsilon, seed, alike)
+    similarity = _resemblance(outputs)[labelled] if kind.needs_resemblance else None
+    candidates[labelled] = draw_candidates(
+        kind.name, labels, outputs.classes, epsilon, seed, similarity
+    )
     return candidates, epsilon

@@ -73,3 +73,13 @@ def test_a_trial_equals_the_library_and_its_caption_names_the_offsets(outputs):
     oracle = cpll.Trial(outputs, setup.with_rule("oracle"))
     assert_array_equal(oracle.calibration.predictor().offsets, predictor.offsets)
     assert procedure_setting(0.1, setup).items() >= {("offsets", "True"), ("temperature", "fitted")}
+
+
+def test_test_rows_are_measured_with_the_offsets_that_the_predictor_has(simulate):
+    probs, labels = simulate(2000)
+    rows, test = np.split(tilted(probs), 2)
+    candidates = cpll.singletons(labels[:1000], 6)
+    sets = cpll.calibrate(rows, candidates, offsets=True).predict(test)
+    table = cpll.sweep(rows, candidates, test, labels[1000:], [0.1], offsets=True)
+    for name in ("coverage", "mean_size"):
+        assert table[name][0] == pytest.approx(cpll.set_metrics(sets, labels[1000:])[name])

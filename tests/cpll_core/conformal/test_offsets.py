@@ -52,8 +52,8 @@ def test_shifting_each_class_changes_little():
 
 def test_the_gradient_is_that_of_a_naive_posterior():
     logits, _, candidates = world(60, 4)
-    useful = ~candidates.all(axis=1)
-    logits, candidates = logits[useful], candidates[useful]
+    informative = ~candidates.all(axis=1)
+    logits, candidates = logits[informative], candidates[informative]
     posterior = module._Posterior(logits, candidates)
     assert posterior.evenness > 0
 
@@ -63,7 +63,7 @@ def test_the_gradient_is_that_of_a_naive_posterior():
         return (point[:-1] ** 2).sum() / 4 - np.log((probs * candidates).sum(1)).sum() - on_shares
 
     point = np.array([0.3, -1, 0.5, 0, -0.4])
-    value, gradient = posterior.surprise(point, 2)
+    value, gradient = posterior.negative_log_posterior(point, 2)
     assert value == pytest.approx(naive(point))
     assert gradient == pytest.approx(approx_fprime(point, naive), abs=1e-3)
 
