@@ -66,10 +66,18 @@ def is_one_row(values: Any) -> bool:
     return isinstance(values, Sequence) and all(map(np.isscalar, values))
 
 
+def without_tensor(values: Any) -> Any:
+    """A torch tensor of any device and precision as a NumPy array. Other values are unchanged."""
+    if not hasattr(values, "detach"):
+        return values
+    on_cpu = values.detach().cpu()
+    return (on_cpu.double() if on_cpu.is_floating_point() else on_cpu).numpy()
+
+
 def as_matrix(values: ArrayLike, what: str) -> np.ndarray:
     """A float64 array, rows × K, with K ≥ 2. `what` names it in errors."""
     try:
-        matrix = np.asarray(values, dtype=np.float64)
+        matrix = np.asarray(without_tensor(values), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be a rows × classes array of numbers ({error}).") from error
     if matrix.ndim != 2 or matrix.shape[0] < 1 or matrix.shape[1] < 2:
@@ -162,7 +170,7 @@ def as_votes(values: ArrayLike, candidates: np.ndarray) -> np.ndarray:
 
 def as_labels(values: ArrayLike, rows: int, classes: int, partial: bool = False) -> np.ndarray:
     """Return one class index, 0 to K − 1, per row. With `partial`, −1 stands for unknown."""
-    labels = np.asarray(values)
+    labels = np.asarray(without_tensor(values))
     if labels.shape != (rows,) or labels.dtype.kind not in "iuf":
         raise InputError(
             f"Labels must be {rows} class numbers, one per row; "

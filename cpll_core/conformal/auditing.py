@@ -10,10 +10,11 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpll_core.checks import UNKNOWN, as_candidates, as_partial_labels, as_probs
+from cpll_core.checks import UNKNOWN, as_probs
 from cpll_core.conformal.assisted import assisted_interval, beliefs
 from cpll_core.conformal.columns import column_names, in_class_order
 from cpll_core.conformal.flips import FlipTest, flip_test
+from cpll_core.conformal.label_lists import checked_candidates_and_labels
 from cpll_core.conformal.metrics import hits
 from cpll_core.conformal.miss_estimate import estimate_miss_rate, miss_rate_interval
 from cpll_core.conformal.sampling import exact_interval, sample_warning
@@ -184,8 +185,8 @@ def audit(
 ) -> Audit:
     """Estimate how often `predictor.predict(probs)` holds the true label.
 
-    `probs` and `candidates` are rows × K. `labels` has a class index for a random sample of the
-    rows, and −1 for the others. Use rows that the predictor was not calibrated on, and a predictor
+    `probs`, `candidates` and `labels` are as in `calibrate`, and the labelled rows must be a random
+    sample. Use rows that the predictor was not calibrated on, and a predictor
     that does not look at their candidates. Set `drawn_uniformly` if you drew all the candidates
     at one ε: rows with every label as a candidate are then known to be like any other.
 
@@ -199,8 +200,7 @@ def audit(
     ordered = in_class_order(probs, names) if hasattr(predictor, "class_names") else probs
     names = column_names(ordered) or names
     checked = as_probs(ordered)
-    mask = as_candidates(in_class_order(candidates, names), checked.shape)
-    known = as_partial_labels(labels, *checked.shape)
+    mask, known = checked_candidates_and_labels(candidates, labels, names, checked.shape)
     sets = np.asarray(predictor.predict(probs))
     if sets.shape != mask.shape or (sets.dtype != bool and not np.isin(sets, (0, 1)).all()):
         raise InputError(

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from cpll_core.checks import (
     as_candidates,
+    as_matrix,
     as_partial_labels,
     as_probs,
     as_votes,
@@ -24,6 +25,7 @@ from cpll_core.conformal.auto import MOST_FULL_ROWS, Choice, choose_rule
 from cpll_core.conformal.columns import column_names, in_class_order
 from cpll_core.conformal.draws import Ids
 from cpll_core.conformal.flips import one_epsilon_explains_full_rows
+from cpll_core.conformal.label_lists import candidate_mask, is_label_lists, label_indices
 from cpll_core.conformal.metrics import SetCurves
 from cpll_core.conformal.options import SCORING_OPTIONS, CalibrationOptions
 from cpll_core.conformal.predictor import Predictor
@@ -85,7 +87,11 @@ class Calibration:
         self.options = CalibrationOptions(rule=rule, **options)
         self.drawn_uniformly = drawn_uniformly
         self.class_names = column_names(probs)
-        candidates = in_class_order(candidates, self.class_names)
+        self._labels_are_names = is_label_lists(candidates)
+        given = probs.probs if isinstance(probs, ScoredRows) else probs
+        classes = as_matrix(given, "Probabilities").shape[1]
+        candidates = candidate_mask(candidates, self.class_names, classes)
+        labels = label_indices(labels, self.class_names, classes, self._labels_are_names)
         if isinstance(probs, ScoredRows):
             _refuse_scoring_again(options, ids)
             self.scored = probs
@@ -294,7 +300,10 @@ class Calibration:
             raise InputError(
                 f"Calibration rows have {scored.classes} classes, test rows {probs.shape[1]}."
             )
-        labels = as_partial_labels(test_labels, *probs.shape)
+        indices = label_indices(
+            test_labels, self.class_names, scored.classes, self._labels_are_names
+        )
+        labels = as_partial_labels(indices, *probs.shape)
         return SetCurves(scored.score_new_rows(probs, ids), labels, self.options.keep_top)
 
 

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cpll_core.checks import UNKNOWN
+from cpll_core.checks import without_tensor
 from cpll_core.conformal.auditing import Audit, audit
 from cpll_core.conformal.calibration import USUAL_ALPHA
 from cpll_core.conformal.draws import Ids
+from cpll_core.conformal.label_lists import ClassIndex, LabelSets
 from cpll_core.conformal.options import OPTION_NAMES, CalibrationOptions
 from cpll_core.conformal.predictor import Predictor
 from cpll_core.conformal.procedure import calibrate
@@ -104,12 +105,12 @@ class SetClassifier:
         """
         if not all(hasattr(self.classifier, name) for name in ("classes_", "predict_proba")):
             raise InputError("The classifier needs predict_proba and classes_, so fit it first.")
-        self._positions = {label: at for at, label in enumerate(self.classes_.tolist())}
+        self._index = ClassIndex(self.classes_.tolist())
         self._predictor = calibrate(
-            pd.DataFrame(self._probs(rows), columns=list(map(str, self._positions))),
-            self._mask(candidates),
+            pd.DataFrame(self._probs(rows), columns=list(map(str, self._index.positions))),
+            self._index.mask(candidates),
             self.alpha,
-            labels=self._indices(labels),
+            labels=self._index.indices(labels),
             ids=ids,
             votes=votes,
             **{name: getattr(self, name) for name in OPTION_NAMES},
@@ -118,16 +119,17 @@ class SetClassifier:
 
     fit = calibrate
 
-    def predict(self, rows: Any, ids: Ids = None) -> list[list[Any]]:
+    def predict(self, rows: Any, ids: Ids = None) -> LabelSets:
         """Each row's set as a list of labels, the likeliest first."""
         predictor = self.predictor
-        classes = list(self._positions)
+        classes = list(self._index.positions)
         probs = self._probs(rows)
         orders = np.argsort(-probs, axis=1, kind="stable")
-        return [
+        sets = (
             [classes[position] for position in order[kept[order]]]
             for order, kept in zip(orders, predictor.predict(probs, ids), strict=True)
-        ]
+        )
+        return LabelSets(sets, classes)
 
     def audit(
         self,
@@ -137,33 +139,9 @@ class SetClassifier:
     ) -> Audit:
         """Estimate coverage on rows that were neither fitted nor calibrated on."""
         predictor = self.predictor
-        return audit(predictor, self._probs(rows), self._mask(candidates), self._indices(labels))
+        return audit(
+            predictor, self._probs(rows), self._index.mask(candidates), self._index.indices(labels)
+        )
 
     def _probs(self, rows: Any) -> np.ndarray:
-        return np.asarray(self.classifier.predict_proba(rows))
-
-    def _position(self, label: Hashable, row: int) -> int:
-        if label not in self._positions:
-            shown = ", ".join(map(repr, self._positions))[:200]
-            raise InputError(f"Row {row} names {label!r}, which is not a class ({shown}).")
-        return self._positions[label]
-
-    def _mask(self, candidates: Iterable[Collection[Hashable]]) -> np.ndarray:
-        listed = list(candidates)
-        mask = np.zeros((len(listed), len(self._positions)), dtype=bool)
-        for row, members in enumerate(listed):
-            if isinstance(members, str) or not isinstance(members, Collection):
-                raise InputError(f"Row {row} has {members!r}, where a list of candidates belongs.")
-            mask[row, [self._position(label, row) for label in members]] = True
-        return mask
-
-    def _indices(self, labels: Iterable[Hashable] | None) -> list[int] | None:
-        if labels is None:
-            return None
-        return [
-            UNKNOWN if self._is_unverified(label) else self._position(label, row)
-            for row, label in enumerate(labels)
-        ]
-
-    def _is_unverified(self, label: Hashable) -> bool:
-        return bool(pd.isna(label) or (label == UNKNOWN and label not in self._positions))
+        return np.asarray(without_tensor(self.classifier.predict_proba(rows)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from fractions import Fraction
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,10 @@ from numpy.typing import ArrayLike
 from scipy.special import bdtrc
 
 from cpll_core.checks import UNKNOWN, as_matrix, as_partial_labels
+from cpll_core.conformal.columns import column_names
+from cpll_core.conformal.label_lists import indexed_sets, is_label_lists, label_indices
 from cpll_core.conformal.scores import ScoredRows
+from cpll_core.errors import InputError
 
 GROUPS = ("head", "middle", "tail")
 GUESSING_LEVEL = 0.01
@@ -154,22 +158,29 @@ def _measure(sets: np.ndarray, labels: np.ndarray | None) -> dict[str, float]:
     }
 
 
-def _as_sets(sets: ArrayLike) -> np.ndarray:
-    is_mask = isinstance(sets, np.ndarray) and sets.dtype == bool and sets.ndim == 2
-    return np.asarray(sets) if is_mask else as_matrix(sets, "Sets") != 0
+def _checked(sets: Any, labels: Any) -> tuple[np.ndarray, np.ndarray, list[Any]]:
+    """Sets of either form as a mask, the labels as its column indices, and the classes."""
+    if is_label_lists(sets):
+        mask, indices, classes = indexed_sets(sets, labels)
+    else:
+        is_mask = isinstance(sets, np.ndarray) and sets.dtype == bool and sets.ndim == 2
+        mask = sets if is_mask else as_matrix(sets, "Sets") != 0
+        indices = label_indices(labels, column_names(sets), mask.shape[1])
+        classes = list(range(mask.shape[1]))
+    return mask, as_partial_labels(indices, *mask.shape), classes
 
 
 def set_metrics(sets: ArrayLike, labels: ArrayLike | None = None) -> dict[str, float]:
-    """coverage, mean_size, median_size, empty_rate and singleton_rate of the rows × K mask `sets`.
+    """The coverage, mean_size, median_size, empty_rate and singleton_rate of some `sets`.
 
-    `labels` has a class index per row. Coverage leaves out the rows whose label is −1.
+    `sets` is a rows × K mask, or a list of labels for each row, as `SetClassifier.predict` returns.
+    `labels` has each row's true label. Coverage leaves out the rows whose label is −1 or None.
 
     >>> found = set_metrics([[1, 1, 0], [0, 0, 1]], [0, 1])
     >>> found["coverage"], found["mean_size"]
     (0.5, 1.5)
     """
-    mask = _as_sets(sets)
-    checked = as_partial_labels(labels, *mask.shape)
+    mask, checked, _ = _checked(sets, labels)
     return _measure(mask, checked) | {"median_size": float(np.median(mask.sum(axis=1)))}
 
 
@@ -182,10 +193,9 @@ def class_groups(train_counts: ArrayLike) -> np.ndarray:
     return groups
 
 
-def _labelled(sets: ArrayLike, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    mask = _as_sets(sets)
-    checked = as_partial_labels(labels, *mask.shape)
-    return mask[checked != UNKNOWN], checked[checked != UNKNOWN]
+def _labelled(sets: ArrayLike, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray, list[Any]]:
+    mask, checked, classes = _checked(sets, labels)
+    return mask[checked != UNKNOWN], checked[checked != UNKNOWN], classes
 
 
 def _coverage_by(name: str, keys: np.ndarray, covered: np.ndarray) -> pd.DataFrame:
@@ -194,9 +204,9 @@ def _coverage_by(name: str, keys: np.ndarray, covered: np.ndarray) -> pd.DataFra
 
 
 def coverage_by_class(sets: ArrayLike, labels: ArrayLike) -> pd.DataFrame:
-    """`coverage` and `rows` per true class, from rows × K `sets` and (rows,) `labels` or −1."""
-    mask, known = _labelled(sets, labels)
-    return _coverage_by("class", known, hits(mask, known))
+    """`coverage` and `rows` for each true class. `sets` and `labels` are as in `set_metrics`."""
+    mask, known, classes = _labelled(sets, labels)
+    return _coverage_by("class", known, hits(mask, known)).rename(index=dict(enumerate(classes)))
 
 
 def coverage_by_group(sets: ArrayLike, labels: ArrayLike, train_counts: ArrayLike) -> pd.DataFrame:
@@ -205,12 +215,14 @@ def coverage_by_group(sets: ArrayLike, labels: ArrayLike, train_counts: ArrayLik
     `sets` is rows × K, `labels` has a class index or −1 per row, and `train_counts` has each of the
     K classes' number of training rows.
     """
-    mask, known = _labelled(sets, labels)
+    mask, known, classes = _labelled(sets, labels)
+    if np.size(train_counts) != len(classes):
+        raise InputError(f"train_counts needs a number for each of the {len(classes)} classes.")
     table = _coverage_by("group", class_groups(train_counts)[known], hits(mask, known))
     return table.rename(index=dict(enumerate(GROUPS)))
 
 
 def coverage_by_size(sets: ArrayLike, labels: ArrayLike) -> pd.DataFrame:
-    """`coverage` and `rows` per set size, from rows × K `sets` and (rows,) `labels` or −1."""
-    mask, known = _labelled(sets, labels)
+    """`coverage` and `rows` for each set size. `sets` and `labels` are as in `set_metrics`."""
+    mask, known, _ = _labelled(sets, labels)
     return _coverage_by("size", mask.sum(axis=1), hits(mask, known))

@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpll_core.checks import as_probs, check_alpha, check_confidence, check_seed, is_one_row
+from cpll_core.checks import (
+    as_probs,
+    check_alpha,
+    check_confidence,
+    check_seed,
+    is_one_row,
+    without_tensor,
+)
 from cpll_core.conformal.auto import Choice
 from cpll_core.conformal.columns import in_class_order
 from cpll_core.conformal.draws import Ids
@@ -23,8 +30,9 @@ from cpll_core.files.storage import write_result
 from cpll_core.files.versions import check_format
 
 FORMAT = "cpll-predictor"
-# Version 1 has no temperature, and version 2 no offsets. In version 4, either can be null.
 VERSION = 4
+# Version 1 has neither of these fields. In version 4, either can be null.
+REQUIRED_FIELDS = {2: ("temperature",), 3: ("temperature", "offsets")}
 OPENING = rf'\s*\{{.*"format":\s*"{FORMAT}"'  # tells a predictor's file from any other
 
 
@@ -90,7 +98,7 @@ class Predictor:
         A DataFrame's columns are matched by name, and the mask has the order of `class_names`.
         `ids`, one per row, lets a randomized score tell equal rows in different batches apart.
         """
-        probs = in_class_order(probs, self.class_names)
+        probs = in_class_order(without_tensor(probs), self.class_names)
         if is_one_row(probs):
             return self.predict(np.asarray(probs)[None], None if ids is None else np.ravel(ids))[0]
         checked = as_probs(probs)
@@ -138,10 +146,12 @@ def _from_fields(fields: dict[str, Any]) -> Predictor:
     tail_mass = np.where(np.isnan(tail_mass), -np.inf, tail_mass)
     if tail_mass.shape not in ((), (classes,)) or (names and len(names) != classes):
         raise ValueError(f"its thresholds or class names do not fit {classes} classes")
+    for name in REQUIRED_FIELDS.get(fields["version"], ()):
+        if fields[name] is None:
+            raise KeyError(name)
     temperature = None if fields.get("temperature") is None else float(fields["temperature"])
     check_temperature(temperature)
-    has_offsets = fields["version"] == 3 or fields.get("offsets") is not None
-    offsets = np.array(fields["offsets"], dtype=float) if has_offsets else None
+    offsets = None if fields.get("offsets") is None else np.array(fields["offsets"], dtype=float)
     if offsets is not None and (offsets.shape != (classes,) or not np.isfinite(offsets).all()):
         raise ValueError(f"its offsets are not {classes} numbers")
     return Predictor(

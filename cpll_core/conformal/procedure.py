@@ -33,12 +33,14 @@ def calibrate(
 
     Args:
         probs: n × K probabilities, from a model that was not trained on these rows.
-        candidates: an n × K mask. DataFrames are matched by column name.
+        candidates: an n × K mask, or a list of labels for each row. Labels by name, and the columns
+            of a DataFrame, are matched to the column names of `probs`.
         alpha: the error rate.
         score: a `Score`, or its name.
         rule: by default "auto", which takes the best rule whose assumptions it can check. The
             paper's procedure is `score="aps", rule="cp-pll"`.
-        labels: a class index for a random sample of the rows, and −1 for the others.
+        labels: the true labels of a random sample of the rows, and −1 or None for the others.
+            Numbers are class indices, unless the candidates are lists: then both name classes.
         ids: n names, which tell equal rows apart for the randomized scores.
         votes: n × K counts, by which the rule "monte-carlo" draws a candidate.
         options: the other fields of `CalibrationOptions`, such as `keep_top` or `confidence`.

@@ -73,7 +73,7 @@ def test_an_estimate_that_is_nearly_as_noisy_as_alpha_is_not_trusted(simulate):
     probs, labels = simulate(400, 40, sharpness=1)
     calibration = Calibration(probs, uniform_candidates(labels, 40, 0.4))
     assert calibration.rows.flips.plausible
-    assert "miss rate only to ±" in calibration.choice(0.05).reason
+    assert "miss rate has a standard error of" in calibration.choice(0.05).reason
 
 
 def test_labels_of_easy_rows_do_not_calibrate(simulate):

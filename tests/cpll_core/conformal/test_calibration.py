@@ -273,7 +273,7 @@ def test_a_saved_predictor_gives_the_same_sets_even_where_q_rounds_to_1(
     [
         {"version": 2},
         {"version": 3},
-        {"version": 4},
+        {"version": 5},
         {"format": "x"},
         {"tail_mass": [1, 2, 3]},
         {"score": 3},

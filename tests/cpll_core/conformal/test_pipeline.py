@@ -134,7 +134,7 @@ def test_the_wrapper_names_what_is_wrong():
         wrapper.predict([[0]])
     with pytest.raises(InputError, match="Row 1 names 'c'"):
         wrapper.calibrate([[0], [1]], [["a"], ["b", "c"]])
-    with pytest.raises(InputError, match="where a list of candidates belongs"):
+    with pytest.raises(InputError, match="where a list of labels belongs"):
         wrapper.calibrate([[0], [1]], ["ab", "b"])
 
 
