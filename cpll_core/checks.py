@@ -187,6 +187,15 @@ def as_partial_labels(values: ArrayLike | None, rows: int, classes: int) -> np.n
     return np.full(rows, UNKNOWN) if values is None else as_labels(values, rows, classes, True)
 
 
+def as_undecided(values: ArrayLike | None, labels: np.ndarray) -> np.ndarray:
+    """A boolean for each of the `labels`, true where a row was checked and got no label."""
+    undecided = np.zeros(len(labels), dtype=bool) if values is None else np.asarray(values)
+    if undecided.shape != labels.shape or undecided.dtype != bool:
+        raise InputError(f"undecided needs {len(labels):,} booleans, one per row.")
+    refuse_rows(undecided & (labels != UNKNOWN), "has a label, but is marked as undecided.")
+    return undecided
+
+
 def refuse_rows(bad: ArrayLike, problem: str, name_row: RowName = row_index) -> None:
     """Raise an error that names the first row that the (rows,) mask `bad` marks, if any."""
     if np.any(bad):

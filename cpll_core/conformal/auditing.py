@@ -155,8 +155,12 @@ def audit_sets(
     labels: np.ndarray,
     flips: FlipTest,
     drawn_uniformly: bool = False,
+    has_undecided: bool = False,
 ) -> Audit:
-    """`audit` on checked arrays: three of rows × K, and a label or −1 for each row."""
+    """`audit` on checked arrays: three of rows × K, and a label or −1 for each row.
+
+    If some checked rows got no label, the labels are no sample of all rows, so they count alone.
+    """
     result = Audit(
         *coverage_interval(sets, candidates, drawn_uniformly),
         flips,
@@ -168,7 +172,7 @@ def audit_sets(
         return result
     estimate = float(covered.mean())
     low, high = exact = exact_interval(int(covered.sum()), len(covered))
-    if FEWEST_TO_ASSIST <= len(covered) < len(labels):
+    if FEWEST_TO_ASSIST <= len(covered) < len(labels) and not has_undecided:
         q = beliefs(probs, candidates, labels)
         estimate, low, high = assisted_interval(sets, q, labels, Z_95)
     verified = replace(result, verified_rows=len(covered), exact=exact)

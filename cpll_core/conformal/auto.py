@@ -73,6 +73,9 @@ def why_labels_cannot_calibrate(
 
 def _with_labels(rows: CalibrationRows, alpha: float) -> Choice:
     enough = f"The verified labels ({rows.verified:,}) are enough for α = {alpha:g}"
+    if rows.undecided_count:
+        # `assisted` averages over all rows, but the labels are a sample of the decidable ones.
+        return Choice("verified", f"{enough}, and 'assisted' needs a label for every checked row.")
     if rows.scored.rows < FEWEST_ROWS_TO_ASSIST:
         return Choice("verified", f"{enough}, and the rows are too few for 'assisted'.")
     return Choice("assisted", f"{enough}, whatever the candidates are like.")

@@ -15,6 +15,7 @@ from cpll_core.checks import (
     as_matrix,
     as_partial_labels,
     as_probs,
+    as_undecided,
     as_votes,
     check_alpha,
     check_confidence,
@@ -49,14 +50,15 @@ COMMON_TIES = 0.02  # warn if this share of the rows has a score equal to the th
 NOISY_ESTIMATE = 0.25  # warn if the miss rate's standard error is this share of α
 SINGLE_CANDIDATE_PROMISE = "At least 1 − α on average, since every row has one candidate."
 FITTED_OFFSETS = "With offsets fitted on the same rows, that is measured and not proved."
+DECIDABLE_ROWS = "That is among the rows to which a person can give one of the classes."
 
 
 class Calibration:
     """Scored calibration rows, from which a threshold can be taken at any α.
 
-    `probs`, `candidates`, `score`, `rule`, `labels`, `ids`, `votes` and `options` are as in
-    `calibrate`. `probs` may also be the attribute `scored` of another calibration, which saves
-    scoring the rows again. Set `drawn_uniformly` if you drew all the candidates yourself at one ε.
+    `probs`, `candidates`, `score`, `rule`, `labels`, `undecided`, `ids`, `votes` and `options` are
+    as in `calibrate`. `probs` may also be the attribute `scored` of another calibration, which
+    saves scoring the rows again. Set `drawn_uniformly` if you drew all the candidates at one ε.
 
     The rule "auto" chooses for each α separately, because a smaller α needs more labels and more
     rows.
@@ -79,6 +81,7 @@ class Calibration:
         labels: ArrayLike | None = None,
         ids: Ids = None,
         votes: ArrayLike | None = None,
+        undecided: ArrayLike | None = None,
         drawn_uniformly: bool = False,
         **options: Any,
     ) -> None:
@@ -102,7 +105,8 @@ class Calibration:
         if votes is not None:
             votes = as_votes(in_class_order(votes, self.class_names), self.candidates)
         known = as_partial_labels(labels, *shape)
-        self.rows = CalibrationRows(self.scored, self.candidates, known, votes)
+        unlabelled = as_undecided(undecided, known)
+        self.rows = CalibrationRows(self.scored, self.candidates, known, votes, unlabelled)
         self.options.check(labels, votes, self.rows.verified)
         self._choices: dict[float, Choice] = {}
 
@@ -211,6 +215,8 @@ class Calibration:
             promise = f"{promise} {FITTED_OFFSETS}"
         if not rule.uses_labels:
             return f"{promise} {TRUTH_CONDITION}"
+        if self.rows.undecided_count:
+            promise = f"{promise} {DECIDABLE_ROWS}"
         if self.options.class_conditional:
             return f"{promise} This holds for each class, if its verified rows are a random sample."
         return f"{promise} This holds only if the verified rows are a random sample."
@@ -228,6 +234,8 @@ class Calibration:
         thresholds = self.thresholds_at(alpha)
         if isinstance(thresholds, OrderStatistic) or np.isinf(self.tail_masses([alpha])[0]):
             return coverage_range(thresholds.rows, alpha, self.options.confidence)
+        if self.rows.undecided_count:  # only an order statistic is exact among the decidable rows
+            return None
         half_width = Z_95 * float(self.noise([alpha])[0])
         return max(1 - alpha - half_width, 0), min(1 - alpha + half_width, 1)
 

@@ -25,6 +25,7 @@ def calibrate(
     rule: str = CalibrationOptions.rule,
     *,
     labels: ArrayLike | None = None,
+    undecided: ArrayLike | None = None,
     ids: Ids = None,
     votes: ArrayLike | None = None,
     **options: Any,
@@ -41,6 +42,8 @@ def calibrate(
             paper's procedure is `score="aps", rule="cp-pll"`.
         labels: the true labels of a random sample of the rows, and −1 or None for the others.
             Numbers are class indices, unless the candidates are lists: then both name classes.
+        undecided: n booleans, true for the rows of that sample to which a person could give no
+            class. The promise is then about the rows to which a person can give one.
         ids: n names, which tell equal rows apart for the randomized scores.
         votes: n × K counts, by which the rule "monte-carlo" draws a candidate.
         options: the other fields of `CalibrationOptions`, such as `keep_top` or `confidence`.
@@ -58,9 +61,8 @@ def calibrate(
     array([[1, 1, 0],
            [0, 0, 1]])
     """
-    calibration = Calibration(
-        probs, candidates, score, rule, labels=labels, ids=ids, votes=votes, **options
-    )
+    options |= {"labels": labels, "undecided": undecided, "ids": ids, "votes": votes}
+    calibration = Calibration(probs, candidates, score, rule, **options)
     calibration.warn(alpha)
     return calibration.predictor(alpha)
 

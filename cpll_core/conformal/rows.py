@@ -27,12 +27,18 @@ class CalibrationRows:
     candidates: np.ndarray
     labels: np.ndarray
     votes: np.ndarray | None = None
+    undecided: np.ndarray | bool = False  # (n,), the rows that were checked and got no label
     _fitted: dict[object, Thresholds] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def verified(self) -> int:
         """How many rows have a label."""
         return int(np.sum(self.labels != UNKNOWN))
+
+    @cached_property
+    def undecided_count(self) -> int:
+        """How many rows were checked and got no label."""
+        return int(np.sum(self.undecided))
 
     @cached_property
     def is_ambiguous(self) -> bool:
@@ -57,7 +63,7 @@ class CalibrationRows:
     @cached_property
     def sample_warning(self) -> str | None:
         """A message if the verified rows do not look like a random sample."""
-        return sample_warning(self.scored.probs, self.candidates, self.labels)
+        return sample_warning(self.scored.probs, self.candidates, self.labels, self.undecided)
 
     def thresholds(
         self, rule: str, class_conditional: bool = False, confidence: float | None = None

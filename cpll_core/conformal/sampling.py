@@ -63,12 +63,18 @@ def labels_to_ask_for(alpha: float) -> int:
     return max(USUAL_LABELS, 2 * (rows_needed(alpha) + 1))
 
 
-def sample_warning(probs: np.ndarray, candidates: np.ndarray, labels: np.ndarray) -> str | None:
+def sample_warning(
+    probs: np.ndarray,
+    candidates: np.ndarray,
+    labels: np.ndarray,
+    undecided: np.ndarray | bool = False,
+) -> str | None:
     """A message if the rows whose label is not −1 differ from the others more than by chance.
 
     `probs` and `candidates` are rows × K. Passing is no proof that the rows were drawn at random.
+    Rows that are `undecided` were checked and got no label, so they belong to the sample too.
     """
-    known = labels != UNKNOWN
+    known = (labels != UNKNOWN) | undecided
     if min(known.sum(), (~known).sum()) < FEWEST_TO_COMPARE:
         return None
     from scipy.stats import mannwhitneyu  # slow to import, and seldom needed

@@ -132,6 +132,7 @@ class Setup(CalibrationOptions):
             scored,
             candidates,
             labels=labels,
+            undecided=None if labels is None else split.undecided(self.verified),
             votes=split.votes if self.rule_record.uses_votes else None,
             drawn_uniformly=split.drawn_uniformly,
             **options,
@@ -234,7 +235,8 @@ class Trial:
         """The audit of the test rows, with whatever labels they have."""
         split = self.split
         rows = (self.curves.scored.probs, split.test_candidates, split.partial_test_labels)
-        return audit_sets(self.sets(alpha), *rows, self.flips, split.drawn_uniformly)
+        has_undecided = bool(split.test_undecided.any())
+        return audit_sets(self.sets(alpha), *rows, self.flips, split.drawn_uniformly, has_undecided)
 
     def bounds(self, alphas: list[float]) -> np.ndarray:
         """The audit's `bounds` on coverage: alphas × 2."""
@@ -243,7 +245,13 @@ class Trial:
 
     def counts(self, alphas: list[float]) -> dict[str, np.ndarray]:
         """Only the coverage and the sizes of `table`, which are quicker to compute."""
-        return self.curves.at(self.calibration.tail_masses(alphas))
+        counted = self.curves.at(self.calibration.tail_masses(alphas))
+        return counted | {"verified_noise": self._verified_noise(alphas)}
+
+    def _verified_noise(self, alphas: list[float]) -> np.ndarray:
+        """Coverage's standard deviation over draws of the verified rows, or 0 if none are drawn."""
+        is_sample = 0 < self.calibration.rows.verified < self.calibration.scored.rows
+        return self.calibration.noise(alphas) if is_sample else np.zeros(len(alphas))
 
     def _aimed_miss_rates(self, alphas: list[float]) -> list[float]:
         """α, or the lower mean (n + 1 − r)/(n + 1) that a confidence asks for."""
@@ -259,7 +267,7 @@ class Trial:
         """
         aimed = self._aimed_miss_rates(alphas)
         tail_masses = self.calibration.tail_masses(alphas)
-        measured = self.curves.at(tail_masses)
+        measured = self.counts(alphas)
         if self.setup.confidence is None:
             threshold_noise = self.calibration.noise(alphas)
         else:  # one rule serves every α, and its aim can be a miss rate of 0
@@ -298,6 +306,7 @@ class Trial:
         measures["matched_size"] = self.curves.matched_size(alpha)
         measures["label_accuracy"] = self.label_accuracy
         measures["coverage_noise"] = float(judged["noise"])
+        measures["verified_noise"] = float(judged["verified_noise"])
         measures["band_high"] = float(judged["high"])
         measures["fair_size"] = fair_size(self.split, alpha)
         measures |= dict.fromkeys(PROBABILITY_METRICS, np.nan)

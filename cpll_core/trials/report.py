@@ -80,7 +80,7 @@ def label_warnings(trial: Trial, alphas: Sequence[float]) -> list[str]:
             "Without verified labels, every rule and the audit need it to be one."
         )
     of_test_rows = sample_warning(
-        split.test_probs, split.test_candidates, split.partial_test_labels
+        split.test_probs, split.test_candidates, split.partial_test_labels, split.test_undecided
     )
     return found + [text for text in (of_test_rows, trial.calibration.rows.sample_warning) if text]
 

@@ -122,6 +122,17 @@ class Split:
             labels[np.flatnonzero(labels != UNKNOWN)[count:]] = UNKNOWN
         return labels
 
+    def undecided(self, count: int | None = None) -> np.ndarray:
+        """Which calibration rows were checked and got no label, before the `count`-th label."""
+        labels_so_far = np.cumsum(self.outputs.labels[self.calibration_rows] != UNKNOWN)
+        is_reached = labels_so_far < (count or np.inf)
+        return self.outputs.is_undecided[self.calibration_rows] & is_reached
+
+    @property
+    def test_undecided(self) -> np.ndarray:
+        """Which test rows were checked and got no label."""
+        return self.outputs.is_undecided[self.test_rows]
+
     def check_flips(self) -> FlipTest:
         """The uniform-flip test on the calibration and test rows together."""
         if self.drawn_uniformly:  # any alarm would be a false one
