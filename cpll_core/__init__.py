@@ -28,7 +28,7 @@ from cpll_core.data.candidates import (
 )
 from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
 from cpll_core.models.folder import open_folder
-from cpll_core.readers import read_outputs
+from cpll_core.models.reading import read_outputs
 from cpll_core.readers.votes.options import VoteOptions
 from cpll_core.runs import Run
 from cpll_core.runs.catalog import list_runs, load_run

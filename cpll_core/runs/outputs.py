@@ -32,6 +32,10 @@ class Outputs:
         awaits_votes: whether more rows may get candidates later. Then every row takes a place in
             the split, so that none moves when they do.
         votes: N × K counts of the votes that the candidates come from, or None.
+        undecided: (N,) booleans, or None. True where a person checked the row and gave it no class,
+            by answering "can't tell" or "none of these".
+        other_labels: (N,) true labels of rows that are no random sample, such as corrections, with
+            −1 elsewhere, or None. They neither calibrate nor measure coverage.
 
     >>> probs = np.array([[0.9, 0.1], [0.3, 0.7], [0.6, 0.4]])
     >>> Outputs(probs=probs, labels=np.array([0, 0, -1]), class_names=("cat", "dog"))
@@ -49,6 +53,8 @@ class Outputs:
     decimals: int | None = None
     awaits_votes: bool = False
     votes: np.ndarray | None = None
+    undecided: np.ndarray | None = None
+    other_labels: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"<Outputs: {self._summary()}>"
@@ -101,6 +107,11 @@ class Outputs:
     def accuracy(self) -> float:
         """Top-1 over the rows with a true label; NaN if there are none."""
         return top1(self.probs, self.labels)
+
+    @property
+    def is_undecided(self) -> np.ndarray:
+        """`undecided`, with False for every row in place of None."""
+        return np.zeros(len(self.labels), dtype=bool) if self.undecided is None else self.undecided
 
     @cached_property
     def draw_ids(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
 import cpll_core as cpll
-from cpll_core.trials.captions import procedure_setting
+from cpll_core.trials.captions import procedure_fields
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
@@ -72,7 +72,7 @@ def test_a_trial_equals_the_library_and_its_caption_names_the_offsets(outputs):
     assert_array_equal(trial.sets(0.1), predictor.predict(trial.split.test_probs))
     oracle = cpll.Trial(outputs, setup.with_rule("oracle"))
     assert_array_equal(oracle.calibration.predictor().offsets, predictor.offsets)
-    assert procedure_setting(0.1, setup).items() >= {("offsets", "True"), ("temperature", "fitted")}
+    assert procedure_fields(0.1, setup).items() >= {("offsets", "True"), ("temperature", "fitted")}
 
 
 def test_test_rows_are_measured_with_the_offsets_that_the_predictor_has(simulate):
