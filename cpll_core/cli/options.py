@@ -7,7 +7,7 @@ from typing import Any
 from cpll_core.cli.command_line import refuse_unused
 from cpll_core.errors import InputError
 from cpll_core.models.folder import open_folder
-from cpll_core.readers import read_outputs
+from cpll_core.models.reading import read_outputs
 from cpll_core.readers.votes.options import REVOTES, VoteOptions
 from cpll_core.runs.outputs import Outputs
 

@@ -1,34 +1,27 @@
-"""Turning the labels, candidates and split names that people write into indices."""
+"""Turning the labels and candidates that people write into class numbers."""
 
+import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from itertools import chain
+from collections.abc import Collection, Container, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow
 import pyarrow.compute
 
 from cpll_core.checks import UNKNOWN, RowName
 from cpll_core.errors import InputError
-from cpll_core.readers.tables.coded import Coded, as_arrow
-from cpll_core.runs.outputs import CALIBRATION, PREDICT, TEST
+from cpll_core.readers.tables.table import text_of
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null", "<na>", "-", "?", "-1"})
-ROLES = {
-    **dict.fromkeys(("calibration", "calibrate", "calib", "cal", "validation", "val"), CALIBRATION),
-    **dict.fromkeys(("test", "evaluation", "eval"), TEST),
-    **dict.fromkeys(("predict", "train", "training", *MISSING), PREDICT),
-}
 BITS = {"0": False, "1": True, "false": False, "true": True}
-_LIST = re.compile(r"(array\(|tensor\()?[\[({](?P<items>.*)[\])}](?(1)(, \w+=.*)?\))")
+_BRACKETS = re.compile(r"(array\(|tensor\()?[\[({](?P<items>.*)[\])}](?(1)(, \w+=.*)?\))")
 _NUMPY_SCALAR = re.compile(r"np\.(?:\w+\(([^()]*)\)|(True|False)_)")
-_BARE_GAP = re.compile(r"(?<=['\"\d.]) +(?=['\"\d])|(?<=True) +(?=[TF])|(?<=False) +(?=[TF])")
-
-
-class AmbiguousLabelsError(InputError):
-    """Class numbers fit both 0-based and 1-based counting."""
+_QUOTED = re.compile(r"'([^']*)'" + r'|"([^"]*)"')
 
 
 def spelling_key(text: str) -> str:
@@ -40,37 +33,64 @@ def spelling_key(text: str) -> str:
     return str(int(whole[1])) if whole else folded
 
 
-def split_candidates(cell: str, class_names: Iterable[str] = ()) -> list[str]:
-    """The labels in a cell such as `cat|dog`, `cat; dog` or `['cat', 'dog']`."""
+def abridged(names: Sequence[str]) -> str:
+    """The first ten names, for a message."""
+    return ", ".join(names[:10]) + (", …" if len(names) > 10 else "")
+
+
+def labels_in_json(answer: Any) -> list[str]:
+    """The labels in an answer such as `{"choices": ["cat"]}`. Raises TypeError for other JSON."""
+    if isinstance(answer, list):
+        return [label for part in answer for label in labels_in_json(part)]
+    if not isinstance(answer, dict):
+        return [text_of(answer)]
+    if "taxonomy" in answer:  # Label Studio gives the path to each chosen leaf
+        return [text_of(path[-1]) for path in answer["taxonomy"] if path]
+    for key in ("choices", "labels", "label"):
+        if key in answer:
+            return labels_in_json(answer[key])
+    if all(isinstance(is_ticked, bool) for is_ticked in answer.values()):
+        return [text_of(label) for label, is_ticked in answer.items() if is_ticked]
+    raise TypeError("This object has no field of labels.")
+
+
+def bracketed_labels(cell: str) -> list[str] | None:
+    """The labels in a list as JSON, Python or NumPy prints it. None for any other cell."""
+    listed = _BRACKETS.fullmatch(cell)
+    if not listed:
+        return None
+    with suppress(ValueError, TypeError, LookupError, RecursionError):
+        return labels_in_json(json.loads(cell))
+    items = _NUMPY_SCALAR.sub(r"\1\2", listed["items"])
+    if re.search(r"['\"]\s*:", items):  # a dictionary, whose keys are no labels
+        return [cell]
+    if items.lstrip().startswith(("'", '"')):
+        return [text_of(single or double) for single, double in _QUOTED.findall(items)]
+    if cell.startswith("(") and "," not in items and items:  # a name, such as "(other)"
+        return None
+    return split_candidates(items.strip())
+
+
+def _is_number_or_bit(word: str) -> bool:
+    key = spelling_key(word)
+    return key.isdecimal() or key in BITS
+
+
+def split_candidates(cell: str, class_names: Container[str] = ()) -> list[str]:
+    """The labels in a cell such as `cat|dog`, `cat; dog` or `['cat', 'dog']`.
+
+    A class's name is never split. Spaces separate only numbers and the names of classes.
+    """
     if cell in class_names:
         return [cell]
-    if "|" in cell:
-        return [part.strip() for part in cell.split("|") if part.strip()]
-    if listed := _LIST.fullmatch(cell):
-        cell = _NUMPY_SCALAR.sub(r"\1\2", listed["items"])
-        cell = _BARE_GAP.sub(",", cell)  # NumPy prints no commas
-        return [part.strip(" '\"") for part in cell.split(",") if part.strip()]
-    if re.fullmatch(r"[01]( [01])+", cell):
-        return cell.split()
-    return [part.strip() for part in re.split("[;,]", cell) if part.strip()]
-
-
-def _split_all(cells: pyarrow.Array, class_names: Collection[str]) -> tuple[np.ndarray, Coded]:
-    """`split_candidates` of every cell: the position of each label's cell, and the labels."""
-    # Arrow splits the cells with bars, which are nearly all in a large file.
-    lists = pyarrow.compute.split_pattern(cells, "|")
-    is_whole = pyarrow.compute.equal(lists.value_lengths(), 1)
-    if barred := [name for name in class_names if "|" in name]:
-        is_whole = pyarrow.compute.or_(is_whole, pyarrow.compute.is_in(cells, as_arrow(barred)))
-    whole = is_whole.to_numpy(zero_copy_only=False)
-    others = [split_candidates(cell, class_names) for cell in cells.filter(is_whole).to_pylist()]
-    if others != lists.filter(is_whole).to_pylist():
-        both = pyarrow.concat_arrays([lists, pyarrow.array(others, lists.type)])
-        lists = both.take(np.where(whole, len(cells) + whole.cumsum() - 1, np.arange(len(cells))))
-    tokens = Coded.of_arrow(lists.flatten()).map(str.strip)
-    owners = np.repeat(np.arange(len(cells), dtype=np.int32), lists.value_lengths().to_numpy())
-    filled = ~tokens.equals("")
-    return (owners, tokens) if filled.all() else (owners[filled], tokens.take(filled))
+    if "|" not in cell and (listed := bracketed_labels(cell)) is not None:
+        return listed
+    for separator in "|;,":
+        if separator in cell:
+            parts = (part.strip() for part in cell.split(separator))
+            return [label for part in parts for label in split_candidates(part, class_names)]
+    words = cell.split()
+    return words if all(w in class_names or _is_number_or_bit(w) for w in words) else [cell]
 
 
 class LabelReader:
@@ -81,12 +101,12 @@ class LabelReader:
         class_names: Sequence[str],
         name_row: RowName,
         label_base: int | None,
-        named: bool = True,
-        numeric: bool = False,
+        has_names: bool = True,
+        is_numeric: bool = False,
     ) -> None:
-        """With `named` false, the file has no names of its own, so numbers are positions.
+        """Without `has_names`, the file does not name its classes, so numbers are positions.
 
-        With `numeric`, it holds labels as numbers and not as text, which suggests positions.
+        `is_numeric` says that it stores labels as numbers, not as text, which suggests positions.
         """
         if repeated := [name for name, count in Counter(class_names).items() if count > 1]:
             raise InputError(f"The class '{repeated[0]}' appears twice.")
@@ -95,92 +115,56 @@ class LabelReader:
         self.names = class_names
         self.name_row = name_row
         self.base = label_base
-        self.numeric = numeric
-        self.exact = {name: k for k, name in enumerate(class_names)} if named else {}
+        self.is_numeric = is_numeric
+        self.exact = {name: k for k, name in enumerate(class_names)} if has_names else {}
         keys = Counter(map(spelling_key, self.exact))
         self.folded = {
             spelling_key(name): k for name, k in self.exact.items() if keys[spelling_key(name)] == 1
         }
         self.notes: list[str] = []
 
-    def read(
-        self,
-        labels: Sequence[str] | Coded,
-        candidates: Sequence[str] | Coded,
-        as_masks: bool = False,
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """One index per row, and a mask unless no row has candidates. Empty cells are unknown.
-
-        Candidates list classes or, if they look it or `as_masks` is set, hold a 0 or 1 for each.
-        """
-        labels = labels if isinstance(labels, Coded) else Coded.of(labels)
-        cells = candidates if isinstance(candidates, Coded) else Coded.of(candidates)
-        owners, tokens = _split_all(cells.distinct, self.exact)
-        if as_masks or set(map(spelling_key, tokens.values)) - MISSING <= BITS.keys():
-            distinct = [split_candidates(cell, self.exact) for cell in cells.values]
-            if as_masks or self._look_like_masks(distinct):
-                given = self._masks(distinct, cells.first_rows())[cells.codes]
-                return self.read(labels, [""] * len(labels))[0], given if given.any() else None
-        first_rows: dict[str, int] = {}
-        rows = [*labels.first_rows(), *cells.first_rows()[owners[tokens.first_rows()]]]
-        for row, token in sorted(zip(rows, [*labels.values, *tokens.values], strict=True)):
-            first_rows.setdefault(token, int(row))
-        index = self.resolve(first_rows)
-        classes = tokens.spread([index[token] for token in tokens.values], np.int32)
-        if UNKNOWN in (index[token] for token in tokens.values):
-            owners = owners[classes != UNKNOWN]
-            classes = classes[classes != UNKNOWN]
-        mask = np.zeros((len(cells.distinct), len(self.names)), dtype=bool)
-        mask.reshape(-1)[owners.astype(np.intp) * len(self.names) + classes] = True
-        mask = mask.take(cells.codes, axis=0)
-        found = labels.spread([index[label] for label in labels.values], np.intp)
-        return found, mask if mask.any() else None
-
-    def knows(self, token: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         """Whether this is a class's name, in any spelling."""
-        return token in self.exact or spelling_key(token) in self.folded
+        return name in self.exact or spelling_key(str(name)) in self.folded
 
-    def _look_like_masks(self, sets: Sequence[Sequence[str]]) -> bool:
-        """A list of classes has no need to repeat a 0 or a 1."""
-        keys = {token: spelling_key(token) for token in set(chain.from_iterable(sets))}
-        if not keys or not set(keys.values()) - MISSING <= BITS.keys():
-            return False
-        if len(self.names) > 2:
-            return any(len(members) > 2 for members in sets)
-        pairs = {tuple(BITS.get(keys[token]) for token in members) for members in sets}
-        if pairs == {(False, True), (True, False)}:
-            self.notes.append("Candidates such as [0, 1] are read as two classes, not as a mask.")
-        is_listed = pairs & {(False,), (True,), (False, False)}
-        return (True, True) in pairs and not is_listed
+    def split(self, cells: Sequence[str]) -> tuple[np.ndarray, pd.Categorical]:
+        """Every label in these cells, in their order, and the position of each one's cell."""
+        # Arrow first splits at the bars, so that Python sees each different label only once.
+        mark = "\0" if any("|" in name for name in self.names) else "|"
+        pieces = pyarrow.compute.split_pattern(pyarrow.array(cells, pyarrow.string()), mark)
+        encoded = pieces.flatten().dictionary_encode()
+        lists = [split_candidates(piece.strip(), self) for piece in encoded.dictionary.to_pylist()]
+        distinct = pd.Categorical([label for labels in lists for label in labels])
+        offsets = np.cumsum([0, *map(len, lists)])
+        codes = pyarrow.ListArray.from_arrays(offsets, distinct.codes).take(encoded.indices)
+        rows = pieces.value_parent_indices().to_numpy()[codes.value_parent_indices().to_numpy()]
+        return rows, pd.Categorical.from_codes(codes.flatten().to_numpy(), distinct.categories)
 
-    def _masks(self, sets: Sequence[Sequence[str]], rows: np.ndarray) -> np.ndarray:
-        bits = {token: BITS.get(spelling_key(token)) for token in set(chain.from_iterable(sets))}
-        mask = np.zeros((len(sets), len(self.names)), dtype=bool)
-        for row, members in enumerate(sets):
-            found = [bits[token] for token in members]
-            if len(found) == len(self.names) and None not in found:
-                mask[row] = found
-            elif not MISSING.issuperset(map(spelling_key, members)):
-                raise InputError(
-                    f"{self.name_row(rows[row])} has the candidates '{', '.join(members)[:80]}'. "
-                    f"As a mask, they need a 0 or 1 for each of the {len(self.names)} classes."
-                )
-        self.notes.append("The candidates are read as masks, with a 0 or 1 for each class.")
-        return mask
+    def labels(self, cells: Sequence[str]) -> np.ndarray:
+        """The class of each cell, which holds one label. It is −1 for a blank."""
+        return self.classes_of(np.arange(len(cells)), pd.Categorical(cells))
+
+    def classes_of(self, rows: np.ndarray, labels: pd.Categorical) -> np.ndarray:
+        """The class of each label, or −1. Messages name a label by its entry in `rows`."""
+        first = pd.Series(labels.codes).drop_duplicates()
+        first_rows = dict(zip(labels.categories[first], rows[first.index].tolist(), strict=True))
+        index = self._resolve(first_rows)
+        classes = [index.get(label, UNKNOWN) for label in labels.categories]
+        return np.array(classes, dtype=np.intp)[labels.codes]
 
     def _numbers_are_names(self, keys: Collection[str]) -> bool:
         """Where classes are named by numbers, falling back to positions would mix two meanings."""
         if self.base is not None or not any(key.isdecimal() for key in self.folded):
             return False
         numbers = {int(key): self.folded.get(key) for key in keys if key.isdecimal()}
-        if not self.numeric or not numbers:
+        if not self.is_numeric or not numbers:
             return True
         if None in numbers.values():
             return False
         bases = self._fitting_bases(min(numbers), max(numbers))
         agreeing = [b for b in bases if all(k == number - b for number, k in numbers.items())]
         if bases and not agreeing:
-            raise AmbiguousLabelsError(
+            raise InputError(
                 "The labels could be class names or class positions. For positions, give "
                 f"--label-base {bases[0]}. For names, save the labels as text."
             )
@@ -194,34 +178,34 @@ class LabelReader:
         if "-1" not in keys or "-1" in self.folded:
             return
         if len(self.names) == 2 and self.base is None and set(keys) - MISSING == {"1"}:
-            raise AmbiguousLabelsError(
+            raise InputError(
                 "The labels are −1 and 1, but −1 means unknown here. For two classes, write their "
                 "names, or head their columns -1 and 1. If it does mean unknown, give --label-base."
             )
         self.notes.append("A label of −1 means unknown.")
 
-    def resolve(self, first_rows: dict[str, int]) -> dict[str, int]:
-        """Each token's class, or UNKNOWN. Messages name a token by the first row that has it."""
+    def _resolve(self, first_rows: dict[str, int]) -> dict[str, int]:
+        """Each label's class, or UNKNOWN. Messages name a label by the first row that has it."""
         keys = set(map(spelling_key, first_rows))
         self._check_minus_one(keys)
         numbers_are_names = self._numbers_are_names(keys)
         index = {}
         numbers = {}
-        for token, row in first_rows.items():
-            key = spelling_key(token)
+        for label, row in first_rows.items():
+            key = spelling_key(label)
             if key.isdecimal() and len(key) < 10 and not numbers_are_names:
-                numbers[token] = int(key)
-            elif token in self.exact or key in self.folded:
-                index[token] = self.exact[token] if token in self.exact else self.folded[key]
+                numbers[label] = int(key)
+            elif label in self.exact or key in self.folded:
+                index[label] = self.exact[label] if label in self.exact else self.folded[key]
             elif key in MISSING:
-                index[token] = UNKNOWN
+                index[label] = UNKNOWN
             else:
-                shown = ", ".join(self.names[:10]) + (", …" if len(self.names) > 10 else "")
                 raise InputError(
-                    f"{self.name_row(row)} names '{token[:80]}', which is not a class ({shown})."
+                    f"{self.name_row(row)} names '{label[:80]}', which is not a class "
+                    f"({abridged(self.names)})."
                 )
         base = self._base(numbers, first_rows) if numbers else 0
-        return index | {token: number - base for token, number in numbers.items()}
+        return index | {label: number - base for label, number in numbers.items()}
 
     def _base(self, numbers: dict[str, int], first_rows: dict[str, int]) -> int:
         low = min(numbers.values())
@@ -230,14 +214,14 @@ class LabelReader:
         allowed = (0, 1) if self.base is None else (self.base,)
         fitting = self._fitting_bases(low, high)
         if len(fitting) == 2:
-            raise AmbiguousLabelsError(
+            raise InputError(
                 f"Class numbers run from {low} to {high}, which fits {classes} classes counted "
                 "from 0 or from 1. Say which, with --label-base 0 or --label-base 1."
             )
         if not fitting:
-            token = (min if self.base == 1 and low == 0 else max)(numbers, key=numbers.__getitem__)
+            label = (min if self.base == 1 and low == 0 else max)(numbers, key=numbers.__getitem__)
             raise InputError(
-                f"{self.name_row(first_rows[token])} has class number {token}. Numbers from {low} "
+                f"{self.name_row(first_rows[label])} has class number {label}. Numbers from {low} "
                 f"to {high} do not fit {classes} classes counted from "
                 f"{' or '.join(map(str, allowed))}."
             )
@@ -246,15 +230,12 @@ class LabelReader:
         )
         return fitting[0]
 
+    knows = __contains__
+    resolve = _resolve
 
-def read_roles(cells: Sequence[str], name_row: RowName) -> np.ndarray | None:
-    """CALIBRATION, TEST or PREDICT for each cell of a split column; None if all are empty."""
-    keys = [cell.strip().casefold() for cell in cells]
-    if MISSING.issuperset(keys):
-        return None
-    for row, key in enumerate(keys):
-        if key not in ROLES:
-            raise InputError(
-                f"{name_row(row)} has split '{cells[row][:80]}'. Use calibration, test or predict."
-            )
-    return np.array([ROLES[key] for key in keys], dtype=np.int8)
+    def read(self, labels: Sequence[str], listed: Sequence[str]) -> tuple[np.ndarray, Any]:
+        """The labels and the candidates."""
+        from cpll_core.readers.candidates import labels_in_cells
+
+        found = labels_in_cells(self, labels, listed)
+        return found.labels, found.candidates

@@ -13,18 +13,17 @@ from typing import Any
 import streamlit as st
 
 from cpll_core.errors import InputError
+from cpll_core.models.reading import read_outputs
 from cpll_core.models.sheet import read_sheet
-from cpll_core.readers import read_outputs
 from cpll_core.readers.outputs.layout import find_layout
-from cpll_core.readers.outputs.table import TableOptions
+from cpll_core.readers.outputs.table import open_output_table
 from cpll_core.readers.tables.by_id import TextTable
-from cpll_core.readers.tables.cells import text_of
 from cpll_core.readers.votes.annotations import read_annotations
 from cpll_core.readers.votes.options import VoteOptions
 from cpll_core.runs.outputs import Outputs
 from dashboard.content.control_names import in_page_terms
 from dashboard.model.entries import Upload
-from dashboard.model.state import UPLOAD, View
+from dashboard.model.state import UPLOAD
 from dashboard.ui.session import change
 
 JOINED_TABLES = {"annotations": read_annotations, "sheet": read_sheet}
@@ -72,14 +71,13 @@ def _failure(name: str, read: Callable[[], object]) -> str:
 
 
 def _preview(source: Source, path: Path) -> None:
-    options = TableOptions(**{k: v for k, v in source.options.items() if k != "label_base"})
+    columns = source.options.get("columns", {})
     source.roles = []
     with suppress(InputError):  # reading the whole file says why
-        table = options.open(path)
+        table = open_output_table(path, columns, source.options.get("encoding"))
         source.header = table.header
-        source.first_rows = [list(map(text_of, row)) for _, row in table.sample[:PREVIEW_ROWS]]
-        layout = find_layout(table, options.columns, options.logits)
-        source.roles = list(map(layout.role_at, range(len(table.header))))
+        source.first_rows = table.take(slice(PREVIEW_ROWS)).rows()
+        source.roles = list(find_layout(table, columns, source.options.get("logits", False)).roles)
 
 
 def _join(source: Source, upload: Upload, part: str) -> None:
@@ -94,7 +92,7 @@ def _join(source: Source, upload: Upload, part: str) -> None:
 
 
 def _assemble(source: Source | None) -> None:
-    """Make the session's upload anew. A rule that needs labels goes when they do."""
+    """Make the session's upload anew."""
     state = st.session_state
     state.pop("upload", None)
     change(dataset=UPLOAD)
@@ -113,8 +111,6 @@ def _assemble(source: Source | None) -> None:
         if part in source.files:
             name, _ = source.files[part]
             source.errors[part] = _failure(name, partial(_join, source, state["upload"], part))
-    if state["view"].setup.rule_record.uses_labels and state["upload"].accuracy is None:
-        change(rule=View.rule)
 
 
 def read_source(**options: Any) -> None:

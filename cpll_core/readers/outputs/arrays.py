@@ -9,9 +9,11 @@ from cpll_core.checks import as_logits, as_mask, row_index
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.files.npz import array_shapes, read_npz
-from cpll_core.readers.labels import LabelReader, read_roles
+from cpll_core.readers.candidates import labels_in_cells
+from cpll_core.readers.labels import LabelReader
 from cpll_core.readers.outputs.rounding import read_probs
-from cpll_core.readers.tables.cells import text_of
+from cpll_core.readers.outputs.split import read_split
+from cpll_core.readers.tables.table import text_of
 from cpll_core.runs import read_run
 from cpll_core.runs.outputs import Outputs
 
@@ -51,25 +53,27 @@ def read_array_outputs(path: Path, label_base: int | None) -> Outputs:
         limits.check_shape(*shape)
     arrays = read_npz(path, KEYS)
     probs, decimals, warnings = _probabilities(arrays)
-    (rows, classes) = probs.shape
-    named = "class_names" in arrays
-    names = _texts(arrays, "class_names", classes) if named else list(map(str, range(classes)))
+    rows, classes = probs.shape
+    has_names = "class_names" in arrays
+    names = _texts(arrays, "class_names", classes) if has_names else list(map(str, range(classes)))
     mask = None
     if "candidates" in arrays and arrays["candidates"].dtype.kind not in "US":
         mask = as_mask(arrays.pop("candidates"), probs.shape)
-    numeric = "labels" in arrays and arrays["labels"].dtype.kind in "iuf"
-    reader = LabelReader(names, row_index, label_base, named, numeric)
-    labels, listed = reader.read(_texts(arrays, "labels", rows), _texts(arrays, "candidates", rows))
-    candidates = mask if mask is not None and mask.any() else listed
-    notes = list(reader.notes)
+    is_numeric = "labels" in arrays and arrays["labels"].dtype.kind in "iuf"
+    reader = LabelReader(names, row_index, label_base, has_names, is_numeric)
+    found = labels_in_cells(
+        reader, _texts(arrays, "labels", rows), _texts(arrays, "candidates", rows)
+    )
+    candidates = mask if mask is not None and mask.any() else found.candidates
+    notes = list(found.notes)
     if unused := [key for key in shapes if key not in KEYS]:
         notes.append(f"Ignored arrays: {', '.join(unused)}.")
     return Outputs(
         probs=probs,
-        labels=labels,
+        labels=found.labels,
         class_names=tuple(names),
         candidates=candidates,
-        roles=read_roles(_texts(arrays, "split", rows), row_index),
+        roles=read_split(_texts(arrays, "split", rows), row_index),
         ids=tuple(_texts(arrays, "ids", rows)) if "ids" in arrays else None,
         notes=tuple(notes),
         warnings=tuple(warnings),

@@ -4,6 +4,7 @@ import numpy as np
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.metrics import labels_outside
+from cpll_core.readers.labels import abridged
 from cpll_core.runs.outputs import Outputs
 
 
@@ -12,10 +13,9 @@ def describe(outputs: Outputs) -> list[str]:
     rows = len(outputs.labels)
     labelled = outputs.labels != UNKNOWN
     given = np.zeros(rows, int) if outputs.candidates is None else outputs.candidates.sum(axis=1)
-    names = ", ".join(outputs.class_names[:10]) + (", …" if outputs.classes > 10 else "")
     sizes = f" ({given[given > 0].mean():.2f} on average)" if given.any() else ""
     lines = [
-        f"{rows:,} rows and {outputs.classes:,} classes: {names}.",
+        f"{rows:,} rows and {outputs.classes:,} classes: {abridged(outputs.class_names)}.",
         f"{labelled.sum():,} rows have a true label, {np.count_nonzero(given):,} have "
         f"candidates{sizes}, and {np.sum(~labelled & (given == 0)):,} have neither.",
     ]
@@ -29,7 +29,7 @@ def describe(outputs: Outputs) -> list[str]:
 
 
 def file_warnings(outputs: Outputs) -> list[str]:
-    """What in a file may harm its sets, whatever calibrates them."""
+    """What in a file may harm its prediction sets, under any rule."""
     is_unused = np.count_nonzero(outputs.probs, axis=0) == 0
     is_unused[outputs.labels[outputs.labels != UNKNOWN]] = False
     if outputs.candidates is not None:
@@ -38,6 +38,6 @@ def file_warnings(outputs: Outputs) -> list[str]:
     if names := [outputs.class_names[k] for k in np.flatnonzero(is_unused)]:
         found.append(
             f"These classes are 0 in every row, and never a label or a candidate: "
-            f"{', '.join(names)[:200]}. If they are no classes, name them in --ignore-columns."
+            f"{', '.join(names)[:200]}. If they are not classes, name them in --ignore-columns."
         )
     return found

@@ -1,25 +1,24 @@
-"""Which column of a table is which."""
+"""Which column of a table of outputs is which."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from cpll_core.checks import choose
 from cpll_core.errors import InputError
+from cpll_core.readers.candidates import CANDIDATE_TITLES, ID_TITLES, LABEL_TITLES, MASK_PREFIX
 from cpll_core.readers.labels import spelling_key, split_candidates
 from cpll_core.readers.outputs.rounding import sums_to_one
-from cpll_core.readers.tables.cells import Table, number_of, text_of
+from cpll_core.readers.tables.table import Table, number_of, text_of, title_key
 
-COLUMNS = {
-    **dict.fromkeys(
-        ("candidates", "candidate", "candidate labels", "candidate_labels"), "candidates"
-    ),
-    **dict.fromkeys(("label", "labels", "true label", "true_label"), "label"),
+SAMPLE_ROWS = 200  # the first rows, which decide what a column without a known title holds
+USUAL_TITLES = {
+    **dict.fromkeys(map(title_key, CANDIDATE_TITLES), "candidates"),
+    **dict.fromkeys(map(title_key, LABEL_TITLES), "label"),
+    **dict.fromkeys(ID_TITLES, "id"),
     "split": "split",
-    "id": "id",
 }
 ROLES = {
     "id": "the id",
@@ -36,64 +35,35 @@ SAY_WHICH = (
 _ROW_INDEX = re.compile(r"|index|unnamed: \d+(\.\d+)?")
 # The "P. " of "P. major" is a genus, and stays.
 _PREFIX = re.compile(r"(?!p\. )(p|prob|proba|probability|logit)[_ :.]", re.IGNORECASE)
-_MASK = re.compile(r"(is_)?(candidates?|cand|mask)[_ :.].", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The positions of a table's named columns and classes, and the titles of the others."""
+    """Which of `ROLES` each column has, the classes' names, and notes on what was left out."""
 
-    named: dict[str, int]
-    classes: list[int]
-    ignored: list[str]  # these hold no numbers
-    surplus: Sequence[str] = ()  # these hold numbers that are no class's
-    mask: Sequence[int] = ()  # candidates as a column of 0 and 1 per class
-    notes: Sequence[str] = ()
+    roles: Sequence[str]
+    class_names: Sequence[str]
+    notes: Sequence[str]
 
-    def role_at(self, position: int) -> str:
-        """Which of `ROLES` a column has."""
-        roles = dict.fromkeys(self.classes, "class") | dict.fromkeys(self.mask, "candidates")
-        return (roles | {at: role for role, at in self.named.items()}).get(position, "ignore")
+    def positions(self, role: str) -> list[int]:
+        """The positions of the columns with this role."""
+        return [position for position, own in enumerate(self.roles) if own == role]
 
-
-def _one_each(header: Sequence[str], roles: Mapping[int, str]) -> dict[str, int]:
-    named: dict[str, int] = {}
-    for position, role in sorted(roles.items()):
-        if named.setdefault(role, position) != position:
-            titles = f"'{header[named[role]]}' and '{header[position]}'"
-            raise InputError(f"Two columns, {titles}, give the {role}.")
-    return named
+    def position(self, role: str) -> int | None:
+        """The position of the one column with this role, if there is one."""
+        return next(iter(self.positions(role)), None)
 
 
-def named_columns(header: Sequence[str], columns: dict[str, str]) -> dict[str, int]:
-    """The position of each role in the header. `columns` maps lower-case titles to roles."""
-    titles = enumerate(title.casefold() for title in header)
-    return _one_each(header, {at: columns[title] for at, title in titles if title in columns})
-
-
-def class_names(
-    header: Sequence[str], classes: Sequence[int], labels: Iterable[str] = ()
-) -> list[str]:
-    """The titles of the classes' columns, less a prefix such as p_ that they all have.
-
-    It is part of the names if any of the table's `labels` has it too.
-    """
-    names = [header[position] for position in classes]
+def _class_names(sample: Table, classes: Sequence[int], roles: Mapping[int, str]) -> list[str]:
+    """The classes' titles, without a prefix such as p_ that they all have and no label has."""
+    names = [sample.header[position] for position in classes]
     if not all(_PREFIX.match(name) for name in names):
         return names
+    columns = [sample.column(at) for at, role in roles.items() if role in ("label", "candidates")]
+    labels = {label for cells in columns for cell in cells for label in split_candidates(cell)}
     if set(map(spelling_key, names)) & set(map(spelling_key, labels)):
         return names
     return [_PREFIX.sub("", name, count=1) for name in names]
-
-
-def _first_cells(table: Table, position: int) -> list[Any]:
-    return [row[position] if position < len(row) else "" for _, row in table.sample]
-
-
-def first_labels(table: Table, positions: Iterable[int]) -> Iterator[str]:
-    """The labels in the first rows of these columns."""
-    cells = (text_of(cell) for position in positions for cell in _first_cells(table, position))
-    return (label for cell in cells for label in split_candidates(cell))
 
 
 def _given_roles(header: Sequence[str], columns: Mapping[str, str]) -> dict[int, str]:
@@ -132,55 +102,20 @@ def _are_classes(values: np.ndarray, logits: bool) -> np.ndarray:
     return kept if kept.sum() > 1 and sums_to_one(values[:, kept]).all() else everything
 
 
-def _words(title: str) -> str:
-    return " ".join(re.split(r"[_ :.]+", spelling_key(title)))
-
-
-def _class_ending(title: str, classes: Mapping[str, int]) -> int | None:
-    """The class whose name ends the title. Of "lion" and "sea lion", the longer one does."""
-    words = _words(title).split(" ")
-    endings = (" ".join(words[start:]) for start in range(len(words)))
-    return next((classes[ending] for ending in endings if ending in classes), None)
-
-
-def _in_class_order(
-    header: Sequence[str], mask: list[int], names: Sequence[str]
-) -> tuple[list[int], list[str]]:
-    """Mask columns go by the class that ends their title, or by their numbers. Also a note."""
-    if len(mask) != len(names):
-        raise InputError(
-            f"{len(mask)} columns give the candidates, but there are {len(names)} classes. "
-            f"Use one column, or one per class. {SAY_WHICH}"
-        )
-    classes = {_words(name): number for number, name in enumerate(names)}
-    found = {_class_ending(header[position], classes): position for position in mask}
-    if found.keys() == set(range(len(names))):
-        return [found[number] for number in range(len(names))], []
-    if found.keys() != {None}:
-        lacking = next(name for number, name in enumerate(names) if number not in found)
-        raise InputError(f"No column gives the candidates for '{lacking}'.")
-    numbers = {at: int(end[0]) for at in mask if (end := re.search(r"\d{1,9}$", header[at]))}
-    ordered = sorted(numbers, key=numbers.__getitem__) if len(numbers) == len(mask) else mask
-    return ordered, [
-        f"The mask's titles name no class, so its columns are taken in order: "
-        f"'{header[ordered[0]]}' for '{names[0]}', to '{header[ordered[-1]]}' for '{names[-1]}'."
-    ]
-
-
 def _roles_by_title(header: Sequence[str], given: Mapping[int, str]) -> dict[int, str]:
-    """A role that the user gave to one column is not guessed for another."""
-    roles = {}
-    for position, title in enumerate(header):
-        role = "candidates" if _MASK.match(title) else COLUMNS.get(title.casefold())
-        if role:
-            roles[position] = "ignore" if role in given.values() else role
-    masks = [at for at in roles if header[at].casefold() not in COLUMNS]
-    has_list = any(COLUMNS.get(title.casefold()) == "candidates" for title in header)
-    if len(masks) == 1:  # such as candidate_count
-        del roles[masks[0]]
-    elif has_list:
-        roles |= dict.fromkeys(masks, "ignore")
-    return roles | dict(given)
+    """The roles that the user gave, and any others from the usual titles."""
+    roles = {at: role for at, t in enumerate(header) if (role := USUAL_TITLES.get(title_key(t)))}
+    mask = [at for at, title in enumerate(header) if MASK_PREFIX.match(title) and at not in roles]
+    if len(mask) > 1:  # one such column, such as candidate_count, is no mask
+        roles |= dict.fromkeys(mask, "ignore" if "candidates" in roles.values() else "candidates")
+    roles = {at: "ignore" if role in given.values() else role for at, role in roles.items()}
+    roles |= given
+    for role in USUAL_TITLES.values():
+        titles = [header[at] for at in sorted(roles) if roles[at] == role]
+        is_mask = role == "candidates" and not set(map(title_key, titles)) <= USUAL_TITLES.keys()
+        if len(titles) > 1 and not is_mask:
+            raise InputError(f"Two columns, '{titles[0]}' and '{titles[1]}', give the {role}.")
+    return roles
 
 
 def _check_has_header(header: Sequence[str], classes: Sequence[int]) -> None:
@@ -196,36 +131,66 @@ def _check_has_header(header: Sequence[str], classes: Sequence[int]) -> None:
 
 
 def find_layout(table: Table, columns: Mapping[str, str], logits: bool) -> Layout:
-    """`columns` gives some titles one of `ROLES`. Others go by their title and first rows."""
+    """`columns` gives some titles one of `ROLES`. Other columns go by title and first rows."""
     header = table.header
+    sample = table.take(slice(SAMPLE_ROWS))
     roles = _roles_by_title(header, _given_roles(header, columns))
     classes = sorted(position for position, role in roles.items() if role == "class")
     numbers: dict[int, list[float | None]] = {}
-    ignored = []
+    without_numbers = []
     for position, title in enumerate(header):
         if position in roles:
             continue
-        cells = _first_cells(table, position)
+        cells = sample.column(position)
         found = list(map(number_of, cells))
         has_fractions = any(number is not None and number % 1 > 0 for number in found)
         if _ROW_INDEX.fullmatch(title.casefold()) and not (title.isalpha() and has_fractions):
-            if not numbers and "id" not in roles.values() and all(map(text_of, cells)):
+            if not numbers and "id" not in roles.values() and all(cells):
                 roles[position] = "id"
         elif any(number is not None for number in found):
             numbers[position] = found
+        elif not any(cells) and (number := number_of(title)) is not None and number % 1 > 0:
+            raise InputError(f"The header of {table.name} runs on into a row. Add the line break.")
         else:
-            ignored.append(title)
+            without_numbers.append(title)
     if numbers and not classes:
         values = np.nan_to_num(np.array(list(numbers.values()), dtype=float).T, posinf=0, neginf=0)
         classes = np.array(list(numbers))[_are_classes(values.clip(-1e9, 1e9), logits)].tolist()
     _check_has_header(header, classes)
+    roles |= dict.fromkeys(classes, "class")
 
-    mask = sorted(position for position, role in roles.items() if role == "candidates")
-    notes: list[str] = []
-    if len(mask) > 1 and not all(header[at].casefold() in COLUMNS for at in mask):
-        mask, notes = _in_class_order(header, mask, class_names(header, classes))
-    else:
-        mask = []
-    single = {at: role for at, role in roles.items() if role in COLUMNS.values() and at not in mask}
-    surplus = [header[position] for position in numbers if position not in classes]
-    return Layout(_one_each(header, single), classes, ignored, surplus, mask, notes)
+    notes = []
+    if surplus := [header[position] for position in numbers if position not in roles]:
+        notes.append(f"Ignored columns of numbers that are no class: {', '.join(surplus)}.")
+    if without_numbers:
+        notes.append(f"Ignored columns with no numbers: {', '.join(without_numbers)}.")
+    return Layout(
+        roles=[roles.get(position, "ignore") for position in range(len(header))],
+        class_names=_class_names(sample, classes, roles),
+        notes=[*notes, SAY_WHICH] if notes else [],
+    )
+
+
+COLUMNS = {
+    **dict.fromkeys(
+        ("candidates", "candidate", "candidate labels", "candidate_labels"), "candidates"
+    ),
+    **dict.fromkeys(("label", "labels", "true label", "true_label"), "label"),
+    "split": "split",
+    "id": "id",
+}
+
+
+def _one_each(header: Sequence[str], roles: Mapping[int, str]) -> dict[str, int]:
+    named: dict[str, int] = {}
+    for position, role in sorted(roles.items()):
+        if named.setdefault(role, position) != position:
+            titles = f"'{header[named[role]]}' and '{header[position]}'"
+            raise InputError(f"Two columns, {titles}, give the {role}.")
+    return named
+
+
+def named_columns(header: Sequence[str], columns: dict[str, str]) -> dict[str, int]:
+    """The position of each role in the header. `columns` maps lower-case titles to roles."""
+    titles = enumerate(title.casefold() for title in header)
+    return _one_each(header, {at: columns[title] for at, title in titles if title in columns})

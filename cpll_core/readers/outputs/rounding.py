@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 from cpll_core.checks import RowName, as_matrix, as_probs, row_index, sum_tolerance
 
 DECIMALS = range(2, 9)
-MOST_LOST = 0.25  # of a row's probability; past this, a class is more likely to be missing
+# If a row lacks more of its probability than this, a class is more likely to be missing.
+MOST_LOST_TO_ROUNDING = 0.25
 FIRST_ROWS = 1000
 
 
@@ -21,28 +22,29 @@ def decimals_of(values: np.ndarray) -> int | None:
 def _tolerance(values: np.ndarray) -> float:
     classes = values.shape[1]
     decimals = decimals_of(values)
-    lost = 0 if decimals is None else min(classes * 0.5 * 10.0**-decimals + 1e-9, MOST_LOST)
+    lost = (
+        0
+        if decimals is None
+        else min(classes * 0.5 * 10.0**-decimals + 1e-9, MOST_LOST_TO_ROUNDING)
+    )
     return max(lost, sum_tolerance(classes))
 
 
 def sums_to_one(values: np.ndarray) -> np.ndarray:
-    """Whether each row does, as far as rounding lets one tell: shape (rows,)."""
+    """Whether each row sums to 1, apart from rounding. The shape is (rows,)."""
     return np.abs(values.sum(axis=1) - 1) <= _tolerance(values)
 
 
 def read_probs(
-    given: ArrayLike, name_row: RowName = row_index, in_place: bool = False
+    given: ArrayLike, name_row: RowName = row_index
 ) -> tuple[np.ndarray, int | None, list[str]]:
-    """`as_probs`, allowing for coarse rounding. Also gives the decimals, and any warning.
-
-    With `in_place`, the given array may be changed, which spares a large table its copy.
-    """
+    """`as_probs`, allowing for coarse rounding. Also gives the decimals, and any warning."""
     values = as_matrix(given, "Probabilities")
     decimals = decimals_of(values)
     with np.errstate(invalid="ignore", over="ignore"):
         totals = values.sum(axis=1, keepdims=True)
     if np.abs(totals - 1).max() <= sum_tolerance(values.shape[1]) and values.min() >= 0:
-        return np.divide(values, totals, out=values if in_place else None), decimals, []
+        return np.divide(values, totals, order="C"), decimals, []
     probs = as_probs(values, name_row, _tolerance(values))
     warning = (
         f"The probabilities are rounded to {decimals} decimals. Small ones then become 0 and tie, "

@@ -1,1 +1,1 @@
-"""From a file's bytes to rows of cells, with one parser for each format."""
+"""From a file's bytes to a `Table` of cells. There is one parser for each format."""

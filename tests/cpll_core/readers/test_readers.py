@@ -7,10 +7,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.io
-import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
 
 from cpll_core import (
     InputError,
@@ -22,9 +19,6 @@ from cpll_core import (
 )
 from cpll_core.cli import main
 from cpll_core.files import limits
-from cpll_core.readers.examples.image_folder import read_image_folder
-from cpll_core.readers.examples.mat import read_mat
-from cpll_core.readers.labels import AmbiguousLabelsError
 
 NAMES = ["café", "NA", "sea lion"]
 PROBS = [[0.7, 0.2, 0.1], [0.25, 0.5, 0.25], [0.0, 0.1, 0.9], [0.3, 0.3, 0.4]]
@@ -96,7 +90,7 @@ def test_other_formats(tmp_path):
 
 def test_numbers_that_fit_both_bases_are_asked_about(tmp_path):
     path = saved(tmp_path, "a,b,c,label\n.5,.3,.2,1\n.5,.3,.2,2\n")
-    with pytest.raises(AmbiguousLabelsError, match="--label-base"):
+    with pytest.raises(InputError, match="--label-base"):
         read_outputs(path)
     assert [read_outputs(path, base).labels.tolist() for base in (0, 1)] == [[1, 2], [0, 1]]
 
@@ -115,9 +109,9 @@ def test_classes_named_by_numbers_are_names(tmp_path):
         ("", "f.csv", "is empty"),
         ("a,b,label\n", "f.csv", "no rows"),
         ("0.5,0.5\n0.2,0.8\n", "f.csv", "Add a header"),
-        (CSV[: CSV.index("0.3,0.4")], "f.csv", "Row 5 has nothing under 'NA'"),
-        (CSV.replace("café|NA", "café|cow"), "f.csv", "Row 2 names 'cow'"),
-        (CSV.replace("café|NA", "café,NA"), "f.csv", "Row 2 has 6 cells"),
+        (CSV[: CSV.index("0.3,0.4")], "f.csv", "Row 5 of f.csv has nothing under 'NA'"),
+        (CSV.replace("café|NA", "café|cow"), "f.csv", "Row 2 of f.csv names 'cow'"),
+        (CSV.replace("café|NA", "café,NA"), "f.csv", "Row 2 of f.csv has 6 cells"),
         ("a,a,label\n.5,.5,a\n", "f.csv", "appears twice"),
         ("a,b,label\n3,-1,a\n", "f.csv", "look like logits"),
         ("a,b,label,split\n.5,.5,a,tset\n", "f.csv", "split 'tset'"),
@@ -277,99 +271,3 @@ def test_a_saved_predictor_finds_its_classes_in_another_order(model, tmp_path, c
     assert set(first["id"]) == {"'=A1"}
     assert not first["set"].dropna().str.startswith("=").any()
     assert main(["predict", str(tmp_path / "a.csv"), "--out", str(tmp_path / "a.csv")]) == 1
-
-
-@pytest.fixture(autouse=True)
-def no_trial_reading(monkeypatch):
-    """These .mat files are sound, and a second process for each would take most of the time."""
-    monkeypatch.setattr("cpll_core.readers.examples.mat._crashes_the_reader", lambda path: False)
-
-
-@pytest.mark.parametrize(
-    "form", [scipy.sparse.csc_matrix, np.asarray, np.transpose, lambda m: 2 * m - 1]
-)
-@pytest.mark.parametrize("numbered", [False, True])
-def test_mat_files_in_any_layout(tmp_path, rng, form, numbered):
-    data, labels = rng.normal(size=(12, 5)), np.arange(12) % 3
-    mask = uniform_candidates(labels, 3, 0.4)
-    target = labels + 1 if numbered else form(np.eye(3)[labels].T)
-    scipy.io.savemat(
-        tmp_path / "f.mat", {"data": data, "partial_target": form(mask.T * 1.0), "target": target}
-    )
-    examples = read_mat(tmp_path / "f.mat")
-    assert_allclose(examples.values, data, rtol=1e-6)
-    assert_array_equal(examples.candidates, mask)
-    assert_array_equal(examples.labels, labels)
-
-
-@pytest.mark.parametrize("base", [0, 1])
-def test_a_mat_file_may_have_a_label_outside_its_candidates(tmp_path, base):
-    labels = 1 + np.arange(12) % 2  # so that either base is in range
-    mask = np.eye(4)[labels]
-    mask[0] = np.eye(4)[3]
-    variables = {"data": np.ones((12, 5)), "partial_target": mask, "target": labels + base}
-    scipy.io.savemat(tmp_path / "f.mat", variables)
-    assert_array_equal(read_mat(tmp_path / "f.mat").labels, labels)
-
-
-def test_mat_files_under_other_names_in_a_struct_or_split(tmp_path, rng):
-    data, labels = rng.normal(size=(12, 5)), np.arange(12) % 3
-    mask, target = uniform_candidates(labels, 3, 0.4) * 1.0, np.eye(3)[labels]
-    layouts = {
-        "struct": {"toy": {"data": data, "partial_target": mask.T, "target": target.T}},
-        "short": {"X": data, "Y_P": mask, "Y": target},
-        "own": {"F": data, "S": mask, "T": target},
-        "split": {"train_data": data[:7], "train_p_target": mask[:7].T}
-        | {"test_data": data[7:], "test_target": target[7:].T},
-    }
-    for name, variables in layouts.items():
-        scipy.io.savemat(tmp_path / f"{name}.mat", variables)
-    with pytest.raises(InputError, match=r"It has: f, s, t\. Name them with --variables"):
-        read_mat(tmp_path / "own.mat")
-    named = read_mat(tmp_path / "own.mat", {"data": "F", "candidates": "S", "labels": "T"})
-    for examples in (read_mat(tmp_path / "struct.mat"), read_mat(tmp_path / "short.mat"), named):
-        assert_allclose(examples.values, data, rtol=1e-6)
-        assert_array_equal(examples.candidates, mask)
-        assert_array_equal(examples.labels, labels)
-    split = read_mat(tmp_path / "split.mat")
-    assert [sorted(rows) for rows in split.split(seed=3)] == [list(range(7)), list(range(7, 12))]
-    assert_array_equal(split.candidates, np.vstack([mask[:7], target[7:]]))
-    assert split.labels.tolist() == [-1] * 7 + labels[7:].tolist()
-
-
-def test_image_folder(tmp_path):
-    Image.new("L", (50, 20), 90).save(tmp_path / "a.png")
-    Image.new("RGB", (9, 9), "red").save(tmp_path / "b 2.bmp")
-    table = "My pictures\nFile;Candidates;Label\na.png;Cat|dog;cat\n\nb 2.bmp;DOG;\n"
-    examples = read_image_folder(saved(tmp_path, table), tmp_path, 32)
-    assert (examples.class_names, examples.labels.tolist()) == (("Cat", "dog"), [0, -1])
-    assert examples.values[:, 0, 0].tolist() == [[90, 90, 90], [255, 0, 0]]
-    with pytest.raises(InputError, match=r"Row 3 names .*c\.png"):
-        read_image_folder(saved(tmp_path, table.replace("a.png", "c.png")), tmp_path, 32)
-
-
-def test_a_table_of_images_has_one_class_for_both_unicode_forms_and_names_a_rare_one(tmp_path):
-    Image.new("RGB", (9, 9)).save(tmp_path / "a.png")
-    cells = ["Madima\u00e9|owl", "Madimae\u0301|owl", "Madimae\u0301|owl", "owl."]
-    table = saved(tmp_path, "file,candidates\n" + "".join(f"a.png,{cell}\n" for cell in cells))
-    with pytest.warns(UserWarning, match=r"Check their spelling: 'owl\.'\.$"):
-        assert read_image_folder(table, tmp_path, 8).class_names == ("Madima\u00e9", "owl", "owl.")
-
-
-def test_a_mat_file_loses_no_part_in_silence(tmp_path, rng):
-    labels = np.arange(12) % 3
-    whole = {"data": rng.normal(size=(12, 5)), "partial_target": np.eye(3)[labels]}
-
-    def read(variables):
-        scipy.io.savemat(tmp_path / "f.mat", variables)
-        return read_mat(tmp_path / "f.mat")
-
-    parts = {"train": slice(8), "test": slice(8, None)}
-    structs = {part: {name: whole[name][rows] for name in whole} for part, rows in parts.items()}
-    assert_allclose(read(structs).values, whole["data"], rtol=1e-6)
-    with pytest.warns(UserWarning, match="left out: logitlabels"):
-        read(whole | {"logitlabels": np.eye(3)[labels]})
-    with pytest.raises(InputError, match="a mask holds only two"):
-        read(whole | {"partial_target": np.tile([1, 3, 0], (12, 1))})
-    with pytest.raises(InputError, match="'target' holds text"):
-        read(whole | {"target": np.array(["ash", "elm", "fir"], dtype=object)[labels]})

@@ -52,7 +52,7 @@ def test_a_stray_quote_is_named_by_its_row(clean, csv, row):
     lines = path.read_text().splitlines()
     lines[row + 1] = lines[row + 1].replace("fine", '"torn')
     path.write_text("\n".join(lines))
-    with pytest.raises(InputError, match=f"Row {row + 2} opens a quote"):
+    with pytest.raises(InputError, match=f"Row {row + 2} of f.csv opens a quote"):
         read_outputs(path)
 
 
