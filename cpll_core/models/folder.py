@@ -1,8 +1,4 @@
-"""The folder that `cpll-train fit` keeps a model in. docs/own-pictures.md describes its files.
-
-The record names the fit that the other files belong to, and is written last. So a refit that is
-killed leaves the earlier model whole.
-"""
+"""The folder that `cpll-train fit` keeps a model in. docs/formats.md describes its files."""
 
 import json
 import re
@@ -15,17 +11,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from cpll_core.checks import UNKNOWN, as_candidates, as_partial_labels, as_probs
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.files.npz import ZIP_DAMAGE, read_npz
 from cpll_core.files.storage import atomic_write
+from cpll_core.files.versions import check_format
 from cpll_core.runs.outputs import CALIBRATION, TEST, Outputs
 from cpll_core.seeding import stream
 
 FORMAT = "cpll-model"
-VERSION = 1
+VERSION = 2
 RECORD = "model.json"
 SHEET = "verified.csv"
 CORRECTIONS = "corrections.csv"
@@ -46,8 +44,14 @@ class ModelFolder:
     fit: str  # tells this fit's files from an earlier one's
     about: Mapping[str, Any]  # how it was trained: "method", "backbone", "quality" and more
     held_out: Outputs  # each row's probabilities, from a model that did not train on it
-    taught: np.ndarray  # (N,), whether the row's true label trained the model
+    used_in_training: np.ndarray  # (N,), whether the row's true label trained the model
     digests: tuple[str, ...]  # of each row's picture or vector
+    groups: np.ndarray  # (N,) numbers, which near copies share
+
+    @property
+    def taught(self) -> np.ndarray:
+        """The earlier name of `used_in_training`."""
+        return self.used_in_training
 
     def __repr__(self) -> str:
         rows, classes = self.held_out.probs.shape
@@ -79,7 +83,7 @@ class ModelFolder:
 
     def picture(self, row: int) -> bytes | None:
         """A row's thumbnail as JPEG, or None. No name in the folder's files leads to a path."""
-        if not 0 <= row < len(self.taught):
+        if not 0 <= row < len(self.digests):
             return None
         try:
             with self._pictures.open(f"{row}.jpg") as file:
@@ -94,20 +98,32 @@ def is_model_folder(path: Path | str) -> bool:
     return (Path(path).expanduser() / RECORD).is_file()
 
 
-def _read_record(path: Path) -> dict[str, Any]:
+def folder_lock(path: Path) -> FileLock:
+    """The lock that each page and command holds while it changes the folder at `path`."""
+    return FileLock(path / ".verified.lock")
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """The `fit` and `about` of a model.json."""
     limits.check_file_size(path)
     try:
         record = json.loads(path.read_bytes())
-        if record["format"] != FORMAT:
-            raise ValueError(f"its format is {record['format']!r}")
-        if record["version"] > VERSION:
-            raise ValueError(f"it has version {record['version']}; upgrade CP-PLL Explorer")
+        check_format(record, FORMAT, VERSION)
         if not re.fullmatch("[0-9a-f]{8}", record["fit"]):
             raise ValueError("its 'fit' is not eight hexadecimal digits")
         return {"fit": record["fit"], "about": dict(record["about"])}
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} cannot be read as a model's record: {cause}.") from error
+
+
+def _from_version_1(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays that version 2 added or renamed. Version 1 grouped identical rows only."""
+    return {
+        "used_in_training": arrays["taught"],
+        "groups": np.unique(arrays["digests"], return_inverse=True)[1],
+        "other_labels": np.full(arrays["digests"].shape, UNKNOWN),
+    }
 
 
 def open_folder(path: Path | str) -> ModelFolder:
@@ -121,10 +137,12 @@ def open_folder(path: Path | str) -> ModelFolder:
         raise InputError(
             f"{path} is not a model's folder: it has no {RECORD}. `cpll-train fit` makes one."
         )
-    record = _read_record(path / RECORD)
+    record = read_record(path / RECORD)
     file = path / PARTS["outputs"].format(record["fit"])
     try:
         arrays = read_npz(file)
+        if "taught" in arrays:
+            arrays |= _from_version_1(arrays)
         probs = as_probs(arrays["probs"])
         rows, classes = probs.shape
         held_out = Outputs(
@@ -134,22 +152,26 @@ def open_folder(path: Path | str) -> ModelFolder:
             candidates=as_candidates(arrays["candidates"], probs.shape),
             roles=np.where(arrays["split"].reshape(rows) == "test", TEST, CALIBRATION),
             ids=tuple(map(str, arrays["ids"].reshape(rows))),
+            other_labels=as_partial_labels(arrays["other_labels"], rows, classes),
         )
-        taught = arrays["taught"].reshape(rows).astype(bool)
+        used_in_training = arrays["used_in_training"].reshape(rows).astype(bool)
+        groups = arrays["groups"].reshape(rows).astype(int)
         digests = tuple(map(str, arrays["digests"].reshape(rows)))
     except (KeyError, ValueError) as error:
         raise InputError(
             f"{file} is missing or damaged ({error}). Copy the whole folder, or run "
             "`cpll-train fit` again."
         ) from error
-    return ModelFolder(path, record["fit"], record["about"], held_out, taught, digests)
+    return ModelFolder(
+        path, record["fit"], record["about"], held_out, used_in_training, digests, groups
+    )
 
 
 def earlier_fit(path: Path) -> ModelFolder | None:
     """What a fit into this folder replaces. A record that is not ours, or is newer, is refused."""
     if not is_model_folder(path):
         return None
-    _read_record(path / RECORD)
+    read_record(path / RECORD)
     try:
         return open_folder(path)
     except InputError:  # fitting again is how damaged outputs are mended

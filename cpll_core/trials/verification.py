@@ -5,8 +5,14 @@ import pandas as pd
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.quantile import rows_needed
-from cpll_core.conformal.sampling import OUTER_SHARE, coverage_range, labels_needed
+from cpll_core.conformal.sampling import (
+    OUTER_SHARE,
+    coverage_range,
+    labels_needed,
+    labels_to_ask_for,
+)
 from cpll_core.errors import InputError
+from cpll_core.runs.outputs import Outputs
 from cpll_core.seeding import stream
 from cpll_core.trials.evaluation import Trial
 from cpll_core.trials.splits import Split
@@ -20,6 +26,17 @@ def first_rows(calibration: np.ndarray, test: np.ndarray, rows: int, test_rows: 
     if rows < 0 or test_rows < 0 or rows + test_rows == 0:
         raise InputError("Ask for at least 1 row to verify, and for no negative number.")
     return np.concatenate([calibration[:rows], test[:test_rows]])
+
+
+def unanswered_rows(outputs: Outputs) -> int:
+    """How many rows nobody has checked yet."""
+    return int(np.sum((outputs.labels == UNKNOWN) & ~outputs.is_undecided))
+
+
+def labels_missing(outputs: Outputs, alpha: float) -> int:
+    """How many more rows to verify for the advised number of labels, if that many are left."""
+    verified = int(np.sum(outputs.labels != UNKNOWN))
+    return min(max(labels_to_ask_for(alpha) - verified, 0), unanswered_rows(outputs))
 
 
 def rows_to_verify(split: Split, rows: int, test_rows: int = 0) -> np.ndarray:

@@ -10,8 +10,9 @@ from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.sampling import USUAL_LABELS
 from cpll_core.errors import InputError
 from cpll_core.models.corrections import read_corrections
-from cpll_core.models.folder import CORRECTIONS, SHEET, ModelFolder, lasting_roles
+from cpll_core.models.folder import CORRECTIONS, SHEET, ModelFolder
 from cpll_core.models.folder_sheet import read_own_sheet, sheet_labels, sheet_order
+from cpll_core.models.folder_writing import assign_roles
 from cpll_core.models.sheet import with_verified
 from cpll_core.readers.tables.by_id import NO_ROW, find_rows
 from cpll_core.runs.outputs import Outputs
@@ -26,6 +27,8 @@ class Teaching:
     calibrating: np.ndarray  # the table's labels, if they are a random sample
     training: np.ndarray
     newly_corrected: np.ndarray  # for the folder to keep
+    other_labels: np.ndarray  # the table's labels, if they are no random sample
+    new_corrections: dict[str, str]  # class names by id, for the folder to keep
     withheld: int  # labels that would have trained, had their rows not been kept for verifying
 
     def candidates(self, given: np.ndarray) -> np.ndarray:
@@ -64,7 +67,7 @@ def _warn_of_new_rows(rows: FitRows, earlier: ModelFolder) -> None:
         )
 
 
-def plan_teaching(
+def plan_labels(
     rows: FitRows,
     out: Path,
     earlier: ModelFolder | None,
@@ -78,7 +81,7 @@ def plan_teaching(
     knows how their rows were picked, so they train, as corrections do.
     """
     unknown = np.full(len(rows.ids), UNKNOWN)
-    roles = lasting_roles(rows.ids, earlier)
+    roles = assign_roles(rows.ids, rows.groups, earlier)
     blank = Outputs(
         probs=rows.candidates / rows.candidates.sum(axis=1, keepdims=True),
         labels=unknown,
@@ -109,7 +112,12 @@ def plan_teaching(
     listed = find_rows(blank, sheet.column("id") if sheet else [])
     reserved[listed[listed != NO_ROW]] = True
     reserved[sheet_order(blank, sheet)[: min(USUAL_LABELS, len(unknown) // 2)]] = True
-    digests = np.array(rows.digests)
-    reserved = np.isin(digests, digests[reserved])  # and their copies
+    reserved = np.isin(rows.groups, rows.groups[reserved])  # and their near copies
     withheld = int(np.sum(offered[reserved] != UNKNOWN))
-    return Teaching(roles, calibrating, np.where(reserved, UNKNOWN, offered), new, withheld)
+    named = {rows.ids[row]: rows.class_names[new[row]] for row in np.flatnonzero(new != UNKNOWN)}
+    training = np.where(reserved, UNKNOWN, offered)
+    other_labels = unknown if is_sample else rows.labels
+    return Teaching(roles, calibrating, training, new, other_labels, named, withheld)
+
+
+plan_teaching = plan_labels

@@ -91,14 +91,14 @@ def test_a_label_that_trained_ends_the_sample(folder):
     extend_sheet(folder, order[:6])
     for row in order[:6]:
         save_answer(folder, row, 0)
-    outputs = folder_outputs(replace(folder, taught=np.arange(30) == order[4]))
+    outputs = folder_outputs(replace(folder, used_in_training=np.arange(30) == order[4]))
     assert set(np.flatnonzero(outputs.labels == 0)) == set(order[:4])
     assert "the 2 labels from there down do not calibrate" in outputs.warnings[0]
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"version": 2}, "upgrade"), ({"fit": "../other"}, "hexadecimal"), ({"format": "x"}, "'x'")],
+    [({"version": 3}, "upgrade"), ({"fit": "../other"}, "hexadecimal"), ({"format": "x"}, "'x'")],
 )
 def test_a_strange_record_is_neither_read_nor_replaced(folder, change, message):
     record = folder.path / "model.json"
