@@ -26,11 +26,11 @@ from cpll_core.data import load_dataset
 from cpll_core.seeding import stream
 from cpll_core.trials.folder_sets import folder_calibration
 from cpll_core.trials.narrowed import narrow_outputs
-from training.cli.fit_flags import USUAL_BACKBONE
 from training.data.backbones import BACKBONES
 from training.data.human import human_candidates
 from training.fitting import Model, fit
 from training.fitting.embedding import CPU_BATCH, embed_files, load_network
+from training.recipe import USUAL_BACKBONE
 
 FITTED = 600
 NEW = 1000

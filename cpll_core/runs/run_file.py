@@ -13,6 +13,7 @@ from cpll_core.data.candidates import KINDS
 from cpll_core.errors import InputError
 from cpll_core.files.npz import read_npz
 from cpll_core.files.storage import atomic_write
+from cpll_core.files.versions import check_format
 from cpll_core.runs.encoding import decode, encode
 from cpll_core.runs.run import Meta, Run, candidate_kind, check_name, run_path
 
@@ -66,10 +67,7 @@ def write_run(
 
 
 def _check_meta(meta: Meta) -> None:
-    if meta["format"] != FORMAT:
-        raise InputError("it is not a run file")
-    if meta["version"] > VERSION:
-        raise InputError(f"it has format version {meta['version']}; upgrade CP-PLL Explorer")
+    check_format(meta, FORMAT, VERSION)
     for key, types in _REQUIRED.items():
         if not isinstance(meta[key], types):
             raise InputError(f"A run's {key} cannot be {meta[key]!r}.")

@@ -42,8 +42,8 @@ def trained(tmp_path_factory):
         )
         import_dataset(DATASET, folder / "few.npz")
         problems._pools.cache_clear()
-        flags = f"--dataset {DATASET} --profile paper --epsilon 0.1 0.5 --epochs 2 --batch-size 50"
-        narrow = "--set widths=4 blocks=1 --workers 1 --device cpu"
+        flags = f"--dataset {DATASET} --profile paper --epsilon 0.1 0.5 --epochs 2"
+        narrow = "--set batch_size=50 widths=4 blocks=1 --workers 1 --device cpu"
         assert train(["grid", *f"{flags} {narrow}".split(), "--out", str(folder / "runs")]) == 0
         problems._pools.cache_clear()
     return folder

@@ -1,6 +1,5 @@
 """`cpll-train`, as a user runs it."""
 
-import importlib
 import os
 import pickle
 import re
@@ -27,7 +26,6 @@ from training.data import problems
 from training.engine.loop import train
 from training.jobs import job as jobs
 from training.jobs import slurm, workers
-from training.methods import METHODS
 
 OWN_METHOD = f"{Path(__file__).parents[2]}/examples/sixth_method.py:CandidateLikelihood"
 CELLS = ["--dataset", "cifar10", "--rho", "1", "--epochs", "2", "--device", "cpu"]
@@ -55,7 +53,7 @@ def test_finished_runs_are_skipped_unless_settings_differ(tiny_cifar, capsys):
     for extra, expected in (
         ([], "1 to train"),
         ([], "0 to train"),
-        (["--learning-rate", "0.011"], "1 to train"),
+        (["--set", "learning_rate=0.011"], "1 to train"),
     ):
         assert main(command + extra) == 0
         assert expected in capsys.readouterr().out
@@ -84,9 +82,9 @@ def test_an_added_setting_renames_no_checkpoint_until_it_is_used():
 
 def test_tune_tries_every_mix_on_held_out_images_and_stores_nothing(tiny_cifar, capsys):
     cell = "--dataset cifar10 --epsilon 0.1 --method proden --device cpu"
-    assert main(f"tune {cell} --epochs 1 60 --learning-rate 0.15 1e-9".split()) == 0
-    found = re.findall(r"rate (\S+) +held-out top-1 (\S+).*\((\d+) epochs", capsys.readouterr().out)
-    accuracy = {(rate, epochs): float(top1) for rate, top1, epochs in found}
+    assert main(f"tune {cell} --set epochs=1,60 learning_rate=0.15,1e-9".split()) == 0
+    found = re.findall(r"top-1 (\S+).* epochs=(\d+) learning_rate=(\S+)", capsys.readouterr().out)
+    accuracy = {(rate, epochs): float(top1) for top1, epochs, rate in found}
     assert list(accuracy) == [("0.15", "1"), ("1e-09", "1"), ("0.15", "60"), ("1e-09", "60")]
     assert accuracy["0.15", "60"] >= 0.9 > 0.5 > accuracy["1e-09", "60"]
     assert not user_runs_folder().exists()
@@ -132,6 +130,9 @@ class Dies(Proden):
     def loss(self, batch):
         os._exit(1)
 
+class DiesToo(Dies):
+    pass
+
 class Spoils(Proden):
     def loss(self, batch):
         Proden.loss = Spoils.loss  # as after a CUDA error, nothing in this process works again
@@ -140,10 +141,9 @@ class Spoils(Proden):
 
 
 @pytest.fixture
-def faulty(tmp_path, monkeypatch):
+def faulty(tmp_path):
     (tmp_path / "faulty.py").write_text(FAULTY)
-    monkeypatch.syspath_prepend(tmp_path)
-    return importlib.import_module("faulty")
+    return tmp_path / "faulty.py"
 
 
 def test_a_fatal_error_on_the_only_gpu_spares_later_jobs(tiny_cifar, faulty, monkeypatch):
@@ -153,18 +153,15 @@ def test_a_fatal_error_on_the_only_gpu_spares_later_jobs(tiny_cifar, faulty, mon
             return super().run(job, problem)
 
     monkeypatch.setattr(workers, "Worker", OnTheCpu)
-    monkeypatch.setitem(METHODS, "spoils", faulty.Spoils)
     problems.cache_features("cifar10", torch.device("cpu"))
-    planned = [jobs.cell_job("cifar10", name, 0.1) for name in ("spoils", "proden")]
+    planned = [jobs.cell_job("cifar10", name, 0.1) for name in (f"{faulty}:Spoils", "proden")]
     failed = workers.run_locally(planned, jobs.Execution(user_runs_folder()), ["cuda:0"])
     assert failed == planned[:1]
     assert own_runs()["method"].tolist() == ["proden"]
 
 
-def test_a_workers_death_fails_its_own_job_alone(tiny_cifar, faulty, monkeypatch, caplog):
-    for name in ("dies", "dies-too"):
-        monkeypatch.setitem(METHODS, name, faulty.Dies)
-    methods = ["--method", "dies", "dies-too", "proden"]
+def test_a_workers_death_fails_its_own_job_alone(tiny_cifar, faulty, caplog):
+    methods = ["--method", f"{faulty}:Dies", f"{faulty}:DiesToo", "proden"]
     assert main(["run", *QUICK, "--epsilon", "0.1", *methods, "--workers", "2"]) == 1
     assert own_runs()["method"].tolist() == ["proden"]
     assert caplog.text.count("FAILED: BrokenProcessPool") == 2
@@ -177,13 +174,13 @@ def test_a_workers_death_fails_its_own_job_alone(tiny_cifar, faulty, monkeypatch
         (["grid", "--epsilon", "0.2"], "No chosen cell of the grid has epsilon 0.2"),
         (["grid", "--method", "pic"], "Unknown method 'pic'"),
         (["grid", "--epochs", "0"], "epochs must be above 0"),
-        (["grid", "--slurm", "--workers", "2"], "--workers has no effect with --slurm"),
+        (["grid", "--slurm", "--workers", "2"], "--workers would have no effect"),
         (["grid", "--slurm", "--device", "mps"], "--slurm asks for CUDA GPUs"),
         (["grid", "--slurm", "--device", "gpu"], "Unknown device 'gpu'"),
         (["grid", "--profile", "small", "--dataset", "cifar100"], "trains cells off the grid"),
         (["grid", "--profile", "small", "--set", "blocks=1"], "only in paper"),
         (["grid", "--method", "pico", "--set", "label_pace=0"], "label_pace must be above 0"),
-        (["run", "--dataset", "cifar10", "--images", "."], "--images has no effect without"),
+        (["run", "--dataset", "cifar10", "--images", "."], "--images would have no effect"),
         (["run", "--dataset", "cifar10"], "Give --dataset and --epsilon"),
         (["run", "--dataset", "cifar100", "--candidates", "human"], "CIFAR-10 only"),
     ],
@@ -262,12 +259,12 @@ def test_the_ceiling_is_trained_once_for_all_epsilons(tiny_cifar, monkeypatch, t
     alone = read_run(next((tmp_path / "alone").rglob("*supervised*")))
     shared = load_run("cifar10", "supervised", 0.9, source="user")
     assert_array_equal(shared.probs, alone.probs)
-    assert main([*command, "0.3", "--learning-rate", "0.01"]) == 0
+    assert main([*command, "0.3", "--set", "learning_rate=0.01"]) == 0
     assert trainings.count("Supervised") == 3
 
 
 def test_own_vectors_keep_their_candidates_and_split(mat_file):
-    assert main(["run", "--data", str(mat_file), "--epochs", "40", "--batch-size", "20"]) == 0
+    assert main(["run", "--data", str(mat_file), "--epochs", "40", "--set", "batch_size=20"]) == 0
     assert len(own_runs()) == 5
     assert own_runs()["accuracy"].min() > 0.9
     run = load_run("my-set", "solar", profile="vectors")
@@ -278,7 +275,9 @@ def test_own_vectors_keep_their_candidates_and_split(mat_file):
 
 def test_a_users_method_gets_the_split_that_the_five_got(mat_file):
     assert (
-        main(["run", "--data", str(mat_file), "--method", "proden", "--epochs", "1", "--seed", "2"])
+        main(
+            ["run", "--data", str(mat_file), "--method", "proden", "--epochs", "1", "--seeds", "2"]
+        )
         == 0
     )
     cell = training_cell(mat_file, seed=2)

@@ -5,16 +5,13 @@ import torch
 from cpll_core.files.storage import data_folder
 from training.data import features
 from training.data.backbones import BACKBONES
-from training.engine import progress
 
 
-def test_extraction_shows_progress_without_a_terminal_once(tiny_cifar, monkeypatch, capsys):
-    monkeypatch.setattr(progress, "LINE_SECONDS", 0)
+def test_extraction_shows_progress_without_a_terminal_once(tiny_cifar, capsys):
     images = np.zeros((3, 32, 32, 3), np.uint8)
     for _ in range(2):
         features.cached_features(images, "0123456789abcdef0123", "plain", torch.device("cpu"))
-    first, second = capsys.readouterr().err.splitlines()
-    assert first.endswith(": 3 images") and ": 3 of 3, " in second
+    assert capsys.readouterr().err.count("3/3") == 1
     assert (data_folder() / "features" / "0123456789abcdef-plain-v1.npy").exists()  # as released
 
 

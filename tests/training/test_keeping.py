@@ -3,9 +3,7 @@
 import errno
 import os
 import re
-import shutil
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,12 +45,12 @@ def test_retraining_on_a_full_disk_keeps_the_finished_run(train, monkeypatch):
     (run,) = stored()
     before = run.read_bytes()
     monkeypatch.setattr(jobs, "write_run", full)
-    assert train(flags="--learning-rate 0.02") == 1
+    assert train(flags="--set learning_rate=0.02") == 1
     assert run.read_bytes() == before
 
 
 def test_two_files_of_one_name_are_two_data_sets(train):
-    assert train(3, "--seed 0") == train(5, "--seed 1") == 0
+    assert train(3, "--seeds 0") == train(5, "--seeds 1") == 0
     with pytest.warns(DamagedRunWarning, match="come from different data"):
         runs = list_runs().query("source == 'user'")
     assert runs["dataset"].nunique() == 2
@@ -85,7 +83,7 @@ def test_a_checkpoint_with_other_settings_is_named_with_the_flags_that_resume_it
 ):
     with monkeypatch.context() as patch:
         patch.setattr(Checkpointer, "discard", lambda self: None)
-        assert train(flags="--checkpoint-seconds 0 --dropout 0.3 --set relu=true") == 0
+        assert train(flags="--checkpoint-seconds 0 --set dropout=0.3 relu=true") == 0
     checkpoint, run = stored()
     run.unlink()
     capsys.readouterr()
@@ -95,18 +93,3 @@ def test_a_checkpoint_with_other_settings_is_named_with_the_flags_that_resume_it
     caplog.set_level("INFO")
     assert train(flags=flags) == 0
     assert "Resuming after epoch 3" in caplog.text
-
-
-def test_so_is_one_that_the_first_release_left(capsys):
-    name = "frozen_rho1_eps0.9_proden_seed0_10ep.47633b0c31e3.checkpoint"
-    (user_runs_folder() / "cifar10").mkdir(parents=True)
-    fixture = Path(__file__).parents[1] / "fixtures" / "checkpoint-v1.npz"
-    shutil.copy(fixture, user_runs_folder() / "cifar10" / name)
-    command = "run --dataset cifar10 --epsilon 0.9 --method proden --dry-run"
-    assert main(command.split()) == 0
-    (flags,) = re.findall(rf"{name}.* with: (.*)", capsys.readouterr().out)
-    assert flags == (
-        "--set epochs=10 batch_size=256 learning_rate=0.15 weight_decay=0.001 dropout=0.1"
-    )
-    assert main(f"{command} {flags}".split()) == 0
-    assert name not in capsys.readouterr().out

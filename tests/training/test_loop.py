@@ -16,9 +16,9 @@ from training.data.sources import Images, Scaler, Vectors
 from training.engine.checkpoints import Checkpointer
 from training.engine.loop import Learner, train
 from training.engine.networks import MLP, SmallConvNet
-from training.engine.recipe import Settings
 from training.jobs.settings import settings_for
 from training.methods import METHODS
+from training.recipe import Settings
 
 EVERY_METHOD = pytest.mark.parametrize("name", METHODS)
 SMALL = Settings(

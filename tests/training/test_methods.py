@@ -11,10 +11,10 @@ from torch.testing import assert_close
 from torchvision.models import resnet18
 
 from training.engine.networks import CifarResNet
-from training.engine.recipe import Settings
 from training.jobs.settings import settings_for
 from training.methods import METHODS, Batch, pico, records, solar
 from training.methods.parts import Mixup, Queue, cross_entropy, select
+from training.recipe import Settings
 
 P = tensor([[0.5, 0.3, 0.2]])
 Y = [[1, 1, 0]]

@@ -66,7 +66,7 @@ def train(mat_file, capsys):
 
 
 def test_it_goes_through_tune_run_and_compare(train, capsys):
-    tuned = train("tune --method mine.py:Ours --epochs 8 --set sign=-1,1")
+    tuned = train("tune --method mine.py:Ours --set sign=-1,1 epochs=8")
     (flags,) = re.findall(r"Best for ours-v2, by approximated-accuracy: (.*)", tuned)
     assert flags == "--set sign=1.0 epochs=8"
     train(f"run --method mine.py:Ours proden --seeds 0 1 {flags}")
@@ -129,6 +129,9 @@ def test_grid_and_check_take_it(mine, capsys, monkeypatch):
 def test_a_bug_is_shown_with_its_line(train, mine, caplog):
     train("run --method mine.py:Buggy", status=1)
     assert "has no attribute 'missing' (mine.py, line 19)" in caplog.text
+    with pytest.raises(ValueError) as raised:  # from a line of ours, which is not the user's bug
+        load_run("no such data", "proden")
+    assert "(test_own_methods.py, line" in lookup.explain(raised.value)
     mine.write_text("import numpy\nimport nothing_like_it")
     assert "'nothing_like_it' (mine.py, line 2)" in train("run --method mine.py:Ours", status=1)
 
@@ -145,13 +148,11 @@ def test_a_bug_is_shown_with_its_line(train, mine, caplog):
         ("run --set epochs 3", "name=value"),
         ("run --set epochs=2.5", "whole number"),
         ("run --set learning-rate=nan", "takes a number"),
-        ("run --set epochs=2 --epochs 3", "several values"),
         ("run --method pop --set window=0", "window must be above 0"),
         ("run --set widths=8,16", "no effect in the vectors profile, only in small and paper"),
-        ("run --method proden --mixup", "mixup has no effect on proden"),
-        ("run --partition short", "--partition has no effect without --slurm"),
-        ("run --encoding utf-8", "--encoding has no effect on a .mat file"),
-        ("run --epsilon 0", "--epsilon has no effect with --data"),
+        ("run --method proden --set mixup=true", "mixup has no effect on proden"),
+        ("run --partition short", "--partition would have no effect"),
+        ("run --rho 2", "--rho would have no effect"),
         ("tune --device cpu cpu", "a second --device has no effect"),
     ],
 )
@@ -162,7 +163,7 @@ def test_bad_arguments(train, words, cause):
 def test_tuning_and_the_ceiling_with_no_true_label(train, mat_file, caplog):
     parts = scipy.io.loadmat(mat_file)
     scipy.io.savemat(mat_file, {name: parts[name] for name in ("data", "partial_target")})
-    tuned = train("tune --method cc lws --epochs 4 --learning-rate 1e-9 0.1 --set relu=true beta=1")
+    tuned = train("tune --method cc lws --set relu=true beta=1 epochs=4 learning_rate=1e-9,0.1")
     assert "top-1" not in tuned
     assert "cc, by approximated-accuracy: --set relu=true epochs=4 learning_rate=0.1" in tuned
     assert "needs true labels" in train("tune --by top-1", status=1)
@@ -207,10 +208,10 @@ def test_tune_says_when_the_true_labels_choose_otherwise(train, monkeypatch, acc
     def attempt(job, tried, folds, device):
         chosen = tried["learning_rate"] == 0.1
         top1 = 0.57 if chosen and not np.isnan(accuracy) else accuracy
-        return Attempt(job.method, job.settings, top1, 0, 0, 0.7, 0.6 + 0.1 * chosen, tried)
+        return Attempt(job.method, top1, 0, 0, 0.7, 0.6 + 0.1 * chosen, tried)
 
     monkeypatch.setattr("training.jobs.tuning.attempt", attempt)
-    printed = train("tune --method cc --learning-rate 0.01 0.1")
+    printed = train("tune --method cc --set learning_rate=0.01,0.1")
     assert "by approximated-accuracy: --set learning_rate=0.1\n" in printed
     assert ("0.570 with those, and 0.640 with --set learning_rate=0.01" in printed) == is_said
     assert ("disagree" in printed) == is_said

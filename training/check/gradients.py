@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from training.engine.networks import MLP
-from training.engine.recipe import Settings
 from training.methods import Batch, Method
+from training.recipe import Settings
 
 ROWS = 1024
 FEATURES = 32

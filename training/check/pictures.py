@@ -15,8 +15,8 @@ from cpll_core.seeding import stream
 from training.data.sources import Images
 from training.engine.checkpoints import Checkpointer, Progress
 from training.engine.loop import Learner
-from training.engine.recipe import Settings
 from training.methods import Method
+from training.recipe import Settings
 
 DATASET = "fashion-mnist"
 CLASSES = 10

@@ -24,12 +24,12 @@ from training.engine.devices import (
     why_not_compile,
 )
 from training.engine.loop import Learner
-from training.engine.recipe import Overrides
 from training.jobs.job import cell_job
-from training.jobs.lookup import NamedMethod, explain, find_method
-from training.jobs.planning import plan, training_rows
+from training.jobs.lookup import NamedMethod, explain
+from training.jobs.planning import training_rows
 from training.jobs.settings import settings_for
 from training.jobs.speed import bare_step, duration_text, images_seen, our_step, rates
+from training.recipe import Overrides
 
 Json = dict[str, Any]
 
@@ -141,12 +141,16 @@ def _grid_seconds(
     if not all(profile in result for result in results):
         return None
     speeds = {result["method"]: result[profile]["ours"] for result in results}
-    jobs = plan(GRID, methods, [0], partial(cell_job, profile=profile))
+    jobs = [
+        cell_job(cell.dataset, method, cell.epsilon, cell.rho, profile=profile)
+        for cell in GRID
+        for method in methods
+    ]
     return sum(images_seen(job, training_rows(job)) / speeds[job.method] for job in jobs)
 
 
 def check_machine(
-    methods: Sequence[str | NamedMethod], device: torch.device, compile: bool | None
+    methods: Sequence[NamedMethod], device: torch.device, compile: bool | None
 ) -> Json:
     """Check each method, and return the report. `compile` is the flag of `cpll-train run`."""
     started = time.monotonic()
@@ -155,8 +159,7 @@ def check_machine(
     obstacle = "--no-compile was given" if compile is False else why_not_compile(device)
     compiled = should_compile(compile, "paper", device)
     results: list[Json] = []
-    found = list(map(find_method, methods))
-    for named in found:
+    for named in methods:
         # Compiling the ResNet's step is most of the time, so that is what gives way.
         slowest = max((result["seconds"] for result in results), default=0)
         has_time = time.monotonic() - started + 2 * slowest < BUDGET_SECONDS
@@ -169,7 +172,7 @@ def check_machine(
         "gradients_skipped": obstacle,
         "methods": results,
         "grid_seconds": {
-            profile: _grid_seconds(found, results, profile) for profile in ("frozen", "paper")
+            profile: _grid_seconds(methods, results, profile) for profile in ("frozen", "paper")
         },
         "seconds": round(time.monotonic() - started, 1),
     }

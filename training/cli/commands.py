@@ -6,10 +6,12 @@ from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
+from itertools import product
 
 import torch
 
-from cpll_core.checks import check_epsilon, check_seed
+from cpll_core.checks import check_seed
+from cpll_core.cli.command_line import refuse_unused
 from cpll_core.data.candidates import KINDS, USUAL_KIND
 from cpll_core.data.grid import Cell
 from cpll_core.errors import InputError
@@ -20,16 +22,16 @@ from cpll_core.files.storage import (
     write_result,
 )
 from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
-from training.check import check_machine, report_text
+from training.check.report import check_machine, report_text
 from training.cli import flags
 from training.data.problems import cache_features
 from training.engine.devices import choose_device, device_line, parse_device
 from training.jobs.earlier_work import notes_on
 from training.jobs.job import Execution, Job, cell_job
-from training.jobs.lookup import NamedMethod, find_methods
-from training.jobs.overrides import meant_for
+from training.jobs.lookup import find_methods
+from training.jobs.overrides import combinations_for
 from training.jobs.own_data import OwnData
-from training.jobs.planning import choose_cells, plan, training_rows
+from training.jobs.planning import choose_cells, training_rows
 from training.jobs.slurm import Resources, run_on_slurm
 from training.jobs.speed import duration_text, estimated_seconds
 from training.jobs.workers import run_locally
@@ -41,23 +43,18 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> int:
-    """Train one cell, or the user's own data."""
-    methods = find_methods(arguments.method)
+    """Train on one cell, or on the user's own data."""
     if data := flags.own_data(arguments):
-        return _run_own_data(data, methods, arguments)
+        return _train(arguments, [], data)
     needs_epsilon = KINDS[arguments.candidates or USUAL_KIND].has_epsilon
-    if not arguments.dataset or (arguments.epsilon is None and needs_epsilon):
-        raise InputError("Give --dataset and --epsilon, or --data FILE for your own data.")
-    epsilon = None if arguments.epsilon is None else check_epsilon(arguments.epsilon)
-    cell = Cell(arguments.dataset, epsilon, 1 if arguments.rho is None else arguments.rho)
-    return _run_cells([cell], methods, arguments)
+    return _train(arguments, [flags.chosen_cell(arguments, needs_epsilon)])
 
 
 def grid(arguments: Namespace) -> int:
-    """Train the chosen cells of the profile's grid."""
+    """Train on the chosen cells of the profile's grid."""
     profile = profile_named(arguments.profile or USUAL_PROFILE)
     cells = choose_cells(profile.grid, arguments.dataset, arguments.epsilon, arguments.rho)
-    return _run_cells(cells, find_methods(arguments.method), arguments)
+    return _train(arguments, cells)
 
 
 def check(arguments: Namespace) -> int:
@@ -79,22 +76,16 @@ def _resources(arguments: Namespace) -> Resources | None:
     """What to ask Slurm for, or None to train on this machine."""
     names = [entry.name for entry in fields(Resources)]
     if not arguments.slurm:
-        flags.refuse_flags(arguments, names, "without --slurm")
+        slurm_flags = [f"--{name.replace('_', '-')}" for name in names]
+        refuse_unused(arguments, slurm_flags, "there is no --slurm")
         return None
-    flags.refuse_flags(arguments, ["workers"], "with --slurm, where each run is a task of its own")
+    refuse_unused(arguments, ["--workers"], "with --slurm, each run is a task of its own")
     if len(arguments.device) > 1:
         raise InputError("A second --device has no effect with --slurm, which assigns the GPUs.")
     if parse_device(arguments.device[0])[0] == "mps":
         raise InputError("--slurm asks for CUDA GPUs, or for none with --device cpu.")
     given = {name: getattr(arguments, name) for name in names}
     return Resources(**{name: value for name, value in given.items() if value is not None})
-
-
-def _execution(arguments: Namespace) -> Execution:
-    folder = (arguments.out or user_runs_folder()).expanduser().resolve()
-    return Execution(
-        folder, arguments.device[0].lower(), arguments.compile, arguments.checkpoint_seconds
-    )
 
 
 def _still_to_do(jobs: Sequence[Job], execution: Execution, dry_run: bool) -> list[Job]:
@@ -137,12 +128,6 @@ def _announce(names: Sequence[str], devices: Sequence[str], rows: Mapping[Job, i
     print(notice, flush=True)
 
 
-def _exit_status(failed: Sequence[Job]) -> int:
-    for job in failed:
-        log.error("failed: %s", job)
-    return 1 if failed else 0
-
-
 def worker_devices(names: Sequence[str], workers: int | None, profile: str) -> list[str]:
     """One entry per worker."""
     devices = [str(choose_device(name)) for name in names]
@@ -160,46 +145,58 @@ def worker_devices(names: Sequence[str], workers: int | None, profile: str) -> l
     return [devices[index % len(devices)] for index in range(workers)]
 
 
-def _run_cells(cells: Sequence[Cell], methods: Sequence[NamedMethod], arguments: Namespace) -> int:
-    profile = arguments.profile or USUAL_PROFILE
-    kind = arguments.candidates or USUAL_KIND
-    execution = _execution(arguments)
+def _plan(
+    arguments: Namespace, profile: str, cells: Sequence[Cell], data: OwnData | None
+) -> list[Job]:
+    """All methods of a cell come before the next cell, so an unfinished grid can be compared."""
+    methods = find_methods(arguments.method)
+    choices = flags.chosen_values(arguments, methods, profile)
+    recipes = [
+        (method, values)
+        for method in methods
+        for values in combinations_for(method, choices, profile)
+    ]
+    seeds = list(dict.fromkeys(map(check_seed, arguments.seeds)))
+    if data:
+        return [
+            data.job(method, seed, values) for seed, (method, values) in product(seeds, recipes)
+        ]
+    shared = {"subset": arguments.subset, "candidates": arguments.candidates or USUAL_KIND}
+    return [
+        cell_job(cell.dataset, method, cell.epsilon, cell.rho, seed, profile, values, **shared)
+        for seed, cell, (method, values) in product(seeds, cells, recipes)
+    ]
+
+
+def _train(arguments: Namespace, cells: Sequence[Cell], data: OwnData | None = None) -> int:
+    """Train the missing runs on the cells or on the user's data, and return the exit status."""
+    profile = data.profile if data else arguments.profile or USUAL_PROFILE
+    folder = (arguments.out or user_runs_folder()).expanduser().resolve()
+    execution = Execution(
+        folder, arguments.device[0].lower(), arguments.compile, arguments.checkpoint_seconds
+    )
     resources = _resources(arguments)
-    overrides = flags.chosen_overrides(arguments, methods, profile)
-
-    def make_job(dataset: str, method: NamedMethod, epsilon: float, rho: float, seed: int) -> Job:
-        own = meant_for(method, overrides)
-        return cell_job(dataset, method, epsilon, rho, seed, profile, own, arguments.subset, kind)
-
-    planned = plan(cells, methods, [check_seed(seed) for seed in arguments.seed], make_job)
-    devices = [] if resources else worker_devices(arguments.device, arguments.workers, profile)
+    planned = _plan(arguments, profile, cells, data)
+    workers = arguments.workers
+    if data and workers is None:  # more would wait for one of them to extract the features
+        workers = len(arguments.device)
+    devices = [] if resources else worker_devices(arguments.device, workers, profile)
     jobs = _still_to_do(planned, execution, arguments.dry_run)
     if devices:
-        _announce(arguments.device, devices, {job: training_rows(job) for job in jobs})
+        rows = {job: len(data.split(0)[0]) if data else training_rows(job) for job in jobs}
+        _announce(arguments.device, devices, rows)
     if arguments.dry_run or not jobs:
         return 0
     if resources:
-        return _exit_status(run_on_slurm(jobs, execution, resources))
-    if profile_named(profile).has_backbone and len(devices) > 1 and not arguments.subset:
-        for dataset in dict.fromkeys(job.dataset for job in jobs):
-            with suppress(InputError, OSError):  # its jobs will fail, and say why
-                cache_features(dataset, choose_device(devices[0]))
-    return _exit_status(run_locally(jobs, execution, devices))
-
-
-def _run_own_data(data: OwnData, methods: Sequence[NamedMethod], arguments: Namespace) -> int:
-    _resources(arguments)
-    execution = _execution(arguments)
-    overrides = flags.chosen_overrides(arguments, methods, data.profile)
-    seeds = dict.fromkeys(map(check_seed, arguments.seed))
-    planned = [
-        data.job(method, seed, meant_for(method, overrides)) for seed in seeds for method in methods
-    ]
-    # One worker by default: several would wait for one of them to extract the pictures' features.
-    workers = len(arguments.device) if arguments.workers is None else arguments.workers
-    devices = worker_devices(arguments.device, workers, data.profile)
-    jobs = _still_to_do(planned, execution, arguments.dry_run)
-    _announce(arguments.device, devices, dict.fromkeys(jobs, len(data.examples.split(0)[0])))
-    if arguments.dry_run:
-        return 0
-    return _exit_status(run_locally(jobs, execution, devices, lambda job: data.problem(job.seed)))
+        failed = run_on_slurm(jobs, execution, resources)
+    elif data:
+        failed = run_locally(jobs, execution, devices, lambda job: data.problem(job.seed))
+    else:
+        if profile_named(profile).has_backbone and len(devices) > 1 and not arguments.subset:
+            for dataset in dict.fromkeys(job.dataset for job in jobs):
+                with suppress(InputError, OSError):  # the data set's jobs will report the error
+                    cache_features(dataset, choose_device(devices[0]))
+        failed = run_locally(jobs, execution, devices)
+    for job in failed:
+        log.error("failed: %s", job)
+    return 1 if failed else 0

@@ -7,9 +7,8 @@ from typing import Any
 
 from cpll_core.cli.command_line import add_command
 from training.cli.example_folder import write_example
+from training.recipe import USUAL_BACKBONE, USUAL_METHOD
 
-USUAL_METHOD = "proden"
-USUAL_BACKBONE = "dinov2-s"
 COMMANDS = "training.cli.fit_commands"
 
 

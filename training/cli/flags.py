@@ -1,37 +1,24 @@
 """From `cpll-train`'s flags to methods, settings and data. A flag with no effect is an error."""
 
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
+from cpll_core.checks import check_epsilon
+from cpll_core.cli.command_line import refuse_unused
 from cpll_core.conformal.metrics import labels_outside
+from cpll_core.data.grid import Cell
 from cpll_core.errors import InputError
 from training.engine.devices import choose_device, device_line
-from training.engine.recipe import Overrides
 from training.jobs.lookup import NamedMethod
 from training.jobs.overrides import read_choices, refuse_idle
-from training.jobs.own_data import OwnData, holds_vectors
+from training.jobs.own_data import OwnData
+from training.recipe import Overrides
 
-SETTINGS_WITH_FLAGS = (
-    "epochs",
-    "learning_rate",
-    "weight_decay",
-    "ramp_share",
-    "batch_size",
-    "dropout",
-    "mixup",
-)
-CELL_FLAGS = ("epsilon", "rho", "candidates", "subset", "slurm")
-OWN_DATA_FLAGS = ("variables", "images", "encoding")
-
-
-def refuse_flags(arguments: Namespace, names: Iterable[str], when: str) -> None:
-    """Raise an `InputError` if any of these flags was given, since it has no effect `when`."""
-    for name in names:
-        if getattr(arguments, name, None) is not None:
-            raise InputError(f"--{name.replace('_', '-')} has no effect {when}.")
+BUILT_IN_DATA_FLAGS = ("--rho", "--candidates", "--subset", "--slurm")
+OWN_DATA_FLAGS = ("--variables", "--images", "--encoding", "--train-share")
 
 
 def chosen_values(
@@ -39,9 +26,6 @@ def chosen_values(
 ) -> dict[str, list[Any]]:
     """The values that the flags list for each setting."""
     choices = read_choices(arguments.set, methods)
-    for name in SETTINGS_WITH_FLAGS:
-        if (given := getattr(arguments, name, None)) is not None:
-            choices[name] = (given if isinstance(given, list) else [given]) + choices.get(name, [])
     refuse_idle(choices, methods, profile)
     return choices
 
@@ -53,7 +37,7 @@ def chosen_overrides(
     choices = chosen_values(arguments, methods, profile)
     for name, values in choices.items():
         if len(set(values)) > 1:
-            raise InputError(f"{name} has several values. Only `cpll-train tune` tries them all.")
+            raise InputError(f"{name} has several values. This command takes only one.")
     return {name: values[0] for name, values in choices.items()}
 
 
@@ -67,19 +51,30 @@ def one_device(arguments: Namespace) -> torch.device:
 
 
 def own_data(arguments: Namespace) -> OwnData | None:
-    """The user's data, if `--data` names any."""
+    """Read the user's data, if `--data` names any."""
     if not arguments.data:
-        refuse_flags(arguments, OWN_DATA_FLAGS, "without --data")
+        refuse_unused(arguments, OWN_DATA_FLAGS, "there is no --data")
         return None
-    refuse_flags(arguments, CELL_FLAGS, "with --data: it is for the built-in data sets")
-    if holds_vectors(arguments.data):
-        refuse_flags(arguments, ("images", "encoding"), "on a .mat file")
-    else:
-        refuse_flags(arguments, ("variables",), "on a table: it is for .mat files")
-    variables = dict(pair.partition("=")[::2] for pair in arguments.variables or [])
-    names = (arguments.dataset, arguments.profile)
-    data = OwnData.read(arguments.data, arguments.images, *names, variables, arguments.encoding)
+    refuse_unused(arguments, BUILT_IN_DATA_FLAGS, "--data is not a built-in data set")
+    data = OwnData.read(
+        arguments.data,
+        arguments.images,
+        arguments.dataset,
+        arguments.profile,
+        dict(pair.partition("=")[::2] for pair in arguments.variables or []),
+        arguments.encoding,
+        epsilon=arguments.epsilon,
+        train_share=arguments.train_share,
+    )
     outside, checked = labels_outside(data.examples.candidates, data.examples.labels)
     if outside:
         print(f"In {outside:,} of {checked:,} rows, the label is not a candidate.")
     return data
+
+
+def chosen_cell(arguments: Namespace, needs_epsilon: bool = True) -> Cell:
+    """The cell of a built-in data set that `--dataset`, `--epsilon` and `--rho` name."""
+    if not arguments.dataset or (arguments.epsilon is None and needs_epsilon):
+        raise InputError("Give --dataset and --epsilon, or --data FILE for your own data.")
+    epsilon = None if arguments.epsilon is None else check_epsilon(arguments.epsilon)
+    return Cell(arguments.dataset, epsilon, 1 if arguments.rho is None else arguments.rho)

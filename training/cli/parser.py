@@ -5,12 +5,12 @@ import importlib.util
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from cpll_core.cli.command_line import run_command
+from cpll_core.cli.command_line import add_command, run_command
 from cpll_core.data.candidates import BUILT_IN_KINDS, USUAL_KIND
 from cpll_core.data.grid import BASELINE_TITLES, CEILING, METHOD_TITLES
 from cpll_core.errors import InputError
-from cpll_core.runs.profiles import PROFILES, USUAL_PROFILE
-from training.cli import fit_flags as fit_cli
+from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE
+from training.cli import fit_flags
 
 CANDIDATES_HELP = " ".join(
     [f"Default: {USUAL_KIND}."]
@@ -20,13 +20,13 @@ METHOD_HELP = (
     f"default: {' '.join(METHOD_TITLES)}. Also {', '.join(BASELINE_TITLES)} and {CEILING} "
     "(together: baselines), all, or your own as file.py:Class or module:Class"
 )
+COMMANDS = "training.cli.commands"
 TRAINING_PACKAGES = {
     "torch": "torch>=2.11",
     "torchvision": "torchvision>=0.26",
     "timm": "timm>=1.0",
     "filelock": "filelock>=3.12",
 }
-RAMP_HELP = "the share of the epochs over which SoLar and CWE harden their labels"
 
 
 def _command(name: str, module: str) -> Callable[[argparse.Namespace], int]:
@@ -43,7 +43,7 @@ def _command(name: str, module: str) -> Callable[[argparse.Namespace], int]:
 def _common() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False)
     add = parser.add_argument
-    add("--method", "--methods", nargs="+", default=[], help=METHOD_HELP)
+    add("--method", nargs="+", default=[], help=METHOD_HELP)
     add(
         "--device",
         nargs="+",
@@ -56,7 +56,7 @@ def _common() -> argparse.ArgumentParser:
 def _settings() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False, parents=[_common()])
     add = parser.add_argument
-    add("--profile", type=str.lower, choices=list(PROFILES), help=f"default: {USUAL_PROFILE}")
+    add("--profile", type=str.lower, choices=list(KNOWN_PROFILES), help=f"default: {USUAL_PROFILE}")
     add(
         "--set",
         nargs="+",
@@ -70,11 +70,19 @@ def _settings() -> argparse.ArgumentParser:
 
 def _add_data_flags(add: Callable[..., object]) -> None:
     add("--dataset", help="cifar10, cifar100 or fashion-mnist; with --data, a name for your data")
-    add("--epsilon", type=float, help="the chance that a false label is a candidate")
+    add(
+        "--epsilon",
+        type=float,
+        help="the chance that a false label is a candidate; with --data, it draws the candidates",
+    )
     add("--rho", type=float, help="largest class over smallest (default 1)")
     add(
-        "--data", type=Path, metavar="FILE", help="a .mat file, or a table of images and candidates"
+        "--data",
+        type=Path,
+        metavar="FILE",
+        help="a table, .npz or .mat file of features and candidates, or a table of pictures",
     )
+    add("--train-share", type=float, metavar="SHARE", help="of the rows of --data (default 0.5)")
     add("--variables", nargs="+", metavar="PART=NAME", help="of a .mat file: data=X")
     add("--images", type=Path, metavar="FOLDER", help="default: the table's folder")
     add("--encoding", help="of a table that is not Unicode (default: cp1252)")
@@ -84,14 +92,8 @@ def _training() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False, parents=[_settings()])
     add = parser.add_argument
     add("--candidates", type=str.lower, choices=list(BUILT_IN_KINDS), help=CANDIDATES_HELP)
-    add("--seed", "--seeds", nargs="+", type=int, default=[0])
-    add("--epochs", type=int)
-    add("--learning-rate", type=float)
-    add("--weight-decay", type=float)
-    add("--ramp", type=float, dest="ramp_share", metavar="SHARE", help=RAMP_HELP)
-    add("--batch-size", type=int)
-    add("--dropout", type=float, help="of the MLP's input")
-    add("--mixup", action="store_true", default=None, help="RECORDS' optional mixup")
+    add("--seeds", nargs="+", type=int, default=[0])
+    add("--epochs", dest="set", action="append", type="epochs={}".format, metavar="N")
     add("--subset", type=int, metavar="N", help="train on N images only, as a smoke test")
     add("--out", type=Path, metavar="FOLDER", help="default: CPLL_RUNS, or your per-user folder")
     add("--dry-run", action="store_true", help="list the runs, and train none")
@@ -99,7 +101,7 @@ def _training() -> argparse.ArgumentParser:
     add("--compile", action=argparse.BooleanOptionalAction, help="default: paper profile on CUDA")
     add("--checkpoint-seconds", type=float, default=60, metavar="S")
     slurm = parser.add_argument_group("Slurm").add_argument
-    slurm("--slurm", action="store_true", default=None, help="one array task per run; it waits")
+    slurm("--slurm", action="store_true", help="one array task per run; it waits")
     slurm("--partition")
     slurm("--account")
     slurm("--minutes", type=int, help="time limit, after which a run is requeued (default 240)")
@@ -114,14 +116,10 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(
-        name: str,
-        summary: str,
-        parent: argparse.ArgumentParser,
-        module: str = "training.cli.commands",
+        name: str, summary: str, parent: argparse.ArgumentParser, module: str = COMMANDS
     ) -> Callable[..., object]:
-        sub = commands.add_parser(name, help=summary, description=summary, parents=[parent])
-        sub.set_defaults(handler=_command(name, module))
-        return sub.add_argument
+        handler = _command(name, module)
+        return add_command(commands, name, handler, summary, parents=[parent]).add_argument
 
     add = command(
         "run", "Train on one cell of a built-in data set, or on your own data.", _training()
@@ -129,11 +127,11 @@ def build_parser() -> argparse.ArgumentParser:
     _add_data_flags(add)
 
     add = command("grid", "Train a profile's missing runs. Filters narrow its grid.", _training())
-    add("--dataset", "--datasets", nargs="+", default=[])
+    add("--dataset", nargs="+", default=[])
     add("--epsilon", nargs="+", type=float, default=[])
     add("--rho", nargs="+", type=float, default=[])
 
-    summary = "Try every mix of some settings on held-out training rows."
+    summary = "Try every combination of the values in --set, on held-out training rows."
     add = command("tune", summary, _settings(), "training.cli.tune")
     _add_data_flags(add)
     add("--seed", type=int, default=0, help="of the split and the candidates, as for run")
@@ -143,17 +141,11 @@ def build_parser() -> argparse.ArgumentParser:
         choices=["top-1", "covering-rate", "approximated-accuracy"],
         help="default: top-1, or with --data approximated-accuracy, which needs no true label",
     )
-    add("--learning-rate", nargs="+", type=float, help="with no list at all, three rates are tried")
-    add("--epochs", nargs="+", type=int)
-    add("--weight-decay", nargs="+", type=float)
-    add("--batch-size", nargs="+", type=int)
-    add("--dropout", nargs="+", type=float)
-    add("--ramp", nargs="+", type=float, dest="ramp_share", metavar="SHARE", help=RAMP_HELP)
 
-    add = command("check", "Test whether this machine trains rightly, and how fast.", _common())
+    add = command("check", "Test whether this machine trains correctly, and how fast.", _common())
     add("--compile", action=argparse.BooleanOptionalAction, help="default: where it works")
     add("--report", type=Path, metavar="JSON", help="write the report here, and do not print it")
-    fit_cli.add_commands(commands, _command)
+    fit_flags.add_commands(commands, _command)
     return parser
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from numpy._core.multiarray import _reconstruct
 
 from cpll_core.data.candidates import singletons
 from cpll_core.data.human import (
@@ -15,10 +14,12 @@ from cpll_core.data.human import (
 
 CLASSES = 10
 ANSWERS = ("random_label1", "random_label2", "random_label3")
-# The file holds NumPy arrays. Its checksum is checked first, and nothing else may be built.
+# The file is a pickle of NumPy arrays. After its checksum has been checked, torch's restricted
+# loader reads it, and may call nothing but what is listed here.
+REBUILD_ARRAY = np.empty(0).__reduce__()[0]  # the function that a pickled array names
 ARRAY_PARTS: list = [
-    _reconstruct,
-    (_reconstruct, "numpy.core.multiarray._reconstruct"),  # its name before NumPy 2
+    REBUILD_ARRAY,
+    (REBUILD_ARRAY, "numpy.core.multiarray._reconstruct"),  # its name before NumPy 2
     np.ndarray,
     np.dtype,
     np.dtypes.Int64DType,

@@ -17,9 +17,10 @@ from cpll_core.seeding import stream
 from training.data import features
 from training.data.backbones import IMAGENET_MEAN, IMAGENET_STD
 from training.data.human import human_candidates
-from training.data.sources import CachedViews, Images, Source, Vectors, scaled_views
-from training.engine.recipe import Settings
-from training.methods import Method
+from training.data.sources import CachedViews, Images, Vectors, scaled_views
+from training.engine.method import Method
+from training.engine.source import Source
+from training.recipe import Settings
 
 HELD_OUT_SHARE = 0.1
 CACHED_VIEWS = ("plain", "weak-0", "strong-0")

@@ -1,6 +1,4 @@
-"""Where views come from. A source lives on the training device and answers by row index."""
-
-from abc import ABC, abstractmethod
+"""The sources of training batches: pictures, cached features, and feature vectors."""
 
 import numpy as np
 import torch
@@ -10,34 +8,12 @@ from training.data import augment
 from training.data.features import FROZEN
 from training.engine.devices import has_bfloat16
 from training.engine.networks import MLP, PIXEL_NETWORKS, Trunk
-from training.engine.recipe import Settings
+from training.engine.source import Source
+from training.recipe import Settings
 
 SCALER_ROWS = 10_000
 WEAK_NOISE = 0.1
 STRONG_SWAP_RATE = 0.2
-
-
-class Source(ABC):
-    """Training and test rows, and the views that a trunk takes of them."""
-
-    train: Tensor
-    test: Tensor
-
-    @abstractmethod
-    def weak(self, index: Tensor) -> Tensor:
-        """A weak view of each training row in `index`, of shape (B,)."""
-
-    @abstractmethod
-    def strong(self, index: Tensor) -> Tensor:
-        """A strong view of each training row in `index`, of shape (B,)."""
-
-    def plain(self, rows: Tensor) -> Tensor:
-        """The evaluation view of a slice of `train` or `test`."""
-        return rows
-
-    def trunk(self, settings: Settings) -> Trunk:
-        """A new network that takes these views."""
-        return MLP(self.train.shape[1], settings.hidden, settings.dropout)
 
 
 class Images(Source):

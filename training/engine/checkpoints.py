@@ -12,6 +12,7 @@ import torch
 from cpll_core.errors import InputError
 from cpll_core.files.npz import read_npz
 from cpll_core.files.storage import atomic_write
+from cpll_core.files.versions import check_format
 from cpll_core.runs import Meta
 
 FORMAT = "cpll-checkpoint"
@@ -75,8 +76,10 @@ class Checkpointer:
             log.warning("Starting again, because the checkpoint is damaged: %s", error)
             return None
         header = json.loads(arrays.pop("header").tobytes())
-        if header["version"] > VERSION:
-            raise InputError(f"{self.path} is from a newer release; upgrade CP-PLL Explorer.")
+        try:
+            check_format(header, FORMAT, VERSION)
+        except InputError as error:
+            raise InputError(f"The checkpoint {self.path} cannot be used: {error}.") from error
         tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
         return Checkpoint(Progress(**header["progress"]), tensors)
 

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from cpll_core.errors import InputError
 from cpll_core.seeding import stream
-from training.data.sources import Source
 from training.engine.checkpoints import Checkpoint, Checkpointer, Progress
-from training.engine.recipe import Settings
-from training.methods import Batch, Method
+from training.engine.method import Batch, Method
+from training.engine.source import Source
+from training.recipe import Settings
 
 MOMENTUM = 0.9
 REPORT_SECONDS = 30

@@ -14,10 +14,8 @@ from cpll_core.models.corrections import keep_corrections
 from cpll_core.models.folder import CORRECTIONS, earlier_fit, write_folder
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.label_free import approximated_accuracy, covering_rate
-from training.cli.fit_flags import USUAL_BACKBONE, USUAL_METHOD
 from training.data.backbones import BACKBONES
 from training.engine.devices import activate, choose_device
-from training.engine.recipe import Overrides
 from training.fitting.embedding import THUMBNAILS, open_store
 from training.fitting.heads import FOLDS, cross_fit, draw_folds
 from training.fitting.model import Model, load_model, pack_heads
@@ -27,6 +25,7 @@ from training.fitting.teaching import plan_teaching
 from training.jobs.lookup import NamedMethod, find_method
 from training.jobs.overrides import all_values, refuse_idle
 from training.jobs.settings import settings_for
+from training.recipe import USUAL_BACKBONE, USUAL_METHOD, Overrides
 
 PROFILE = "vectors"
 FEWEST_ROWS = 2 * FOLDS

@@ -16,8 +16,8 @@ from training.data.sources import Vectors
 from training.engine.loop import train
 from training.engine.networks import MLP
 from training.engine.progress import progress
-from training.engine.recipe import Settings
 from training.methods import Method
+from training.recipe import Settings
 
 FOLDS = 5
 FLAT_FEATURE = 1e-6  # a spread this small beside the mean is rounding

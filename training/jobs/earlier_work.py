@@ -1,15 +1,14 @@
 """Saying why a job does not use the run or the checkpoint that an earlier command left."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from cpll_core.data import DATASETS
 from cpll_core.errors import InputError
-from cpll_core.runs import Meta, read_meta
+from cpll_core.runs import read_meta
+from cpll_core.runs.run import settings_in_record
 from training.engine.checkpoints import checkpoint_job
-from training.engine.recipe import Settings
-from training.jobs.job import Job, cell_job
-from training.jobs.overrides import all_values, as_flags
+from training.jobs.job import Job
+from training.jobs.overrides import as_flags
+from training.jobs.settings import SHARED_DEFAULTS
 
 
 def notes_on(job: Job, folder: Path) -> list[str]:
@@ -21,7 +20,7 @@ def notes_on(job: Job, folder: Path) -> list[str]:
     of_any_length = own.name.rpartition("_")[0] + "_*ep.*.checkpoint"
     for path in sorted(own.parent.glob(of_any_length)):
         if path != own:
-            notes.append(f"{job} passes over the checkpoint {path}, {_way_back(job, path)}")
+            notes.append(f"{job} passes over the checkpoint {path}, {_how_to_resume(job, path)}")
     return notes
 
 
@@ -32,35 +31,18 @@ def _stored_code(path: Path) -> str | None:
         return None
 
 
-def _way_back(job: Job, path: Path) -> str:
-    record = checkpoint_job(path)
-    for settings in [_settings_in(record)] if record else _earlier_defaults(job):
-        if settings and replace(job, settings=settings).checkpoint_path(Path()).name == path.name:
-            before = all_values(job.method_type, settings)
-            now = all_values(job.method_type, job.settings)
-            changed = {name: value for name, value in before.items() if value != now[name]}
-            return f"which has other settings. To resume it, run this job with: {as_flags(changed)}"
-    if record:
+def _how_to_resume(job: Job, path: Path) -> str:
+    before = (checkpoint_job(path) or {}).get("settings")
+    if before is None:
+        return "which does not record its settings. The command that made it resumes it."
+    before = settings_in_record(before)
+    now = settings_in_record(job.meta["settings"])
+    defaults = SHARED_DEFAULTS | job.method_type.own_settings
+    changed = {
+        name: before.get(name, defaults.get(name))
+        for name in before | now
+        if before.get(name) != now.get(name)
+    }
+    if not changed:
         return "which was made from other code or data, and can be deleted."
-    return "which does not record its settings. The command that made it resumes it."
-
-
-def _settings_in(record: Meta) -> Settings | None:
-    def frozen(value: object) -> object:
-        return tuple(map(frozen, value)) if isinstance(value, list) else value
-
-    values: dict = {name: frozen(value) for name, value in record["settings"].items()}
-    try:
-        return Settings(**values)
-    except TypeError:  # a later release's
-        return None
-
-
-def _earlier_defaults(job: Job) -> list[Settings]:
-    """The first checkpoints record no settings. In the first release, ε chose none of them."""
-    if job.dataset not in DATASETS:
-        return []
-    return [
-        cell_job(job.dataset, job.named, epsilon, job.rho, profile=job.profile).settings
-        for epsilon in (0, job.epsilon or 0)
-    ]
+    return f"which has other settings. To resume it, run this job with: {as_flags(changed)}"

@@ -23,10 +23,10 @@ from training.data.problems import Problem, cell_problem, source_for
 from training.engine.checkpoints import Checkpointer
 from training.engine.devices import activate, choose_device, describe, should_compile
 from training.engine.loop import train
-from training.engine.recipe import Overrides, Settings, added, recorded
 from training.jobs.lookup import NamedMethod, find_method, method_as_planned
 from training.jobs.settings import own_values, settings_for
 from training.methods import Method
+from training.recipe import Overrides, Settings, added, recorded
 
 UNSTABLE_LOSS = 100  # every method starts below 30, even with 100 classes
 log = logging.getLogger(__name__)
@@ -181,7 +181,7 @@ def _train(
         compiled=should_compile(execution.compile, job.profile, device),
     )
     if (worst := max(trained.losses)) > UNSTABLE_LOSS:
-        log.warning("%s: the loss reached %.0f. A lower --learning-rate should help.", job, worst)
+        log.warning("%s: the loss reached %.0f. A lower learning_rate should help.", job, worst)
     return trained.logits, {
         "name": job.named.title,
         "own_settings": own_values(job.method_type, job.settings),

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 
 from cpll_core.checks import choose
-from cpll_core.data.grid import BASELINE_TITLES, CEILING, method_title
+from cpll_core.data.grid import BASELINE_TITLES, CEILING, METHOD_TITLES
 from cpll_core.errors import InputError
 from cpll_core.runs import check_name
 from training.methods import METHODS, Method
@@ -46,16 +46,11 @@ class NamedMethod:
 _loaded: dict[tuple[str, str | None], NamedMethod] = {}
 
 
-def default_methods() -> list[str]:
-    """The paper's five, and any that a program has added to `METHODS`."""
-    return [name for name in METHODS if name not in BASELINES]
-
-
 def find_methods(texts: Sequence[str]) -> list[NamedMethod]:
     """The methods that `--method` lists. It also takes "baselines" and "all"."""
     groups = {"baselines": BASELINES, "all": tuple(METHODS)}
     found: dict[str, NamedMethod] = {}
-    for text in texts or default_methods():
+    for text in texts or METHOD_TITLES:
         for method in map(find_method, groups.get(text.strip().lower(), [text])):
             if (first := found.setdefault(method.name, method)).key != method.key:
                 raise InputError(
@@ -78,7 +73,7 @@ def find_method(text: str | NamedMethod) -> NamedMethod:
     except InputError as error:
         raise InputError(f"{error} Name one of your own as file.py:Class.") from None
     name = text.strip().lower()
-    return NamedMethod(name, vars(method_type).get("title") or method_title(name), method_type)
+    return NamedMethod(name, method_type.title, method_type)
 
 
 def method_as_planned(origin: str, code: str | None) -> NamedMethod:
@@ -136,7 +131,8 @@ def _run_file(path: Path) -> ModuleType:
 def explain(error: Exception) -> str:
     """An error, with the innermost line outside our code and the libraries that led to it."""
     text = f"{type(error).__name__}: {error}"
-    ours = (Path(__file__).parents[1], Path(sys.prefix), Path(sys.base_prefix))
+    ours = [Path(sys.modules[name].__path__[0]) for name in OUR_PACKAGES]
+    ours += [Path(sys.prefix), Path(sys.base_prefix)]
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         path = Path(frame.filename)
         if path.is_file() and not any(map(path.is_relative_to, ours)):

@@ -2,18 +2,30 @@
 
 import math
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from cpll_core.checks import choose
 from cpll_core.errors import InputError
-from cpll_core.runs.profiles import KNOWN_PROFILES
-from training.engine.recipe import LOOP_SETTINGS, Overrides, Settings, network_settings
+from cpll_core.runs.profiles import KNOWN_PROFILES, Profile
+from training.engine.networks import PIXEL_NETWORKS
 from training.jobs.lookup import NamedMethod
 from training.jobs.settings import SHARED_DEFAULTS, own_values
 from training.methods import METHODS, Method
+from training.recipe import Overrides, Settings
 
 TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+
+
+LOOP_SETTINGS = ("epochs", "batch_size", "learning_rate", "weight_decay", "milestones")
+
+
+def network_settings(profile: Profile) -> tuple[str, ...]:
+    """The fields of `Settings` that shape a profile's network and views."""
+    if profile.network:
+        return ("views", *PIXEL_NETWORKS[profile.network].reads)
+    return ("hidden", "dropout", "components" if profile.has_backbone else "relu")
 
 
 def read_choices(pairs: Sequence[str], methods: Sequence[NamedMethod]) -> dict[str, list[Any]]:
@@ -65,13 +77,16 @@ def _value(name: str, text: str, default: Any) -> Any:
     raise InputError(f"{name} takes a number, not '{text}'.")
 
 
+def settings_read(method: NamedMethod, profile: str) -> set[str]:
+    """The settings that have an effect on a method in a profile."""
+    shared = {*LOOP_SETTINGS, *network_settings(KNOWN_PROFILES[profile])}
+    return shared | {*method.method_type.reads, *method.method_type.own_settings}
+
+
 def refuse_idle(names: Iterable[str], methods: Sequence[NamedMethod], profile: str) -> None:
     """Raise an `InputError` for a setting that neither the profile nor any of the methods reads."""
-    read = {*LOOP_SETTINGS, *network_settings(KNOWN_PROFILES[profile])}
-    for method in methods:
-        read |= {*method.method_type.reads, *method.method_type.own_settings}
     for name in names:
-        if name in read:
+        if any(name in settings_read(method, profile) for method in methods):
             continue
         profiles = [key for key, each in KNOWN_PROFILES.items() if name in network_settings(each)]
         if profiles:
@@ -85,10 +100,13 @@ def refuse_idle(names: Iterable[str], methods: Sequence[NamedMethod], profile: s
         )
 
 
-def meant_for(method: NamedMethod, overrides: Overrides) -> Overrides:
-    """The overrides, less other methods' own settings."""
-    known = SHARED_DEFAULTS | method.method_type.own_settings
-    return {name: value for name, value in overrides.items() if name in known}
+def combinations_for(
+    method: NamedMethod, choices: Mapping[str, Sequence[Any]], profile: str
+) -> list[Overrides]:
+    """Every combination of the listed values, over the settings that this method reads."""
+    names = [name for name in choices if name in settings_read(method, profile)]
+    distinct = [dict.fromkeys(choices[name]) for name in names]
+    return [dict(zip(names, values, strict=True)) for values in product(*distinct)]
 
 
 def all_values(method_type: type[Method], settings: Settings) -> Overrides:

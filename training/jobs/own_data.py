@@ -20,10 +20,10 @@ from cpll_core.readers.examples.training_data import (
 )
 from cpll_core.runs.profiles import KNOWN_PROFILES
 from training.data.problems import Pool, Problem, Rows
-from training.engine.recipe import Overrides
 from training.jobs.job import Job
 from training.jobs.lookup import NamedMethod, find_method
 from training.jobs.settings import settings_for
+from training.recipe import Overrides
 
 IMAGE_SIDES = {name: each.image_side for name, each in KNOWN_PROFILES.items() if each.image_side}
 SMALL_ROWS = 10_000

@@ -1,14 +1,12 @@
 """Which jobs a command stands for."""
 
-from collections.abc import Callable, Sequence
-from itertools import product
+from collections.abc import Sequence
 
 from cpll_core.data import dataset_spec
 from cpll_core.data.candidates import long_tail_counts
 from cpll_core.data.grid import Cell
 from cpll_core.errors import InputError
 from training.jobs.job import Job
-from training.jobs.lookup import NamedMethod, default_methods
 
 
 def choose_cells(
@@ -26,18 +24,6 @@ def choose_cells(
             )
         cells = [cell for cell in cells if not wanted or getattr(cell, field) in wanted]
     return cells
-
-
-def plan(
-    cells: Sequence[Cell],
-    methods: Sequence[str | NamedMethod],
-    seeds: Sequence[int],
-    make_job: Callable[..., Job],
-) -> list[Job]:
-    """All methods of a cell before the next cell, so that a partial grid can be compared."""
-    combinations = product(seeds, cells, methods or default_methods())
-    jobs = (make_job(c.dataset, method, c.epsilon, c.rho, seed) for seed, c, method in combinations)
-    return list(dict.fromkeys(jobs))
 
 
 def training_rows(job: Job) -> int:

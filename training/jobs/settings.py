@@ -6,8 +6,9 @@ from types import SimpleNamespace
 from cpll_core.checks import choose
 from cpll_core.errors import InputError
 from cpll_core.runs.profiles import KNOWN_PROFILES
-from training.engine.recipe import GROUPS, MANY_CLASSES, Overrides, Settings, tuning_group
+from training.data.augment import VIEW_FAMILIES
 from training.methods import METHODS, Method
+from training.recipe import GROUPS, MANY_CLASSES, Overrides, Settings, tuning_group
 
 SHARED_DEFAULTS: Overrides = {
     entry.name: entry.default for entry in fields(Settings) if entry.name != "own"
@@ -45,6 +46,7 @@ def settings_for(
         group = tuning_group(record, classes, rho, dataset, flipped)
         values |= GROUPS[group] | method_type.tuned_settings.get(group, {})
     values |= overrides or {}
+    choose("views", values.get("views", Settings.views), VIEW_FAMILIES)
     defaults = method_type.own_settings
     for setting in values:
         if setting not in SHARED_DEFAULTS and setting not in defaults:

@@ -16,7 +16,6 @@ from cpll_core.errors import InputError
 from training.data.problems import Problem
 from training.jobs.job import Execution, Job, run_job
 from training.jobs.tally import Tally
-from training.methods import METHODS, Method
 
 
 def _start_worker(threads: int) -> None:
@@ -31,14 +30,6 @@ def _start_worker(threads: int) -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-def _run_in_worker(
-    job: Job, execution: Execution, problem: Problem | None, registered: type[Method] | None
-) -> Path:
-    if registered:  # a new process has not seen what a program added to METHODS
-        METHODS[job.method] = registered
-    return run_job(job, execution, problem)
-
-
 @dataclass
 class Worker:
     """A process tied to one device. If it dies, only its own job fails."""
@@ -51,8 +42,7 @@ class Worker:
         """Train one job, in a new process if the last one failed, and return its run file."""
         context = multiprocessing.get_context("spawn")
         self._pool = self._pool or ProcessPoolExecutor(1, context, _start_worker, (self.threads,))
-        registered = None if job.origin else job.method_type
-        task = self._pool.submit(_run_in_worker, job, self.execution, problem, registered)
+        task = self._pool.submit(run_job, job, self.execution, problem)
         try:
             return task.result()
         except InputError:

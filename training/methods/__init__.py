@@ -1,6 +1,6 @@
 """The methods, by name. A new one is a subclass of `Method` in its own file, and a line here."""
 
-from training.methods.base import Batch, Method
+from training.engine.method import Batch, Method
 from training.methods.cavl import Cavl
 from training.methods.cc import Cc
 from training.methods.crdpll import Crdpll

@@ -5,7 +5,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from training.methods.base import Batch, Method
+from training.engine.method import Batch, Method
 
 
 class Cc(Method):

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from training.engine.method import Batch, Method
 from training.engine.networks import Trunk
-from training.engine.recipe import SELECT_ALL, Settings
-from training.methods.base import Batch, Method
 from training.methods.parts import Mixup, Ramp, among_candidates, cross_entropy, mean_over, select
+from training.recipe import SELECT_ALL, Settings
 
 CONFIDENCE_RATE = 0.6
 SCARCE_SHARE = 0.1  # of the commonest class's candidate count; every class of the grid has more

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from cpll_core.errors import InputError
+from training.engine.method import Batch, Method
 from training.engine.networks import Trunk
-from training.engine.recipe import Settings
-from training.methods.base import Batch, Method
 from training.methods.parts import among_candidates, outside_penalty
+from training.recipe import Settings
 
 TINY = 1e-8
 

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from training.engine.method import Batch, Method
 from training.engine.networks import Trunk
-from training.engine.recipe import DAMPED, LIGHTLY_DAMPED, Settings
-from training.methods.base import Batch, Method
 from training.methods.parts import Queue, among_candidates, cross_entropy, one_hot
+from training.recipe import DAMPED, LIGHTLY_DAMPED, Settings
 
 EMBEDDING = 128
 TEMPERATURE = 0.07

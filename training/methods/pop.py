@@ -10,8 +10,8 @@ from torch.nn import functional as F
 
 from cpll_core.errors import InputError
 from training.engine.networks import Trunk
-from training.engine.recipe import Settings
 from training.methods.proden import Proden
+from training.recipe import Settings
 
 LAST_THRESHOLD = 0.4  # θ stops growing here
 FEW_REMOVALS = 1e-4  # of all n × K labels; θ grows after an epoch that removes fewer

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from training.methods.base import Batch, Method
+from training.engine.method import Batch, Method
 from training.methods.parts import among_candidates, cross_entropy
 
 

@@ -5,10 +5,10 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from training.engine.method import Batch, Method
 from training.engine.networks import Trunk
-from training.engine.recipe import Settings
-from training.methods.base import Batch, Method
 from training.methods.parts import Mixup, among_candidates, divergence, outside_penalty
+from training.recipe import Settings
 
 FEATURE_MOMENTUM = 0.9
 TINY = 1e-9

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from training.engine.devices import has_float64
+from training.engine.method import Batch, Method
 from training.engine.networks import Trunk
-from training.engine.recipe import DAMPED, LIGHTLY_DAMPED, SELECT_ALL, Settings
-from training.methods.base import Batch, Method
 from training.methods.parts import (
     Mixup,
     Queue,
@@ -20,6 +19,7 @@ from training.methods.parts import (
     one_hot,
     select,
 )
+from training.recipe import DAMPED, LIGHTLY_DAMPED, SELECT_ALL, Settings
 
 ITERATIONS = 50
 CONFIDENT = 0.99

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 from torch import Tensor, nn
 
 from training.engine.networks import Trunk
-from training.engine.recipe import Overrides, Settings
+from training.recipe import Overrides, Settings
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from cpll_core.checks import choose
 from cpll_core.errors import InputError
 from cpll_core.runs.profiles import Profile
-from training.data.augment import VIEW_FAMILIES
-from training.engine.networks import PIXEL_NETWORKS
 
 Overrides = dict[str, Any]
+
+# The defaults of `cpll-train fit`. They are here so that `--help` can show them without torch.
+USUAL_METHOD = "proden"
+USUAL_BACKBONE = "dinov2-s"
 
 POSITIVE_SETTINGS = (
     "epochs",
@@ -87,7 +88,6 @@ class Settings:
                 raise InputError(f"{name} is a share from 0 to 1, not {getattr(self, name)}.")
         if not self.widths or min(self.widths) < 1:
             raise InputError(f"widths lists each stage's channels, above 0, not {self.widths}.")
-        choose("views", self.views, VIEW_FAMILIES)
         if not 0 <= self.dropout < 1:
             raise InputError(f"dropout is a share from 0 to under 1, not {self.dropout}.")
         if not 0 <= self.ramp_share <= 1:
@@ -106,16 +106,6 @@ class Settings:
         return (
             floor + (self.learning_rate - floor) * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
         )
-
-
-LOOP_SETTINGS = ("epochs", "batch_size", "learning_rate", "weight_decay", "milestones")
-
-
-def network_settings(profile: Profile) -> tuple[str, ...]:
-    """The fields of `Settings` that shape a profile's network and views."""
-    if profile.network:
-        return ("views", *PIXEL_NETWORKS[profile.network].reads)
-    return ("hidden", "dropout", "components" if profile.has_backbone else "relu")
 
 
 MANY_CLASSES = 50
