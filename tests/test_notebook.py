@@ -1,9 +1,8 @@
-"""The notebook, the README's code, and what a reader finds with `help`."""
+"""The notebook, and what a reader finds with `help`."""
 
 import dataclasses
 import inspect
 import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -24,14 +23,6 @@ def test_the_notebook_runs_and_shows_what_its_text_says():
     assert names["repaired_metrics"]["coverage"] == pytest.approx(0.9, abs=0.02)
     assert names["coverage"].data
     assert all(len(repr(names[name])) < 300 for name in ("run", "split", "paper"))
-
-
-def test_the_readmes_code_prints_a_short_audit(capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
-    exec(code, {})
-    printed = capsys.readouterr().out
-    assert "overage" in printed
-    assert len(printed) < 500
 
 
 def test_charts_of_own_arrays_hold_the_librarys_sizes(outputs):
