@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cpll_core.files.export import to_latex
-from cpll_core.trials.captions import Setting, caption, captioned, file_stem
+from cpll_core.trials.captions import CaptionFields, caption, captioned, file_stem
 from dashboard.content.tables import Table
 
 # Programs read these columns from every CSV, so they are left empty where they do not act.
@@ -20,12 +20,12 @@ class File:
     content: str
 
 
-def latex_file(label: str, kind: str, setting: Setting, content: str) -> File:
+def latex_file(label: str, kind: str, setting: CaptionFields, content: str) -> File:
     """LaTeX that is written already."""
     return File(label, f"{file_stem(kind, setting)}.tex", "text/plain", content)
 
 
-def table_files(kind: str, table: Table, setting: Setting) -> list[File]:
+def table_files(kind: str, table: Table, setting: CaptionFields) -> list[File]:
     """CSV has every digit, and LaTeX is the table as shown. Both hold the setting."""
     title = f"{table.note} Setting: {caption(setting)}".lstrip()
     latex = table.latex or to_latex(table.shown, title, table.bold)

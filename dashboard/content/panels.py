@@ -8,7 +8,7 @@ import pandas as pd
 
 from cpll_core.conformal.rules import RULES, OrderStatistic
 from cpll_core.data import DATASETS
-from cpll_core.trials.captions import Setting
+from cpll_core.trials.captions import CaptionFields
 from cpll_core.trials.evaluation import PAPER_SETUP, Setup, Trial
 from cpll_core.trials.verification import DRAWS
 from dashboard.content import cards, wording
@@ -162,7 +162,7 @@ def explore_origin(context: Context, results: Mapping[Entry, Curves]) -> Origin:
     return context.origin(results, splits=next(iter(results.values())).splits)
 
 
-def explore_setting(context: Context, results: Mapping[Entry, Curves]) -> Setting:
+def explore_setting(context: Context, results: Mapping[Entry, Curves]) -> CaptionFields:
     """What that table holds."""
     return explore_origin(context, results).setting
 
@@ -226,7 +226,7 @@ def with_origins(details: Mapping[int, Json], origin: Origin) -> dict[int, Json]
     }
 
 
-def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, Setting]:
+def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, CaptionFields]:
     """Charts are built for the open tab only, and for any in `tabs`."""
     view = context.view
     results = cell_curves(context)

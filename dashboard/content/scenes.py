@@ -8,7 +8,7 @@ import gzip
 import json
 from collections.abc import Sequence
 
-from cpll_core.trials.captions import Setting
+from cpll_core.trials.captions import CaptionFields
 from dashboard.content.figures.style import LIVE_ALPHA, Chart, Json
 from dashboard.model.state import ALPHAS
 
@@ -37,7 +37,7 @@ def chart_scene(charts: Sequence[Chart]) -> Json:
     return {"charts": {"only": list(charts)}}
 
 
-def pack(scene: Json, setting: Setting) -> str:
+def pack(scene: Json, setting: CaptionFields) -> str:
     """Gzipped JSON, in base64. The setting goes into saved charts and their names."""
     if ALPHA_SLIDER in scene.get("sliders", []):
         setting = setting | {"alpha": LIVE_ALPHA}

@@ -11,7 +11,7 @@ from cpll_core.conformal.auto import Choice
 from cpll_core.conformal.rules import AUTO, RULES
 from cpll_core.conformal.sampling import USUAL_LABELS
 from cpll_core.data.candidates import KINDS, USUAL_KIND
-from cpll_core.trials.captions import procedure_setting
+from cpll_core.trials.captions import procedure_fields
 from cpll_core.trials.evaluation import PAPER_SETUP, Setup
 from cpll_core.trials.report import NOT_MEASURED
 from cpll_core.trials.summaries import SPLITS
@@ -319,7 +319,7 @@ def notes(
 
 def unusual_settings(view: View) -> list[str]:
     """Each choice that is off its default, and that only a closed control would show."""
-    found = procedure_setting(view.alpha, view.setup)
+    found = procedure_fields(view.alpha, view.setup)
     for name in ("alpha", "score", "rule"):
         del found[name]
     if not view.seed:

@@ -10,7 +10,7 @@ from cpll_core.data import dataset_title, pictures_path
 from cpll_core.data.human import VOTES, human_path
 from cpll_core.errors import InputError
 from cpll_core.runs.catalog import Catalog, RunEntry
-from cpll_core.trials.captions import Setting
+from cpll_core.trials.captions import CaptionFields
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.splits import DEFAULT_EPSILON, default_epsilon
 from dashboard.model import compute
@@ -146,7 +146,7 @@ class Context:
         """What makes these entries' sets, under the view's setup or another."""
         return Origin(tuple(entries), setup or self.setup, self.view.alpha).over(splits)
 
-    def setting(self, entries: Collection[Entry], setup: Setup | None = None) -> Setting:
+    def setting(self, entries: Collection[Entry], setup: Setup | None = None) -> CaptionFields:
         """What an export of these entries holds, under the view's setup or another."""
         return self.origin(entries, setup).setting
 

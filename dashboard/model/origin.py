@@ -9,10 +9,10 @@ from cpll_core.runs.catalog import RunEntry
 from cpll_core.trials.captions import (
     DRAW_CHOICES,
     FAIR_SIZE,
-    Setting,
+    CaptionFields,
     idle_choices,
-    procedure_setting,
-    runs_setting,
+    procedure_fields,
+    run_fields,
 )
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.summaries import split_setups
@@ -20,7 +20,7 @@ from dashboard.model import compute
 from dashboard.model.entries import Entry, Upload
 
 
-def _upload_setting(upload: Upload) -> Setting:
+def _upload_setting(upload: Upload) -> CaptionFields:
     found = {"dataset": "upload", "method": upload.title}
     if upload.annotations:
         found["votes"] = upload.annotations.name
@@ -77,18 +77,18 @@ class Origin:
         return replace(self, setup=acting).without("alpha", "score", "rule")
 
     @property
-    def setting(self) -> Setting:
+    def setting(self) -> CaptionFields:
         """All that acts on the figure, as text."""
         first = self.entries[0]
         if isinstance(first, Upload):
             found = _upload_setting(first)
         else:
-            found = runs_setting([entry for entry in self.entries if isinstance(entry, RunEntry)])
+            found = run_fields([entry for entry in self.entries if isinstance(entry, RunEntry)])
         outputs = compute.outputs_of(first)
         idle = idle_choices(self.setup, outputs)
         if not (self.has_fair_sizes or self.setup.reads_drawn_candidates(outputs)):
             idle.update(DRAW_CHOICES)
-        procedure = procedure_setting(self.alpha, self.setup)
+        procedure = procedure_fields(self.alpha, self.setup)
         found |= {name: text for name, text in procedure.items() if name not in idle}
         if self.splits > 1:
             found["splits"] = str(self.splits)

@@ -13,7 +13,7 @@ from cpll_core.conformal.temperature import FITTED
 from cpll_core.data.candidates import KINDS
 from cpll_core.files.export import Marks
 from cpll_core.runs.profiles import PROFILES
-from cpll_core.trials.captions import Setting, idle_choices
+from cpll_core.trials.captions import CaptionFields, idle_choices
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.summaries import SPLITS, has_other_splits
 from dashboard.content import markup
@@ -389,7 +389,7 @@ def _download_buttons(files: Sequence[File]) -> None:
             )
 
 
-def table_downloads(kind: str, table: Table, setting: Setting) -> None:
+def table_downloads(kind: str, table: Table, setting: CaptionFields) -> None:
     """A table's buttons for CSV and LaTeX."""
     _download_buttons(table_files(kind, table, setting))
 

@@ -9,7 +9,7 @@ from typing import Any
 import streamlit as st
 
 from cpll_core.errors import InputError
-from cpll_core.trials.captions import Setting
+from cpll_core.trials.captions import CaptionFields
 from dashboard.content.figures.style import Json
 from dashboard.content.scenes import pack
 from dashboard.model.state import LIVE_FIELDS, View, parse_changes
@@ -73,7 +73,7 @@ def show_packed(key: str, packed: str) -> None:
     _component()(key=key, data=frame, on_event_change=receive)
 
 
-def show_panel(key: str, scene: Json, setting: Setting) -> None:
+def show_panel(key: str, scene: Json, setting: CaptionFields) -> None:
     """`show_packed`, for a scene that is not packed yet."""
     show_packed(key, pack(scene, setting))
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cpll_core.trials.captions import Setting
+from cpll_core.trials.captions import CaptionFields
 from dashboard.content import markup
 from dashboard.content.exports import File, table_files
 from dashboard.content.figures.style import Chart
@@ -18,7 +18,7 @@ class Exhibit:
     """
 
     kind: str
-    setting: Setting
+    setting: CaptionFields
     charts: Sequence[Chart] = ()
     table: Table | None = None
     lead: str = ""

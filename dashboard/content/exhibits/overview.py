@@ -22,7 +22,7 @@ from cpll_core.comparison.slices import SLICES
 from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, sizes_of, summarised
 from cpll_core.errors import InputError
 from cpll_core.runs.catalog import RunEntry
-from cpll_core.trials.captions import runs_setting
+from cpll_core.trials.captions import run_fields
 from dashboard.content.exhibits.across_profiles import profile_exhibits
 from dashboard.content.exhibits.exhibit import Exhibit
 from dashboard.content.exports import latex_file
@@ -111,7 +111,7 @@ def _by_slice(entries: Sequence[RunEntry]) -> list[Exhibit]:
     is_best = ranks.eq(ranks.min(axis=1), axis=0).stack()
     lead = "Mean ranks in each slice; 1 is the best."
     table = Table(shown, exact, bold=is_best[is_best].index.tolist(), note=lead)
-    setting = runs_setting(entries) | {"alpha": f"{OVERVIEW_ALPHA:g}", "metric": "fair size"}
+    setting = run_fields(entries) | {"alpha": f"{OVERVIEW_ALPHA:g}", "metric": "fair size"}
     return [Exhibit("ranks", setting, table=table, lead=lead)]
 
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from cpll_core.runs.catalog import RunEntry
 from cpll_core.runs.profiles import profile_named
-from cpll_core.trials.captions import Setting, caption, file_stem
+from cpll_core.trials.captions import CaptionFields, caption, file_stem
 from dashboard.model.entries import Entry
 from dashboard.model.origin import Origin
 
@@ -106,14 +106,14 @@ class Chart:
     data: list[Json]
     layout: Json
     steps: list[Json] = field(default_factory=list)
-    setting: Setting = field(default_factory=dict)  # where it differs from its panel's
+    setting: CaptionFields = field(default_factory=dict)  # where it differs from its panel's
     origin: Origin | None = None  # if it has one, that stands in for its panel's setting
 
     def made_by(self, origin: Origin) -> "Chart":
         """The same chart, with a record of what made it."""
         return replace(self, origin=origin)
 
-    def described(self, panel: Setting) -> Setting:
+    def described(self, panel: CaptionFields) -> CaptionFields:
         """What its caption and its file's name say. Any α follows its panel's slider."""
         own = self.origin.setting if self.origin else panel
         if "alpha" in own and panel.get("alpha") == LIVE_ALPHA:
@@ -151,7 +151,7 @@ class Chart:
             "annotations": [*self.layout.get("annotations", []), note],
         }
 
-    def to_json(self, setting: Setting) -> Json:
+    def to_json(self, setting: CaptionFields) -> Json:
         """The chart as the browser takes it."""
         setting = self.described(setting)
         key = [trace["meta"] for trace in self.data if "meta" in trace]

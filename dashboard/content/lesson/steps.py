@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cpll_core.data import DATASETS
-from cpll_core.trials.captions import Setting
+from cpll_core.trials.captions import CaptionFields
 from cpll_core.trials.summaries import SPLITS
 from dashboard.content.figures.style import Json
 from dashboard.content.lesson import findings
@@ -29,7 +29,7 @@ class Step:
     show: Callable[[Context], Json]
     invitation: str = ""
     destination: dict[str, Any] = field(default_factory=dict)
-    setting: Setting = field(default_factory=dict)  # what its charts hold, beyond the view's
+    setting: CaptionFields = field(default_factory=dict)  # what its charts hold, beyond the view's
 
 
 STEPS = (
@@ -128,7 +128,7 @@ def lesson_context(context: Context) -> Context:
     return lesson.showing(replace(lesson.view, methods=tuple(keys)))
 
 
-def lesson_scene(lesson: Context) -> tuple[Json, Setting]:
+def lesson_scene(lesson: Context) -> tuple[Json, CaptionFields]:
     """The scene of a `lesson_context`."""
     view = lesson.view
     step = STEPS[view.step - 1]
