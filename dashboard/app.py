@@ -1,4 +1,4 @@
-"""The web server: the app, and plotly.js from the installed package."""
+"""The web server: the app, and one more route for plotly.js."""
 
 import importlib
 import threading
@@ -8,32 +8,23 @@ from pathlib import Path
 
 import streamlit as st
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import FileResponse
 from starlette.routing import Route
 
-from dashboard.web.assets import PLOTLY_PATH, early_script, lean_plotly
-
-STREAMLIT_PAGE = Path(st.__file__).with_name("static") / "index.html"
+from dashboard.web.assets import PLOTLY_JS, PLOTLY_PATH
 
 
-async def first_page(request: Request) -> HTMLResponse:
-    """Serve Streamlit's page with our `early_script`, which would otherwise wait for seconds."""
-    page = STREAMLIT_PAGE.read_text(encoding="utf-8")
-    page = page.replace("</head>", f"<script>{early_script()}</script></head>", 1)
-    return HTMLResponse(page, headers={"Cache-Control": "no-cache"})
-
-
-def plotly_js(request: Request) -> Response:
-    """Serve plotly.js."""
-    # The URL holds Plotly's version. Compressing 5 MB would cost more than sending it.
+def plotly_js(request: Request) -> FileResponse:
+    """Serve plotly.js. Its URL holds its version, so browsers may keep it for good."""
+    # On the same machine, compressing the file would take longer than sending it.
     headers = {"Cache-Control": "max-age=31536000, immutable", "Content-Encoding": "identity"}
-    return Response(lean_plotly(), headers=headers, media_type="text/javascript")
+    return FileResponse(PLOTLY_JS, headers=headers)
 
 
 def _warm_up() -> None:
     """Load the libraries and work out the first screen while the browser loads Streamlit.
 
-    This is the script's own import, whose lock keeps two threads out of half-loaded modules.
+    The script imports the same module first, so Python's import lock makes it wait for this thread.
     """
     importlib.import_module("dashboard.ui.shell")
     importlib.import_module("dashboard.ui.views.explore").prepare_first_screen()
@@ -48,5 +39,5 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
 
 _base = st.get_option("server.baseUrlPath").strip("/")
 _root = f"/{_base}/" if _base else "/"
-_routes = [Route(_root, first_page), Route(f"{_root}{PLOTLY_PATH}", plotly_js)]
+_routes = [Route(f"{_root}{PLOTLY_PATH}", plotly_js)]
 app = st.App(Path(__file__).with_name("script.py"), routes=_routes, lifespan=lifespan)

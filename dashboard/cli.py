@@ -15,20 +15,7 @@ USAGE = """usage: cpll-dashboard [FOLDER] [--server.port PORT] [any flag of `str
 Open the dashboard. With the FOLDER of `cpll-train fit`, it shows that model and its pictures."""
 
 
-def split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """The folders, and Streamlit's flags. Each of those takes a value."""
-    folders = []
-    flags = []
-    for before, argument in zip(["", *arguments], arguments, strict=False):
-        is_value = before.startswith("--") and "=" not in before
-        if is_value or argument.startswith("-"):
-            flags.append(argument)
-        else:
-            folders.append(argument)
-    return folders, flags
-
-
-def _serve_model(folders: list[str]) -> None:
+def _serve_model(folders: tuple[str, ...]) -> None:
     from cpll_core import InputError, open_folder
 
     try:
@@ -55,10 +42,12 @@ def main() -> None:
     if {"-h", "--help"} & set(arguments):
         print(USAGE)
         return
-    folders, flags = split_arguments(arguments)
-    if folders:
+    command = ["run", str(Path(__file__).with_name("app.py")), *arguments]
+    # Streamlit's own parser tells its flags from the arguments that are left for us.
+    parsed = streamlit.commands["run"].make_context("run", command[1:], resilient_parsing=True)
+    if folders := parsed.params["args"]:
         _serve_model(folders)
-    streamlit(["run", str(Path(__file__).with_name("app.py")), *flags], "streamlit")
+    streamlit(command, "streamlit")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,6 @@
 import streamlit as st
 
 from dashboard.ui.shell import draw
-from dashboard.web.assets import page_head
 
 st.set_page_config("CP-PLL Explorer", layout="wide", initial_sidebar_state=250)
-st.html(page_head(), unsafe_allow_javascript=True)
 draw()

@@ -6,9 +6,6 @@ from cpll_core.files.export import to_latex
 from cpll_core.trials.captions import CaptionFields, caption, captioned, file_stem
 from dashboard.content.tables import Table
 
-# Programs read these columns from every CSV, so they are left empty where they do not act.
-STEADY_COLUMNS = ("alpha", "score", "rule", "split_seed")
-
 
 @dataclass(frozen=True)
 class File:
@@ -28,9 +25,8 @@ def latex_file(label: str, kind: str, setting: CaptionFields, content: str) -> F
 def table_files(kind: str, table: Table, setting: CaptionFields) -> list[File]:
     """CSV has every digit, and LaTeX is the table as shown. Both hold the setting."""
     title = f"{table.note} Setting: {caption(setting)}".lstrip()
-    latex = table.latex or to_latex(table.shown, title, table.bold)
-    steady = {name: setting.get(name, "") for name in STEADY_COLUMNS}
-    csv = captioned(table.exact, setting | steady, "csv")
+    latex = to_latex(table.shown, title, table.bold)
+    csv = captioned(table.exact, setting, "csv")
     return [
         File("CSV", f"{file_stem(kind, setting)}.csv", "text/csv", csv),
         latex_file("LaTeX", kind, setting, latex),

@@ -162,22 +162,18 @@ def explore_origin(context: Context, results: Mapping[Entry, Curves]) -> Origin:
     return context.origin(results, splits=next(iter(results.values())).splits)
 
 
-def explore_setting(context: Context, results: Mapping[Entry, Curves]) -> CaptionFields:
-    """What that table holds."""
-    return explore_origin(context, results).setting
-
-
-def _subject(context: Context, focus: Entry) -> list[str]:
-    """What is shown, in a few words."""
+def subject(context: Context, profile: str = "") -> list[str]:
+    """The main choices behind what is shown. The sidebar has them too, but a phone hides it."""
     view = context.view
-    parts = [context.dataset_titles[view.dataset]]
+    parts = {"dataset": context.dataset_titles[view.dataset]}
     if view.rho > 1:
-        parts.append(f"ρ = {view.rho:g}")
+        parts["rho"] = f"ρ = {view.rho:g}"
     if not view.trained_on.is_plain:
-        parts.append(f"trained on {view.trained_on.title.lower()}")
-    if not isinstance(focus, Upload):
-        parts.append(f"{focus.profile} profile")
-    return [*parts, view.score, view.rule]
+        parts["candidates"] = f"trained on {view.trained_on.title.lower()}"
+    if not context.shown_upload:
+        parts["profile"] = f"{profile or view.profile} profile"
+    parts |= {"score": view.score, "rule": view.rule}
+    return [text for name, text in parts.items() if name not in view.idle_fields]
 
 
 def _unusual(context: Context) -> list[str]:
@@ -252,7 +248,7 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, C
         "stories": [[title, story.link()] for title, story in stories(context).items()],
         "introduction": OWN_INTRODUCTION if context.shown_upload else INTRODUCTION,
         "subject": {
-            "usual": _subject(context, focus),
+            "usual": subject(context, "" if isinstance(focus, Upload) else focus.profile),
             "unusual": _unusual(context),
             "isDoubtful": [is_warned or bool(cautions) for cautions in curves.cautions],
         },
@@ -272,7 +268,7 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, C
         },
         "small": f"{provenance(results)} {sampling}",
     }
-    return scene, explore_setting(context, results)
+    return scene, explore_origin(context, results).setting
 
 
 def verdict_scene(context: Context, low: float, high: float) -> Json:

@@ -45,8 +45,3 @@ def pack(scene: Json, setting: CaptionFields) -> str:
         scene, allow_nan=False, separators=(",", ":"), default=lambda chart: chart.to_json(setting)
     )
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=5, mtime=0)).decode()
-
-
-def unpack(packed: str) -> Json:
-    """What the browser makes of `pack`."""
-    return json.loads(gzip.decompress(base64.b64decode(packed)))

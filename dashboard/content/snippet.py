@@ -26,15 +26,14 @@ def _load(entry: Entry) -> str:
     )
 
 
-def _loaders(origin: Origin) -> str:
+def code_of(origin: Origin) -> str:
+    """A script that prints each entry's coverage, mean set size and share of empty sets."""
     first = origin.entries[0]
-    if not isinstance(first, Upload):
-        return "load_run"
-    return "read_outputs" if first.votes == VoteOptions() else "read_outputs, VoteOptions"
-
-
-def _over_splits(origin: Origin, runs: str) -> str:
-    return f"""from cpll_core import Setup, {_loaders(origin)}, repeat
+    loaders = "load_run"
+    if isinstance(first, Upload):
+        loaders = "read_outputs" if first.votes == VoteOptions() else "read_outputs, VoteOptions"
+    runs = "".join(f"    {entry.title!r}: {_load(entry)},\n" for entry in origin.entries)
+    return f"""from cpll_core import Setup, {loaders}, repeat
 
 runs = {{
 {runs}}}
@@ -43,41 +42,6 @@ for name, run in runs.items():
     by_split = repeat(run, alpha={origin.alpha}, setup=setup, splits={origin.splits})
     print(name, by_split[["coverage", "mean_size", "empty_rate"]].mean().to_dict())
 """
-
-
-def _one_split(origin: Origin, runs: str) -> str:
-    setup = origin.setup
-    more = ""
-    if setup.sees_labels(compute.outputs_of(origin.entries[0])):
-        more = f"labels=split.verified_labels({setup.verified}), confidence={setup.confidence}, "
-    if setup.rule_record.uses_votes:
-        more = "votes=split.votes, "
-    return f"""from cpll_core import audit, calibrate, draw_split, {_loaders(origin)}, set_metrics
-
-runs = {{
-{runs}}}
-for name, run in runs.items():
-    split = draw_split(
-        run, seed={setup.seed}, epsilon={setup.epsilon},
-        calibration_size={setup.calibration_size}, flips={setup.flips!r}, people={setup.people}
-    )
-    predictor = calibrate(
-        split.probs, split.candidates, alpha={origin.alpha},
-        score={setup.score!r}, rule={setup.rule!r},
-        keep_top={setup.keep_top}, class_conditional={setup.class_conditional}, seed={setup.seed},
-        {more}temperature={setup.temperature!r}, offsets={setup.offsets}, ids=split.ids,
-    )
-    sets = predictor.predict(split.test_probs, split.test_ids)
-    print(name, set_metrics(sets, split.partial_test_labels))
-    if not split.labelled_test_rows:
-        print(audit(predictor, split.test_probs, split.test_candidates))
-"""
-
-
-def code_of(origin: Origin) -> str:
-    """A script that prints each entry's figures."""
-    runs = "".join(f"    {entry.title!r}: {_load(entry)},\n" for entry in origin.entries)
-    return _over_splits(origin, runs) if origin.splits > 1 else _one_split(origin, runs)
 
 
 def code_for(context: Context, entries: Sequence[Entry]) -> str:

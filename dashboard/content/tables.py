@@ -37,7 +37,6 @@ class Table:
     alarms: Marks = ()
     bold: Marks = ()
     looks: list[Look] | None = None  # one per row, where rows are methods
-    latex: str = ""
     is_drawn: bool = True
     note: str = ""  # what a reader of the LaTeX needs, who has not seen the page
 

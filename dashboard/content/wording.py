@@ -98,9 +98,14 @@ def _target(curves: Curves) -> str:
     return "the range from 1 − α up" if curves.epsilon is None else "the claimed band"
 
 
-def _names(entries: Iterable[Entry]) -> str:
-    *rest, last = (entry.title for entry in entries)
+def with_and(names: Iterable[str]) -> str:
+    """The names as a list in a sentence: "a, b and c"."""
+    *rest, last = names
     return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def _names(entries: Iterable[Entry]) -> str:
+    return with_and(entry.title for entry in entries)
 
 
 def _shortfall_cause(rule: str, below: Collection[Curves]) -> str:

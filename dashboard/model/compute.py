@@ -91,11 +91,6 @@ def curves(entry: Entry, setup: Setup) -> Curves:
     )
 
 
-def by_split(entry: Entry, setup: Setup, splits: int) -> list[Curves]:
-    """`curves` on each split from the setup's seed on."""
-    return [curves(entry, one) for one in summaries.split_setups(outputs_of(entry), setup, splits)]
-
-
 @per_entry(2000)
 def _counts(entry: Entry, setup: Setup) -> tuple[Counts, Counts, list[str]]:
     """One more split under the setup's rule and the oracle's, and the rule at each step.

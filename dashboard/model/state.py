@@ -267,9 +267,6 @@ def parse(
             refused.append(name)
     if asked.get("page") == "compare" and "dataset" in asked:  # a link to a cell is to its ranking
         asked.setdefault("compare", "leaderboard")
-    if asked.get("page") == "learn" and "calibration_epsilon" in asked:  # its name in older links
-        older = _nearest(asked["calibration_epsilon"], LESSON_EPSILONS)
-        asked.setdefault("lesson_epsilon", older)
     profile = asked.get("profile") or _implied_profile(asked, catalog)
     view = settle(replace(View(**asked), profile=profile), catalog, upload)
     view = replace(view, **{name: asked.get(name, "") for name in PAPERS_PROCEDURE})

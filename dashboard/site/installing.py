@@ -30,7 +30,7 @@ def _scripts(target: Path) -> set[Path]:
     page = target / PAGE
     text = page.read_text(encoding="utf-8", errors="replace") if page.exists() else ""
     names = re.findall(r'"([0-9a-f]{12})"', text)
-    names += re.findall(rf'"{FOLDER}/(plotly-[\w.]+)\.js"', text)
+    names += re.findall(rf'"{FOLDER}/(plotly-[\w.-]+)\.js"', text)
     return {target / FOLDER / f"{name}.js" for name in names}
 
 

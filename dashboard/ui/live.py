@@ -35,18 +35,14 @@ export default function ({ data }) {
 
 
 @cache
+def component(name: str, script: str, css_class: str = "cpll-unseen") -> Callable[..., Any]:
+    """Register a component, whose script works on one element of this class."""
+    html = f'<div class="{css_class}"></div>\n'
+    return st.components.v2.component(name, html=html, js=script, isolate_styles=False)
+
+
 def _component() -> Callable[..., Any]:
-    script = panel_script() + MOUNT
-    return st.components.v2.component(
-        "cpll_panel", html='<div class="cpll"></div>\n', js=script, isolate_styles=False
-    )
-
-
-@cache
-def _supplier() -> Callable[..., Any]:
-    return st.components.v2.component(
-        "cpll_supply", html='<div class="cpll-unseen"></div>\n', js=SUPPLY, isolate_styles=False
-    )
+    return component("cpll_panel", panel_script() + MOUNT, "cpll")
 
 
 def _stage(view: View) -> str:
@@ -87,4 +83,6 @@ def supply(values: Iterable[float | None], packed_at: Callable[[Any], str | None
     for value in values:
         with suppress(InputError):  # the page says why, if the slider is let go there
             if packed := packed_at(value):
-                _supplier()(data={"stage": stage, "value": value, "scene": packed})
+                component("cpll_supply", SUPPLY)(
+                    data={"stage": stage, "value": value, "scene": packed}
+                )

@@ -24,21 +24,6 @@ def missing_example(context: Context, entry: Entry) -> None:
         context.skipped[text] = None
 
 
-def _subject(context: Context) -> list[str]:
-    """The choices that hold for all that is shown. The sidebar has them, but a phone hides it."""
-    view = context.view
-    parts = {"dataset": context.dataset_titles[view.dataset]}
-    if view.rho > 1:
-        parts["rho"] = f"ρ = {view.rho:g}"
-    if not view.trained_on.is_plain:
-        parts["candidates"] = view.trained_on.title.lower()
-    if not context.shown_upload:
-        parts["profile"] = f"{view.profile} profile"
-    parts |= {"score": view.score, "rule": view.rule}
-    idle = view.idle_fields
-    return [text for name, text in parts.items() if name not in idle]
-
-
 def _warnings(context: Context, entries: Sequence[Entry]) -> list[str]:
     """Each entry's own reasons to doubt its sets at the view's α."""
     alpha = context.view.alpha
@@ -61,15 +46,12 @@ def _choices(context: Context, entries: Sequence[Entry]) -> list[str]:
     return wording.choice_notes(results, context.view.alpha)
 
 
-def setting_notes(
-    context: Context, entries: Sequence[Entry], more: str = "", has_sets: bool = True
-) -> None:
+def setting_notes(context: Context, entries: Sequence[Entry], has_sets: bool = True) -> None:
     """What is shown, in a line.
 
     With `has_sets`, that is the entries' sets under the view's rule, so their doubts follow.
     """
-    subject = " · ".join(filter(None, [*_subject(context), more]))
-    parts = [markup.paragraph(subject, "small")]
+    parts = [markup.paragraph(" · ".join(panels.subject(context)), "small")]
     if has_sets:
         parts += [markup.notice(text, "info") for text in _choices(context, entries)]
         parts += map(markup.notice, _warnings(context, entries))

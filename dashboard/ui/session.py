@@ -57,9 +57,11 @@ def open_context() -> Context:
             parameters = {"dataset": UPLOAD} | parameters
         view, refused = parse(parameters, catalog, upload)
         notices += refused
+    # Streamlit would add an entry to the history for the first address, so history.js writes it.
+    is_first_run = "view" not in st.session_state
     st.session_state["view"] = view
     # After Back, a late answer to an earlier change may have overwritten the address.
-    if went_back or st.query_params.to_dict() != view.parameters():
+    if not is_first_run and (went_back or st.query_params.to_dict() != view.parameters()):
         st.query_params.from_dict(view.parameters())
     return Context(view, catalog, upload, dict.fromkeys([*notices, *catalog.damaged]), model=model)
 

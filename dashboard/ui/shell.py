@@ -6,9 +6,11 @@ from cpll_core.errors import InputError
 from dashboard.content import markup
 from dashboard.model.context import Context
 from dashboard.model.state import PAGES
+from dashboard.site.pages import script_value
 from dashboard.ui import controls
 from dashboard.ui.session import notice, open_context
 from dashboard.ui.views import compare, explore, images, learn, paper, verify, your_data
+from dashboard.web.assets import early_script, styles
 
 DRAW = {
     "explore": explore.draw,
@@ -26,13 +28,20 @@ def _offered_pages(context: Context) -> dict[str, str]:
     return {page: title for page, title in PAGES.items() if is_offered.get(page, True)}
 
 
+def _add_styles_and_scripts(first_link: str) -> None:
+    script = f"<script>{early_script()}completeAddress({script_value(first_link)});</script>"
+    head = f'<div class="cpll-unseen"></div><style>{styles()}</style>{script}'
+    st.html(head, unsafe_allow_javascript=True)
+
+
 def draw() -> None:
     """Draw the navigation and the chosen page."""
     try:
         context = open_context()
     except InputError as error:
-        notice(str(error), "error")
+        st.error(str(error))
         return
+    _add_styles_and_scripts(st.session_state.setdefault("first_link", context.view.link()))
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.html('<h1 class="cpll-brand">CP-PLL Explorer</h1>', width="content")
         controls.choice("Page", "page", context.view.page, _offered_pages(context))

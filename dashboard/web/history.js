@@ -1,5 +1,10 @@
-// One entry in the history for each step of the user's. Moving a slider is none, and nor is
-// completing an address that was opened or gone back to: these only renew the address.
+// Streamlit adds an entry to the browser's history for every change of address. With this script, only
+// a choice of the user's adds one. Moving a slider, or completing an address, replaces the current entry.
+
+window.completeAddress = (link) => {
+  if (!window.isAddressComplete) history.replaceState({}, "", link);
+  window.isAddressComplete = true;
+};
 
 if (!history.addEntry) {
   const withoutSliders = (address) => {
@@ -8,9 +13,9 @@ if (!history.addEntry) {
     return String(parameters);
   };
   let hasActed = false;
-  let hasJumped = false; // to a ready-made view, which may differ in its sliders alone
+  let hasJumped = false; // to a story's view, which is a choice even if only its sliders differ
   for (const type of ["pointerdown", "keydown", "click", "input", "drop"]) {
-    addEventListener(type, () => (hasActed ||= Boolean(document.querySelector(".cpll-brand"))), true);
+    addEventListener(type, () => (hasActed = true), true);
   }
   addEventListener("cpll-change", ({ detail }) => (hasJumped = Boolean(detail.link)));
   addEventListener("popstate", () => (hasActed = hasJumped = false));

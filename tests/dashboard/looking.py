@@ -1,5 +1,8 @@
 """What the browser tests do with a page, and expect of it."""
 
+import base64
+import gzip
+import json
 import re
 import warnings
 from functools import cache
@@ -24,6 +27,11 @@ CARDS = 12
 def visitor(**parameters):
     catalog = current_catalog()
     return Context(parse({k: str(v) for k, v in parameters.items()}, catalog)[0], catalog)
+
+
+def unpack(packed):
+    """What the browser makes of a packed scene."""
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
 
 
 def painted(page, *parameters):

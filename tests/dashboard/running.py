@@ -10,10 +10,10 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 import dashboard
-from dashboard.content.scenes import unpack
 from dashboard.model.caching import current_catalog
 from dashboard.model.entries import Upload
 from dashboard.ui import live
+from tests.dashboard.looking import unpack
 
 APP = str(Path(dashboard.__file__).with_name("script.py"))
 

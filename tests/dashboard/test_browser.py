@@ -14,7 +14,6 @@ from playwright.sync_api import expect
 import dashboard as package
 from cpll_core import Setup, calibrate, draw_split, load_run, repeat
 from cpll_core.cli import main
-from dashboard.web.assets import TRACE_TYPES
 from tests.dashboard.looking import (
     assert_shows_the_librarys_numbers,
     downloaded,
@@ -46,9 +45,6 @@ def test_compare_ranks_each_profile_apart(page, dashboard):
         expect(page.locator("figure", has_text=title).locator(".main-svg").first).to_be_visible()
         if tab == "ε × ρ":
             expect(page.locator(".heatmaplayer image").first).to_be_attached()
-    types = page.evaluate("Object.keys(Plotly.PlotSchema.get().traces)")
-    assert set(TRACE_TYPES) < set(types)
-    assert "scatter3d" not in types  # or plotly.js has changed, and is served whole
 
 
 def test_the_leaderboard_its_csv_and_the_command_agree_over_three_seeds(page, dashboard, capsys):

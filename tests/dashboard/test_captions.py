@@ -1,6 +1,5 @@
 """A chart's caption changes with a setting if, and only if, the chart does."""
 
-import csv
 import json
 from dataclasses import replace
 from functools import partial
@@ -130,10 +129,3 @@ def test_a_file_with_its_own_candidates_or_split_is_not_said_to_have_drawn_them(
     changes = {name: CHANGES[name] for name in ("calibration_epsilon", "flips", "seed", "splits")}
     assert mismatches(context, changes | {"calibration_size": 5000}) == []
     assert "epsilon" not in saved(context)[0][1]
-
-
-def test_a_csv_keeps_the_columns_of_settings_that_do_not_act(catalog):
-    view = replace(OFF_DEFAULT, page="compare", compare="reliability")
-    files = [file for exhibit in exhibits_of(Context(view, catalog)) for file in exhibit.files]
-    row = next(csv.DictReader(files[0].content.splitlines()))
-    assert [row[name] for name in ("alpha", "score", "rule", "split_seed")] == ["", "", "", "3"]

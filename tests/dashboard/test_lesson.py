@@ -8,8 +8,7 @@ from playwright.sync_api import expect
 
 from cpll_core import Setup, load_run, repeat
 from dashboard.content.lesson.steps import STEPS, lesson_context, packed_step
-from dashboard.content.scenes import unpack
-from tests.dashboard.looking import assert_on_screen, painted, visitor
+from tests.dashboard.looking import assert_on_screen, painted, unpack, visitor
 
 
 @pytest.mark.parametrize("step", range(1, len(STEPS) + 1))

@@ -31,13 +31,14 @@ from cpll_core.trials.report import evaluation_report
 from dashboard.content import panels
 from dashboard.content.doubts import attributed
 from dashboard.content.exhibits.cell import CELL_TABS
-from dashboard.content.scenes import pack, unpack
-from dashboard.content.snippet import code_for
+from dashboard.content.scenes import pack
+from dashboard.content.snippet import code_of
 from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
 from dashboard.model.state import CHARTS, COMPARISONS, FILTERS, PAGES, UPLOAD, View, parse
 from dashboard.plots import figures
 from dashboard.ui import downloads
+from tests.dashboard.looking import unpack
 from tests.dashboard.running import errors_of, no_browser, panels_of, shown, text_of, words_of  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("no_browser")
@@ -397,9 +398,10 @@ def test_the_code_prints_the_pages_numbers(link, capsys):
     catalog = current_catalog()
     asked = {name: str(value) for name, value in link.items()} | {"methods": "cwe"}
     context = Context(parse(asked, catalog)[0], catalog)
-    (curves,) = panels.cell_curves(context).values()
+    results = panels.cell_curves(context)
+    (curves,) = results.values()
     row = curves.table.set_index("alpha").loc[context.view.alpha]
-    exec(code_for(context, context.entries), {})
+    exec(code_of(panels.explore_origin(context, results)), {})
     printed = ast.literal_eval(capsys.readouterr().out.removeprefix("CWE "))
     assert printed["coverage"] == pytest.approx(row["coverage"])
     assert printed["mean_size"] == pytest.approx(row["mean_size"])

@@ -47,11 +47,6 @@ def _summary(entry: Entry, setup: Setup, alpha: float) -> Summary:
     return summarise([compute.over_splits(entry, setup, alpha)], alpha)
 
 
-def _listed(names: Sequence[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def _points(summaries: Mapping[str, tuple[Summary, str]]) -> pd.DataFrame:
     """For each point's name, the `mean` and `std` of one metric of one summary."""
     points = {
@@ -179,16 +174,18 @@ def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhib
         with_labels = [one for one in setups if one.sees_labels(split.outputs)]
         seen = split.verified_labels(with_labels[-1].verified)
         setting["verified"] = str(np.count_nonzero(seen != UNKNOWN))
-        seeing = _listed([one.rule for one in with_labels])
+        seeing = wording.with_and([one.rule for one in with_labels])
         small_print += f" The rules {seeing} see {setting['verified']} true labels."
     under_auto = compute.mean_curves(focus, context.setup_under(AUTO), SPLITS)
     small_print += f" {wording.choice_note(under_auto, alpha)}"
     notices = []
     if setup.confidence:
-        acting = _listed([rule for rule in rules if setup.with_rule(rule).confidence])
+        acting = wording.with_and([rule for rule in rules if setup.with_rule(rule).confidence])
         setting["confidence"] = f"{setup.confidence:g} for {acting}"
     if setup.class_conditional:
-        acting = _listed([rule for rule in rules if setup.with_rule(rule).class_conditional])
+        acting = wording.with_and(
+            [rule for rule in rules if setup.with_rule(rule).class_conditional]
+        )
         setting["class_conditional"] = f"{acting} only"
         notices.append(f"One threshold per class acts on {acting} only.")
     table = tables.rules_table(focus, summaries)

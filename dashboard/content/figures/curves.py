@@ -10,6 +10,7 @@ from cpll_core.trials.verdict import NOISE_ALLOWANCE
 from dashboard.content.figures.style import (
     BAND,
     CURSOR,
+    HOLLOW_GLYPHS,
     Chart,
     Json,
     Look,
@@ -33,7 +34,6 @@ GAP_STEP = 0.025
 SIZE_TOPS = np.outer(10.0 ** np.arange(7), [1, 1.5, 2, 3, 4, 6, 8]).ravel()
 ALPHA_TITLE = "α, the share of misses allowed"
 ORACLE_NAME = "oracle"
-OPEN_GLYPHS = {"■": "□", "◆": "◇", "▲": "△", "✚": "✛"}
 
 
 def _band(x: Sequence[float], low: np.ndarray, high: np.ndarray) -> list[Json]:
@@ -90,7 +90,7 @@ def add_published(chart: Chart, alpha: float, sizes: Mapping[Look, float]) -> No
     """Add each method's published set size at one α, as an open marker."""
     for look, size in sizes.items():
         marker = {"symbol": f"{look.symbol}-open", "size": 12, "color": look.colour}
-        name = named(f"{look.name}, published", OPEN_GLYPHS.get(look.glyph, "○"), look.colour)
+        name = named(f"{look.name}, published", look.glyph.translate(HOLLOW_GLYPHS), look.colour)
         point = {"x": [alpha], "y": [size], "marker": marker | {"line": {"width": 2}}}
         chart.data.append({"type": "scatter", "mode": "markers", **name, **point})
 

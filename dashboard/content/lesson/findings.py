@@ -121,7 +121,7 @@ def many_splits(context: Context) -> Json:
     """The same procedure's coverage, split after split."""
     entry = context.entries[0]
     setup = replace(context.setup, score="lac", rule=ORACLE)
-    found = compute.by_split(entry, setup, MANY_SPLITS)
+    found = [compute.curves(entry, replace(setup, seed=seed)) for seed in range(MANY_SPLITS)]
     coverage = np.column_stack([curves.table["coverage"] for curves in found])
     means = compute.mean_curves(entry, setup, MANY_SPLITS).table
     texts = list(map(_average_text, means.itertuples(), coverage))
