@@ -1,13 +1,11 @@
-"""`cpll compare`, and `cpll summarise`, which stores the figures behind it."""
+"""`cpll compare`: which method is better, and where."""
 
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from tqdm import tqdm
 
 from cpll_core.checks import check_alpha
 from cpll_core.cli.command_line import add_command
@@ -26,7 +24,7 @@ from cpll_core.comparison.overview import (
 from cpll_core.comparison.paper_tables import overview_tables
 from cpll_core.comparison.ranking import lone_notes
 from cpll_core.comparison.slices import EVERYTHING, SINGLE_SLICES, SLICES, overlap
-from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, with_summaries, write_shipped_sizes
+from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, with_summaries
 from cpll_core.errors import InputError
 from cpll_core.files.export import FORMATS, escape_markdown, to_csv
 from cpll_core.runs.catalog import (
@@ -36,9 +34,6 @@ from cpll_core.runs.catalog import (
     lacking_outputs,
     list_runs,
     load_whole,
-    narrow,
-    scan_folders,
-    scan_runs,
 )
 from cpll_core.trials.captions import captioned, with_setting
 
@@ -57,12 +52,6 @@ def add_commands(commands: Any) -> None:
         help=f"the cells that are in all of these: {', '.join(SINGLE_SLICES)}",
     )
     compare.add_argument("--alpha", type=float, default=OVERVIEW_ALPHA)
-    summarise = add_command(
-        commands, "summarise", _summarise, "Measure newly shipped runs for `compare`."
-    )
-    summarise.add_argument(
-        "folders", nargs="*", type=Path, help="of runs that ship as their fair sizes alone"
-    )
 
 
 def _measurable(entries: Sequence[RunEntry], alpha: float) -> list[RunEntry]:
@@ -128,15 +117,3 @@ def _compare(arguments: Namespace) -> None:
     if form != "latex":
         has_offsets = any(overview.with_offsets for overview in found)
         _say(form, TYPICAL_SIZE, OFFSETS_MEANING if has_offsets else "", CAVEAT)
-
-
-def _summarise(arguments: Namespace) -> None:
-    unshipped = []
-    for folder in arguments.folders:
-        catalog = scan_folders({"user": folder})
-        if problem := next(iter(catalog.damaged), "" if catalog.entries else "It holds no run."):
-            raise InputError(f"{folder} cannot be summarised. {problem}")
-        unshipped += comparable(catalog.entries)
-    shipped = comparable(Catalog(narrow(scan_runs().runs, source="shipped")).entries)
-    bars = (tqdm(entries, disable=None, leave=False) for entries in (shipped, unshipped))
-    print(write_shipped_sizes(*bars))

@@ -3,16 +3,12 @@
 import warnings
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
 
-from cpll_core.checks import check_alpha
 from cpll_core.cli import compare
 from cpll_core.cli.command_line import add_command, refuse_unused
 from cpll_core.cli.procedure_flags import add_procedure, setup_from
@@ -20,17 +16,15 @@ from cpll_core.cli.selection import (
     add_selection,
     selected,
 )
-from cpll_core.cli.writing import write_table
 from cpll_core.comparison.paper_tables import Summary, paper_tables
 from cpll_core.comparison.ranking import OFFSET_SIZE
 from cpll_core.comparison.slices import cell_title
 from cpll_core.comparison.stored_sizes import sizes_of, with_summaries
-from cpll_core.comparison.validity import promise_summary, rule_summary, study_run
 from cpll_core.conformal.metrics import GROUPS
 from cpll_core.conformal.reliability import PROBABILITY_METRICS
-from cpll_core.data.candidates import KINDS, USUAL_KIND
+from cpll_core.data.candidates import KINDS
 from cpll_core.errors import InputError
-from cpll_core.files.export import FORMATS, to_latex, to_text
+from cpll_core.files.export import FORMATS, to_latex
 from cpll_core.runs.catalog import (
     ACROSS_SEEDS,
     SUMMARY,
@@ -40,14 +34,12 @@ from cpll_core.runs.catalog import (
     lacking_outputs,
     list_runs,
     load_whole,
-    narrow,
     seed_groups,
     without_votes,
 )
 from cpll_core.runs.run import Run
 from cpll_core.trials.captions import FAIR_SIZE, Setting, captioned, procedure_setting, runs_setting
 from cpll_core.trials.evaluation import PAPER_SETUP, Setup
-from cpll_core.trials.packing import pack_run
 from cpll_core.trials.splits import FLIPS
 from cpll_core.trials.summaries import SPLITS, over_splits, summarise, summary_text
 
@@ -98,21 +90,6 @@ def add_commands(commands: Any) -> None:
         "--bare", action="store_true", help="with --format latex: one tabular, and no caption"
     )
     compare.add_commands(commands)
-
-    validity = add_command(
-        commands, "validity", _validity, "Test the label-free rules on shipped runs."
-    )
-    add_selection(validity)
-    validity.add_argument("--alpha", type=float, default=0.1)
-    validity.add_argument("--splits", type=int, default=50)
-    validity.add_argument("--workers", type=int, default=2)
-    validity.add_argument(
-        "--details", type=Path, metavar="CSV", help="also write each run's figures"
-    )
-
-    pack = add_command(commands, "pack", _pack, "Copy a folder of runs in the compact encoding.")
-    pack.add_argument("source", type=Path)
-    pack.add_argument("target", type=Path)
 
 
 def _runs(arguments: Namespace) -> None:
@@ -221,36 +198,3 @@ def _csv_columns(metrics: list[str]) -> list[str]:
     """Each mean beside its spread, and then the two parts of each spread."""
     columns = [metric + suffix for metric in metrics for suffix in ("", "_sd")]
     return columns + [metric + suffix for metric in metrics for suffix in ("_split_sd", "_seed_sd")]
-
-
-def _validity(arguments: Namespace) -> None:
-    alpha = check_alpha(arguments.alpha)
-    paths = narrow(
-        selected(narrow(list_runs(), source="shipped"), arguments), candidates=USUAL_KIND
-    )["path"]
-    if min(arguments.splits, arguments.workers) < 1:
-        raise InputError("--splits and --workers must be at least 1.")
-    with ProcessPoolExecutor(arguments.workers, get_context("spawn")) as pool:
-        studies = pool.map(partial(study_run, alpha=alpha, splits=arguments.splits), paths)
-        study = pd.concat(
-            tqdm(studies, total=len(paths), disable=None, leave=False), ignore_index=True
-        )
-    render = FORMATS[arguments.format]
-    print(render(rule_summary(study, alpha)), render(promise_summary(study)), sep="\n", end="")
-    if arguments.details:  # last, so that a refused name does not cost the summary too
-        write_table(study, arguments.details)
-
-
-def _pack(arguments: Namespace) -> None:
-    sources = sorted(arguments.source.rglob("[!.]*.npz"))
-    if not sources or arguments.source.resolve() == arguments.target.resolve():
-        raise InputError("Give a folder that holds runs, and another folder for the copies.")
-    report = pd.DataFrame(
-        pack_run(source, arguments.target) for source in tqdm(sources, disable=None)
-    )
-    print(to_text(report.nlargest(5, "size_shift")))
-    print(
-        f"{len(report)} runs, {report['bytes'].sum() / 1e6:.1f} MB. Top-1 changed in "
-        f"{report['top1_changes'].sum()} rows, and mean set size by at most "
-        f"{report['size_shift'].max():.2%}."
-    )

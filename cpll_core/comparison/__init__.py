@@ -1,1 +1,1 @@
-"""Many models: fair sizes, rankings, the overview, the validity study and the paper's tables."""
+"""Many models: fair sizes, rankings, the overview and the paper's tables."""

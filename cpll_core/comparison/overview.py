@@ -16,7 +16,6 @@ from cpll_core.comparison.fair_sizes import BySeed, FairSizes, gap_between, mean
 from cpll_core.comparison.ranking import OFFSET_SIZE
 from cpll_core.comparison.slices import (
     SINGLE_SLICES,
-    Slice,  # noqa: F401
     cell_title,
     cells_text,
     is_long_tailed,
@@ -201,29 +200,6 @@ class Overview:
         if not (self.can_decide and self._may_differ):
             return self.mean_ranks.index[1:].tolist()
         return [rival for rival, p_value in self.leader_p.items() if p_value > LEVEL]
-
-    @cached_property
-    def pair_p(self) -> dict[frozenset[str], float]:
-        """The corrected p-values of all pairs. With many methods, these decide little."""
-        pairs = list(combinations(self.sizes, 2))
-        return dict(zip(map(frozenset, pairs), self._tested(pairs), strict=True))
-
-    @cached_property
-    def groups(self) -> list[list[str]]:
-        """The longest runs of methods, in order of rank, that `pair_p` does not tell apart."""
-        ranked = self.mean_ranks.index.tolist()
-        if not self._may_differ:
-            return [ranked]
-        groups: list[list[str]] = []
-        for start in range(len(ranked)):
-            group = [ranked[start]]
-            for method in ranked[start + 1 :]:
-                if any(self.pair_p[frozenset((method, other))] <= LEVEL for other in group):
-                    break
-                group.append(method)
-            if not groups or group[-1] != groups[-1][-1]:
-                groups.append(group)
-        return groups
 
     @property
     def _lead(self) -> str:

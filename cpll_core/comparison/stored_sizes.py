@@ -3,9 +3,7 @@
 Some runs ship as their sizes alone, with the record of their training. Their source is "summary".
 """
 
-import hashlib
 import json
-from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -13,11 +11,10 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.comparison.fair_sizes import FairSizes, fair_sizes, seed_spread
-from cpll_core.comparison.slices import is_hard, is_long_tailed
+from cpll_core.comparison.slices import is_hard
 from cpll_core.files.npz import read_npz
-from cpll_core.files.storage import atomic_write, shipped_folder
+from cpll_core.files.storage import shipped_folder
 from cpll_core.runs.catalog import (
-    COLUMNS,
     SUMMARY,
     Catalog,
     RunEntry,
@@ -30,7 +27,6 @@ from cpll_core.runs.catalog import (
 )
 from cpll_core.runs.profiles import profile_named
 from cpll_core.runs.run import Meta, run_path
-from cpll_core.runs.run_file import read_meta
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.summaries import SPLITS
 
@@ -42,13 +38,14 @@ SPLIT_CHOICES = ("epsilon", "calibration_size", "flips", "seed", "people")  # al
 USUAL_SETUP = Setup()
 
 
-def _run_name(entry: RunEntry) -> str:
+def run_name(entry: RunEntry) -> str:
+    """The path of a run's file within a runs folder."""
     return run_path(Path(), vars(entry)).as_posix()
 
 
 def size_key(entry: RunEntry) -> str:
     """Names a shipped run. Its length is there so that a retrained run is measured afresh."""
-    return f"{_run_name(entry)} {Path(entry.path).stat().st_size if entry.has_outputs else SUMMARY}"
+    return f"{run_name(entry)} {Path(entry.path).stat().st_size if entry.has_outputs else SUMMARY}"
 
 
 @cache
@@ -59,7 +56,7 @@ def _stored() -> dict[str, np.ndarray]:
 
 @cache
 def shipped_sizes() -> dict[str, FairSizes]:
-    """What `write_shipped_sizes` stored, by `size_key`."""
+    """What `python -m tools.summarise` stored, by `size_key`."""
     if not (arrays := _stored()):
         return {}
     rows = zip(arrays["keys"].tolist(), arrays["by_split"], arrays["by_resample"], strict=True)
@@ -67,14 +64,16 @@ def shipped_sizes() -> dict[str, FairSizes]:
 
 
 @cache
-def _records() -> dict[str, Meta]:
+def summary_records() -> dict[str, Meta]:
     """Of the runs that ship without outputs, by `size_key`."""
     return json.loads(_stored()["records"].tobytes()) if "records" in _stored() else {}
 
 
 def with_summaries(runs: pd.DataFrame) -> pd.DataFrame:
     """Rows of `list_runs`, and one more for each run of their cells that ships without outputs."""
-    rows = [run_row(record, SUMMARY, shipped_folder() / FILE) for record in _records().values()]
+    rows = [
+        run_row(record, SUMMARY, shipped_folder() / FILE) for record in summary_records().values()
+    ]
     if not rows:
         return runs
     return pd.concat(
@@ -145,60 +144,3 @@ def seed_noise(entry: RunEntry) -> float:
     Networks that learn from pixels vary more than frozen ones, so they get the larger figure.
     """
     return _seed_spreads()[is_hard(entry) or profile_named(entry.profile).has_pixels]
-
-
-def _write(sizes: Mapping[str, FairSizes], records: Mapping[str, Meta]) -> None:
-    keys = sorted(sizes)
-    with atomic_write(shipped_folder() / FILE) as file:
-        np.savez_compressed(
-            file,
-            allow_pickle=False,
-            keys=np.array(keys),
-            by_split=np.stack([sizes[key].by_split for key in keys]),
-            by_resample=np.stack([sizes[key].by_resample for key in keys], dtype=np.float32),
-            records=np.frombuffer(json.dumps(records, sort_keys=True).encode(), np.uint8),
-        )
-    for remembered in (_stored, shipped_sizes, _records, summarised):
-        remembered.cache_clear()
-
-
-def _record(entry: RunEntry) -> Meta:
-    """What stands in for a run's file: its identity, where it came from, and its checksum."""
-    meta = read_meta(Path(entry.path))
-    record = {name: getattr(entry, name) for name in COLUMNS if name not in ("source", "path")}
-    record |= {name: meta.get(name) for name in ("commit", "training_seconds", "test_digest")}
-    return record | {"sha256": hashlib.sha256(Path(entry.path).read_bytes()).hexdigest()}
-
-
-def write_shipped_sizes(entries: Iterable[RunEntry], unshipped: Iterable[RunEntry] = ()) -> Path:
-    """Store the sizes of all the shipped runs, and of `unshipped` ones whose outputs stay behind.
-
-    Only new runs are measured, and each is stored at once, so an interrupted call loses nothing.
-    Earlier runs without outputs are kept.
-    """
-    sizes = dict(shipped_sizes())
-    records = dict(_records())
-
-    def keep(entry: RunEntry, key: str, is_stale: bool = False) -> None:
-        wanted = {key: False, key + WITH_OFFSETS: True} if is_long_tailed(entry) else {key: False}
-        if lacking := [name for name in wanted if is_stale or name not in sizes]:
-            sizes.update({name: measured_sizes(entry, offsets=wanted[name]) for name in lacking})
-            _write(sizes, records)
-
-    shipped: dict[str, str] = {}
-    for entry in entries:
-        keep(entry, shipped.setdefault(_run_name(entry), size_key(entry)))
-    for entry in unshipped:
-        if _run_name(entry) not in shipped:
-            key = f"{_run_name(entry)} {SUMMARY}"
-            earlier = records.get(key)
-            records[key] = _record(entry)
-            keep(entry, key, is_stale=earlier != records[key])
-    # A run gives way to one that ships whole, and to a retrained one of another length.
-    latest = {key.rpartition("_")[0]: key for key in [*records, *shipped.values()]}
-    kept = set(latest.values())
-    _write(
-        {key: found for key, found in sizes.items() if key.removesuffix(WITH_OFFSETS) in kept},
-        {key: record for key, record in records.items() if key in kept},
-    )
-    return shipped_folder() / FILE

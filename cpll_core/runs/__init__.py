@@ -1,11 +1,9 @@
 """A model's outputs, the run file that stores them, and the catalogue of those files."""
 
 from cpll_core.runs.run import Meta, Run, check_name, run_path
-from cpll_core.runs.run_file import FORMAT, VERSION, read_logits, read_meta, read_run, write_run
+from cpll_core.runs.run_file import read_logits, read_meta, read_run, write_run
 
 __all__ = [
-    "FORMAT",
-    "VERSION",
     "Meta",
     "Run",
     "check_name",

@@ -13,10 +13,10 @@ import pandas as pd
 
 from cpll_core.data import DATASETS
 from cpll_core.data.candidates import KINDS, USUAL_KIND, CandidateKind
-from cpll_core.data.grid import method_title
+from cpll_core.data.grid import CEILING, SHIPPED_TITLES, method_title
 from cpll_core.errors import DamagedRunWarning, InputError
 from cpll_core.files.storage import shipped_folder, user_runs_folder
-from cpll_core.runs.methods import KNOWN_METHODS, Standing, standing_of
+from cpll_core.runs.methods import BASELINES
 from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
 from cpll_core.runs.run import Meta, Run, candidate_kind
 from cpll_core.runs.run_file import read_meta, read_run
@@ -57,9 +57,9 @@ class RunEntry:
         return KINDS[self.candidates]
 
     @property
-    def standing(self) -> Standing:
-        """The part that its method plays in comparisons."""
-        return standing_of(self.method)
+    def is_baseline(self) -> bool:
+        """Whether its method is one of the five baselines, or the ceiling."""
+        return self.method in BASELINES
 
     @property
     def is_default(self) -> bool:
@@ -69,7 +69,7 @@ class RunEntry:
     @property
     def is_rival(self) -> bool:
         """Whether it is ranked. The ceiling is not."""
-        return self.standing.is_rival
+        return self.method != CEILING
 
     @property
     def has_outputs(self) -> bool:
@@ -95,7 +95,7 @@ class RunEntry:
 
 
 def _is_default(method: str, source: str) -> bool:
-    return source == "user" or standing_of(method).is_default
+    return source == "user" or method not in BASELINES
 
 
 def usual_runs(runs: pd.DataFrame) -> pd.DataFrame:
@@ -152,7 +152,7 @@ class Catalog:
     def entries(self) -> list[RunEntry]:
         """The `preferred` runs: the known profiles first, and methods in the paper's order."""
         entries = []
-        methods = sorted(set(self.runs["method"]) - KNOWN_METHODS.keys())
+        methods = sorted(set(self.runs["method"]) - SHIPPED_TITLES.keys())
         profiles = sorted(set(self.runs["profile"]), key=lambda p: _position(p, KNOWN_PROFILES))
         for row in preferred(self.runs).to_dict("records"):
             row["method_number"] = _position(row["method"], methods)[0]
@@ -164,7 +164,7 @@ class Catalog:
             entries,
             key=lambda entry: (
                 _position(entry.profile, KNOWN_PROFILES),
-                _position(entry.method, KNOWN_METHODS),
+                _position(entry.method, SHIPPED_TITLES),
                 entry.epsilon or 0,
             ),
         )

@@ -14,7 +14,6 @@ from cpll_core.errors import InputError
 from cpll_core.files.npz import read_npz
 from cpll_core.files.storage import atomic_write
 from cpll_core.files.versions import check_format
-from cpll_core.runs.encoding import decode, encode
 from cpll_core.runs.run import Meta, Run, candidate_kind, check_name, run_path
 
 FORMAT = "cpll-run"
@@ -43,17 +42,16 @@ def write_run(
     candidates: np.ndarray | None = None,
     roles: np.ndarray | None = None,
     ids: Sequence[str] | None = None,
-    step: float | None = None,
 ) -> Path:
-    """Write a run atomically: as float32 or, given `step`, in the compact encoding."""
+    """Write a run atomically. The logits are stored as float32 gaps below each row's largest."""
     logits = as_matrix(logits, "Outputs")
     refuse_rows(~np.isfinite(logits.max(axis=1)), "of the outputs is NaN or infinite.")
     accuracy = None if np.isnan(measured := top1(logits, labels)) else measured
-    meta = meta | {"format": FORMAT, "version": VERSION, "accuracy": accuracy, "step": step}
+    meta = meta | {"format": FORMAT, "version": VERSION, "accuracy": accuracy, "step": None}
     _check_meta(meta)
     arrays = {
         "meta": np.frombuffer(json.dumps(meta, allow_nan=False).encode(), np.uint8),
-        "gaps": encode(logits, step),
+        "gaps": (logits.max(axis=1, keepdims=True) - logits).astype(np.float32),
         "labels": labels.astype(np.int16),
         "candidates": candidates,
         "roles": roles,
@@ -64,6 +62,24 @@ def write_run(
         present = {name: array for name, array in arrays.items() if array is not None}
         np.savez_compressed(file, allow_pickle=False, **present)
     return path
+
+
+def dither(rows: int, classes: int) -> np.ndarray:
+    """The fixed shift, from −½ to ½ step, of the grid to which a shipped run's value is rounded.
+
+    On one shared grid, labels with close logits would tie, and ties shrink the prediction sets.
+    """
+    counter = np.arange(rows * classes, dtype=np.uint32).astype(np.uint16)
+    return (counter * np.uint16(40503)).reshape(rows, classes) / 2**16 - 0.5  # wraps at 2¹⁶
+
+
+def _decode(stored: np.ndarray, step: float | None) -> np.ndarray:
+    """The N × K logits, from float32 gaps or from the compact encoding of tools/pack.py."""
+    if step is None:
+        return -stored.astype(np.float64)
+    high, low = stored
+    codes = (high * np.uint16(256) + low).T.copy()
+    return -np.square((codes - dither(*codes.shape)) * (codes > 0) * step)
 
 
 def _check_meta(meta: Meta) -> None:
@@ -93,7 +109,7 @@ def read_meta(path: Path) -> Meta:
 
 def read_logits(path: Path) -> np.ndarray:
     """The stored logits, N × K, with each row's largest at 0."""
-    return decode(read_npz(path, ["gaps"])["gaps"], read_meta(path)["step"])
+    return _decode(read_npz(path, ["gaps"])["gaps"], read_meta(path)["step"])
 
 
 def read_run(path: Path | str) -> Run:
@@ -102,7 +118,7 @@ def read_run(path: Path | str) -> Run:
     meta = read_meta(path)
     try:
         arrays = read_npz(path)
-        probs = softmax(decode(arrays["gaps"], meta["step"]), axis=1)
+        probs = softmax(_decode(arrays["gaps"], meta["step"]), axis=1)
         labels = arrays["labels"].astype(np.intp)
         names = tuple(map(str, meta["class_names"]))
         known = (labels >= UNKNOWN) & (labels < len(names))

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cpll_core import load_run, save_run, uniform_candidates
+from cpll_core import uniform_candidates
 from cpll_core.cli import main as cpll
 from cpll_core.data import human
 from dashboard.site.cli import main as export
 from training.cli.parser import main as train
 
 PROGRAMS = {"cpll": cpll, "cpll-train": train, "cpll-dashboard": lambda words: export(words[1:])}
-# `summarise` rewrites a file of the package's own, and these others only print.
+# These commands only print.
 WRITE_NO_PATH_OF_THE_USERS = {
-    *("cpll summarise", "cpll runs", "cpll table", "cpll compare", "cpll data list"),
+    *("cpll runs", "cpll table", "cpll compare", "cpll data list"),
     "cpll-train tune",
 }
 NOTES = b"id;label;note\r\n1;class 1;gepr\xfcft\r\n"  # a filled sheet, as Excel saves it
@@ -34,8 +34,6 @@ CASES = [
     ("cpll predict f.csv --out mine", "mine", "refused"),
     ("cpll narrow f.csv --out mine", "mine", "refused"),
     ("cpll verify f.csv --out mine", "mine", "extended"),
-    (f"cpll validity {CELL} --splits 2 --workers 1 --details mine", "mine", "refused"),
-    ("cpll pack exact packed", "packed/**/*.npz", "refused"),
     ("cpll data import cifar10 tiny.npz", "data/cifar10.np*", "kept"),
     ("cpll data download cifar10h", "data/cifar10h-counts.npy", "kept"),
     (f"cpll-train run --data f.mat {QUICK} --out trained", "trained/**/*.npz", "kept"),
@@ -77,8 +75,6 @@ def inputs(tmp_path, monkeypatch, simulate, mat_file, tiny_cifar, made_up_votes)
     cells = ["|".join(names[row]) for row in uniform_candidates(labels, 4, 0.3)]
     pd.DataFrame(probs, columns=names).assign(candidates=cells).to_csv("f.csv", index=False)
     Path("fixed.csv").write_text("id,correction\n2,class 2\n")
-    probs = load_run("fashion-mnist", "pico", 0.5).probs
-    save_run("fashion-mnist", "mine", epsilon=0.5, probs=probs, folder="exact")
 
 
 def test_no_command_is_left_out(capsys):

@@ -13,12 +13,12 @@ from pathlib import Path
 from types import ModuleType
 
 from cpll_core.checks import choose
-from cpll_core.data.grid import BASELINE_TITLES, CEILING, METHOD_TITLES
+from cpll_core.data.grid import METHOD_TITLES
 from cpll_core.errors import InputError
 from cpll_core.runs import check_name
+from cpll_core.runs.methods import BASELINES
 from training.methods import METHODS, Method
 
-BASELINES = (*BASELINE_TITLES, CEILING)
 OUR_PACKAGES = ("training", "cpll_core")
 
 

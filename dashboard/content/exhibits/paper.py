@@ -9,7 +9,6 @@ import pandas as pd
 from cpll_core.comparison.published import FIGURE_CELLS, published_sizes
 from cpll_core.data.candidates import USUAL_KIND
 from cpll_core.runs.catalog import Catalog, RunEntry, by_profile
-from cpll_core.runs.methods import OWN
 from cpll_core.runs.profiles import USUAL_PROFILE, profile_named
 from cpll_core.trials.evaluation import PAPER_SETUP
 from dashboard.content import tables
@@ -47,11 +46,7 @@ def _stand_ins(entries: list[RunEntry], published: set[str], profile: str) -> li
     first_seeds: dict[tuple[str, str], RunEntry] = {}
     for entry in sorted(entries, key=lambda entry: entry.seed):
         first_seeds.setdefault((entry.profile, entry.method), entry)
-    shown = [
-        entry
-        for entry in entries
-        if entry in first_seeds.values() and (entry.standing.is_published or entry.standing is OWN)
-    ]
+    shown = [entry for entry in entries if entry in first_seeds.values() and not entry.is_baseline]
     closest = [entry for entry in shown if entry.profile == profile]
     if profile == USUAL_PROFILE:
         closest = [entry for entry in shown if profile_named(entry.profile).is_published]

@@ -2,10 +2,8 @@
 
 import io
 
-import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
 
 from cpll_core import (
     Setup,
@@ -16,7 +14,6 @@ from cpll_core import (
 )
 from cpll_core.cli import main
 from cpll_core.data.grid import METHOD_TITLES
-from cpll_core.runs import read_run
 from cpll_core.trials.fair_size import fair_size
 
 
@@ -42,41 +39,6 @@ def test_table_equals_the_library(capsys):
     for name, mark in (("text", "±"), ("markdown", "| --- |"), ("latex", r"$\pm$")):
         main([*command, "--format", name])
         assert mark in capsys.readouterr().out
-
-
-def test_validity_study(tmp_path, capsys):
-    cell = ["--dataset", "fashion-mnist", "--epsilon", "0.5", "--method", "proden"]
-    cell += ["--profile", "frozen"]
-    assert main(["validity", *cell, "--splits", "10", "--details", str(tmp_path / "d.csv")]) == 0
-    coverage = pd.read_csv(tmp_path / "d.csv", index_col=["score", "rule"])["coverage"]["lac"]
-    assert (
-        coverage["cp-pll"]
-        < coverage["debiased"]
-        < coverage["debiased-safe"]
-        < coverage["worst-case"]
-    )
-    assert coverage["debiased"] == pytest.approx(0.9, abs=0.01)
-    assert "the audit's interval holds" in capsys.readouterr().out
-
-
-def test_pack_copies_every_run_smaller_and_with_the_same_top_labels(tmp_path, capsys):
-    exact = tmp_path / "exact"
-    logits = np.log(load_run("fashion-mnist", "pico", 0.5).probs)
-    paths = [
-        save_run("fashion-mnist", name, epsilon=0.5, logits=logits, folder=exact) for name in "ab"
-    ]
-    assert main(["pack", str(exact), str(tmp_path / "packed")]) == 0
-    assert "2 runs" in capsys.readouterr().out
-    for path in paths:
-        copy = tmp_path / "packed" / path.relative_to(exact)
-        assert copy.stat().st_size < path.stat().st_size / 2
-        assert_array_equal(read_run(copy).probs.argmax(1), logits.argmax(1))
-    assert main(["pack", str(exact), str(tmp_path / "packed")]) == 0
-    copy.write_bytes(path.read_bytes())
-    assert main(["pack", str(exact), str(tmp_path / "packed")]) == 1
-    assert copy.read_bytes() == path.read_bytes()
-    assert main(["pack", str(exact), str(exact)]) == 1
-    assert "another folder" in capsys.readouterr().err
 
 
 ONE_RUN = ["table", "--dataset", "fashion-mnist", "--epsilon", "0.5", "--method", "pico"]

@@ -12,7 +12,7 @@ from cpll_core import InputError, list_runs, load_predictor, load_run
 from cpll_core.errors import DamagedRunWarning
 from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs import read_run, write_run
-from cpll_core.trials.packing import pack_run
+from tools.pack import write_compact
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 META = {
@@ -30,7 +30,8 @@ LOGITS, LABELS = np.array([[0, -1, -300.0], [-2, 0, -1e-7]]), np.array([0, 2])
 
 @pytest.mark.parametrize(("step", "tolerance"), [(None, 1e-6), (1 / 64, 0.3)])
 def test_tiny_probabilities_and_top1_survive(tmp_path, step, tolerance):
-    run = read_run(write_run(tmp_path, LOGITS, LABELS, META, step=step))
+    path = write_run(tmp_path, LOGITS, LABELS, META)
+    run = read_run(write_compact(path, tmp_path / "compact.npz", step) if step else path)
     assert_allclose(np.log(run.probs), np.log(softmax(LOGITS, axis=1)), atol=tolerance)
     assert run.probs[1, 1] > run.probs[1, 2]
     assert run.accuracy == run.meta["accuracy"] == 0.5
@@ -51,16 +52,6 @@ def test_stored_runs_keep_opening(name):
 def test_stored_predictors_keep_opening():
     predictor = load_predictor(FIXTURES / "predictor-v1.json")
     assert predictor.predict([[0.5, 0.3, 0.2]]).tolist() == [[True, True, False]]
-
-
-def test_packing_barely_moves_set_sizes(simulate, tmp_path):
-    """Like PiCO's, these outputs have many labels close together, which rounding could tie."""
-    probs, labels = simulate(4000, 30, sharpness=0.5)
-    logits = np.log(probs) + 6 * np.eye(30)[np.where(np.arange(4000) % 3, labels, 0)]
-    meta = META | {"class_names": list(map(str, range(30)))}
-    report = pack_run(write_run(tmp_path / "exact", logits, labels, meta), tmp_path / "packed")
-    assert report["top1_changes"] == 0
-    assert 0 < report["size_shift"] < 0.03
 
 
 def test_a_full_disk_leaves_the_old_run_and_nothing_else(tmp_path, monkeypatch):

@@ -1,15 +1,29 @@
-"""The validity study behind docs/guarantees.md: the label-free rules over many runs and splits."""
+"""Measure the label-free rules on the shipped runs: python -m tools.validity"""
 
 import zlib
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
+from cpll_core.checks import check_alpha
+from cpll_core.cli.command_line import run_command
+from cpll_core.cli.selection import add_selection, selected
+from cpll_core.cli.writing import write_table
 from cpll_core.conformal.auditing import coverage_interval
 from cpll_core.conformal.rules import RULES
+from cpll_core.data.candidates import USUAL_KIND
 from cpll_core.data.grid import is_extreme
+from cpll_core.errors import InputError
+from cpll_core.files.export import FORMATS
 from cpll_core.runs import read_run
+from cpll_core.runs.catalog import list_runs, narrow
 from cpll_core.trials.evaluation import ORACLE, Setup, Trial
 
 STUDIED_SCORES = ("aps", "lac")
@@ -112,3 +126,37 @@ def promise_summary(study: pd.DataFrame) -> pd.DataFrame:
         for event, (runs, column) in shares.items()
     ]
     return pd.DataFrame(rows)
+
+
+def _validity(arguments: Namespace) -> None:
+    alpha = check_alpha(arguments.alpha)
+    paths = narrow(
+        selected(narrow(list_runs(), source="shipped"), arguments), candidates=USUAL_KIND
+    )["path"]
+    if min(arguments.splits, arguments.workers) < 1:
+        raise InputError("--splits and --workers must be at least 1.")
+    with ProcessPoolExecutor(arguments.workers, get_context("spawn")) as pool:
+        studies = pool.map(partial(study_run, alpha=alpha, splits=arguments.splits), paths)
+        study = pd.concat(
+            tqdm(studies, total=len(paths), disable=None, leave=False), ignore_index=True
+        )
+    render = FORMATS[arguments.format]
+    print(render(rule_summary(study, alpha)), render(promise_summary(study)), sep="\n", end="")
+    if arguments.details:  # last, so that a refused name does not cost the summary too
+        write_table(study, arguments.details)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the script, and return its exit status."""
+    parser = ArgumentParser(description=__doc__)
+    add_selection(parser)
+    parser.add_argument("--alpha", type=float, default=0.1)
+    parser.add_argument("--splits", type=int, default=50)
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--details", type=Path, metavar="CSV", help="also write each run's figures")
+    parser.set_defaults(handler=_validity)
+    return run_command(parser, argv)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
