@@ -35,7 +35,7 @@ from cpll_core.runs.catalog import (
     list_runs,
     load_whole,
 )
-from cpll_core.trials.captions import captioned, with_setting
+from cpll_core.trials.captions import captioned, with_fields
 
 
 def add_commands(commands: Any) -> None:
@@ -98,7 +98,7 @@ def _compare(arguments: Namespace) -> None:
         warnings.warn(note, stacklevel=2)
     found = overviews(entries, alpha)
     if form == "csv":
-        tables = [with_setting(o.table, overview_setting(o, entries, alpha)) for o in found]
+        tables = [with_fields(o.table, overview_setting(o, entries, alpha)) for o in found]
         print(to_csv(pd.concat(tables)), end="")
         return
     profiles = list(dict.fromkeys(overview.profile for overview in found))

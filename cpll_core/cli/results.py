@@ -38,7 +38,13 @@ from cpll_core.runs.catalog import (
     without_votes,
 )
 from cpll_core.runs.run import Run
-from cpll_core.trials.captions import FAIR_SIZE, Setting, captioned, procedure_setting, runs_setting
+from cpll_core.trials.captions import (
+    FAIR_SIZE,
+    CaptionFields,
+    captioned,
+    procedure_fields,
+    run_fields,
+)
 from cpll_core.trials.evaluation import PAPER_SETUP, Setup
 from cpll_core.trials.splits import FLIPS
 from cpll_core.trials.summaries import SPLITS, over_splits, summarise, summary_text
@@ -151,7 +157,7 @@ def _table(arguments: Namespace) -> None:
             tables = [_measured(entry, run, setup, arguments) for entry, run in loaded.items()]
             summaries[tuple(loaded)] = summarise(tables, arguments.alpha)
             splits.update(map(len, tables))  # a user's own data has one
-    setting = procedure_setting(arguments.alpha, setup)
+    setting = procedure_fields(arguments.alpha, setup)
     metrics = set(arguments.metric)
     if metrics <= FIXED_METRICS and metrics != {"accuracy"}:
         setting |= FAIR_SIZE
@@ -165,7 +171,7 @@ def _table(arguments: Namespace) -> None:
         row |= {"method": first.name, "seeds": 1 + len(others)}
         if arguments.format == "csv":
             row |= {column: summary[column] for column in _csv_columns(arguments.metric)}
-            row["training_seeds"] = runs_setting([first, *others])["training_seeds"]
+            row["training_seeds"] = run_fields([first, *others])["training_seeds"]
         else:
             row |= {metric: summary_text(summary, metric) for metric in arguments.metric}
         rows.append(row | {"candidates": first.candidates})
@@ -176,7 +182,7 @@ def _table(arguments: Namespace) -> None:
 
 
 def _latex(
-    summaries: Mapping[tuple[RunEntry, ...], Summary], metrics: list[str], setting: Setting
+    summaries: Mapping[tuple[RunEntry, ...], Summary], metrics: list[str], setting: CaptionFields
 ) -> str:
     """Tables for each profile, since bold ranks the methods."""
     tables = []
@@ -189,7 +195,7 @@ def _latex(
                 if title in cell:  # its seeds differ in length
                     title += f", {first.epochs} epochs"
                 cell[title] = summary | {"is_rival": first.is_rival}
-        trained = {"profile": profile, "training_seeds": runs_setting(entries)["training_seeds"]}
+        trained = {"profile": profile, "training_seeds": run_fields(entries)["training_seeds"]}
         tables.append(paper_tables(results, metrics, trained | setting))
     return "\n".join(tables)
 

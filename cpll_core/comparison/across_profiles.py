@@ -12,7 +12,7 @@ from cpll_core.comparison.slices import cell_title, cells_text
 from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, seed_noise, sizes_of
 from cpll_core.runs.catalog import RunEntry, by_profile
 from cpll_core.runs.profiles import USUAL_PROFILE
-from cpll_core.trials.captions import Setting, runs_setting
+from cpll_core.trials.captions import CaptionFields, run_fields
 from cpll_core.trials.evaluation import PAPER_SETUP, Trial
 from cpll_core.trials.summaries import SPLITS, mean_table, split_setups
 
@@ -50,12 +50,12 @@ class ProfileComparison:
         return self.pairs[0][0].profile
 
     @property
-    def setting(self) -> Setting:
+    def setting(self) -> CaptionFields:
         """What both tables hold."""
         runs = [run for pair in self.pairs for run in pair]
         methods = ", ".join(dict.fromkeys(run.name for run in runs))
         procedure = {"alpha": f"{self.alpha:g}", "split_seed": "0", "splits": str(SPLITS)}
-        return runs_setting(runs) | {"method": methods} | procedure
+        return run_fields(runs) | {"method": methods} | procedure
 
     @property
     def cells_named(self) -> str:

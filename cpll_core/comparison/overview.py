@@ -23,7 +23,7 @@ from cpll_core.comparison.slices import (
 from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, seed_noise, sizes_of
 from cpll_core.errors import InputError
 from cpll_core.runs.catalog import RunEntry, by_profile, cell_order
-from cpll_core.trials.captions import FAIR_SIZE, Setting, runs_setting
+from cpll_core.trials.captions import FAIR_SIZE, CaptionFields, run_fields
 
 LEVEL = 0.05
 CAVEAT = (
@@ -256,11 +256,13 @@ class Overview:
         return f"Cells: {cells_text(self.entries) or '; '.join(self.cells)}."
 
 
-def overview_setting(overview: Overview, entries: Sequence[RunEntry], alpha: float) -> Setting:
+def overview_setting(
+    overview: Overview, entries: Sequence[RunEntry], alpha: float
+) -> CaptionFields:
     """What an overview of these entries holds."""
     procedure = {"alpha": f"{alpha:g}"} | FAIR_SIZE
     procedure |= {"split_seed": "0", "cells": str(len(overview.cells))}
-    return runs_setting(overview.entries or entries) | procedure
+    return run_fields(overview.entries or entries) | procedure
 
 
 def comparable(entries: Sequence[RunEntry]) -> list[RunEntry]:

@@ -8,7 +8,7 @@ import pandas as pd
 from cpll_core.comparison.overview import Overview
 from cpll_core.comparison.ranking import OFFSET_SIZE
 from cpll_core.files.export import to_latex
-from cpll_core.trials.captions import Setting, caption
+from cpll_core.trials.captions import CaptionFields, caption
 from cpll_core.trials.summaries import shown_digits, summary_text
 
 Name = TypeVar("Name")
@@ -37,7 +37,7 @@ def best_methods(summaries: Mapping[Name, Summary], metric: str) -> list[Name]:
     return [method for method, mean in means.items() if mean == best]
 
 
-def paper_tables(results: Results, metrics: Sequence[str], setting: Setting) -> str:
+def paper_tables(results: Results, metrics: Sequence[str], setting: CaptionFields) -> str:
     """LaTeX tables for each metric, each narrow enough for a page. They need booktabs."""
     methods = list(dict.fromkeys(method for found in results.values() for method in found))
     cells = list(results)
@@ -62,7 +62,7 @@ def paper_tables(results: Results, metrics: Sequence[str], setting: Setting) -> 
     return "\n".join(tables)
 
 
-def overview_tables(overview: Overview, setting: Setting) -> str:
+def overview_tables(overview: Overview, setting: CaptionFields) -> str:
     """The fair sizes behind an overview as LaTeX, and then those with offsets on long tails."""
     tables = paper_tables(overview.summaries, ["fair_size"], setting)
     if overview.with_offsets:

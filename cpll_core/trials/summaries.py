@@ -54,7 +54,9 @@ def mean_table(tables: Sequence[pd.DataFrame | Mapping[str, np.ndarray]]) -> pd.
         return first.assign(coverage_sd=first["noise"], reaching=reaching)
     means = {metric: values.mean(axis=0) for metric, values in by_split.items()}
     spread = by_split["coverage"].std(axis=0, ddof=1)
-    placed, noise = judge_mean(means["coverage"], first["low"], first["high"], spread, len(tables))
+    # A few splits can by chance agree more closely than draws of the verified rows do in general.
+    allowed = np.maximum(spread, np.mean([table["verified_noise"] for table in tables], axis=0))
+    placed, noise = judge_mean(means["coverage"], first["low"], first["high"], allowed, len(tables))
     return first.assign(**means, noise=noise, verdict=placed, coverage_sd=spread, reaching=reaching)
 
 
@@ -85,6 +87,7 @@ def summarise(per_seed: Sequence[pd.DataFrame], alpha: float) -> dict[str, Any]:
     # Every split audits the same candidates, so more of them do not shrink the audit's error.
     splits = len(per_seed[0]) if is_counted else 1
     spread = means["coverage_noise"] if splits == 1 else spreads["split_sd"]["coverage"]
+    spread = np.maximum(spread, means.get("verified_noise", 0))  # as in `mean_table`
     high = means.get("band_high", np.nan)
     seeds = len(per_seed)
     placed, _ = judge_mean(means["coverage"], 1 - alpha, high, spread, splits, seeds, is_counted)
