@@ -20,7 +20,8 @@ import pyarrow.csv
 from scipy.special import softmax
 
 from cpll_core import Outputs, read_outputs, uniform_candidates
-from cpll_core.readers.votes.annotations import read_annotations, with_annotations
+from cpll_core.readers.votes.files import read_vote_table
+from cpll_core.readers.votes.joining import with_votes
 
 REPEATS = 5
 # Linux's peak for the process itself: getrusage would count this benchmark's memory too.
@@ -99,7 +100,7 @@ def million_votes(folder: Path, rows: int, shuffled: bool) -> bool:
     save_csv(pd.DataFrame(votes), path := folder / "votes.csv")
     return compare(
         f"a million votes on {rows:,} rows{', shuffled' if shuffled else ''}",
-        lambda: with_annotations(outputs, read_annotations(path)),
+        lambda: with_votes(outputs, [read_vote_table(path)]),
         partial(pd.read_csv, path),
         5,
     )

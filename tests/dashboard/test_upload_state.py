@@ -7,7 +7,7 @@ import pytest
 
 import cpll_core.readers
 from dashboard.content.control_names import CONTROLS, in_page_terms
-from dashboard.content.snippet import code_for
+from dashboard.content.snippet import code_of
 from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
 from tests.dashboard.running import errors_of, no_browser, panels_of, shown, text_of  # noqa: F401
@@ -31,7 +31,7 @@ def with_votes_and_sheet(encoding="utf-8"):
     app = shown(page="data", score="lac")
     files = {
         "f.csv": lines("id,kůň,pes", lambda row: f"r{row},{row / 400},{1 - row / 400}"),
-        "v.csv": lines("id,ann,bo", lambda row: f"r{row},kůň,{'pes' if row % 2 else 'kůň'}"),
+        "v.csv": lines("id,w1,w2", lambda row: f"r{row},kůň,{'pes' if row % 2 else 'kůň'}"),
     }
     for position, (name, text) in enumerate(files.items()):
         give(app, position, name, text, encoding)
@@ -48,7 +48,7 @@ def test_another_encoding_reads_all_three_files_again():
     app.selectbox(key="option_encoding").select("cp1250").run()
     upload = app.session_state["upload"]
     assert upload.outputs.class_names == ("kůň", "pes")
-    assert upload.annotations.rows[0][1] == upload.sheet.rows[0][1] == "kůň"
+    assert upload.annotations[0].rows()[0][1] == "kůň"
     assert (upload.outputs.labels == 0).sum() == 100
     assert not errors_of(app)
 
@@ -119,7 +119,7 @@ def test_an_ambiguous_upload_asks_and_its_code_reads_it_alike(tmp_path, monkeypa
     assert "“Label base”" in errors_of(app)[0]
     app.radio(key="option_label_base").set_value(1).run()
     context = Context(app.session_state["view"], current_catalog(), app.session_state["upload"])
-    exec(code_for(context, context.entries), {})
+    exec(code_of(context.origin(context.entries)), {})
     assert "'coverage': 1.0" in capsys.readouterr().out
 
 

@@ -1,10 +1,11 @@
-"""A file of votes as a table of text: any table, Label Studio's JSON, or a map in JSON."""
+"""A file of votes as a table: any table, a labelling tool's export, or a list or map in JSON."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,15 @@ import numpy as np
 
 from cpll_core.errors import InputError
 from cpll_core.files import limits
-from cpll_core.readers.tables.by_id import ByColumn, TextTable, as_text_table
-from cpll_core.readers.tables.cells import read_table, text_of
-from cpll_core.readers.tables.coded import Coded
-from cpll_core.readers.tables.text import read_text
+from cpll_core.readers.labels import labels_in_json
+from cpll_core.readers.tables.decoding import read_text
+from cpll_core.readers.tables.reading import read_table
+from cpll_core.readers.tables.table import Table, check_size, text_of
+from cpll_core.readers.votes.adapters import ADAPTERS
+from cpll_core.readers.votes.titles import HEADER_TITLES
 
-JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".manifest")
+_NOT_SPACE = re.compile(r"\S")
 Record = dict[str, Any]
 
 
@@ -30,46 +34,23 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> Record:
     return found
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
-
-
-def _decoded(text: str, name: str) -> Any:
+def _json_values(name: str, text: str) -> list[Any]:
+    """The one value of a JSON document, or the value on each line."""
+    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys)
+    values = []
+    end = 0
     try:
-        return _DECODER.decode(text)
+        while start := _NOT_SPACE.search(text, end):
+            value, end = decoder.raw_decode(text, start.start())
+            values.append(value)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} cannot be read as JSON: {error}.") from error
+    return values
 
 
-def _answers(annotation: Record) -> Record:
-    """What a Label Studio annotation gives each of its controls."""
-    answers: dict[str, list[Any]] = {}
-    for result in annotation.get("result") or ():
-        if "from_name" in result:
-            answers.setdefault(result["from_name"], []).append(result["value"])
-    return {name: values[0] if len(values) == 1 else values for name, values in answers.items()}
-
-
-def _task_records(task: Record) -> Iterator[Record]:
-    """A Label Studio task, with a record per annotation. A model's predictions are no votes."""
-    known = {"id": task.get("id")} | {f"data.{key}": value for key, value in task["data"].items()}
-    for annotation in task.get("annotations", task.get("completions")) or ():
-        person = annotation.get("completed_by")
-        yield (
-            _answers(annotation)
-            | known
-            | {
-                "annotation_id": annotation.get("id"),
-                "annotator": person.get("id", person.get("email"))
-                if isinstance(person, dict)
-                else person,
-                "was_cancelled": bool(annotation.get("was_cancelled") or annotation.get("skipped")),
-                "updated_at": annotation.get("updated_at") or annotation.get("created_at"),
-            }
-        )
-
-
-def _item_records(item: str, votes: Any) -> Iterator[Record]:
-    """One entry of a map: from annotator to label, or to labels with no annotator."""
+def _map_records(entry: tuple[str, Any]) -> Iterator[Record]:
+    """One item of a map. Its votes are a map from annotator to answer, or a list of answers."""
+    item, votes = entry
     if isinstance(votes, dict):
         yield from ({"id": item, "annotator": who, "label": label} for who, label in votes.items())
     else:
@@ -77,71 +58,67 @@ def _item_records(item: str, votes: Any) -> Iterator[Record]:
         yield from ({"id": item, "label": label} for label in labels)
 
 
-def _is_task(entry: Record) -> bool:
-    return isinstance(entry.get("data"), dict) and not {"annotations", "completions"}.isdisjoint(
-        entry
-    )
-
-
-def _records(document: Any) -> Iterator[tuple[int, Record]]:
-    """Flat records, each with the number of the entry that it comes from."""
-    if isinstance(document, dict) and not _is_task(document):
-        for number, (item, votes) in enumerate(document.items(), 1):
-            yield from ((number, record) for record in _item_records(item, votes))
-        return
-    for number, entry in enumerate(document if isinstance(document, list) else [document], 1):
-        records = _task_records(entry) if _is_task(entry) else [entry]
-        yield from ((number, record) for record in records)
-
-
 def _cell(value: Any) -> str:
-    is_nested = isinstance(value, dict) or (
-        isinstance(value, list) and any(isinstance(part, dict | list) for part in value)
-    )
-    return json.dumps(value, ensure_ascii=False) if is_nested else text_of(value)
+    """A record's value as text. Nested values that are not labels stay JSON."""
+    if not isinstance(value, dict | list):
+        return text_of(value)
+    with suppress(TypeError, LookupError):
+        return "|".join(labels_in_json(value))
+    return json.dumps(value, ensure_ascii=False)
 
 
-def _read_json(path: Path, encoding: str | None) -> TextTable:
-    limits.check_file_size(path)
-    is_one_document = ".json" in map(str.lower, path.suffixes[-2:])
-    text, notes = read_text(path, encoding, is_table=not is_one_document)
-    if is_one_document:
-        document = _decoded(text.content.decode(), path.name)
-    else:
-        filled = ((number, line) for number, line in enumerate(text.lines(), 1) if line.strip())
-        document = [_decoded(line, f"Line {number} of {path.name}") for number, line in filled]
-    try:
-        numbered = list(_records(document))
-    except (AttributeError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{path.name} is not a Label Studio export, a list of records, or a map from item to "
-            "annotator to label."
-        ) from error
-    header = list(dict.fromkeys(chain.from_iterable(record for _, record in numbered)))
+def _table_of(
+    file: Table, entries: Sequence[Any], records_of: Callable[[Any], Iterable[Record]]
+) -> Table:
+    """The records of each entry, with a column for each field. `file` numbers the entries."""
+    records: list[Record] = []
+    lines = []
+    for number, entry in enumerate(entries):
+        try:
+            found = [{key: _cell(cell) for key, cell in one.items()} for one in records_of(entry)]
+        except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+            raise InputError(
+                f"{file.name_row(number)} is not in a known shape of votes. Save the votes as a "
+                "table with the columns id, annotator and label."
+            ) from error
+        records += found
+        lines += [file.lines[number]] * len(found)
+    header = list(dict.fromkeys(key for record in records for key in record))
     if not header:
-        raise InputError(f"{path.name} holds no votes.")
-    limits.check_shape(len(numbered), len(header))
-    columns = [Coded.of(_cell(record.get(key)) for _, record in numbered) for key in header]
-    lines = np.array([number for number, _ in numbered])
-    titles = list(map(text_of, header))
-    return TextTable(path.name, titles, {}, lines, ByColumn(columns), notes, row_word="Entry")
+        raise InputError(f"{file.name} holds no votes.")
+    limits.check_shape(len(records), 1)
+    check_size(file.name, len(records), len(header))
+    rows = [[record.get(key, "") for key in header] for record in records]
+    table = Table.of(file.name, list(map(text_of, header)), rows, lines)
+    return replace(table, notes=file.notes, row_word=file.row_word)
 
 
-def read_vote_file(path: Path, known_titles: frozenset[str], encoding: str | None) -> TextTable:
-    """The file's cells. `known_titles`, in lower case, help to find a table's header."""
-    if Path(path.name.lower().removesuffix(".gz")).suffix in JSON_SUFFIXES:
+def _adapter_for(entries: Sequence[Any]) -> Callable[[Record], Iterable[Record]] | None:
+    objects = (entry for entry in entries[:1000] if isinstance(entry, dict))
+    return next((tool.records for entry in objects for tool in ADAPTERS if tool.fits(entry)), None)
+
+
+def _read_json(path: Path, encoding: str | None) -> Table:
+    limits.check_file_size(path)
+    source, notes = read_text(path, encoding)
+    entries = _json_values(path.name, source.text)
+    if len(entries) == 1 and isinstance(entries[0], list):
+        entries = entries[0]
+    records_of = _adapter_for(entries)
+    is_map = len(entries) == 1 and isinstance(entries[0], dict) and "id" not in entries[0]
+    if records_of is None and is_map:
+        entries = list(entries[0].items())
+        records_of = _map_records
+    file = Table(path.name, [], [], np.arange(len(entries)) + 1, notes, row_word="Entry")
+    return _table_of(file, entries, records_of or (lambda record: [record]))
+
+
+def read_vote_table(path: Path, encoding: str | None = None) -> Table:
+    """A file of votes as a table. A tool's export gets the columns that `adapters` describes."""
+    if path.name.lower().removesuffix(".gz").endswith(JSON_SUFFIXES):
         return _read_json(path, encoding)
-    return as_text_table(path.name, read_table(path, known_titles, encoding, spaces=True), {})
-
-
-def without_header(table: TextTable, first_line: int) -> TextTable:
-    """The table with its header, and the titles from this line down, as rows of votes."""
-    width = len(table.header)
-    top = [(line, cells) for line, cells in table.top if line >= first_line]
-    lines = np.concatenate([[line for line, _ in top], table.lines])
-    order = np.argsort(lines, kind="stable")
-    columns = []
-    for position in range(width):
-        cells = [text_of(row[position]) if position < len(row) else "" for _, row in top]
-        columns.append(Coded.joined([Coded.of(cells), table.coded(position)]).take(order))
-    return replace(table, header=[""] * width, lines=lines[order], rows=ByColumn(columns), top=())
+    table = read_table(path, HEADER_TITLES, encoding)
+    if records_of := _adapter_for([dict.fromkeys(table.header)]):
+        entries = [dict(zip(table.header, row, strict=True)) for row in table.rows()]
+        return _table_of(table, entries, records_of)
+    return table

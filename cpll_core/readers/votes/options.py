@@ -1,7 +1,7 @@
 """What a user can say about a file of votes. The flags and the dashboard fill the same record."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from cpll_core.checks import choose
 
@@ -14,9 +14,9 @@ REVOTES = {
 
 @dataclass(frozen=True)
 class VoteOptions:
-    """How to read a file of votes. Whatever is left out is worked out, or else asked for.
+    """How to read a file of votes. A column that is not named must have one of the usual titles.
 
-    A column goes by its title, or by its position from 1.
+    A column is named by its title, or by its position from 1.
 
     Attributes:
         id_column: names the outputs' row. "none" joins the rows in their order.
@@ -43,6 +43,30 @@ class VoteOptions:
             given = getattr(self, name)
             values = [given] if isinstance(given, str) else given
             object.__setattr__(self, name, tuple(map(str, values)))
+        for name in ("id_column", "annotator_column"):
+            if (given := getattr(self, name)) is not None:
+                is_none = str(given).strip().casefold() == NO_COLUMN
+                object.__setattr__(self, name, NO_COLUMN if is_none else str(given))
         if self.revotes is not None:
             choose("choice of revotes", self.revotes, REVOTES)
             object.__setattr__(self, "revotes", self.revotes.strip().lower())
+
+    @property
+    def named_columns(self) -> list[str]:
+        """Every title or position that these options give."""
+        names = (self.id_column, self.annotator_column, *self.label_columns, *self.count_columns)
+        return [name for name in names if name is not None and name != NO_COLUMN]
+
+    def renamed(self, rename: Callable[[str], str]) -> "VoteOptions":
+        """These options with another name for each column that they give."""
+
+        def new(name: str | None) -> str | None:
+            return name if name is None or name == NO_COLUMN else rename(name)
+
+        return replace(
+            self,
+            id_column=new(self.id_column),
+            annotator_column=new(self.annotator_column),
+            label_columns=list(map(rename, self.label_columns)),
+            count_columns=list(map(rename, self.count_columns)),
+        )

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from cpll_core.readers.tables.by_id import TextTable
-from cpll_core.readers.votes.layout import vote_columns
+from cpll_core.readers.tables.table import Table
+from cpll_core.readers.votes.columns import column_names
 from cpll_core.readers.votes.options import NO_COLUMN, REVOTES
 from dashboard.content import markup
 from dashboard.content.control_names import CONTROLS
@@ -49,11 +49,11 @@ def joined_table(source: Source, part: str, label: str) -> None:
         file_line(part, name, source.errors.get(part, ""), partial(remove_table, part))
 
 
-def _preview(table: TextTable) -> str:
-    first = table.rows[:PREVIEW_ROWS]
+def _preview(table: Table) -> str:
+    first = table.take(slice(PREVIEW_ROWS)).rows()
     rows = [
-        (title, " · ".join(row[at][:LONGEST_CELL] for row in first if at < len(row)))
-        for at, title in enumerate(vote_columns(table)[:SHOWN_COLUMNS])
+        (title, " · ".join(row[at][:LONGEST_CELL] for row in first))
+        for at, title in enumerate(column_names(table)[:SHOWN_COLUMNS])
     ]
     return markup.table(pd.DataFrame(rows, columns=["Column", "First rows"]))
 
@@ -66,8 +66,8 @@ def _option(source: Source, name: str) -> dict[str, Any]:
     return {"key": key, "on_change": lambda: take_vote_options(**{name: st.session_state[key]})}
 
 
-def _vote_choices(source: Source, table: TextTable) -> None:
-    titles = list(dict.fromkeys(vote_columns(table)))
+def _vote_choices(source: Source, table: Table) -> None:
+    titles = list(dict.fromkeys(column_names(table)))
     optional = [*titles, NO_COLUMN]
     blank: dict[str, Any] = {"placeholder": AUTOMATIC, "width": WIDTH}
     for name, label in (
@@ -111,8 +111,9 @@ def draw_votes(source: Source, is_needed: bool) -> None:
     is_open = is_needed or "annotations" in source.files
     with st.expander("Take the candidates from people's votes", expanded=is_open):
         joined_table(source, "annotations", VOTE_SHAPES)
-        if (table := source.tables.get("annotations")) is None:
+        if not (tables := source.tables.get("annotations")):
             return
+        table = tables[0]
         st.html(_preview(table))
         with st.container(horizontal=True, vertical_alignment="bottom"):
             key = widget_key("min_votes")

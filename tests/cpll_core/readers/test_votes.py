@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cpll_core import InputError, VoteOptions
-from cpll_core.readers.votes.annotations import read_annotations, with_annotations
+from cpll_core.readers.votes.files import read_vote_table
+from cpll_core.readers.votes.joining import with_votes
 from tests.cpll_core.readers.vote_shapes import (
     CHOSEN,
     COUNTS,
@@ -19,6 +20,7 @@ from tests.cpll_core.readers.vote_shapes import (
     PEOPLE,
     ROWS,
     SHAPES,
+    UNUSUAL_SHAPES,
     VOTES,
     as_csv,
     by_row,
@@ -27,6 +29,11 @@ from tests.cpll_core.readers.vote_shapes import (
     mturk,
 )
 
+FLAGS = {
+    "id_column": "--votes-id",
+    "label_columns": "--votes-labels",
+    "annotator_column": "--votes-annotator",
+}
 LONG = ["id", "annotator", "label"]
 NUMBERED = replace(OUTPUTS, ids=None)
 BY_NUMBER = [(IDS.index(name), person, label) for name, person, label in VOTES]
@@ -36,8 +43,8 @@ BY_NUMBER = [(IDS.index(name), person, label) for name, person, label in VOTES]
 def join(tmp_path):
     def read(content, name="votes.csv", outputs=OUTPUTS, min_votes=1, **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        table = read_annotations(tmp_path / name)
-        return with_annotations(outputs, table, min_votes, options=VoteOptions(**options))
+        table = read_vote_table(tmp_path / name)
+        return with_votes(outputs, [table], min_votes, options=VoteOptions(**options))
 
     return read
 
@@ -59,6 +66,17 @@ def test_every_shape_gives_the_same_votes(join, name):
     assert_array_equal(
         join(SHAPES[name], name, min_votes=2).candidates, np.minimum(most, 2) <= COUNTS
     )
+
+
+@pytest.mark.parametrize("name", UNUSUAL_SHAPES)
+def test_a_table_without_the_usual_titles_names_the_flags_that_read_it(join, name):
+    content, options = UNUSUAL_SHAPES[name]
+    given = {}
+    for option, value in options.items():  # each message names the next flag to give
+        with pytest.raises(InputError, match=f"Say which with {FLAGS[option]},"):
+            join(content, name, **given)
+        given[option] = value
+    assert_is_the_same(join(content, name, **options))
 
 
 @pytest.mark.parametrize("name", [name for name in SHAPES if name.endswith(".csv")])
@@ -83,9 +101,9 @@ def test_every_vote_meets_one_fate(join):
     outputs = join(as_csv([*LONG, "status", "created_at", "source"], rows), leave_out=["Skip"])
     assert_is_the_same(outputs)
     assert (
-        "Of 78 in all, it does not count 1 rejected or cancelled; 1 for ids that the outputs do "
-        "not have; 1 left out as asked; 1 with no answer; 1 replaced by the same person's later "
-        "answer; 1 repeated by the same person."
+        "Of 78 in all, it does not count 1 rejected, skipped or not by a person; 1 for ids that "
+        "the outputs do not have; 1 left out as asked; 1 with no answer; 1 replaced by the same "
+        "person's later answer; 1 repeated by the same person."
     ) in outputs.notes
     assert "Columns of votes.csv that are not used: 'source'." in outputs.notes
 
@@ -144,7 +162,9 @@ def test_ids_that_count_from_one_are_refused_until_the_user_says_so(join):
 
 def test_a_votes_own_number_is_not_its_rows(join):
     text = as_csv(["id", "task_id", *LONG[1:]], [(n, *vote) for n, vote in enumerate(BY_NUMBER)])
-    assert_is_the_same(join(text, outputs=NUMBERED))
+    with pytest.raises(InputError, match=r"'id', 'task_id'\. Say which with --votes-id"):
+        join(text, outputs=NUMBERED)
+    assert_is_the_same(join(text, outputs=NUMBERED, id_column="task_id"))
 
 
 @pytest.mark.parametrize(
@@ -183,11 +203,11 @@ def test_counts_with_no_ids_or_titles_are_joined_in_order_only_when_asked(join):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("v.csv", by_row(["cat", "sealion", "Vögel"], COUNTS), "for 'sea lion', and 'sealion'"),
+        ("v.csv", by_row(["cat", "sealion", "Vögel"], COUNTS), "'sealion'.*--votes-counts"),
         (
             "v.csv",
             by_row(["class_0", "class_1", "class_2"], COUNTS.clip(max=2)),
-            "or --votes-counts",
+            "give --votes-counts",
         ),
         ("v.csv", as_csv(["id", "label", "count"], [(n, "cat", 2) for n in IDS]), "under 'count'"),
         ("v.json", json.dumps({name: {"cat": 2, "Vögel": 0} for name in IDS}), "column per class"),
@@ -210,18 +230,25 @@ def test_a_status_under_any_title_rejects_and_the_others_are_named(join):
     assert "Work with these statuses counts: fine." in outputs.notes
 
 
-def test_an_annotator_with_one_vote_in_a_long_table_is_found(join):
-    rows = np.arange(3000) % ROWS
-    outputs = replace(NUMBERED, probs=OUTPUTS.probs[rows], labels=OUTPUTS.labels[rows])
-    cells = [[number, *NAMES[CHOSEN[row]], ""] for number, row in enumerate(rows)]
-    cells[7][-1] = "cat"
-    assert "has 9,001 votes" in said(join(as_csv(["id", *PEOPLE, "Dee"], cells), outputs=outputs))
+def test_a_true_label_beside_peoples_columns_is_not_taken_for_the_votes(join):
+    text = by_row(["label", *PEOPLE], np.column_stack([NAMES[OUTPUTS.labels], NAMES[CHOSEN]]))
+    with pytest.raises(InputError, match=r"'label', 'Ann', 'Bo', 'Cy'\. Say which with --votes-l"):
+        join(text)
+    assert_is_the_same(join(text, label_columns=PEOPLE))
 
 
-def test_one_who_mostly_skips_is_asked_about(join):
-    cells = np.column_stack([NAMES[CHOSEN], ["Skip"] * 20 + ["cat"] * 4])
-    with pytest.raises(InputError, match=r"'Cy', 'Dee'\. Say which with --votes-labels"):
-        join(by_row([*PEOPLE, "Dee"], cells))
+def test_two_ids_that_claim_one_row_are_both_left_out(join):
+    claims = [(f"{day}/{IDS[0]}", "Dee", "Vögel") for day in ("monday", "tuesday")]
+    outputs = join(as_csv(LONG, [*VOTES[3:], *claims]))
+    assert "2 for ids that the outputs do not have" in said(outputs)
+    assert not outputs.votes[0].any()
+    assert join(as_csv(LONG, [*VOTES[3:], claims[0]])).votes[0].tolist() == [0, 0, 1]
+
+
+def test_the_time_of_the_last_change_decides_which_answer_is_later(join):
+    rows = [(*vote, "2024-03-01", "2024-03-09") for vote in VOTES]
+    rows.append((IDS[0], "Ann", "Vögel", "2024-03-02", "2024-03-02"))
+    assert_is_the_same(join(as_csv([*LONG, "created_at", "updated_at"], rows)))
 
 
 def test_utf8_stays_utf8_beside_control_characters(join):
@@ -236,7 +263,8 @@ def test_revotes_needs_annotators(join):
 
 def test_a_remark_on_the_first_row_does_not_make_it_a_header(join):
     rows = [(*VOTES[0], "blurry"), *((*vote, "") for vote in VOTES[1:])]
-    assert_is_the_same(join(as_csv(None, rows)))
+    options = {"id_column": "1", "annotator_column": "2", "label_columns": "3"}
+    assert_is_the_same(join(as_csv(None, rows), **options))
 
 
 def test_a_share_is_no_count(join):
@@ -247,7 +275,7 @@ def test_a_share_is_no_count(join):
 def test_a_gap_among_annotators_is_no_vote(join):
     cells = np.column_stack([NAMES[CHOSEN], [""] * ROWS])
     cells[::2, [0, 3]] = cells[::2, [3, 0]]
-    assert_is_the_same(join(by_row([*PEOPLE, "Dee"], cells)))
+    assert_is_the_same(join(by_row(["w1", "w2", "w3", "w4"], cells)))
 
 
 def test_mturks_column_reject_counts_before_the_batch_is_uploaded_again(join):
@@ -261,9 +289,9 @@ def test_mturks_column_reject_counts_before_the_batch_is_uploaded_again(join):
 
 def test_label_studios_task_numbers_are_not_the_outputs_rows(join):
     records = [record | {"id": record["id"] - 101} for record in label_studio_records()]
-    with pytest.raises(InputError, match="--votes-id"):
+    with pytest.raises(InputError, match="The outputs have no ids"):
         join(json.dumps(records), "votes.json", NUMBERED)
-    assert_is_the_same(join(json.dumps(records), "votes.json", NUMBERED, id_column="id"))
+    assert_is_the_same(join(json.dumps(records), "votes.json", NUMBERED, id_column="task number"))
 
 
 def test_a_label_studio_task_that_nobody_has_done_has_no_vote(join):
@@ -276,7 +304,7 @@ def test_a_label_studio_task_that_nobody_has_done_has_no_vote(join):
     [
         ('{"img0.jpg": {"Ann": "cat", "Ann": "Vögel"}}', "the key 'Ann' twice"),
         ('[{"id": 1', "cannot be read as JSON"),
-        ("[1, 2]", "is not a Label Studio export"),
+        ("[1, 2]", "Entry 1 of votes.json is not in a known shape"),
         ("[]", "holds no votes"),
     ],
 )

@@ -107,13 +107,8 @@ def _as_json(document):
 
 SHAPES = {
     "long.csv": as_csv(["id", "annotator", "label"], VOTES),
-    "other-titles.csv": as_csv(["Tier", "Foto", "Wer"], [(c, a, b) for a, b, c in VOTES]),
-    "no-titles.tsv": as_csv(None, VOTES, delimiter="\t"),
-    "numbers.txt": as_csv(
-        None, [(b, a, list(NAMES).index(c) + 1) for a, b, c in VOTES], delimiter=" "
-    ),
     "anonymous.csv": as_csv(["id", "label"], [(a, c) for a, _, c in VOTES]),
-    "per-annotator.csv": by_row(PEOPLE, NAMES[CHOSEN]),
+    "per-annotator.csv": by_row(["w1", "w2", "w3"], NAMES[CHOSEN]),
     "label2.csv": by_row(["label", "label2", "label3"], NAMES[CHOSEN]),
     "counts.csv": by_row(NAMES[::-1], COUNTS[:, ::-1]),
     "mturk.csv": mturk(["Answer.category.label"], lambda label: [label]),
@@ -136,4 +131,20 @@ SHAPES = {
     "records.jsonl": "".join(
         json.dumps({"task": a, "worker": b, "label": c}) + "\n" for a, b, c in VOTES
     ),
+}
+# Each with the options that it needs, in the order in which they are asked for
+UNUSUAL_SHAPES = {
+    "other-titles.csv": (
+        as_csv(["Tier", "Foto", "Wer"], [(c, a, b) for a, b, c in VOTES]),
+        {"id_column": "Foto", "label_columns": "Tier", "annotator_column": "Wer"},
+    ),
+    "no-titles.tsv": (
+        as_csv(None, VOTES, delimiter="\t"),
+        {"id_column": "1", "label_columns": "3", "annotator_column": "2"},
+    ),
+    "numbers.txt": (
+        as_csv(None, [(b, a, list(NAMES).index(c) + 1) for a, b, c in VOTES], delimiter=" "),
+        {"id_column": "2", "label_columns": "3", "annotator_column": "1"},
+    ),
+    "names.csv": (by_row(PEOPLE, NAMES[CHOSEN]), {"label_columns": PEOPLE}),
 }

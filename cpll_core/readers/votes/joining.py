@@ -1,0 +1,154 @@
+"""People's votes as the candidates of a model's outputs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow
+
+from cpll_core.conformal.metrics import could_be_guessing
+from cpll_core.errors import InputError
+from cpll_core.readers.ids import NO_ROW, IdMatcher, row_ids
+from cpll_core.readers.labels import LabelReader, abridged, spelling_key
+from cpll_core.readers.tables.table import Table
+from cpll_core.readers.votes.columns import find_columns, named_position
+from cpll_core.readers.votes.counting import VoteCount
+from cpll_core.readers.votes.join_checks import refuse_leftovers, refuse_shift, whole_numbers
+from cpll_core.readers.votes.listing import VoteFile, VoteList
+from cpll_core.readers.votes.options import NO_COLUMN, VoteOptions
+from cpll_core.runs.outputs import Outputs
+
+# The votes are compared with the model on this many rows.
+FEWEST_COMPARED = 50
+MOST_COMPARED = 5000
+
+
+def _rows_of(ids: Sequence[str], matcher: IdMatcher, first_id: int | None) -> np.ndarray:
+    """The outputs' row for each id. With `first_id`, ids are numbers that start there."""
+    if first_id is None:
+        return matcher.find(ids)
+    own = whole_numbers(matcher.known)
+    steps = np.arange(len(own)) if np.isnan(own).any() else own - own.min()
+    rows = pd.Series(np.arange(len(own))).groupby(steps).first()
+    return rows.reindex(whole_numbers(ids) - first_id, fill_value=NO_ROW).to_numpy()
+
+
+def _vote_file(
+    table: Table, options: VoteOptions, reader: LabelReader, matcher: IdMatcher
+) -> VoteFile:
+    """A table with its columns. If it has no header, its first row goes back among the votes."""
+    if options.id_column is None:
+        has_header = True
+    elif options.id_column == NO_COLUMN:
+        has_header = len(table) + 1 != len(matcher.known)
+    else:
+        title = table.header[named_position(table, options.id_column, options)]
+        has_header = _rows_of([title], matcher, options.first_id)[0] == NO_ROW
+    if not has_header:
+        options = options.renamed(lambda name: str(named_position(table, name, options) + 1))
+        columns = [
+            pyarrow.chunked_array([[title], *cells.cast(pyarrow.string()).chunks])
+            for title, cells in zip(table.header, table.columns, strict=True)
+        ]
+        lines = np.concatenate([table.lines[:1] - 1, table.lines])
+        notes = (*table.notes, f"The first row of {table.name} is read as votes, not as titles.")
+        table = replace(
+            table, header=[""] * len(columns), columns=columns, lines=lines, notes=notes
+        )
+    return VoteFile(table, find_columns(table, options, reader))
+
+
+def _joined_rows(file: VoteFile, matcher: IdMatcher, first_id: int | None) -> np.ndarray:
+    """The outputs' row for each row of the file."""
+    if file.columns.id is not None:
+        return _rows_of(file.ids, matcher, first_id)
+    if len(file.table) != len(matcher.known):
+        raise InputError(
+            f"{file.table.name} has {len(file.table):,} rows and the outputs have "
+            f"{len(matcher.known):,}, so they cannot be joined in their order."
+        )
+    return np.arange(len(file.table))
+
+
+def _candidates(
+    count: VoteCount, votes: np.ndarray, min_votes: int
+) -> tuple[np.ndarray, list[str]]:
+    """The labels with `min_votes` or more, and notes that account for every vote.
+
+    A row where no label has that many keeps its most voted ones. Leaving out the rows that people
+    disagree on would calibrate on the easy ones alone.
+    """
+    if min_votes < 1:
+        raise InputError(f"The minimum number of votes is at least 1, not {min_votes}.")
+    most = votes.max(axis=1)
+    notes = [
+        f"{count.listed.name} has {count.total:,} votes on {np.sum(most > 0):,} rows that count. "
+        f"A candidate needs {min_votes} or more.",
+        *count.account(),
+        *count.notes,
+    ]
+    if short := np.sum((most > 0) & (most < min_votes)):
+        notes.append(f"In {short:,} rows no label has that many, so the most voted ones stand.")
+    if unvoted := np.sum(most == 0):
+        notes.append(f"{unvoted:,} rows have no vote that counts.")
+    return votes >= np.clip(most, 1, min_votes)[:, None], notes
+
+
+def _warnings(count: VoteCount, votes: np.ndarray, outputs: Outputs) -> list[str]:
+    warnings = list(count.warnings)
+    for file in count.listed.files:
+        counted = set(map(spelling_key, file.columns.counts.values()))
+        lacking = [f"'{name}'" for name in outputs.class_names if spelling_key(name) not in counted]
+        if counted and lacking:
+            warnings.append(f"{file.table.name} has no column of counts for {abridged(lacking)}.")
+    compared = np.flatnonzero(votes.any(axis=1))[:MOST_COMPARED]
+    if len(compared) > FEWEST_COMPARED and could_be_guessing(
+        outputs.probs[compared], votes[compared].argmax(axis=1)
+    ):
+        warnings.append(
+            "The most voted labels agree with the model's likeliest no more than by chance. Check "
+            "that the votes are joined to the right rows, and that their labels mean these classes."
+        )
+    return warnings
+
+
+def with_votes(
+    outputs: Outputs,
+    tables: Sequence[Table],
+    min_votes: int = 1,
+    label_base: int | None = None,
+    options: VoteOptions | None = None,
+) -> Outputs:
+    """The outputs with, as each row's candidates, the labels that got `min_votes` or more.
+
+    `tables` come from `read_vote_table`, and are counted together. The result's `.notes` account
+    for every vote and every column.
+    """
+    options = options or VoteOptions()
+    matcher = IdMatcher(row_ids(outputs))
+    reader = LabelReader(outputs.class_names, str, label_base)
+    listed = VoteList([_vote_file(table, options, reader, matcher) for table in tables])
+    reader.name_row = listed.name_entry
+    rows = np.concatenate([_joined_rows(file, matcher, options.first_id) for file in listed.files])
+
+    count = VoteCount(listed, rows, reader)
+    refuse_leftovers(count, rows, outputs, options.partial)
+    count.read_labels(options)
+    if options.first_id is None and options.id_column != NO_COLUMN:
+        refuse_shift(count, outputs, matcher.known)
+    count.count_people_once(options.revotes)
+
+    votes = count.matrix(len(outputs.labels))
+    candidates, notes = _candidates(count, votes, min_votes)
+    if outputs.candidates is not None:
+        candidates = np.where(votes.any(axis=1, keepdims=True), candidates, outputs.candidates)
+        notes.append("Where a row has votes, they replace its own candidates.")
+    return replace(
+        outputs,
+        candidates=candidates,
+        notes=(*outputs.notes, *notes),
+        warnings=(*outputs.warnings, *_warnings(count, votes, outputs)),
+        awaits_votes=True,
+        votes=votes,
+    )
