@@ -44,21 +44,23 @@ def _split_at_spaces(
     names = sorted({label for labels in sets for label in labels} | set(whole_names))
     alone = set(map(spelling_key, names))
     uses = Counter(spelling_key(word) for name in names for word in name.split())
-    split = []
-    for name in names:
-        keys = list(map(spelling_key, name.split()))
-        is_list = all(key in alone or key.isdecimal() for key in keys)
-        if name in whole_names or not (is_list or all(uses[key] > 1 for key in keys)):
-            split.append([name])
-        elif is_list:
-            split.append(name.split())
-        else:
-            raise InputError(
-                f"In {file}, '{name[:80]}' could be one class, or several candidates joined by "
-                "spaces. Join candidates with |, as in cat|dog. If it is one class, put a | after "
-                "it in any one cell."
-            )
-    return split
+    words = {
+        name: list(map(spelling_key, name.split()))
+        for name in names
+        if " " in name and name not in whole_names
+    }
+    lists = [n for n in words if all(key in alone or key.isdecimal() for key in words[n])]
+    if len(lists) == len(words):
+        return [name.split() if name in words else [name] for name in names]
+    # Where spaces join candidates, each word also occurs in other cells.
+    doubtful = [name for name in words if all(uses[key] > 1 for key in words[name])]
+    if lists or len(doubtful) > len(words) / 2:
+        raise InputError(
+            f"In {file}, '{(lists or doubtful)[0][:80]}' could be one class, or several candidates "
+            "joined by spaces. Join candidates with |, as in cat|dog. If it is one class, put a | "
+            "after it in any one cell."
+        )
+    return sets
 
 
 def _one_name_per_class(sets: Sequence[Sequence[str]]) -> tuple[list[str], tuple[str, ...]]:

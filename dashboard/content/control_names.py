@@ -20,7 +20,7 @@ CONTROLS = {
     "--leave-out": "Values to leave out",
     "--votes-first-id": "First row's number",
     "--revotes": "One person's different votes",
-    "--partial-votes": "Many may be left over",
+    "--partial-votes": "Allow many unmatched votes or rows",
 }
 _FLAG = re.compile(rf"(?:\b([Gg]ive|add) )?({'|'.join(CONTROLS)})(?![\w-])")
 _VERBS = {None: "", "Give": "Choose ", "give": "choose ", "add": "choose "}

@@ -1,4 +1,4 @@
-"""A visitor's files and choices, kept in one `Source` from which their upload is read again."""
+"""A visitor's files and choices. They are kept in a `Source`, and read again on each change."""
 
 import logging
 from collections import Counter
@@ -17,8 +17,9 @@ from cpll_core.models.reading import read_outputs
 from cpll_core.models.sheet import read_sheet
 from cpll_core.readers.outputs.layout import find_layout
 from cpll_core.readers.outputs.table import open_output_table
-from cpll_core.readers.tables.by_id import TextTable
-from cpll_core.readers.votes.annotations import read_annotations
+from cpll_core.readers.tables.table import Table
+from cpll_core.readers.votes.annotations import Tables
+from cpll_core.readers.votes.files import read_vote_table
 from cpll_core.readers.votes.options import VoteOptions
 from cpll_core.runs.outputs import Outputs
 from dashboard.content.control_names import in_page_terms
@@ -26,7 +27,8 @@ from dashboard.model.entries import Upload
 from dashboard.model.state import UPLOAD
 from dashboard.ui.session import change
 
-JOINED_TABLES = {"annotations": read_annotations, "sheet": read_sheet}
+# The kinds of file that are joined to the outputs, by their field of `Upload`
+JOINED_READERS = {"annotations": read_vote_table, "sheet": read_sheet}
 PREVIEW_ROWS = 3
 log = logging.getLogger(__name__)
 
@@ -43,9 +45,10 @@ class Source:
     first_rows: list[list[str]] = field(default_factory=list)
     roles: list[str] = field(default_factory=list)  # one per column, if they were understood
     as_read: Outputs | None = None
-    files: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # by `JOINED_TABLES`' names
-    tables: dict[str, TextTable] = field(default_factory=dict)  # those files, as far as read
-    errors: dict[str, str] = field(default_factory=dict)  # why one of them is not joined
+    # For each of `JOINED_READERS`: its files' contents by name, their tables, and any error
+    files: dict[str, dict[str, bytes]] = field(default_factory=dict)
+    tables: dict[str, list[Table]] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
     min_votes: int = 1
     votes: VoteOptions = field(default_factory=VoteOptions)
 
@@ -59,7 +62,7 @@ def _on_disk(name: str, content: bytes) -> Iterator[Path]:
 
 
 def _failure(name: str, read: Callable[[], object]) -> str:
-    """Call `read`, and return why it failed, if it did. No file may take the page down."""
+    """Call `read`, and return why it failed, if it did. No file may crash the page."""
     try:
         read()
     except (InputError, OSError) as error:
@@ -81,18 +84,21 @@ def _preview(source: Source, path: Path) -> None:
 
 
 def _join(source: Source, upload: Upload, part: str) -> None:
-    """Make the session's upload one that has this table too, unless that cannot be used."""
-    name, content = source.files[part]
-    with _on_disk(name, content) as path:
-        source.tables[part] = JOINED_TABLES[part](path, source.options.get("encoding"))
-    table: dict[str, Any] = {part: source.tables[part]}
-    joined = replace(upload, **table)
+    """Add the votes or the sheet to the session's upload. On an error, it stays as it is."""
+    tables = source.tables[part] = []
+    for name, content in source.files[part].items():
+        with _on_disk(name, content) as path:
+            tables.append(JOINED_READERS[part](path, source.options.get("encoding")))
+    if part == "sheet":
+        joined = replace(upload, sheet=tables[0])
+    else:
+        joined = replace(upload, annotations=Tables(tables))
     joined.load()
     st.session_state["upload"] = joined
 
 
 def _assemble(source: Source | None) -> None:
-    """Make the session's upload anew."""
+    """Build the session's upload again from its files."""
     state = st.session_state
     state.pop("upload", None)
     change(dataset=UPLOAD)
@@ -107,10 +113,9 @@ def _assemble(source: Source | None) -> None:
     )
     source.tables = {}
     source.errors = {}
-    for part in JOINED_TABLES:
-        if part in source.files:
-            name, _ = source.files[part]
-            source.errors[part] = _failure(name, partial(_join, source, state["upload"], part))
+    for part in JOINED_READERS:
+        if names := ", ".join(source.files.get(part, ())):
+            source.errors[part] = _failure(names, partial(_join, source, state["upload"], part))
 
 
 def read_source(**options: Any) -> None:
@@ -144,8 +149,8 @@ def outputs_key() -> str:
 
 
 def _take_source(source: Source | None) -> None:
-    """No earlier votes or sheet can belong to another file of outputs."""
-    _renew(*JOINED_TABLES)
+    """Start again with these outputs. Any earlier votes and sheet belonged to other outputs."""
+    _renew(*JOINED_READERS)
     st.session_state["source"] = source
     if source:
         read_source()
@@ -165,29 +170,38 @@ def remove_outputs() -> None:
     _take_source(None)
 
 
-def take_table(part: str) -> None:
-    """Join the "annotations" or the "sheet" that is now in its uploader, or take it away again."""
-    state = st.session_state
-    if not (source := state.get("source")):
+def take_joined_files(part: str) -> None:
+    """Take the files that are now in the uploader of the "annotations" or of the "sheet".
+
+    Files of votes add up, apart from one that has an earlier file's name. A sheet replaces the
+    earlier sheet. The uploader is then emptied, since the page lists the files itself.
+    """
+    source = st.session_state.get("source")
+    chosen = st.session_state.get(widget_key(part))
+    if not source or not chosen:
         return
-    source.files.pop(part, None)
-    if file := state.get(widget_key(part)):
-        source.files[part] = (Path(file.name).name, file.getvalue())
-    if part == "annotations":
-        source.votes = VoteOptions()  # they named another file's columns
+    if part == "sheet":
+        source.files[part] = {Path(chosen.name).name: chosen.getvalue()}
+    else:
+        added = {Path(file.name).name: file.getvalue() for file in chosen}
+        source.files[part] = source.files.get(part, {}) | added
+    _renew(part)
     _assemble(source)
 
 
-def remove_table(part: str) -> None:
-    """Take the "annotations" or the "sheet" away."""
-    _renew(part)
-    take_table(part)
+def remove_joined_file(part: str, name: str) -> None:
+    """Take one file of votes, or the sheet, away."""
+    if source := st.session_state.get("source"):
+        source.files.get(part, {}).pop(name, None)
+        if not source.files.get("annotations"):
+            source.votes = VoteOptions()  # they named the columns of files that are gone
+        _assemble(source)
 
 
 def _with_votes() -> Source | None:
     """The source, if it has votes. Their widgets can still fire as another file takes its place."""
     source = st.session_state.get("source")
-    return source if source and "annotations" in source.files else None
+    return source if source and source.files.get("annotations") else None
 
 
 def take_min_votes() -> None:

@@ -130,3 +130,14 @@ def test_the_preview_follows_the_chosen_columns_and_encoding():
     app.multiselect(key="columns_label").select("pravda").run()
     assert re.search("pravda</th><td>[^<]*label", text_of(app))
     assert "2 classes: kůň, pes." in text_of(app)
+
+
+def test_a_second_file_of_votes_adds_to_the_first_and_each_can_be_removed():
+    app = shown(page="data")
+    give(app, OUTPUTS, "f.csv", lines("id,a,b", lambda row: f"r{row},.6,.4"))
+    for name, label in (("v.csv", "b"), ("v.csv", "a"), ("w.csv", "b")):
+        give(app, VOTES, name, lines("id,label", f"r{{}},{label}".format))
+    assert "v.csv + w.csv has 600 votes" in text_of(app)
+    assert app.session_state["upload"].outputs.candidates.all()
+    app.button(key="remove_annotations_v.csv").click().run()
+    assert app.session_state["upload"].outputs.votes.sum(axis=0).tolist() == [0, 300]

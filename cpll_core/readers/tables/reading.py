@@ -1,5 +1,6 @@
 """Reading a table of any format: its separator or sheet, its header, and the rows that count."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -20,6 +21,8 @@ from cpll_core.readers.tables.table import Table, number_of, title_key
 SPREADSHEETS = (".xlsx", ".xlsm", ".ods")
 SEPARATORS = ",;\t|"
 HEADER_ROWS = 60  # the header is looked for among this many rows
+_JSON = re.compile(r'\s*(\{\s*"|\[\s*[\[{])')
+_MARKUP = re.compile(r"\s*<(!doctype|!--|\?xml|html|head|body|table|div)", re.IGNORECASE)
 Rows = Sequence[Sequence[str]]
 
 
@@ -52,6 +55,16 @@ def _table_score(rows: Rows, titles: Collection[str]) -> tuple[bool, bool, float
 
 def _read_text_cells(path: Path, titles: Collection[str], encoding: str | None) -> Table:
     source, notes = read_text(path, encoding)
+    if _JSON.match(source.text):
+        raise InputError(
+            f"{path.name} holds JSON, and not a table. Save it as CSV, for example with "
+            "pandas.read_json(...).to_csv(...). Only votes are read from JSON, in a .json file."
+        )
+    if _MARKUP.match(source.text):
+        raise InputError(
+            f"{path.name} is a web page or XML, and not a table. If you downloaded it, use the "
+            "link to the raw file. Otherwise save the table as CSV."
+        )
     separators = SEPARATORS + (" " if path.suffix.lower() == ".txt" else "")
     separator = max(
         separators, key=lambda mark: _table_score(first_rows(path.name, source.text, mark), titles)
@@ -88,13 +101,20 @@ def _without_rows_like(table: Table, cells: Sequence[str]) -> Table:
     return table.take(~is_alike)
 
 
+def _has_split_decimals(cells: Sequence[str]) -> bool:
+    """Whether a row has two pairs of cells such as 0 and 25, which may once have been 0,25."""
+    return len(re.findall(r"(?<![^,])0,\d+(?![^,])", ",".join(cells))) > 1
+
+
 def _header_row(rows: Rows, titles: Collection[str]) -> int:
     """The first row that is about as wide as most, unless a row near it has a known title."""
     widths = list(map(_width, rows))
     usual = Counter(widths).most_common(1)[0][0]
     wide = [row for row, width in enumerate(widths) if width >= max(2, usual - 1)] or [0]
     titled = [row for row in wide[:10] if _has_title(rows[row], titles)]
-    return (titled or wide)[0]
+    # Decimal commas between separating commas make the rows far wider than their header.
+    is_split = not titled and wide[0] > 0 and _has_split_decimals(rows[wide[0]])
+    return wide[0] - 1 if is_split else (titled or wide)[0]
 
 
 def _under_header(cells: Table, titles: Collection[str]) -> Table:
@@ -117,9 +137,14 @@ def _refuse_long_rows(body: Table, width: int) -> None:
     if len(too_long):
         (cells,) = body.take(body.lines == too_long.lines[0]).rows()
         length = max(at + 1 for at, cell in enumerate(cells) if cell)
+        advice = "Put quotes round a value that holds the separator."
+        if body.source and body.source.separator == "," and _has_split_decimals(cells):
+            advice = (
+                "Its numbers seem to have decimal commas, while commas also separate the cells. "
+                "Save the table with decimal points, or with semicolons between the cells."
+            )
         raise InputError(
-            f"{too_long.name_row(0)} has {length} cells, but the header has {width}. Put quotes "
-            "round a value that holds the separator."
+            f"{too_long.name_row(0)} has {length} cells, but the header has {width}. {advice}"
         )
 
 

@@ -22,6 +22,7 @@ from cpll_core.readers.votes.titles import HEADER_TITLES
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".manifest")
 _NOT_SPACE = re.compile(r"\S")
+_FIELD_NAME = re.compile(r"\b(class|label|answer|confidence|comment)(e?s)?\b", re.IGNORECASE)
 Record = dict[str, Any]
 
 
@@ -48,14 +49,24 @@ def _json_values(name: str, text: str) -> list[Any]:
     return values
 
 
+def _answer_fields(answer: Any) -> Record:
+    """A label or a list of labels is one field. An object with other fields gets a column each."""
+    with suppress(TypeError):
+        return {"label": labels_in_json(answer)}
+    return {f"Answer.{name}": value for name, value in answer.items()}
+
+
 def _map_records(entry: tuple[str, Any]) -> Iterator[Record]:
     """One item of a map. Its votes are a map from annotator to answer, or a list of answers."""
     item, votes = entry
-    if isinstance(votes, dict):
-        yield from ({"id": item, "annotator": who, "label": label} for who, label in votes.items())
+    if not isinstance(votes, dict):
+        for answer in votes if isinstance(votes, list) else [votes]:
+            yield {"id": item, **_answer_fields(answer)}
+    elif any(_FIELD_NAME.search(key.replace("_", " ")) for key in votes):  # fields, not annotators
+        yield {"id": item} | {f"Answer.{name}": value for name, value in votes.items()}
     else:
-        labels = votes if isinstance(votes, list) else [votes]
-        yield from ({"id": item, "label": label} for label in labels)
+        for person, answer in votes.items():
+            yield {"id": item, "annotator": person, **_answer_fields(answer)}
 
 
 def _cell(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""People's votes as the candidates of a model's outputs."""
+"""People's votes as candidates: of a model's outputs, or of the items to train on."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
+from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.metrics import could_be_guessing
 from cpll_core.errors import InputError
+from cpll_core.files import limits
+from cpll_core.readers.candidates import Labels
+from cpll_core.readers.class_names import find_class_names
 from cpll_core.readers.ids import NO_ROW, IdMatcher, row_ids
 from cpll_core.readers.labels import LabelReader, abridged, spelling_key
 from cpll_core.readers.tables.table import Table
@@ -151,4 +155,44 @@ def with_votes(
         warnings=(*outputs.warnings, *_warnings(count, votes, outputs)),
         awaits_votes=True,
         votes=votes,
+    )
+
+
+def _voted_classes(listed: VoteList, options: VoteOptions) -> tuple[list[str], tuple[str, ...]]:
+    """The classes that the votes name, apart from rejected work, and any warnings."""
+    cells: list[str] = []
+    for file in listed.files:
+        cells += file.columns.counts.values()
+        for position in file.columns.labels:
+            cells += file.cells(position)[~file.is_rejected].tolist()
+    names, warnings = find_class_names(listed.name, cells)
+    left_out = set(map(spelling_key, options.leave_out))
+    return [name for name in names if spelling_key(name) not in left_out], warnings
+
+
+def labels_from_votes(
+    tables: Sequence[Table], min_votes: int = 1, options: VoteOptions | None = None
+) -> tuple[list[str], Labels]:
+    """For training: the ids of the items that have votes, and their classes and candidates."""
+    options = options or VoteOptions()
+    no_classes = LabelReader((), str, None)
+    listed = VoteList([VoteFile(t, find_columns(t, options, no_classes)) for t in tables])
+    names, warnings = _voted_classes(listed, options)
+    entry_ids = np.concatenate([file.ids for file in listed.files])
+    rows, ids = pd.factorize(np.where(entry_ids == "", None, entry_ids))  # no id gives NO_ROW
+    limits.check_shape(len(ids), len(names))
+
+    count = VoteCount(listed, rows, LabelReader(names, listed.name_entry, None))
+    count.read_labels(options)
+    count.count_people_once(options.revotes)
+
+    votes = count.matrix(len(ids))
+    candidates, notes = _candidates(count, votes, min_votes)
+    is_voted = votes.any(axis=1)
+    return ids[is_voted].tolist(), Labels(
+        class_names=tuple(names),
+        labels=np.full(is_voted.sum(), UNKNOWN),
+        candidates=candidates[is_voted],
+        notes=tuple(notes),
+        warnings=(*warnings, *count.warnings),
     )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -132,6 +133,14 @@ class VoteList:
     """The votes of one or more files. An entry is a row of a file, numbered through all files."""
 
     files: Sequence[VoteFile]
+
+    def __post_init__(self) -> None:
+        for one, other in combinations((file.table for file in self.files), 2):
+            if one.header == other.header and list(one.columns) == list(other.columns):
+                raise InputError(
+                    f"{one.name} and {other.name} hold the same votes, which would count twice. "
+                    "Give only one of them."
+                )
 
     @property
     def name(self) -> str:

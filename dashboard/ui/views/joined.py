@@ -1,6 +1,6 @@
 """Your data's files beside the outputs: people's votes, with how to read them, and the sheet."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,37 +16,49 @@ from dashboard.ui.session import notice
 from dashboard.ui.uploads import (
     PREVIEW_ROWS,
     Source,
-    remove_table,
+    remove_joined_file,
+    take_joined_files,
     take_min_votes,
-    take_table,
     take_vote_options,
     widget_key,
 )
 from dashboard.ui.views.reading import AUTOMATIC, LONGEST_CELL, SHOWN_COLUMNS
 
 VOTE_SHAPES = (
-    "A row per vote, a column per annotator, counts per class, an MTurk batch, or Label Studio's "
-    "export"
+    "One or more files of votes: tables, or exports of Label Studio, Labelbox, Mechanical Turk, "
+    "Prodigy, SageMaker Ground Truth or Zooniverse"
 )
 WIDTH = 280
 
 
-def file_line(part: str, name: str, error: str, remove: Callable[[], None]) -> None:
-    """What became of a file. Its uploader forgets it when the visitor leaves the page."""
+def _file_state(key: str, name: str, is_used: bool, remove: Callable[[], None]) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        state = "is not used" if error else "is in use"
+        state = "is in use" if is_used else "is not used"
         st.html(markup.paragraph(f"{name} {state}."), width="content")
-        st.button("Remove it", key=f"remove_{part}", on_click=remove)
+        st.button("Remove it", key=f"remove_{key}", on_click=remove)
+
+
+def file_line(part: str, name: str, error: str, remove: Callable[[], None]) -> None:
+    """Whether a file is in use. Its uploader forgets it when the visitor leaves the page."""
+    _file_state(part, name, not error, remove)
     if error:
         notice(error, "error")
 
 
 def joined_table(source: Source, part: str, label: str) -> None:
-    """The uploader of the "annotations" or the "sheet", and what became of its file."""
-    st.file_uploader(label, key=widget_key(part), on_change=take_table, args=(part,))
-    if part in source.files:
-        name, _ = source.files[part]
-        file_line(part, name, source.errors.get(part, ""), partial(remove_table, part))
+    """The uploader of the "annotations" or of the "sheet", and a line for each of its files."""
+    st.file_uploader(
+        label,
+        accept_multiple_files=part == "annotations",
+        key=widget_key(part),
+        on_change=take_joined_files,
+        args=(part,),
+    )
+    error = source.errors.get(part, "")
+    for name in source.files.get(part, ()):
+        _file_state(f"{part}_{name}", name, not error, partial(remove_joined_file, part, name))
+    if error:
+        notice(error, "error")
 
 
 def _preview(table: Table) -> str:
@@ -66,8 +78,10 @@ def _option(source: Source, name: str) -> dict[str, Any]:
     return {"key": key, "on_change": lambda: take_vote_options(**{name: st.session_state[key]})}
 
 
-def _vote_choices(source: Source, table: Table) -> None:
-    titles = list(dict.fromkeys(column_names(table)))
+def _vote_choices(source: Source, tables: Sequence[Table]) -> None:
+    names = [name for table in tables for name in column_names(table)]
+    named = source.votes.named_columns  # a widget must offer what was chosen for an earlier file
+    titles = list(dict.fromkeys([*names, *named]))
     optional = [*titles, NO_COLUMN]
     blank: dict[str, Any] = {"placeholder": AUTOMATIC, "width": WIDTH}
     for name, label in (
@@ -108,13 +122,12 @@ def _vote_choices(source: Source, table: Table) -> None:
 
 def draw_votes(source: Source, is_needed: bool) -> None:
     """The uploader of people's votes, and the choices that say how to read them."""
-    is_open = is_needed or "annotations" in source.files
+    is_open = is_needed or bool(source.files.get("annotations"))
     with st.expander("Take the candidates from people's votes", expanded=is_open):
         joined_table(source, "annotations", VOTE_SHAPES)
         if not (tables := source.tables.get("annotations")):
             return
-        table = tables[0]
-        st.html(_preview(table))
+        st.html(_preview(tables[0]))
         with st.container(horizontal=True, vertical_alignment="bottom"):
             key = widget_key("min_votes")
             st.session_state[key] = source.min_votes
@@ -125,4 +138,4 @@ def draw_votes(source: Source, is_needed: bool) -> None:
                 key=key,
                 on_change=take_min_votes,
             )
-            _vote_choices(source, table)
+            _vote_choices(source, tables)

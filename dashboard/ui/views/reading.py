@@ -32,7 +32,7 @@ ENCODINGS = {
     "gb18030": "Chinese",
     "cp949": "Korean",
 }
-AUTOMATIC = "Work it out"
+AUTOMATIC = "Automatic"
 
 
 def _preview(source: Source) -> str:

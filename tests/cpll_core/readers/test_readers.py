@@ -48,6 +48,10 @@ TEXTS = {
     .encode(),
     "python lists": FRAME.assign(candidates=[NAMES[:2], ["NA"], NAMES[::-2], []]).to_csv().encode(),
     "notes column": FRAME.assign(notes="fine").to_csv().encode(),
+    "a quote after a space": CSV.replace("café|NA", ' "café, NA"').encode(),
+    "a very long note": FRAME.assign(notes="x" * 200_000).to_csv().encode(),
+    "a note of several lines": FRAME.assign(notes="a\n" + "1,2,3,4,5,6,7\n" * 3).to_csv().encode(),
+    "two exports pasted": (FRAME[:2].to_csv() + FRAME[2:].to_csv()).encode(),
     "prefixed": FRAME.rename(columns={name: f"p_{name}" for name in NAMES}).to_csv().encode(),
 }
 
@@ -117,6 +121,12 @@ def test_classes_named_by_numbers_are_names(tmp_path):
         ("a,b,label,split\n.5,.5,a,tset\n", "f.csv", "split 'tset'"),
         ("a,b\n.5,.5\n", "f.csv", "No calibration row has a label or candidates"),
         (b"\x89PNG\0\0\x81\x8d", "f.csv", "not a text table"),
+        ("a,b,c,label\n" + "0,7,0,2,0,1,a\n" * 3, "f.csv", "decimal commas, while commas also"),
+        ("a,b,c\n" + "0,7,0,2,0,1\n" * 3, "f.csv", "decimal commas, while commas also"),
+        (FRAME.to_json(orient="records"), "f.json", "holds JSON, and not a table"),
+        (FRAME.to_json(indent=1), "f.txt", "holds JSON, and not a table"),
+        ("<!DOCTYPE html><html><body>Sign in</body></html>", "f.csv", "is a web page"),
+        (FRAME.to_html(), "f.html", "is a web page"),
         (b"PK\x03\x04", "f.xlsx", "truncated"),
         (b"PK\x03\x04", "f.npz", "truncated"),
         (b"PAR1", "f.parquet", "truncated"),

@@ -5,12 +5,14 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from cpll_core import InputError, VoteOptions
+from cpll_core import InputError, VoteOptions, read_outputs
+from cpll_core.cli import main
 from cpll_core.readers.votes.files import read_vote_table
-from cpll_core.readers.votes.joining import with_votes
+from cpll_core.readers.votes.joining import labels_from_votes, with_votes
 from tests.cpll_core.readers.vote_shapes import (
     CHOSEN,
     COUNTS,
@@ -82,7 +84,8 @@ def test_a_table_without_the_usual_titles_names_the_flags_that_read_it(join, nam
 @pytest.mark.parametrize("name", [name for name in SHAPES if name.endswith(".csv")])
 def test_so_does_each_table_as_a_german_excel_saves_it(join, name):
     rows = [
-        [cell.replace(".5", ",5") for cell in row] for row in csv.reader(SHAPES[name].splitlines())
+        [cell.replace("4.5", "4,5") for cell in row]
+        for row in csv.reader(SHAPES[name].splitlines())
     ]
     text = as_csv(None, [*rows, [""] * len(rows[0])], delimiter=";").replace("\n", "\r\n")
     assert_is_the_same(join(text.encode("cp1252")))
@@ -311,3 +314,105 @@ def test_a_label_studio_task_that_nobody_has_done_has_no_vote(join):
 def test_json_that_holds_no_sound_votes_says_why(join, content, cause):
     with pytest.raises(InputError, match=cause):
         join(content, "votes.json")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("2024-03-01 09:00:00 UTC", "2024-03-02 09:00:00 UTC"),
+        ("2024-03-02T09:00:00+02:00", "2024-03-02T08:00:00Z"),
+        ("Sun Mar 10 01:59:00 PST 2024", "Sun Mar 10 03:01:00 PDT 2024"),
+        ("3/13/2024 11:00 AM", "3/13/2024 1:00 PM"),
+        ("02.01.2024 09:00", "01.02.2024 09:00"),
+        ("1709632800", "1709632801"),
+    ],
+)
+def test_a_persons_later_answer_wins_wherever_it_stands(join, earlier, later):
+    rows = [*((*vote, later) for vote in VOTES), *((n, "Ann", "Vögel", earlier) for n in IDS)]
+    assert_is_the_same(outputs := join(as_csv([*LONG, "created_at"], rows)))
+    assert not outputs.warnings
+
+
+@pytest.mark.parametrize("shape", ["a list of objects", "an object per annotator", "one object"])
+def test_the_fields_of_a_nested_map_are_not_all_votes(join, shape):
+    def answers(name):
+        return {
+            person: {"Most Probable Class": label, "Impossible Class(es)": ["cat", "Vögel"]}
+            for item, person, label in VOTES
+            if item == name
+        }
+
+    nest = {
+        "a list of objects": lambda found: list(found.values()),
+        "an object per annotator": dict,
+        "one object": lambda found: found["Ann"],
+    }[shape]
+    text = json.dumps({name: nest(answers(name)) for name in IDS})
+    with pytest.raises(
+        InputError, match=r"Impossible Class\(es\)'\. Say which with --votes-labels"
+    ):
+        join(text, "v.json")
+    votes = join(text, "v.json", label_columns="Most Probable Class").votes
+    assert_array_equal(votes, np.eye(3)[CHOSEN[:, 0]] if shape == "one object" else COUNTS)
+
+
+def test_a_true_label_beside_a_response_is_not_taken_for_the_vote(join):
+    text = as_csv([*LONG, "response"], [(name, who, "cat", label) for name, who, label in VOTES])
+    with pytest.raises(InputError, match=r"'label', 'response'\. Say which with --votes-labels"):
+        join(text)
+    assert_is_the_same(join(text, label_columns="response"))
+
+
+def test_a_ticked_none_of_the_above_is_in_the_count(join):
+    boxes = [*NAMES, "None of the above"]
+    text = mturk(
+        [f"Answer.{name}.on" for name in boxes], lambda label: [name == label for name in NAMES]
+    )
+    text = text.replace('"False"\n', '"False","True"\n', 1)
+    counts = by_row(boxes, np.column_stack([COUNTS, np.arange(ROWS) == 0]))
+    for content in (text, counts):
+        with pytest.raises(InputError, match='--leave-out "None of the above"'):
+            join(content)
+        assert_is_the_same(outputs := join(content, leave_out="None of the above"))
+        assert "1 left out as asked" in said(outputs)
+
+
+def test_label_studio_respells_an_upload_and_its_reviewers_reject(join):
+    tasks = label_studio_tasks()
+    for task in tasks:
+        task["data"]["image"] = task["data"]["image"].replace("img", "photo_")
+        work = task["annotations"][-1]
+        reviews = [{"accepted": day == 2, "created_at": f"2024-03-0{day}"} for day in (2, 1)]
+        task["annotations"].append(work | {"completed_by": 8, "reviews": reviews[1:]})
+        work["reviews"] = reviews
+    outputs = replace(OUTPUTS, ids=tuple(f"photo ({row}).jpg" for row in range(ROWS)))
+    assert_is_the_same(join(json.dumps(tasks), "votes.json", outputs))
+
+
+def test_several_batches_are_counted_together(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame(OUTPUTS.probs, IDS, NAMES).to_csv("f.csv")
+    mistake = (IDS[0], "Ann", "Vögel", "2024-03-01")
+    first = as_csv([*LONG, "date"], [(*vote, "2024-03-02") for vote in VOTES[:40]])
+    second = as_csv(["image", "worker", "answer", "date"], [mistake, *VOTES[38:]])
+    (tmp_path / "a.csv").write_text(first, "utf-8")
+    (tmp_path / "b.csv").write_text(second.replace("img", "photos/img"), "utf-8")
+    outputs = read_outputs("f.csv", annotations=["a.csv", "b.csv"])
+    assert_array_equal(outputs.votes, COUNTS)
+    assert "1 replaced by the same person's later answer; 2 repeated" in said(outputs)
+    for flags in ("a.csv b.csv", "a.csv --annotations b.csv"):
+        assert main(f"evaluate f.csv --annotations {flags}".split()) == 0
+        assert "a.csv + b.csv has 72 votes on 24 rows" in capsys.readouterr().out
+    with pytest.raises(InputError, match="would count twice"):
+        read_outputs("f.csv", annotations=["a.csv", "a.csv"])
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in SHAPES if name not in ("counts.csv", "zooniverse-survey.csv")]
+)
+def test_an_export_gives_the_classes_and_candidates_to_train_on(tmp_path, name):
+    (tmp_path / name).write_text(SHAPES[name], "utf-8")
+    ids, found = labels_from_votes([read_vote_table(tmp_path / name)])
+    assert found.class_names == tuple(NAMES)
+    assert all(name in item for name, item in zip(IDS, ids, strict=True))
+    assert_array_equal(found.candidates, COUNTS > 0)

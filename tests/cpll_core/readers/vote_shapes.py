@@ -101,6 +101,81 @@ def _ticks(label):
     return {str(name): bool(name == label) for name in NAMES}
 
 
+def _lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def prodigy(as_options):
+    """Dee rejects or ignores every task. The pictures are embedded, so only `meta` names them."""
+    options = [{"id": 7 + k, "text": str(name)} for k, name in enumerate(NAMES)]
+    decisions = [(*vote, "accept") for vote in VOTES]
+    decisions += [(n, "Dee", "cat", ("reject", "ignore")[k % 2]) for k, n in enumerate(IDS)]
+    return _lines(
+        {"image": "data:image/jpeg;base64,AAAA", "text": name[:-4], "meta": {"file": name}}
+        | (
+            {"options": options, "accept": [7 + list(NAMES).index(label)]}
+            if as_options
+            else {"label": label}
+        )
+        | {"answer": answer, "_annotator_id": f"set-{person}", "_timestamp": 1709632800}
+        for name, person, label, answer in decisions
+    )
+
+
+def sagemaker():
+    """An item appears once for each vote. Its class number follows the job's own order."""
+
+    def item(name, label, by_person="yes"):
+        number = 2 - list(NAMES).index(label)
+        metadata = {"type": "groundtruth/image-classification", "human-annotated": by_person}
+        if name == IDS[0]:
+            metadata |= {
+                "class-map": {str(number): label},
+                "type": f"{metadata['type']}-multilabel",
+            }
+        else:
+            metadata["class-name"] = label
+        return {"source-ref": f"s3://b/{name}", "animal": number, "animal-metadata": metadata}
+
+    return _lines([*(item(name, label) for name, _, label in VOTES), item(IDS[1], "cat", "no")])
+
+
+def labelbox():
+    def label(person, name, **details):
+        answer = {"name": "Which animal?", "checklist_answers": [{"name": name}]}
+        if person == "Ann":
+            answer = {"name": "Which animal?", "radio_answer": {"name": name, "value": "x"}}
+        return {
+            "label_details": {"created_by": f"{person}@example.org", "reviews": []} | details,
+            "annotations": {"objects": [], "classifications": [answer]},
+        }
+
+    rejected = label("Dee", "cat", reviews=[{"review_action": "Reject"}])
+    skipped = label("Eve", "cat") | {"performance_details": {"skipped": True}}
+    return _lines(
+        {
+            "data_row": {"id": f"cl{row}", "row_data": f"https://example.org/{name}?key=1"},
+            "projects": {
+                "p": {
+                    "labels": [*(label(*v[1:]) for v in VOTES if v[0] == name), rejected, skipped]
+                }
+            },
+        }
+        for row, name in enumerate(IDS)
+    )
+
+
+def zooniverse(value):
+    header = ["classification_id", "user_name", "workflow_id", "created_at"]
+    rows = []
+    for number, (name, person, label) in enumerate(VOTES):
+        answers = [{"task": "T0", "task_label": "Which animal?", "value": value(label)}]
+        subject = {"901": {"retired": None, "site": "north", "#Filename": name}}
+        time = "2024-03-05 10:00:00 UTC"
+        rows.append([number, person, 12, time, json.dumps(answers), json.dumps(subject)])
+    return as_csv([*header, "annotations", "subject_data"], rows)
+
+
 def _as_json(document):
     return json.dumps(document, indent=1, ensure_ascii=False)
 
@@ -118,6 +193,30 @@ SHAPES = {
     ),
     "mturk-json.csv": mturk(
         ["Answer.taskAnswers"], lambda label: [json.dumps([{"animal": _ticks(label)}])]
+    ),
+    "mturk-comment.csv": mturk(
+        ["Answer.taskAnswers"], lambda label: [json.dumps([{"animal": label, "comment": "fine"}])]
+    ),
+    "mturk-confidence.csv": mturk(
+        ["Answer.taskAnswers"],
+        lambda label: [
+            json.dumps([{"category": {"label": label}, "confidence": {"1": False, "2": True}}])
+        ],
+    ),
+    "mturk-boxes.csv": mturk(
+        ["Answer.taskAnswers"],
+        lambda label: [json.dumps([{name: {"on": on} for name, on in _ticks(label).items()}])],
+    ),
+    "prodigy-choice.jsonl": prodigy(as_options=True),
+    "prodigy-binary.jsonl": prodigy(as_options=False),
+    "sagemaker.manifest": sagemaker(),
+    "sagemaker.jsonl": sagemaker(),
+    "labelbox.ndjson": labelbox(),
+    "zooniverse.csv": zooniverse(lambda label: f"![a](https://example.org/a.png =60x) {label}"),
+    "zooniverse-survey.csv": zooniverse(lambda label: [{"choice": label.upper(), "answers": {}}]),
+    "quoted-lines.csv": as_csv(
+        ["id", "annotator", "label", "note"],
+        [(*vote, "first\n" + "a, b, c, d\n" * (vote[1] == "Bo")) for vote in VOTES],
     ),
     "label-studio.json": _as_json(label_studio_tasks()),
     "label-studio-min.json": _as_json(label_studio_records()),

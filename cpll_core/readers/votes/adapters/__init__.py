@@ -6,6 +6,13 @@ person's answers. A record holds what the tool showed under `Input.NAME`, and ea
 `Answer.NAME`. It may also have `annotator`, `status` and `updated_at`.
 """
 
-from cpll_core.readers.votes.adapters import label_studio, mechanical_turk
+from cpll_core.readers.votes.adapters import (
+    label_studio,
+    labelbox,
+    mechanical_turk,
+    prodigy,
+    sagemaker,
+    zooniverse,
+)
 
-ADAPTERS = (label_studio, mechanical_turk)
+ADAPTERS = (label_studio, labelbox, mechanical_turk, prodigy, sagemaker, zooniverse)

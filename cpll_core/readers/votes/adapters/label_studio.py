@@ -32,7 +32,9 @@ def _flat_record(entry: dict[str, Any]) -> dict[str, Any]:
 def _status(annotation: dict[str, Any]) -> str:
     if annotation.get("was_cancelled") or annotation.get("skipped"):
         return "cancelled"
-    return ""
+    reviews = annotation.get("reviews") or ()
+    last = max(reviews, key=lambda review: review.get("created_at") or "", default={})
+    return "rejected" if last.get("accepted") is False else ""
 
 
 def records(entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
