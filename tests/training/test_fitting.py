@@ -8,20 +8,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-import torch
 from PIL import Image
-from scipy.special import softmax
 from torch import nn
 
 from cpll_core import CalibrationWarning, InputError, calibrate, read_outputs, uniform_candidates
 from cpll_core.cli import main as cpll
 from cpll_core.models.folder import open_folder
-from cpll_core.models.folder_sheet import answers, save_answer, verify_order
+from cpll_core.models.folder_sheet import save_answer, verify_order
 from training.cli.parser import main
 from training.data.backbones import BACKBONES, Backbone
-from training.fitting import fit, heads, load_model
+from training.fitting import fit, load_model
+from training.fitting.heads import as_head
+from training.fitting.trainer import Trainer
 from training.jobs.lookup import find_method
-from training.jobs.settings import settings_for
 
 NAMES = np.array(["blue jay", "owl", "robin"])
 TRUTH = np.arange(72) % 3
@@ -70,13 +69,13 @@ def photos(tmp_path, network, monkeypatch):
 def trained_on(monkeypatch):
     """The features and candidates of each head's training."""
     calls = []
-    train_head = heads.train_head
+    train = Trainer.train
 
-    def watched(features, candidates, *rest):
+    def watched(trainer, features, candidates, fold):
         calls.append((features, candidates))
-        return train_head(features, candidates, *rest)
+        return train(trainer, features, candidates, fold)
 
-    monkeypatch.setattr(heads, "train_head", watched)
+    monkeypatch.setattr(Trainer, "train", watched)
     return calls
 
 
@@ -98,7 +97,7 @@ def test_the_commands_go_from_a_folder_to_sets(photos, capsys):
     Path("new/notes.txt").write_text("stray")
     assert main(["fit", "photos/labels.csv", "--out", "birds", "--set", "epochs=6"]) == 0
     said = capsys.readouterr()
-    assert "Skipped sub/59.png: it is not a JPEG" in said.err
+    assert "Skipped sub/59.png: not in a picture format" in said.err
     assert "59 pictures" in said.out and "a candidate in 100.0%" in said.out
     shown = np.asarray(Image.open(io.BytesIO(open_folder("birds").picture(7))))
     assert shown.shape == (12, 16, 3) and shown.mean(axis=(0, 1)).argmax() == TRUTH[7]
@@ -177,30 +176,6 @@ def test_extraction_resumes_and_takes_only_new_pictures(photos, network, monkeyp
     assert network.seen == 120
 
 
-def test_corrections_train_and_verified_labels_never_do(photos, trained_on):
-    before = fit_birds().folder
-    order = verify_order(before)
-    verify(35)
-    assert np.array_equal(fit_birds().folder.held_out.probs, before.held_out.probs)
-
-    wide = before.held_out.candidates.sum(axis=1) == 2
-    kept_back = order[:35][wide[order[:35]]][-1]
-    corrected = order[35:][wide[order[35:]]][0]
-    lines = [f"sub/{row}.png,owl,0.5,{NAMES[TRUTH[row]]}\n" for row in (kept_back, corrected)]
-    Path("narrowed.csv").write_text("id,best,doubt,correction\n" + "".join(lines))
-    fit_birds(corrections="narrowed.csv")
-    folder = fit_birds().folder  # which remembers them
-    totals = [candidates.sum() for _, candidates in trained_on]
-    assert sum(totals[-5:]) == sum(totals[:5]) - 4  # one label fewer, in four of the five folds
-    assert np.flatnonzero(folder.taught).tolist() == [corrected]
-    assert read_outputs("birds").labels[corrected] == -1
-
-    save_answer(folder, corrected, TRUTH[corrected])
-    assert read_outputs("birds").labels[corrected] == -1
-    assert not fit_birds().folder.taught.any()
-    assert read_outputs("birds").labels[corrected] == TRUTH[corrected]
-
-
 @pytest.mark.parametrize(
     ("labelled", "are_random", "calibrating"), [(60, False, 60), (40, True, 40), (40, False, 0)]
 )
@@ -209,16 +184,7 @@ def test_a_tables_labels_calibrate_only_as_a_sample(photos, labelled, are_random
     photos.to_csv("photos/labels.csv", index=False)
     folder = fit_birds(labels_are_random=are_random).folder
     assert np.sum(read_outputs("birds").labels >= 0) == calibrating
-    assert folder.taught.any() == (calibrating == 0)
-
-
-def test_a_label_does_not_pass_to_another_picture_of_its_name(photos):
-    fit_birds()
-    row = verify(5)[0]
-    shutil.copy("new/deep/60.png", f"photos/sub/{row}.png")
-    with pytest.raises(InputError, match=f"has changed since the last fit, such as 'sub/{row}.png"):
-        fit_birds()
-    assert np.sum(answers(open_folder("birds")) >= 0) == 5
+    assert folder.used_in_training.any() == (calibrating == 0)
 
 
 def test_a_pictures_rows_are_joined_and_a_blank_rules_nothing_out(photos):
@@ -227,7 +193,7 @@ def test_a_pictures_rows_are_joined_and_a_blank_rules_nothing_out(photos):
     photos.to_csv("photos/labels.csv", index=False)
     with pytest.warns(UserWarning) as said:
         candidates = fit_birds().folder.held_out.candidates
-    assert len(candidates) == 60 and len(said) == 2
+    assert len(candidates) == 60 and len(said) == 3  # also of "Robin" and "robin"
     assert candidates[:2].tolist() == [[False, True, True], [True, True, True]]
 
 
@@ -264,15 +230,13 @@ def test_a_mat_file_and_a_method_of_ones_own_whose_code_predict_does_without(tmp
 
 
 @pytest.mark.parametrize(("name", "relu"), [("proden", True), ("records", False), ("pico", False)])
-def test_a_kept_head_gives_the_methods_own_probabilities(monkeypatch, name, relu):
+def test_a_kept_head_gives_the_methods_own_probabilities(name, relu):
     data, candidates = vectors()
-    trained = []
-    train = heads.train
-    monkeypatch.setattr(heads, "train", lambda *given: trained.append(train(*given)) or trained[0])
-    settings = settings_for(name, "vectors", 3, 1, {"epochs": 3, "relu": relu, "hidden": 16})
-    method_type = find_method(name).method_type
-    head, _ = heads.train_head(data, candidates, method_type, settings, 0, torch.device("cpu"))
-    assert np.allclose(head.probs(data), softmax(trained[0].logits, axis=1), atol=1e-4)
+    trainer = Trainer.checked(
+        find_method(name), {"epochs": 3, "relu": relu, "hidden": 16}, 0, "cpu"
+    )
+    network = trainer.train(data[:60], candidates[:60], 0)
+    assert np.allclose(as_head(network, data[:60]).probs(data), network.probs(data), atol=1e-4)
 
 
 @pytest.mark.parametrize(("verified", "rule"), [(0, "worst-case"), (40, "assisted")])

@@ -16,23 +16,41 @@ from cpll_core.conformal.sampling import USUAL_LABELS
 from cpll_core.files.storage import check_replaceable
 from cpll_core.models.folder import ModelFolder
 from cpll_core.models.folder_sheet import folder_outputs
+from cpll_core.readers.examples.picture_files import count_line
+from cpll_core.readers.labels import abridged
 from cpll_core.trials.folder_sets import NEW_SET_COLUMNS, how_to_verify
 from training import fitting
 from training.cli.flags import chosen_overrides
-from training.fitting.fitter import PROFILE
-from training.fitting.new_rows import is_mat
+from training.fitting.folds import is_informative
+from training.fitting.trainer import PROFILE
 from training.jobs.lookup import find_method
 
+SHOWN_CLASSES = 100
 CLEAR_GAIN = 3  # standard errors
 
 
-def _variables(arguments: Namespace, is_vectors: bool) -> dict[str, str]:
-    """The names that `--variables` gives, once no flag is meant for the other kind of rows."""
-    if is_vectors:
-        refuse_unused(arguments, ["--backbone", "--images"], "a .mat file holds no pictures")
-    else:
-        refuse_unused(arguments, ["--variables"], "only a .mat file has variables")
+def _variables(arguments: Namespace) -> dict[str, str]:
     return dict(pair.partition("=")[::2] for pair in arguments.variables)
+
+
+def _reading_lines(model: fitting.Model) -> list[str]:
+    """What was read: the classes, the copies, and the count of rows."""
+    folder = model.folder
+    counts = np.asarray(folder.held_out.candidates).sum(axis=0)
+    classes = [f"{name} ({count:,})" for name, count in zip(model.class_names, counts, strict=True)]
+    if len(classes) > SHOWN_CLASSES:
+        classes[SHOWN_CLASSES:] = ["and others"]
+    lines = [f"Classes, with the rows that have each as a candidate: {'; '.join(classes)}."]
+    sizes = np.bincount(folder.groups)
+    if (sizes > 1).any():
+        lines.append(
+            f"{sizes[sizes > 1].sum():,} rows are copies or near copies, in {np.sum(sizes > 1):,} "
+            "groups. Each group stays in one fold, and on one side of calibration."
+        )
+    if model.backbone:
+        return [*lines, count_line(len(folder.groups), folder.about["skipped"])]
+    columns = f": {abridged(folder.about['columns'])}" if folder.about["columns"] else ""
+    return [*lines, f"Read {len(folder.groups):,} rows of {model.width:,} features{columns}."]
 
 
 def _quality_lines(folder: ModelFolder) -> list[str]:
@@ -44,7 +62,8 @@ def _quality_lines(folder: ModelFolder) -> list[str]:
         f"naming the commonest candidate gives {constant:.1%}. This covering rate needs no true "
         "label, and is not accuracy: a candidate can be wrong."
     ]
-    rows = np.sum(~np.asarray(folder.held_out.candidates).all(axis=1))
+    informative = is_informative(np.asarray(folder.held_out.candidates))
+    rows = max(1, len(set(folder.groups[informative])))  # copies are no further evidence
     if rate <= constant + CLEAR_GAIN * np.sqrt(constant * (1 - constant) / rows):
         lines.append(
             "That is no clear gain, so the model may have learnt little. It needs more rows, "
@@ -55,19 +74,20 @@ def _quality_lines(folder: ModelFolder) -> list[str]:
 
 def _label_lines(folder: ModelFolder, encoding: str | None) -> list[str]:
     lines = []
-    if taught := folder.taught.sum():
+    if trained := folder.used_in_training.sum():
         lines.append(
-            f"{taught:,} true labels trained it, and will not calibrate it. If the table's own "
-            "labels are of a random sample, --labels-are-random makes them calibrate instead."
+            f"{trained:,} true labels trained it. They are no random sample, so they do not "
+            "calibrate it. If the table's labels are a random sample, add --labels-are-random."
         )
     if withheld := folder.about["withheld_labels"]:
         lines.append(f"{withheld:,} true labels did not train: their rows are kept for verifying.")
     outputs = folder_outputs(folder, encoding=encoding)
+    lines += outputs.warnings
     name = shlex.quote(str(folder.path))
     if verified := np.sum(outputs.labels != UNKNOWN):
         lines.append(
-            f"{verified:,} verified labels calibrate it, and none of them trained it. Its best "
-            f"label is right for {outputs.accuracy:.1%} of them."
+            f"{verified:,} verified labels calibrate it. Its best label is right for "
+            f"{outputs.accuracy:.1%} of them."
         )
     else:
         lines.append(
@@ -89,7 +109,7 @@ def fit(arguments: Namespace) -> None:
         corrections=arguments.corrections,
         labels_are_random=arguments.labels_are_random,
         settings=chosen_overrides(arguments, [method], PROFILE),
-        variables=_variables(arguments, is_mat(arguments.data)),
+        variables=_variables(arguments),
         encoding=arguments.encoding,
         seed=arguments.seed,
         device=arguments.device,
@@ -99,11 +119,16 @@ def fit(arguments: Namespace) -> None:
     on = f"{rows:,} pictures, with {model.backbone.title}" if model.backbone else f"{rows:,} rows"
     print(f"Fitted {method.title} on {on}. It has {classes:,} classes, and is in {folder.path}.")
     print(*_quality_lines(folder), *_label_lines(folder, arguments.encoding), sep="\n")
+    print(*_reading_lines(model), sep="\n")
 
 
 def predict(arguments: Namespace) -> None:
     """Write each new row's set."""
     model = fitting.load_model(arguments.model)
+    if model.backbone:
+        refuse_unused(arguments, ["--variables"], "this model takes pictures")
+    else:
+        refuse_unused(arguments, ["--images"], "this model takes features")
     refuse_overwriting([arguments.out], [*model.folder.files, *arguments.new, arguments.verified])
     if arguments.out:
         check_replaceable(arguments.out, re.escape(",".join(NEW_SET_COLUMNS)))
@@ -113,7 +138,7 @@ def predict(arguments: Namespace) -> None:
         verified=arguments.verified,
         keep_top=not arguments.no_keep_top,
         images=arguments.images,
-        variables=_variables(arguments, model.backbone is None),
+        variables=_variables(arguments),
         encoding=arguments.encoding,
         device=arguments.device,
     )
@@ -124,4 +149,4 @@ def predict(arguments: Namespace) -> None:
     lines = [*table.attrs["notes"], done, choice.explanation, table.attrs["promise"]]
     if not RULES[choice.rule].uses_labels:
         lines.append(how_to_verify(str(model.folder.path)))
-    print(*filter(None, lines), sep="\n", file=sys.stderr)
+    print(*filter(None, lines), table.attrs["count"], sep="\n", file=sys.stderr)

@@ -15,19 +15,18 @@ COMMANDS = "training.cli.fit_commands"
 def _add_reading_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--images", type=Path, metavar="FOLDER", help="of a table's pictures (default: its own)")
-    add("--variables", nargs="+", default=[], metavar="PART=NAME", help="of a .mat file: data=X")
+    add("--variables", nargs="+", default=[], metavar="PART=NAME", help="in .npz or .mat: data=X")
     add("--encoding", help="of a table that is not Unicode (default: cp1252)")
     add("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
 
 
 def _add_fit_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", type=Path, help="a table with the columns file and candidates, or a .mat file")
-    add("--out", "-o", type=Path, required=True, metavar="FOLDER", help="where to keep the model")
+    add("data", type=Path, help="a table of pictures or features, with candidates; .npz or .mat")
+    add("--out", type=Path, required=True, metavar="FOLDER", help="where to keep the model")
     add("--method", default=USUAL_METHOD, help=f"a name or file.py:Class (default {USUAL_METHOD})")
     add(
         "--backbone",
-        default=USUAL_BACKBONE,
         help=f"default: {USUAL_BACKBONE}. dinov2-s-112 and resnet18 are faster, and less accurate",
     )
     add("--corrections", type=Path, metavar="TABLE", help="true labels to train on, by id")
@@ -44,11 +43,11 @@ def _add_fit_flags(parser: ArgumentParser) -> None:
 def _add_predict_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, help="the folder that fit wrote")
-    add("new", type=Path, nargs="+", help="folders, pictures or tables of them; or a .mat file")
+    add("new", type=Path, nargs="+", help="folders, pictures or tables of them; or features")
     add("--alpha", type=float, default=0.1, help="the error rate (default 0.1)")
     add("--verified", type=Path, metavar="SHEET", help="a sheet to use beside the folder's own")
     add("--no-keep-top", action="store_true", help="let a set be empty, without its best label")
-    add("--out", "--output", "-o", type=Path, metavar="CSV", help="default: print")
+    add("--out", type=Path, metavar="CSV", help="default: print")
     _add_reading_flags(parser)
 
 
@@ -58,9 +57,9 @@ def _example(arguments: Namespace) -> None:
 
 def add_commands(commands: Any, lazy: Callable[[str, str], Callable[[Namespace], Any]]) -> None:
     """Add the three commands. `lazy(name, module)` is a handler that imports its module late."""
-    summary = "Fit a model to your own ambiguously labelled pictures, and keep it in a folder."
+    summary = "Fit a model to your own ambiguously labelled pictures or features."
     _add_fit_flags(add_command(commands, "fit", lazy("fit", COMMANDS), summary))
-    summary = "Give new pictures their prediction sets, from a folder that fit wrote."
+    summary = "Give new pictures or rows their prediction sets, from a folder that fit wrote."
     _add_predict_flags(add_command(commands, "predict", lazy("predict", COMMANDS), summary))
     summary = "Make a folder of Fashion-MNIST pictures with candidates, to try fit on."
     add = add_command(commands, "example", _example, summary).add_argument

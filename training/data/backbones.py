@@ -1,5 +1,6 @@
 """Pretrained networks that turn pictures into features. Each record holds all that is its own."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -24,10 +25,11 @@ class Backbone:
     title: str
     weights: str  # timm's name for them
     build: Callable[[str], nn.Module]  # from `weights`, in evaluation mode
-    side: int  # that a user's pictures are scaled and cropped to
+    side: int  # a user's pictures are scaled to about side × side pixels in area
     cache_name: str  # part of each cache file's name: change it whenever the features change
     pool: Callable[..., Tensor] = Tensor.float  # from the network's output to B × features
     is_signed: bool = True
+    stride: int = 1  # each side of its input must be a multiple of this
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
 
@@ -50,6 +52,18 @@ class Backbone:
                 f"{device} ran out of memory while loading {self.title}. Close other programs "
                 "that use it, or choose another with --device."
             ) from error
+
+    def input_size(self, width: int, height: int) -> tuple[int, int]:
+        """The width and height to scale a whole picture to, keeping its shape.
+
+        Squeezing or padding it into a square costs as much time, and loses more accuracy.
+        """
+        cells = self.side // self.stride
+        stretch = math.sqrt(max(width, height) / min(width, height))
+        short = max(1, round(cells / stretch))
+        long = round(cells**2 / short)
+        across, down = (long, short) if width > height else (short, long)
+        return across * self.stride, down * self.stride
 
     def embed(self, network: nn.Module, images: Tensor) -> Tensor:
         """B × 3 × H × W images with values from 0 to 1, as B × features."""
@@ -80,7 +94,8 @@ def _pooled_stages(stages: tuple[Tensor, Tensor]) -> Tensor:
 def _class_token(weights: str, side: int) -> nn.Module:
     import timm
 
-    return timm.create_model(weights, pretrained=True, img_size=side, num_classes=0).eval()
+    options = {"img_size": side, "dynamic_img_size": True, "num_classes": 0}
+    return timm.create_model(weights, pretrained=True, **options).eval()
 
 
 def dinov2_small(side: int) -> Backbone:
@@ -91,6 +106,7 @@ def dinov2_small(side: int) -> Backbone:
         build=partial(_class_token, side=side),
         side=side,
         cache_name=f"dinov2-s-{side}-v1",
+        stride=14,
     )
 
 
@@ -105,5 +121,6 @@ BACKBONES = {
         cache_name="v1",  # it was the only backbone when its files were first named
         pool=_pooled_stages,
         is_signed=False,
+        stride=32,
     ),
 }

@@ -2,39 +2,38 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from cpll_core.checks import UNKNOWN, check_seed, choose
+from cpll_core.checks import UNKNOWN, choose
 from cpll_core.errors import InputError
 from cpll_core.files.storage import check_writable
-from cpll_core.models.corrections import keep_corrections
-from cpll_core.models.folder import CORRECTIONS, earlier_fit, write_folder
+from cpll_core.models.folder_writing import earlier_fit, write_folder
+from cpll_core.readers.examples.picture_table import LabelledPictures
+from cpll_core.readers.examples.training_data import read_training_data
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.label_free import approximated_accuracy, covering_rate
 from training.data.backbones import BACKBONES
-from training.engine.devices import activate, choose_device
 from training.fitting.embedding import THUMBNAILS, open_store
-from training.fitting.heads import FOLDS, cross_fit, draw_folds
-from training.fitting.model import Model, load_model, pack_heads
-from training.fitting.new_rows import is_mat
-from training.fitting.rows import picture_rows, vector_rows
-from training.fitting.teaching import plan_teaching
+from training.fitting.folds import FOLDS, adapt_to_features, cross_fit, draw_folds, is_informative
+from training.fitting.heads import Head, as_head, pack_heads
+from training.fitting.model import Model, load_model
+from training.fitting.rows import feature_rows, picture_rows
+from training.fitting.scaling import Matrix
+from training.fitting.teaching import plan_labels
+from training.fitting.trainer import Trainer
 from training.jobs.lookup import NamedMethod, find_method
-from training.jobs.overrides import all_values, refuse_idle
-from training.jobs.settings import settings_for
+from training.jobs.overrides import all_values
 from training.recipe import USUAL_BACKBONE, USUAL_METHOD, Overrides
 
-PROFILE = "vectors"
-FEWEST_ROWS = 2 * FOLDS
 LEAST_AGREEMENT = 0.97
 
 
 def _quality(probs: np.ndarray, candidates: np.ndarray) -> dict[str, float]:
-    """Criteria that need no true label, on the rows whose candidates say anything."""
-    informative = ~candidates.all(axis=1)
+    """Criteria that need no true label, on the rows whose candidates rule out some class."""
+    informative = is_informative(candidates)
     given = candidates[informative]
     logits = np.log(np.maximum(probs[informative], np.finfo(float).tiny))
     return {
@@ -44,12 +43,35 @@ def _quality(probs: np.ndarray, candidates: np.ndarray) -> dict[str, float]:
     }
 
 
+def _fit_heads(
+    trainer: Trainer, features: np.ndarray, candidates: np.ndarray, folds: np.ndarray
+) -> tuple[list[Head], np.ndarray]:
+    """A head for each fold, and the N × K held-out probabilities."""
+    agreements = []
+
+    def train_head(seen: Matrix, their_candidates: np.ndarray, fold: int) -> Head:
+        network = trainer.train(seen, their_candidates, fold)
+        head = as_head(network, seen)
+        agreements.append(np.mean(head.probs(seen).argmax(1) == network.probs(seen).argmax(1)))
+        return head
+
+    fitted = cross_fit(train_head, features, candidates, folds)
+    if np.mean(agreements) < LEAST_AGREEMENT:
+        warnings.warn(
+            f"The folder keeps plain layers, which give {trainer.method.title}'s own top label on "
+            f"only {np.mean(agreements):.0%} of the training rows. All figures and sets come from "
+            "those layers.",
+            stacklevel=3,
+        )
+    return fitted
+
+
 def fit(
     data: Path | str,
     out: Path | str,
     *,
     method: str | NamedMethod = USUAL_METHOD,
-    backbone: str = USUAL_BACKBONE,
+    backbone: str | None = None,
     images: Path | str | None = None,
     corrections: Path | str | None = None,
     labels_are_random: bool = False,
@@ -59,86 +81,81 @@ def fit(
     seed: int = 0,
     device: str = "auto",
 ) -> Model:
-    """Cross-fit a model to ambiguously labelled rows, and keep it in the folder `out`.
+    """Cross-fit a model to ambiguously labelled rows, and keep it in a folder.
 
-    `data` is a .mat file, whose parts `variables` can name, or a table with the columns `file` and
-    `candidates`, whose pictures are in the folder `images` or in its own. `method` is a name or
-    `file.py:Class`, and `settings` changes its settings. `seed` fixes the folds and the training.
-
-    `corrections` is a table of ids and true labels to train on, such as that of `cpll narrow`.
-    `labels_are_random` says that the labels in `data` are of a random sample, so they calibrate.
-    Fitting into a folder again keeps its verified labels, and never trains on them.
+    Args:
+        data: a table of pictures and their candidates, a labelling tool's export, or a table,
+            .npz file or .mat file of features and candidates.
+        out: the model's folder. Fitting into it again keeps its verified labels.
+        method: a method's name, or `file.py:Class`.
+        backbone: the network that turns pictures into features, by default "dinov2-s".
+        images: the folder of the pictures, by default the table's own.
+        corrections: a table of ids and true labels to train on, such as that of `cpll narrow`.
+        labels_are_random: whether the true labels in `data` are of a random sample of its rows.
+            They then calibrate the model, and do not train it.
+        settings: values for any of the method's settings, by name.
+        variables: the names of the "data", "candidates" and "labels" in an .npz or .mat file.
+        encoding: that of a table that is not Unicode.
+        seed: fixes the folds and the training.
+        device: "auto", "cpu", "mps", "cuda" or "cuda:N".
     """
     data = Path(data).expanduser()
     out = Path(out).expanduser()
-    seed = check_seed(seed)
-    named = find_method(method)
-    if named.method_type.sees_labels:
-        raise InputError(f"{named.title} trains on true labels. Choose a method for candidates.")
-    refuse_idle(settings or {}, [named], PROFILE)
-    settings_for(named.record, PROFILE, 2, overrides=settings)  # to fail before long work
-    record = choose("backbone", backbone, BACKBONES)
-    chosen = choose_device(device)
+    trainer = Trainer.checked(find_method(method), settings, seed, device)
+    backbone_name = choose("backbone", backbone or USUAL_BACKBONE, {key: key for key in BACKBONES})
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. A model is kept in a folder, so choose another name.")
     earlier = earlier_fit(out)
     check_writable(out if out.exists() else out.resolve().parent)
-    activate(chosen)
 
-    about: dict[str, Any] = {"method": named.title, "backbone": None}
-    if is_mat(data):
-        rows = vector_rows(data, variables)
-    else:
-        rows = picture_rows(
-            data, Path(images or data.parent).expanduser(), encoding, record, chosen
-        )
-        about |= {"backbone": backbone.strip().lower(), "features": record.cache_name}
-    usable = len(set(np.array(rows.digests)[~rows.candidates.all(axis=1)]))
-    if usable < FEWEST_ROWS:
+    folder = Path(images).expanduser() if images else None
+    read = read_training_data(data, folder, variables, encoding)
+    has_pictures = isinstance(read, LabelledPictures)
+    if isinstance(read, LabelledPictures):
+        rows = picture_rows(read, BACKBONES[backbone_name], trainer.device)
+    elif backbone:
         raise InputError(
-            f"A fit needs {FEWEST_ROWS} different rows whose candidates rule out some class. "
-            f"{data.name} has {usable}."
+            f"--backbone would have no effect: {data.name} has features, not pictures."
         )
+    else:
+        rows = feature_rows(read)
     given = Path(corrections) if corrections else None
-    teaching = plan_teaching(rows, out, earlier, given, labels_are_random, encoding)
-    candidates = teaching.candidates(rows.candidates)
-    used = settings_for(named.record, PROFILE, len(rows.class_names), overrides=settings)
-    informative = candidates.sum(axis=1) < len(rows.class_names)
-    folds = draw_folds(rows.digests, informative, seed)
-    fitted = cross_fit(rows.features, candidates, folds, named.method_type, used, seed, chosen)
-    if fitted.agreement < LEAST_AGREEMENT:
-        warnings.warn(
-            f"The folder keeps plain layers, which give {named.title}'s own top label on only "
-            f"{fitted.agreement:.0%} of the training rows. All figures and sets are those layers'.",
-            stacklevel=2,
-        )
+    plan = plan_labels(rows, out, earlier, given, labels_are_random, encoding)
+    candidates = plan.candidates(rows.candidates)
+    folds = draw_folds(rows.groups, candidates, trainer.seed)
+    if not has_pictures:  # the usual scaling is known to suit a backbone's features
+        trainer = adapt_to_features(trainer, rows.features, candidates, folds)
+    heads, probs = _fit_heads(trainer, rows.features, candidates, folds)
 
-    about |= {
+    about = rows.about | {
+        "method": trainer.method.title,
+        "backbone": backbone_name if has_pictures else None,
         "folds": FOLDS,
-        "seed": seed,
-        "settings": all_values(named.method_type, used),
-        "quality": _quality(fitted.held_out, rows.candidates),
-        "withheld_labels": teaching.withheld,
+        "seed": trainer.seed,
+        "settings": all_values(trainer.method.method_type, trainer.settings(probs.shape[1])),
+        "scaling": asdict(trainer.rule),
+        "quality": _quality(probs, rows.candidates),
+        "withheld_labels": plan.withheld,
     }
     held_out = Outputs(
-        probs=fitted.held_out,
-        labels=teaching.calibrating,
+        probs=probs,
+        labels=plan.calibrating,
+        other_labels=plan.other_labels,
         class_names=rows.class_names,
         candidates=rows.candidates,
-        roles=teaching.roles,
+        roles=plan.roles,
         ids=rows.ids,
     )
     with open_store(THUMBNAILS) as store:
         write_folder(
             out,
             held_out,
-            thumbnails=None if is_mat(data) else (store[digest] for digest in rows.digests),
-            weights=pack_heads(fitted.heads),
+            thumbnails=(store[key] for key in rows.thumbnail_keys) if has_pictures else None,
+            weights=pack_heads(heads),
             about=about,
-            taught=teaching.training != UNKNOWN,
+            used_in_training=plan.training != UNKNOWN,
             digests=rows.digests,
+            groups=rows.groups,
+            corrections=plan.new_corrections,
         )
-    if (corrected := teaching.newly_corrected != UNKNOWN).any():
-        names = np.array(rows.class_names, dtype=object)[teaching.newly_corrected[corrected]]
-        keep_corrections(out / CORRECTIONS, np.array(rows.ids, dtype=object)[corrected], names)
     return load_model(out)

@@ -1,141 +1,93 @@
-"""The small networks on top of the features: one per fold, each trained by any method.
+"""A trained network as plain layers, and the file that keeps one for each fold.
 
-A head is kept as plain layers, and not as the method's own module. So a folder predicts without
-the method's code, and opening one never runs any.
+So a model folder predicts without the method's code, and opening one never runs any.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 import torch
 from scipy.special import softmax
 
-from cpll_core.seeding import stream
-from training.data.sources import Vectors
-from training.engine.loop import train
+from cpll_core.errors import InputError
+from cpll_core.files import limits
 from training.engine.networks import MLP
-from training.engine.progress import progress
-from training.methods import Method
-from training.recipe import Settings
-
-FOLDS = 5
-FLAT_FEATURE = 1e-6  # a spread this small beside the mean is rounding
+from training.fitting.scaling import Matrix, Scaling
+from training.fitting.trainer import TrainedNetwork, chunks
 
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    """From D features to K logits: standardising, maybe H ReLU units, and a linear layer."""
+    """From D features to K logits: scaling, optionally H ReLU units, and a linear layer."""
 
-    mean: np.ndarray  # (D,)
-    scale: np.ndarray  # (D,)
+    scaling: Scaling
     output: np.ndarray  # (D + 1) × K, or (H + 1) × K; the last row is the bias
     hidden: np.ndarray | None = None  # (D + 1) × H
 
-    def probs(self, features: np.ndarray) -> np.ndarray:
+    def probs(self, features: Matrix) -> np.ndarray:
         """Rows × K, for rows × D features."""
-        inputs = _last_inputs((features - self.mean) * self.scale, self.hidden)
+        inputs = self.scaling(features)
+        if self.hidden is not None:
+            inputs = np.maximum(_affine(inputs, self.hidden), 0)
         return softmax(_affine(inputs, self.output), axis=1)
-
-    @property
-    def arrays(self) -> Mapping[str, np.ndarray]:
-        """The fields that it has, by name."""
-        return {name: array for name, array in vars(self).items() if array is not None}
 
 
 def _affine(rows: np.ndarray, layer: np.ndarray) -> np.ndarray:
     return rows @ layer[:-1] + layer[-1]
 
 
-def _last_inputs(standard: np.ndarray, hidden: np.ndarray | None) -> np.ndarray:
-    return standard if hidden is None else np.maximum(_affine(standard, hidden), 0)
+def as_head(network: TrainedNetwork, features: Matrix) -> Head:
+    """The layers nearest to a network's logits on its n × D training features.
 
-
-def _hidden_layer(method: Method) -> np.ndarray | None:
-    """The trunk's layer, if a ReLU follows it. Otherwise it merges with the output layer."""
-    if not method.settings.relu or not isinstance(method.trunk, MLP):
-        return None
-    layer = method.trunk[1].state_dict()
-    return torch.cat([layer["weight"].T, layer["bias"][None]]).cpu().double().numpy()
-
-
-def _output_layer(method: Method, rows: np.ndarray, hidden: np.ndarray | None) -> np.ndarray:
-    """The linear layer nearest to the method's logits. Most methods' logits are exactly that."""
-    probes = np.concatenate([rows, np.eye(rows.shape[1])])  # the rows need not span the features
-    views = torch.tensor(probes, dtype=torch.float32, device=method.candidates.device)
-    with torch.no_grad():
-        logits = torch.cat([method.eval()(part) for part in views.split(512)]).cpu().double()
-    centred = (logits - logits.mean(dim=1, keepdim=True)).numpy()
-    inputs = np.column_stack([_last_inputs(probes, hidden), np.ones(len(probes))])
-    # Least squares by the normal equations. The small ridge is for units that are never active.
-    return np.linalg.solve(inputs.T @ inputs + 1e-6 * np.eye(inputs.shape[1]), inputs.T @ centred)
-
-
-def train_head(
-    features: np.ndarray,
-    candidates: np.ndarray,
-    method_type: type[Method],
-    settings: Settings,
-    seed: int,
-    device: torch.device,
-) -> tuple[Head, float]:
-    """A head for n × D features, and how often it has the method's own top label on them."""
-    mean = features.mean(axis=0, dtype=np.float64)
-    spread = features.std(axis=0, dtype=np.float64)
-    scale = 1 / np.where(spread > FLAT_FEATURE * np.abs(mean), spread, np.inf)
-    scale *= np.sqrt((len(features) - 1) / len(features))  # so that `Vectors` changes nothing
-    standard = (features - mean) * scale
-    rows = torch.tensor(standard, dtype=torch.float32, device=device)
-    trained = train(method_type, Vectors(rows, rows), candidates, settings, seed)
-    assert trained.method is not None
-    hidden = _hidden_layer(trained.method)
-    head = Head(mean, scale, _output_layer(trained.method, standard, hidden), hidden)
-    agreement = np.mean(head.probs(features).argmax(axis=1) == trained.logits.argmax(axis=1))
-    return head, float(agreement)
-
-
-def draw_folds(digests: Sequence[str], informative: np.ndarray, seed: int) -> np.ndarray:
-    """Each of N rows' fold, with the rows that `informative` marks spread evenly.
-
-    Copies of a picture share a fold, or a head would have seen what it judges.
+    They are exact for most methods, and close for one that mixes several classifiers.
     """
-    distinct, which = np.unique(digests, return_inverse=True)
-    shuffled = stream(seed, "folds").permutation(len(distinct))
-    dealt = shuffled[np.argsort(np.isin(shuffled, which[informative]), kind="stable")]
-    return (np.argsort(dealt) % FOLDS)[which]
+    trunk = network.method.trunk
+    width = features.shape[1]
+    has_relu = isinstance(trunk, MLP) and network.method.settings.relu
+    if isinstance(trunk, MLP):
+        weights = trunk[1].state_dict()
+        first = torch.cat([weights["weight"].T, weights["bias"][None]]).cpu().double().numpy()
+    else:  # a user's method has put another trunk in its place
+        first = np.eye(width + 1, width)
+    # The rows need not span the first layer's outputs, so its own weights are probed too.
+    parts = [*map(network.scaling, chunks(features)), first[:-1].T]
+    outputs = _affine(np.concatenate(parts), first)
+    inputs = np.column_stack([outputs.clip(min=0) if has_relu else outputs, np.ones(len(outputs))])
+    logits = np.concatenate([network.logits(part) for part in parts])
+    centred = logits - logits.mean(axis=1, keepdims=True)
+    # Least squares by the normal equations. The small ridge is for units that are never active.
+    last = np.linalg.solve(inputs.T @ inputs + 1e-6 * np.eye(inputs.shape[1]), inputs.T @ centred)
+    if has_relu:
+        return Head(network.scaling, last, first)
+    merged = first @ last[:-1]
+    merged[-1] += last[-1]
+    return Head(network.scaling, merged)
 
 
-@dataclass(frozen=True, eq=False)
-class CrossFit:
-    """A head per fold, and each row's probabilities from the head that did not train on it."""
+def pack_heads(heads: Sequence[Head]) -> bytes:
+    """A safetensors file, in which each array is stacked over the folds."""
+    folds = [vars(head.scaling) | {"output": head.output, "hidden": head.hidden} for head in heads]
+    names = [name for name, array in folds[0].items() if array is not None]
+    return safetensors.numpy.save(
+        {name: np.array([fold[name] for fold in folds], dtype=float) for name in names}
+    )
 
-    heads: list[Head]
-    held_out: np.ndarray  # N × K
-    agreement: float  # of the heads with the method's own top label
 
-
-def cross_fit(
-    features: np.ndarray,
-    candidates: np.ndarray,
-    folds: np.ndarray,
-    method_type: type[Method],
-    settings: Settings,
-    seed: int,
-    device: torch.device,
-) -> CrossFit:
-    """Train on N × D features and their N × K candidates, leaving out each fold in turn."""
-    informative = ~candidates.all(axis=1)
-    held_out = np.zeros(candidates.shape)
-    heads = []
-    agreements = []
-    with progress("Training", FOLDS, "folds") as advance:
-        for fold in range(FOLDS):
-            seen = (folds != fold) & informative
-            head, agreement = train_head(
-                features[seen], candidates[seen], method_type, settings, FOLDS * seed + fold, device
-            )
-            held_out[folds == fold] = head.probs(features[folds == fold])
-            heads.append(head)
-            agreements.append(agreement)
-            advance(1)
-    return CrossFit(heads, held_out, float(np.mean(agreements)))
+def read_heads(path: Path, classes: int) -> list[Head]:
+    """The heads in a file that `pack_heads` made. Version 1 has no `power`."""
+    limits.check_file_size(path)
+    try:
+        arrays = safetensors.numpy.load(path.read_bytes())
+        heads = []
+        for values in zip(*arrays.values(), strict=True):
+            fold = dict(zip(arrays, values, strict=True))
+            scaling = Scaling(fold["mean"], fold["scale"], float(fold.get("power", 1)))
+            heads.append(Head(scaling, fold["output"], fold.get("hidden")))
+        if heads[0].probs(heads[0].scaling.mean[None]).shape != (1, classes):
+            raise ValueError(f"it does not give {classes} classes")
+    except (safetensors.SafetensorError, ValueError, TypeError, LookupError) as error:
+        raise InputError(f"{path} is damaged ({error}). Run `cpll-train fit` again.") from error
+    return heads

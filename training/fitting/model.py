@@ -1,19 +1,19 @@
-"""A fitted model: its weights file, and its sets for new pictures or vectors."""
+"""A fitted model, and its prediction sets for new pictures or rows of features."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import safetensors.numpy
 
 from cpll_core.checks import check_alpha, refuse_rows
 from cpll_core.errors import CalibrationWarning, InputError
-from cpll_core.files import limits
 from cpll_core.models.folder import ModelFolder, open_folder
 from cpll_core.models.folder_sheet import folder_outputs
+from cpll_core.readers.examples.picture_files import count_line
 from cpll_core.trials.folder_sets import (
     calibration_warnings,
     folder_calibration,
@@ -22,19 +22,21 @@ from cpll_core.trials.folder_sets import (
 )
 from training.data.backbones import BACKBONES, Backbone
 from training.engine.devices import choose_device
-from training.fitting.embedding import embed_files, warn_of_skipped
-from training.fitting.heads import Head
-from training.fitting.new_rows import Sources, list_pictures, read_vectors
+from training.fitting.embedding import PictureRecipe, embed_files, warn_of_skipped
+from training.fitting.folds import mean_probs
+from training.fitting.heads import Head, read_heads
+from training.fitting.new_rows import Sources, list_pictures, read_new_features
 from training.fitting.rows import vector_digests
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A folder's heads, and the backbone under them. A model of vectors has none."""
+    """The heads in a model folder and, for pictures, the backbone that gives their features."""
 
     folder: ModelFolder
     heads: Sequence[Head]
     backbone: Backbone | None
+    recipe: PictureRecipe
 
     def __repr__(self) -> str:
         takes = self.backbone.title if self.backbone else f"{self.width} features"
@@ -48,17 +50,17 @@ class Model:
     @property
     def width(self) -> int:
         """D, the number of features."""
-        return len(self.heads[0].mean)
+        return len(self.heads[0].scaling.mean)
 
     def probs(self, features: np.ndarray) -> np.ndarray:
         """The mean of the folds' probabilities: rows × K, for rows × D features."""
         if features.shape[1] != self.width:
             raise InputError(f"The model takes {self.width} features, not {features.shape[1]}.")
-        return np.stack([head.probs(features) for head in self.heads]).mean(axis=0, dtype=float)
+        return mean_probs(self.heads, features)
 
     def predict(
         self,
-        sources: Sources | np.ndarray,
+        sources: Sources,
         alpha: float = 0.1,
         *,
         verified: Path | str | None = None,
@@ -68,32 +70,40 @@ class Model:
         encoding: str | None = None,
         device: str = "auto",
     ) -> pd.DataFrame:
-        """A line per new row: its `id`, `size`, `set`, `best` label and that one's `probability`.
+        """A table of each new row's `id`, `size`, `set`, `best` label and its `probability`.
 
-        `sources` is a folder, a picture, a table with a column `file`, or a list of those. A
-        table's pictures are in the folder `images`, by default its own. For a model of vectors,
-        it is a rows × D array or a .mat file, whose data `variables` can name.
+        Args:
+            sources: a folder, a picture, a table with a column `file`, or a list of those. For a
+                model of features: a table, an .npz or .mat file, a DataFrame or a rows × D array.
+            alpha: the share of rows whose set may miss the true label.
+            verified: a sheet of verified labels to calibrate on, beside the folder's own.
+            keep_top: whether every set holds the best label, so that none is empty.
+            images: the folder of a table's pictures, by default the table's own.
+            variables: the name of the "data" in an .npz or .mat file.
+            encoding: that of a table that is not Unicode.
+            device: where the backbone runs.
 
-        The sets miss about `alpha` of the rows, by the folder's verified labels and those of the
-        sheet `verified`. `keep_top` puts the best label in every set, so that none is empty.
-        With too few labels, the rule "auto" still keeps that promise, often with larger sets.
-        In `attrs`, `rule` and `reason` say which rule it took and why, and `promise` says what
-        coverage to expect.
+        In the table's `attrs`, `rule` and `reason` say how the sets were calibrated and why,
+        `promise` says what coverage to expect, and `count` how many rows were read and skipped.
         """
         alpha = check_alpha(alpha)
         outputs = folder_outputs(self.folder, verified, encoding)
         calibration = folder_calibration(outputs, keep_top)
         if self.backbone is None:
-            features = read_vectors(sources, self.width, variables)
-            ids = [str(row) for row in range(1, len(features) + 1)]
+            columns = self.folder.about.get("columns")
+            read = read_new_features(sources, self.width, columns, variables, encoding)
+            features = read.values
+            ids = read.ids
             digests = vector_digests(features)
+            count = f"Read {len(ids):,} rows."
         else:
-            named, files = list_pictures(sources, images, encoding)
-            embedded = embed_files(files, self.backbone, choose_device(device))
+            named, files, skipped = list_pictures(sources, images, encoding)
+            embedded = embed_files(files, self.backbone, choose_device(device), self.recipe)
             warn_of_skipped(named, embedded.skipped)
             features = embedded.features
             ids = [named[row] for row in embedded.rows]
             digests = embedded.digests
+            count = count_line(len(ids), skipped + Counter(embedded.skipped.values()))
         cautions = calibration_warnings(outputs, calibration, alpha)
         if seen := np.isin(digests, self.folder.digests).sum():
             cautions.append(
@@ -107,26 +117,20 @@ class Model:
         table = new_sets_table(calibration, alpha, probs, ids, self.class_names)
         table.attrs = asdict(calibration.choice(alpha))
         table.attrs |= {"promise": promise(calibration, alpha), "notes": outputs.notes}
+        table.attrs["count"] = count
         return table
 
 
-def pack_heads(heads: Sequence[Head]) -> bytes:
-    """A safetensors file, in which each field of `Head` is stacked over the folds."""
-    stacked = {name: np.stack([head.arrays[name] for head in heads]) for name in heads[0].arrays}
-    return safetensors.numpy.save(stacked)
-
-
-def _read_heads(path: Path, classes: int) -> list[Head]:
-    limits.check_file_size(path)
+def _recipe_of(folder: ModelFolder) -> PictureRecipe:
+    stored = folder.about.get("recipe", {"is_whole": False, "levels": None})  # as in version 1
     try:
-        arrays = safetensors.numpy.load(path.read_bytes())
-        folds = zip(*arrays.values(), strict=True)
-        heads = [Head(**dict(zip(arrays, fold, strict=True))) for fold in folds]
-        if heads[0].probs(heads[0].mean[None]).shape != (1, classes):
-            raise ValueError(f"it does not give {classes} classes")
-    except (safetensors.SafetensorError, ValueError, TypeError, LookupError) as error:
-        raise InputError(f"{path} is damaged ({error}). Run `cpll-train fit` again.") from error
-    return heads
+        levels = None
+        if stored["levels"]:
+            black, white = map(float, stored["levels"])
+            levels = (black, white)
+        return PictureRecipe(bool(stored["is_whole"]), levels)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"The record in {folder.path} has a damaged 'recipe'.") from error
 
 
 def _backbone_of(folder: ModelFolder) -> Backbone | None:
@@ -145,5 +149,5 @@ def _backbone_of(folder: ModelFolder) -> Backbone | None:
 def load_model(path: Path | str) -> Model:
     """The model in a folder that `fit` wrote. No pickle is opened, and no method's code is run."""
     folder = open_folder(path)
-    heads = _read_heads(folder.part("weights"), folder.held_out.classes)
-    return Model(folder, heads, _backbone_of(folder))
+    heads = read_heads(folder.part("weights"), folder.held_out.classes)
+    return Model(folder, heads, _backbone_of(folder), _recipe_of(folder))

@@ -1,21 +1,25 @@
-"""The rows that a fit learns from, out of a table of pictures or a .mat file."""
+"""The rows that a fit learns from, made from a user's pictures or features."""
 
-import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from cpll_core.checks import UNKNOWN, refuse_rows
 from cpll_core.data import digest
-from cpll_core.errors import InputError
-from cpll_core.readers.examples.image_folder import read_picture_table, warn_of_rare_classes
-from cpll_core.readers.examples.mat import read_mat
+from cpll_core.readers.examples.picture_table import LabelledPictures
+from cpll_core.readers.examples.training_data import LabelledFeatures
 from training.data.backbones import Backbone
-from training.fitting.embedding import THUMBNAILS, embed_files, open_store, warn_of_skipped
+from training.fitting.embedding import (
+    THUMBNAILS,
+    embed_files,
+    group_embedded,
+    open_store,
+    warn_of_skipped,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,66 +32,49 @@ class FitRows:
     class_names: tuple[str, ...]
     ids: tuple[str, ...]
     digests: list[str]
-
-    @property
-    def groups(self) -> np.ndarray:
-        """(N,) numbers from 0. Copies of one row share a number."""
-        return pd.factorize(np.array(self.digests))[0]
+    groups: np.ndarray  # (N,) numbers from 0; copies and near copies share one
+    about: dict[str, Any] = field(default_factory=dict)  # how they were read, for the record
+    thumbnail_keys: Sequence[str] = ()
 
 
 def vector_digests(vectors: np.ndarray) -> list[str]:
-    """What tells each of the float32 rows from any other."""
+    """A digest of each of the float32 rows."""
     return [digest(row)[:32] for row in vectors]
 
 
-def vector_rows(path: Path, variables: Mapping[str, str] | None) -> FitRows:
-    """Every row of a .mat file, whatever split it has."""
-    read = read_mat(path, variables)
-    digests = vector_digests(read.values)
+def feature_rows(read: LabelledFeatures) -> FitRows:
+    """Every row of a file of features, whatever split it has."""
+    digests = vector_digests(read.features.values)
     return FitRows(
-        read.values, read.candidates, read.labels, read.class_names, tuple(read.ids), digests
+        features=read.features.values,
+        candidates=np.asarray(read.labels.candidates),
+        labels=read.labels.labels,
+        class_names=read.labels.class_names,
+        ids=tuple(read.features.ids),
+        digests=digests,
+        groups=pd.factorize(np.array(digests))[0],
+        about={"columns": read.features.columns},
     )
 
 
-def picture_rows(
-    path: Path, folder: Path, encoding: str | None, backbone: Backbone, device: torch.device
-) -> FitRows:
-    """A row per picture that the table lists and that can be read. Their thumbnails get cached."""
-    if path.is_dir():
-        raise InputError(
-            f"{path} is a folder. Name the table that lists its pictures, with the columns 'file' "
-            "and 'candidates'."
-        )
-    table = read_picture_table(path, folder, encoding)
-    names, given_labels, given = table.classes()
-    refuse_rows([not name for name in table.ids], "names no file.", table.name_row)
-
-    # A picture can have several rows, such as one per person who labelled it.
-    picture, _ = pd.factorize(np.array(table.files, dtype=object))
-    first = np.unique(picture, return_index=True)[1]
-    candidates = np.zeros((len(first), len(names)), dtype=bool)
-    np.logical_or.at(candidates, picture, given)
-    labels = np.full(len(first), UNKNOWN)
-    np.maximum.at(labels, picture, given_labels)
-    differs = (given_labels != UNKNOWN) & (given_labels != labels[picture])
-    refuse_rows(differs, "gives a picture another label than a further row does.", table.name_row)
-    ids = [table.ids[row] for row in first]
-    alike = pd.Series(table.ids).duplicated() & ~pd.Series(picture).duplicated()
-    refuse_rows(alike, "names a file that differs from another in spaces only.", table.name_row)
-    if repeated := np.sum(np.bincount(picture) > 1):
-        message = f"{repeated:,} pictures have several rows, whose candidates are joined."
-        warnings.warn(message, stacklevel=2)
-    warn_of_rare_classes(names, candidates)
-    if blank := np.sum(~candidates.any(axis=1)):
-        message = f"{blank:,} pictures have no candidates, so every class counts as one."
-        warnings.warn(message, stacklevel=2)
-    candidates[~candidates.any(axis=1)] = True
-
+def picture_rows(read: LabelledPictures, backbone: Backbone, device: torch.device) -> FitRows:
+    """A row for each picture that can be read. Their thumbnails are cached."""
     with open_store(THUMBNAILS) as thumbnails:
-        embedded = embed_files([table.files[row] for row in first], backbone, device, thumbnails)
-    warn_of_skipped(ids, embedded.skipped)
-    kept = embedded.rows
-    kept_ids = tuple(ids[row] for row in kept)
+        embedded = embed_files(read.files, backbone, device, thumbnails=thumbnails)
+        groups = group_embedded(embedded, thumbnails)
+    warn_of_skipped(read.ids, embedded.skipped)
     return FitRows(
-        embedded.features, candidates[kept], labels[kept], names, kept_ids, embedded.digests
+        features=embedded.features,
+        candidates=np.asarray(read.labels.candidates)[embedded.rows],
+        labels=read.labels.labels[embedded.rows],
+        class_names=read.labels.class_names,
+        ids=tuple(read.ids[row] for row in embedded.rows),
+        digests=embedded.digests,
+        groups=groups,
+        about={
+            "features": backbone.cache_name,
+            "recipe": asdict(embedded.recipe),
+            "skipped": dict(Counter(embedded.skipped.values())),
+        },
+        thumbnail_keys=embedded.keys,
     )

@@ -9,14 +9,17 @@ import numpy as np
 
 from cpll_core.checks import UNKNOWN, check_epsilon
 from cpll_core.data.candidates import uniform_candidates
+from cpll_core.data.examples import Examples
 from cpll_core.errors import InputError
+from cpll_core.readers.examples.picture_table import LabelledPictures
 from cpll_core.readers.examples.training_data import (
+    ARRAY_SUFFIXES,
     IMAGE_SIDE,
     MIN_ROWS,
-    Examples,
+    as_examples,
     held_out_roles,
     own_name,
-    read_examples,
+    read_training_data,
 )
 from cpll_core.runs.profiles import KNOWN_PROFILES
 from training.data.problems import Pool, Problem, Rows
@@ -29,11 +32,6 @@ IMAGE_SIDES = {name: each.image_side for name, each in KNOWN_PROFILES.items() if
 SMALL_ROWS = 10_000
 FOLDS = 5
 ENOUGH_JUDGED_ROWS = 2000
-
-
-def holds_vectors(path: Path) -> bool:
-    """Whether a user's file holds feature vectors, and is no table of pictures."""
-    return path.suffix.lower() == ".mat"
 
 
 def _check_labelled(examples: Examples, path: Path) -> None:
@@ -88,7 +86,10 @@ class OwnData:
         that their runs never replace, or are averaged with, other runs on the same file.
         """
         name = own_name(path, name)
-        has_pictures = not holds_vectors(path)
+        if encoding and path.suffix.lower() in ARRAY_SUFFIXES:
+            raise InputError(f"--encoding would have no effect: {path.name} is not a table.")
+        read = read_training_data(path, images, variables, encoding, epsilon is None)
+        has_pictures = isinstance(read, LabelledPictures)
         allowed = [
             key for key, each in KNOWN_PROFILES.items() if each.takes_pictures == has_pictures
         ]
@@ -98,7 +99,7 @@ class OwnData:
                 f"The profile for {path.name} is {' or '.join(allowed)}, not {profile}."
             )
         side = IMAGE_SIDES.get(profile, IMAGE_SIDE)
-        examples = read_examples(path, images, side, variables, encoding)
+        examples = as_examples(read, side)
         if epsilon is not None:
             _check_labelled(examples, path)
             name += f"-eps{check_epsilon(epsilon):g}"

@@ -19,10 +19,11 @@ from cpll_core.data.examples import Examples
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 
-DATA_KEYS = ("data", "x", "features")
-CANDIDATE_KEYS = ("partial_target", "p_target", "candidates", "y_p", "partial_labels", "p_labels")
-LABEL_KEYS = ("target", "y", "labels")
-ROLES = {"data": DATA_KEYS, "candidates": CANDIDATE_KEYS, "labels": LABEL_KEYS}
+VARIABLE_NAMES: dict[str, tuple[str, ...]] = {
+    "data": ("data", "x", "features"),
+    "candidates": ("partial_target", "p_target", "candidates", "y_p", "partial_labels", "p_labels"),
+    "labels": ("target", "y", "labels"),
+}
 OBJECTS = "MATLAB strings or other objects"
 Arrays = dict[str, np.ndarray]
 _DAMAGE = (scipy.io.matlab.MatReadError, ValueError, OSError, TypeError, IndexError, zlib.error)
@@ -144,7 +145,7 @@ def _labels(target: np.ndarray, candidates: np.ndarray) -> np.ndarray:
 def _part(arrays: Arrays, prefix: str, variables: Mapping[str, str]) -> dict[str, str]:
     """The names of the data, candidates and labels under one prefix, as far as they are there."""
     part = {}
-    for role, usual in ROLES.items():
+    for role, usual in VARIABLE_NAMES.items():
         names = [variables[role].lower().replace(".", "_")] if role in variables else usual
         if key := next((prefix + name for name in names if prefix + name in arrays), None):
             part[role] = key
@@ -152,17 +153,17 @@ def _part(arrays: Arrays, prefix: str, variables: Mapping[str, str]) -> dict[str
 
 
 def _parts(
-    path: Path, variables: Mapping[str, str] | None, roles: Sequence[str]
+    path: Path, variables: Mapping[str, str] | None, needed: Sequence[str]
 ) -> tuple[list[Arrays], list[str]]:
     """The whole, or the training and the test part, with these roles. Also the unused names."""
     arrays = _load(path)
     variables = variables or {}
     for role in variables:
-        choose("part of a .mat file", role, ROLES)
+        choose("part of a .mat file", role, VARIABLE_NAMES)
     parts = [_part(arrays, "", variables)]
     if "data" not in parts[0]:
         parts = [_part(arrays, prefix, variables) for prefix in ("train_", "test_")]
-    needed = [role for role in roles if role != "labels"]
+    roles = VARIABLE_NAMES if len(needed) > 1 else needed
     if not {*needed, *variables} <= parts[0].keys():
         raise InputError(
             f"{path.name} needs {' and '.join(needed)}, as in 'data' and 'partial_target'. It has: "
@@ -199,12 +200,17 @@ def _examples(part: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return data, candidates, labels
 
 
-def read_mat(path: Path, variables: Mapping[str, str] | None = None) -> Examples:
+def read_mat(
+    path: Path, variables: Mapping[str, str] | None = None, needs_candidates: bool = True
+) -> Examples:
     """Matrices may be dense or sparse, either way round, in a struct, or split as train and test.
 
-    `variables` names the "data", "candidates" and "labels" where they have unusual names.
+    `variables` names the "data", "candidates" and "labels" where they have unusual names. Without
+    `needs_candidates`, the labels may stand in for them.
     """
-    parts, unused = _parts(path, variables, list(ROLES))
+    parts, unused = _parts(
+        path, variables, ["data", "candidates" if needs_candidates else "labels"]
+    )
     read = list(map(_examples, parts))
     if unused:
         has_labels = any("labels" in part for part in parts)

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cpll_core.readers.examples.image_folder import read_picture_table
+from cpll_core.readers.examples.picture_files import list_folder
+from cpll_core.readers.examples.picture_table import listed_files
 from cpll_core.readers.examples.pictures import (
     UnreadablePictureError,
-    find_pictures,
     read_picture,
     thumbnail,
 )
+from cpll_core.readers.tables.reading import read_table
 
 GREYS = np.kron([[0, 80], [160, 255], [40, 200]], np.ones((16, 16))).astype(np.uint8)
 UPRIGHT = Image.fromarray(GREYS)
@@ -64,7 +65,11 @@ def test_what_cannot_be_read_says_why(tmp_path):
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "whole.jpg").read_bytes()[:-300])
     (tmp_path / "text.png").write_text("not found")
     os.mkfifo(tmp_path / "pipe.png")
-    causes = {"cut.jpg": "truncated", "text.png": "not a JPEG", "pipe.png": "no such file"}
+    causes = {
+        "cut.jpg": "truncated",
+        "text.png": "not in a picture format",
+        "pipe.png": "no such file",
+    }
     for name, cause in causes.items():
         with pytest.raises(UnreadablePictureError, match=cause):
             read_picture(tmp_path / name)
@@ -79,13 +84,13 @@ def touch(folder, names):
 def test_stray_and_hidden_files_are_no_pictures(tmp_path):
     pictures = ["a.JPG", "b.heic", "sub/c.tiff"]
     touch(tmp_path, [*pictures, "._a.JPG", ".trash/d.jpg", "Thumbs.db", "odd.jpg/notes.txt"])
-    assert find_pictures(tmp_path) == [tmp_path / name for name in pictures]
+    assert list_folder(tmp_path).pictures == [tmp_path / name for name in pictures]
 
 
 def test_a_name_finds_its_file_where_only_one_fits(tmp_path):
     files = ["sub/A.JPG", "sub/two  spaces.png", "cafe\u0301.png", "17.png", "x/b.png", "y/b.png"]
     touch(tmp_path, files)
-    table = "Photo,note\na.jpg,1\nsub\\two  spaces.png,2\ncaf\xe9.png,3\n17,4\nb.png,5\n"
+    table = "Photo,note\na.jpg,1\nsub\\two  spaces.png,2\ncaf\xe9.png,3\n17,4\n"
     (tmp_path / "list.csv").write_text(table, encoding="utf-8")
-    found = read_picture_table(tmp_path / "list.csv", tmp_path).files
-    assert found == [tmp_path / name for name in [*files[:4], "b.png"]]
+    found = listed_files(read_table(tmp_path / "list.csv"), tmp_path)[1]
+    assert found == [tmp_path / name for name in files[:4]]

@@ -1,0 +1,147 @@
+"""Cross-fitting: a network for each fold, so that every row is judged by one that never saw it."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from cpll_core.errors import InputError
+from cpll_core.seeding import stream
+from training.engine.loop import Diverged
+from training.engine.progress import progress
+from training.fitting.scaling import USUAL_VARIANCE, Matrix, ScalingRule
+from training.fitting.trainer import Trainer
+
+FOLDS = 5
+FEWEST_GROUPS = 2 * FOLDS
+RULES = (ScalingRule(), ScalingRule(per_column=False), ScalingRule(per_column=False, power=0.5))
+OTHER_VARIANCES = (4 * USUAL_VARIANCE, USUAL_VARIANCE // 4, USUAL_VARIANCE // 16)
+JUDGED_ROWS = 200  # a trial holds out one fold after another, until it has judged this many rows
+LEAST_GAIN = 0.02  # a later trial must lower the loss by this share, or it may be chance
+# A large table needs fewer epochs: about as many as show a network this many rows in all.
+ROWS_SHOWN = 80_000
+FEWEST_EPOCHS = 20
+
+
+class Network(Protocol):
+    """Anything that gives probabilities."""
+
+    def probs(self, features: Matrix) -> np.ndarray:
+        """Rows × K, for rows × D features."""
+
+
+AnyNetwork = TypeVar("AnyNetwork", bound=Network)
+
+
+def is_informative(candidates: np.ndarray) -> np.ndarray:
+    """Whether each row's candidates rule out some class."""
+    return ~candidates.all(axis=1)
+
+
+def draw_folds(groups: np.ndarray, candidates: np.ndarray, seed: int) -> np.ndarray:
+    """Each of N rows' fold, with the informative rows spread evenly.
+
+    The rows of one group, which are copies, share a fold. `groups` counts from 0.
+    """
+    informative = np.unique(groups[is_informative(candidates)])
+    if len(informative) < FEWEST_GROUPS:
+        raise InputError(
+            f"A fit needs {FEWEST_GROUPS} different rows whose candidates rule out some class. "
+            f"There are {len(informative)}."
+        )
+    shuffled = stream(seed, "folds").permutation(groups.max() + 1)
+    dealt = shuffled[np.argsort(np.isin(shuffled, informative), kind="stable")]
+    return (np.argsort(dealt) % FOLDS)[groups]
+
+
+def candidate_loss(probs: np.ndarray, candidates: np.ndarray) -> float:
+    """The mean of −log P(the candidates), which needs no true label. Both are rows × K."""
+    return float(-np.log(np.maximum(np.sum(probs * candidates, axis=1), 1e-30)).mean())
+
+
+def _trial_loss(
+    trainer: Trainer, features: Matrix, candidates: np.ndarray, folds: np.ndarray
+) -> float:
+    informative = is_informative(candidates)
+    probs = np.zeros(candidates.shape)
+    for fold in range(FOLDS):
+        seen = informative & (folds != fold)
+        try:
+            network = trainer.train(features[seen], candidates[seen], fold)
+        except Diverged:
+            return np.inf
+        probs[folds == fold] = network.probs(features[folds == fold])
+        judged = informative & (folds <= fold)
+        if judged.sum() >= JUDGED_ROWS:
+            break
+    return float(np.nan_to_num(candidate_loss(probs[judged], candidates[judged]), nan=np.inf))
+
+
+def adapt_to_features(
+    trainer: Trainer, features: Matrix, candidates: np.ndarray, folds: np.ndarray
+) -> Trainer:
+    """The trainer with the scaling under which held-out candidates are likeliest.
+
+    It tries each of `RULES`, and then the best one at each of `OTHER_VARIANCES`.
+    """
+    usual_epochs = trainer.settings(candidates.shape[1]).epochs
+    epochs = min(usual_epochs, max(FEWEST_EPOCHS, round(ROWS_SHOWN / len(candidates))))
+    best = replace(trainer, overrides={"epochs": epochs} | trainer.overrides)
+    least_loss = np.inf
+    trials = len(RULES) + len(OTHER_VARIANCES)
+    with progress("Choosing how to scale the features", trials, "trials") as advance:
+
+        def try_rules(rules: Sequence[ScalingRule]) -> None:
+            nonlocal best, least_loss
+            for rule in rules:
+                tried = replace(best, rule=rule)
+                loss = _trial_loss(tried, features, candidates, folds)
+                if loss < (1 - LEAST_GAIN) * least_loss:
+                    best = tried
+                    least_loss = loss
+                advance(1)
+
+        try_rules(RULES)
+        try_rules([replace(best.rule, variance=variance) for variance in OTHER_VARIANCES])
+    return best
+
+
+def _warn_if_overconfident(held_out: np.ndarray, candidates: np.ndarray) -> None:
+    uniform = np.full(candidates.shape, 1 / candidates.shape[1])
+    if candidate_loss(held_out, candidates) > 2 * candidate_loss(uniform, candidates):
+        warnings.warn(
+            "On rows that it did not train on, the model is often sure and wrong, so its sets will "
+            "be large. A lower learning_rate or fewer epochs may help.",
+            stacklevel=2,
+        )
+
+
+def cross_fit(
+    train: Callable[[Matrix, np.ndarray, int], AnyNetwork],
+    features: Matrix,
+    candidates: np.ndarray,
+    folds: np.ndarray,
+) -> tuple[list[AnyNetwork], np.ndarray]:
+    """Call `train(features, candidates, fold)` without each fold of the N rows in turn.
+
+    Returns the networks, and each row's probabilities from the one that left it out, as N × K.
+    """
+    networks = []
+    held_out = np.zeros(candidates.shape)
+    with progress("Training", FOLDS, "folds") as advance:
+        for fold in range(FOLDS):
+            seen = is_informative(candidates) & (folds != fold)
+            networks.append(train(features[seen], candidates[seen], fold))
+            held_out[folds == fold] = networks[-1].probs(features[folds == fold])
+            advance(1)
+    if not np.isfinite(held_out).all():
+        raise Diverged("Training diverged in its last step. Try a lower learning_rate.")
+    _warn_if_overconfident(held_out, candidates)
+    return networks, held_out
+
+
+def mean_probs(networks: Sequence[Network], features: Matrix) -> np.ndarray:
+    """The mean of the folds' probabilities for new rows, as rows × K."""
+    return np.mean([network.probs(features) for network in networks], axis=0)

@@ -1,0 +1,67 @@
+"""Scaling features of any units, dense or sparse, so that the same settings suit them all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+Matrix = np.ndarray | sparse.csr_array
+FLAT_FEATURE = 1e-6  # a spread this small beside the mean is rounding
+USUAL_VARIANCE = 128
+
+
+def _signed_power(features: Matrix, power: float) -> Matrix:
+    if power == 1:
+        return features
+    if isinstance(features, np.ndarray):
+        return np.sign(features) * np.abs(features) ** power
+    return features.sign() * abs(features).power(power)
+
+
+def _moments(features: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation."""
+    if isinstance(features, np.ndarray):
+        return features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
+    exact = features.astype(float)
+    mean = exact.mean(axis=0)
+    return mean, np.sqrt(np.maximum((exact * exact).mean(axis=0) - mean**2, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Maps D features x to (sign(x)·|x|^power − mean) × scale."""
+
+    mean: np.ndarray  # (D,)
+    scale: np.ndarray  # (D,)
+    power: float = 1
+
+    def __call__(self, features: Matrix) -> np.ndarray:
+        """Rows × D features, scaled and dense."""
+        powered = _signed_power(features, self.power)
+        dense = powered if isinstance(powered, np.ndarray) else powered.toarray()
+        return (dense - self.mean) * self.scale
+
+
+@dataclass(frozen=True)
+class ScalingRule:
+    """A way to scale features.
+
+    Attributes:
+        per_column: whether each column gets the same variance, as features in different units
+            need. Otherwise all share one factor, which keeps rare words from drowning the others.
+        power: 0.5 takes square roots first, which evens out the long tail of counts.
+        variance: the sum of the scaled columns' variances. It sets the size of a training step
+            and the effect of weight decay, whatever the number of columns.
+    """
+
+    per_column: bool = True
+    power: float = 1
+    variance: float = USUAL_VARIANCE
+
+    def fit(self, features: Matrix) -> tuple[Scaling, np.ndarray]:
+        """The scaling for these N × D training features, and each scaled column's spread."""
+        mean, spread = _moments(_signed_power(features, self.power))
+        varies = spread > FLAT_FEATURE * np.abs(mean)
+        scale = varies / np.where(varies & self.per_column, spread, 1)
+        scale *= np.sqrt(self.variance / (np.sum((spread * scale) ** 2) or 1))
+        return Scaling(mean, scale, self.power), spread * scale
