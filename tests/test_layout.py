@@ -1,17 +1,33 @@
 """The direction of imports."""
 
 import ast
-import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import cpll_core
 
-FOUNDATION = ["errors", "checks", "seeding"]
-FOLDERS = ["files", "conformal", "data", "runs", "readers", "models", "trials", "comparison", "cli"]
+ROOT = Path(cpll_core.__file__).parents[1]
+# A part of cpll_core may import the parts on earlier lines, and none on its own line or later.
+CORE_ORDER = [
+    ["errors"],
+    ["checks"],
+    ["seeding"],
+    ["files"],
+    ["conformal", "data"],
+    ["runs"],
+    ["readers/tables"],
+    ["readers"],
+    ["readers/outputs", "readers/votes", "readers/examples"],
+    ["models"],
+    ["trials"],
+    ["comparison"],
+    ["cli"],
+]
+CORE_LEVELS = {part: level for level, parts in enumerate(CORE_ORDER) for part in parts}
 
 
 @pytest.mark.parametrize(
@@ -34,17 +50,34 @@ def test_packages_import_only_what_they_need(module, unwanted):
     assert not set(unwanted.split()) & set(loaded)
 
 
-def test_each_folder_imports_only_those_before_it():
-    root = Path(cpll_core.__file__).parent
-    assert {path.parent.name for path in root.glob("*/*.py")} == set(FOLDERS)
-    for path in root.rglob("*.py"):
-        if path.parent == root and path.name.startswith("__"):
+def part_of(dotted_name):
+    """The entry of CORE_ORDER that a name under cpll_core belongs to."""
+    steps = dotted_name.split(".")[1:]
+    return next(part for part in ("/".join(steps[:2]), steps[0]) if part in CORE_LEVELS)
+
+
+def test_each_part_of_the_core_imports_only_those_before_it():
+    backwards = []
+    for path in (ROOT / "cpll_core").rglob("*.py"):
+        module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        if module.startswith("cpll_core.__"):
             continue
-        own = FOLDERS.index(path.parent.name) if path.parent != root else -1
-        imported = re.findall(
-            r"^ *(?:from|import) cpll_core\b\.?(\w*)", path.read_text("utf-8"), re.M
-        )
-        assert set(imported) <= {*FOUNDATION, *FOLDERS[: own + 1]}, path
+        own = part_of(module)
+        for name in imports_of(path):
+            other = part_of(name) if name.startswith("cpll_core.") else own
+            if other != own and CORE_LEVELS[other] >= CORE_LEVELS[own]:
+                backwards.append(f"{module} imports {name}")
+    assert backwards == []
+
+
+def test_no_folder_but_conformal_has_over_fifteen_modules():
+    modules = Counter(
+        path.parent
+        for package in ("cpll_core", "training", "dashboard")
+        for path in (ROOT / package).rglob("[!_]*.py")
+        if path.parent.name != "conformal"
+    )
+    assert max(modules.values()) <= 15, modules.most_common(3)
 
 
 def imports_of(path):
