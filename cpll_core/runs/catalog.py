@@ -20,6 +20,7 @@ from cpll_core.runs.methods import BASELINES
 from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
 from cpll_core.runs.run import Meta, Run, candidate_kind
 from cpll_core.runs.run_file import read_meta, read_run
+from cpll_core.runs.variants import base_method, name_variants
 
 IDENTITY = ["dataset", "profile", "method", "epsilon", "rho", "seed", "epochs", "source"]
 ACROSS_SEEDS = ["dataset", "profile", "rho", "epsilon", "method", "epochs", "candidates"]
@@ -69,7 +70,7 @@ class RunEntry:
     @property
     def is_rival(self) -> bool:
         """Whether it is ranked. The ceiling is not."""
-        return self.method != CEILING
+        return base_method(self.method) != CEILING
 
     @property
     def has_outputs(self) -> bool:
@@ -164,7 +165,8 @@ class Catalog:
             entries,
             key=lambda entry: (
                 _position(entry.profile, KNOWN_PROFILES),
-                _position(entry.method, SHIPPED_TITLES),
+                _position(base_method(entry.method), SHIPPED_TITLES),
+                entry.method,
                 entry.epsilon or 0,
             ),
         )
@@ -282,6 +284,7 @@ def scan_folders(folders: Mapping[str, Path]) -> Catalog:
             else:
                 rows.append(run_row(meta, source, path) | {"modified": stat.st_mtime_ns})
     damaged += _part_namesakes(rows)
+    name_variants(rows)
     return Catalog(runs_table(rows), tuple(damaged))
 
 
@@ -293,7 +296,8 @@ def list_runs() -> pd.DataFrame:
         and `candidates` identify it, as `load_run` takes them. `candidates` is uniform, instance,
         noisy, human or real, and `epsilon` is NaN for the last two. `accuracy` is top-1, `path`
         the file, `name` the method with its capitals, and `device` what trained it. A damaged
-        file is skipped, with a warning.
+        file is skipped, with a warning. Runs of one method with different settings are listed as
+        different methods, such as "proden" and "proden~relu=true".
 
     >>> runs = list_runs().query("source == 'shipped' and dataset == 'fashion-mnist'")
     >>> sorted(set(runs["epsilon"]))
@@ -323,7 +327,10 @@ def narrow(runs: pd.DataFrame, **wanted: object) -> pd.DataFrame:
         matches = np.zeros(len(runs), dtype=bool)
         for item in value if isinstance(value, list | tuple) else [value]:
             if isinstance(item, str) or column in ("dataset", "method", "profile", "source"):
-                found = (runs[column] == str(item).strip().lower()).to_numpy()
+                name = str(item).strip().lower()
+                found = (runs[column] == name).to_numpy()
+                if column == "method":  # a method's plain name stands for its variants too
+                    found = found | (runs[column].map(base_method) == name).to_numpy()
             else:
                 found = np.isclose(
                     runs[column].to_numpy(float), np.array(item, float), equal_nan=True
@@ -352,13 +359,13 @@ def load_run(
 
     Args:
         dataset: "cifar10", "cifar100", "fashion-mnist", or the name of your own data.
-        method: such as "proden", in any letter case.
+        method: such as "proden", in any letter case, or a variant such as "proden~relu=true".
         epsilon: the ε that it was trained at. Leave it out for people's or real candidate sets.
         rho: the largest training class over the smallest.
         profile: the kind of network. By default the only one, or else "frozen".
         seed: the training seed.
-        epochs: by default the most.
-        source: "shipped" or "user". By default yours, unless it is a trial of under 10 epochs.
+        epochs: how long it trained, if several runs differ in that.
+        source: "shipped" or "user". By default yours, if it has the same settings.
         candidates: the kind that it was trained on. By default the only one, or else "uniform".
 
     Returns:
@@ -379,7 +386,12 @@ def load_run(
         source=source,
         candidates=candidates,
     )
-    for column, usual in (("profile", USUAL_PROFILE), ("candidates", USUAL_KIND)):
+    defaults = {
+        "profile": USUAL_PROFILE,
+        "candidates": USUAL_KIND,
+        "method": method.strip().lower(),
+    }
+    for column, usual in defaults.items():
         found = sorted(matches[column].unique())
         if len(found) > 1 and usual not in found:
             raise InputError(f"Several runs match. Give {column}, one of: {', '.join(found)}.")

@@ -18,12 +18,6 @@ def candidate_kind(meta: Meta) -> str:
     return meta.get("candidates", "real" if meta["epsilon"] is None else USUAL_KIND)
 
 
-def settings_in_record(settings: Meta) -> Meta:
-    """A record's "settings" as one flat dictionary, with the method's own among them."""
-    shared = {name: value for name, value in settings.items() if name != "own"}
-    return shared | dict(settings.get("own", ()))
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Run(Outputs):
     """A trained model's `Outputs` on N held-out rows and K classes, as `load_run` returns them.
@@ -49,6 +43,8 @@ class Run(Outputs):
         if meta["rho"] != 1:
             cell.append(f"ρ = {meta['rho']:g}")
         title = meta.get("name", method_title(meta["method"]))
+        if label := meta.get("variant_name") or meta.get("variant"):
+            title += f" [{label}]"
         method = f"{title} ({meta['profile']}, seed {meta['seed']})"
         return f"<Run: {method} on {', '.join(cell)}; {self._summary()}>"
 

@@ -42,8 +42,9 @@ def write_run(
     candidates: np.ndarray | None = None,
     roles: np.ndarray | None = None,
     ids: Sequence[str] | None = None,
+    path: Path | None = None,
 ) -> Path:
-    """Write a run atomically. The logits are stored as float32 gaps below each row's largest."""
+    """Write a run atomically, under its usual name in `folder` or else at `path`."""
     logits = as_matrix(logits, "Outputs")
     refuse_rows(~np.isfinite(logits.max(axis=1)), "of the outputs is NaN or infinite.")
     accuracy = None if np.isnan(measured := top1(logits, labels)) else measured
@@ -57,7 +58,7 @@ def write_run(
         "roles": roles,
         "ids": None if ids is None else np.array(ids, dtype=str),
     }
-    path = run_path(folder, meta)
+    path = path or run_path(folder, meta)
     with atomic_write(path) as file:
         present = {name: array for name, array in arrays.items() if array is not None}
         np.savez_compressed(file, allow_pickle=False, **present)

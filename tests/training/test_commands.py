@@ -20,6 +20,7 @@ from cpll_core import InputError, draw_split, list_runs, load_run, save_run, tra
 from cpll_core.files.storage import shipped_folder, user_runs_folder
 from cpll_core.runs import read_run
 from cpll_core.runs.catalog import scan_runs
+from cpll_core.runs.variants import base_method
 from training.cli import commands
 from training.cli.parser import main
 from training.data import problems
@@ -57,13 +58,13 @@ def test_finished_runs_are_skipped_unless_settings_differ(tiny_cifar, capsys):
     ):
         assert main(command + extra) == 0
         assert expected in capsys.readouterr().out
-    meta = load_run("cifar10", "proden", 0.1, source="user").meta
+    meta = load_run("cifar10", "proden~epochs=2+learning_rate=0.011", 0.1).meta
     assert (meta["settings"]["learning_rate"], meta["device"], len(meta["losses"])) == (
         0.011,
         "cpu",
         2,
     )
-    assert len(own_runs()) == len(list(user_runs_folder().rglob("*.replaced"))) == 1
+    assert len(own_runs()) == 2
 
 
 def test_shipped_runs_are_what_todays_settings_train():
@@ -98,7 +99,7 @@ def test_one_failure_does_not_stop_the_rest(tiny_cifar, monkeypatch, caplog):
 
     monkeypatch.setattr(workers, "run_job", disk_full_for_pico)
     assert main(["grid", *QUICK, "--epsilon", "0.3"]) == 1
-    assert set(own_runs()["method"]) == {"proden", "solar", "records", "cwe"}
+    assert set(own_runs()["method"].map(base_method)) == {"proden", "solar", "records", "cwe"}
     assert "No space left" in caplog.text
 
 
@@ -163,7 +164,7 @@ def test_a_fatal_error_on_the_only_gpu_spares_later_jobs(tiny_cifar, faulty, mon
 def test_a_workers_death_fails_its_own_job_alone(tiny_cifar, faulty, caplog):
     methods = ["--method", f"{faulty}:Dies", f"{faulty}:DiesToo", "proden"]
     assert main(["run", *QUICK, "--epsilon", "0.1", *methods, "--workers", "2"]) == 1
-    assert own_runs()["method"].tolist() == ["proden"]
+    assert own_runs()["method"].tolist() == ["proden~epochs=2"]
     assert caplog.text.count("FAILED: BrokenProcessPool") == 2
 
 

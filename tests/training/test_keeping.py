@@ -45,7 +45,8 @@ def test_retraining_on_a_full_disk_keeps_the_finished_run(train, monkeypatch):
     (run,) = stored()
     before = run.read_bytes()
     monkeypatch.setattr(jobs, "write_run", full)
-    assert train(flags="--set learning_rate=0.02") == 1
+    monkeypatch.setattr(jobs.Job, "is_finished", lambda job, folder: False)
+    assert train() == 1
     assert run.read_bytes() == before
 
 
@@ -84,7 +85,7 @@ def test_a_checkpoint_with_other_settings_is_named_with_the_flags_that_resume_it
     with monkeypatch.context() as patch:
         patch.setattr(Checkpointer, "discard", lambda self: None)
         assert train(flags="--checkpoint-seconds 0 --set dropout=0.3 relu=true") == 0
-    checkpoint, run = stored()
+    checkpoint, run = sorted(stored(), key=lambda path: path.suffix)
     run.unlink()
     capsys.readouterr()
     assert train(flags="--dry-run") == 0

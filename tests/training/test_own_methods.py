@@ -76,7 +76,7 @@ def test_it_goes_through_tune_run_and_compare(train, capsys):
     assert cpll(["compare", "--dataset", "my-set"]) == 0
     assert {"Ours v2", "PRODEN"} <= set(re.findall("Ours v2|PRODEN", capsys.readouterr().out))
     assert cpll(["table", "--dataset", "my-set", "--metric", "fair_size"]) == 0
-    caption = capsys.readouterr().out.splitlines()[-1]
+    caption = capsys.readouterr().out.splitlines()[-2]
     assert "score lac; rule matched coverage;" in caption
     assert caption.endswith("splits 1.")
 

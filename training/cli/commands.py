@@ -5,7 +5,7 @@ import logging
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import product
 
 import torch
@@ -21,6 +21,7 @@ from cpll_core.files.storage import (
     user_runs_folder,
     write_result,
 )
+from cpll_core.runs import check_name
 from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
 from training.check.report import check_machine, report_text
 from training.cli import flags
@@ -95,8 +96,9 @@ def _still_to_do(jobs: Sequence[Job], execution: Execution, dry_run: bool) -> li
             print(f"{'train' if job in missing else 'skip '} {job}")
     elif missing:
         check_writable(execution.folder)
+    checkpoints = {job.checkpoint_path(execution.folder) for job in jobs}
     for job in missing:
-        for note in notes_on(job, execution.folder):
+        for note in notes_on(job, execution.folder, checkpoints):
             print(note)
     print(
         f"{len(missing)} to train, {len(jobs) - len(missing)} finished, in {execution.folder}",
@@ -159,7 +161,8 @@ def _plan(
     seeds = list(dict.fromkeys(map(check_seed, arguments.seeds)))
     if data:
         return [
-            data.job(method, seed, values) for seed, (method, values) in product(seeds, recipes)
+            data.job(method, seed, values).as_variant_of(data.job(method, seed, {}).settings)
+            for seed, (method, values) in product(seeds, recipes)
         ]
     shared = {"subset": arguments.subset, "candidates": arguments.candidates or USUAL_KIND}
     return [
@@ -177,6 +180,9 @@ def _train(arguments: Namespace, cells: Sequence[Cell], data: OwnData | None = N
     )
     resources = _resources(arguments)
     planned = _plan(arguments, profile, cells, data)
+    if arguments.name:
+        name = check_name("variant", arguments.name)
+        planned = [replace(job, variant_name=name) for job in planned]
     workers = arguments.workers
     if data and workers is None:  # more would wait for one of them to extract the features
         workers = len(arguments.device)

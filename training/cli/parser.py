@@ -63,7 +63,7 @@ def _settings() -> argparse.ArgumentParser:
         action="extend",
         default=[],
         metavar="NAME=VALUE",
-        help="any setting, a method's own too: hidden=512 widths=8,16,32 beta=1",
+        help="any setting, such as relu=true. Several values, as in hidden=64,256, are all trained",
     )
     return parser
 
@@ -93,7 +93,15 @@ def _training() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--candidates", type=str.lower, choices=list(BUILT_IN_KINDS), help=CANDIDATES_HELP)
     add("--seeds", nargs="+", type=int, default=[0])
-    add("--epochs", dest="set", action="append", type="epochs={}".format, metavar="N")
+    add(
+        "--epochs",
+        dest="set",
+        action="append",
+        type="epochs={}".format,
+        metavar="N",
+        help="short for --set epochs=N",
+    )
+    add("--name", help="for runs with these settings: tables then show PRODEN (NAME)")
     add("--subset", type=int, metavar="N", help="train on N images only, as a smoke test")
     add("--out", type=Path, metavar="FOLDER", help="default: CPLL_RUNS, or your per-user folder")
     add("--dry-run", action="store_true", help="list the runs, and train none")

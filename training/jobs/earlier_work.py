@@ -1,26 +1,27 @@
 """Saying why a job does not use the run or the checkpoint that an earlier command left."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from cpll_core.errors import InputError
 from cpll_core.runs import read_meta
-from cpll_core.runs.run import settings_in_record
+from cpll_core.runs.variants import settings_in_record
 from training.engine.checkpoints import checkpoint_job
 from training.jobs.job import Job
 from training.jobs.overrides import as_flags
 from training.jobs.settings import SHARED_DEFAULTS
 
 
-def notes_on(job: Job, folder: Path) -> list[str]:
-    """A sentence on each earlier file that a job which is still to train passes over."""
+def notes_on(job: Job, folder: Path, planned: Collection[Path]) -> list[str]:
+    """Why an unfinished job does not use earlier files, other than the `planned` checkpoints."""
     notes = []
     if job.code and _stored_code(job.path(folder)) not in (None, job.code):
         notes.append(f"{job}: the method's code has changed, so it is trained again.")
     own = job.checkpoint_path(folder)
     of_any_length = own.name.rpartition("_")[0] + "_*ep.*.checkpoint"
     for path in sorted(own.parent.glob(of_any_length)):
-        if path != own:
-            notes.append(f"{job} passes over the checkpoint {path}, {_how_to_resume(job, path)}")
+        if path not in planned:
+            notes.append(f"{job} does not use the checkpoint {path}, {_how_to_resume(job, path)}")
     return notes
 
 

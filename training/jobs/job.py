@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,16 +19,19 @@ from cpll_core.files.storage import check_writable, keep_copy, remove_partials
 from cpll_core.runs import Meta, read_logits, read_meta, read_run, run_path, write_run
 from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
 from cpll_core.runs.provenance import current_commit
+from cpll_core.runs.variants import label_in_names, settings_in_record, variant_label
 from training.data.features import FROZEN
 from training.data.problems import Problem, cell_problem, source_for
 from training.engine.checkpoints import Checkpointer
 from training.engine.devices import activate, choose_device, describe, should_compile
 from training.engine.loop import train
 from training.jobs.lookup import NamedMethod, find_method, method_as_planned
+from training.jobs.overrides import all_values, settings_read
 from training.jobs.settings import own_values, settings_for
 from training.methods import Method
 from training.recipe import Overrides, Settings, added, recorded
 
+LONGEST_LABEL = 60  # in a file's name
 UNSTABLE_LOSS = 100  # every method starts below 30, even with 100 classes
 log = logging.getLogger(__name__)
 
@@ -48,13 +52,28 @@ class Job:
     candidates: str = added(USUAL_KIND)  # of a built-in data set
     code: str | None = added(None)  # a digest of a user's own method
     origin: str | None = field(default=None, compare=False)  # its file.py:Class, which may move
+    variant: str = field(default="", compare=False)  # the settings that are not at their default
+    variant_name: str = ""  # the user's name for those settings
 
     def __str__(self) -> str:
         cell = "" if self.epsilon is None else f" ε={self.epsilon:g} ρ={self.rho:g}"
         if not KINDS[self.candidates].is_plain:
             cell += f" {self.candidates}"
         recipe = f"{self.profile}, {self.settings.epochs} epochs"
-        return f"{self.dataset} {self.method}{cell} seed={self.seed} ({recipe})"
+        method = f"{self.method} ({self.label})" if self.label else self.method
+        return f"{self.dataset} {method}{cell} seed={self.seed} ({recipe})"
+
+    @property
+    def label(self) -> str:
+        """What tells this job from one with the default settings; empty if nothing does."""
+        return self.variant_name or self.variant
+
+    def as_variant_of(self, defaults: Settings) -> "Job":
+        """The same job, with a record of how its settings differ from these."""
+        usual = all_values(self.method_type, defaults)
+        values = all_values(self.method_type, self.settings)
+        changed = {name: value for name, value in values.items() if value != usual[name]}
+        return replace(self, variant=variant_label(changed))
 
     @property
     def named(self) -> NamedMethod:
@@ -75,7 +94,8 @@ class Job:
             "settings": recorded(self.settings),
             "epochs": self.settings.epochs,
         }
-        del meta["origin"]
+        for name in ("origin", "variant", "variant_name"):  # they do not change the outputs
+            del meta[name]
         if profile_named(self.profile).has_backbone:
             meta["features"] = f"timm/{FROZEN.weights} {FROZEN.cache_name}"
         if self.subset:  # never to be ranked beside runs on the whole training set
@@ -89,22 +109,42 @@ class Job:
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
 
     def path(self, folder: Path) -> Path:
-        """The job's run file in a runs folder."""
-        return run_path(folder, self.meta)
+        """The job's run file. It never takes the place of a run with other settings or data."""
+        usual = run_path(folder, self.meta)
+        is_taken = False
+        for path in sorted(usual.parent.glob(f"{usual.stem}.*npz")):
+            with suppress(InputError):
+                if self._has_settings_of(read_meta(path)):
+                    return path
+                is_taken |= path == usual
+        if not (self.label or is_taken):
+            return usual
+        parts = [label_in_names(self.label)[:LONGEST_LABEL], self.fingerprint, "npz"]
+        return usual.with_suffix("." + ".".join(filter(None, parts)))
+
+    def _has_settings_of(self, stored: Meta) -> bool:
+        """Whether a stored run is this job, but for the method's code and for unused settings."""
+        wanted = self.meta | {"variant_name": self.variant_name}
+        stored = {"variant_name": "", "settings": {}} | stored
+        theirs = settings_in_record(stored["settings"])
+        ours = settings_in_record(wanted.pop("settings"))
+        wanted.pop("code", None)
+        return all(stored.get(key) == value for key, value in wanted.items()) and all(
+            theirs.get(name) == ours.get(name) for name in settings_read(self.named, self.profile)
+        )
 
     def checkpoint_path(self, folder: Path) -> Path:
         """The job's checkpoint in a runs folder."""
-        return self.path(folder).with_suffix(f".{self.fingerprint}.checkpoint")
+        name = f".{self.variant_name}" if self.variant_name else ""
+        return run_path(folder, self.meta).with_suffix(f"{name}.{self.fingerprint}.checkpoint")
 
     def is_finished(self, folder: Path) -> bool:
-        """Whether the folder holds this very run, whole, and not one made with other settings."""
+        """Whether the folder holds this job's run, undamaged and made with the same code."""
         try:
             stored = read_run(self.path(folder)).meta
         except InputError:
             return False
-        return stored.get("code") == self.code and all(
-            stored.get(key) == value for key, value in self.meta.items()
-        )
+        return stored.get("code") == self.code and self._has_settings_of(stored)
 
 
 @dataclass(frozen=True)
@@ -138,10 +178,8 @@ def cell_job(
     if not choose("profile", profile, KNOWN_PROFILES).takes_pictures:
         fitting = " or ".join(name for name, each in KNOWN_PROFILES.items() if each.takes_pictures)
         raise InputError(f"{spec.title} holds images, so its profile is {fitting}.")
-    classes = len(spec.class_names)
-    settings = settings_for(
-        named.record, profile, classes, rho, overrides, dataset=spec.name, epsilon=epsilon
-    )
+    in_cell = (named.record, profile, len(spec.class_names), rho)
+    settings = settings_for(*in_cell, overrides, dataset=spec.name, epsilon=epsilon)
     kind = choose("kind of candidates", candidates, BUILT_IN_KINDS)
     if not kind.exists_for(spec.name):
         only = dataset_title(kind.only_on or "")
@@ -149,9 +187,10 @@ def cell_job(
     if (epsilon is not None) != kind.has_epsilon:
         raise InputError(f"{kind.title} {'need an' if kind.has_epsilon else 'take no'} epsilon.")
     identity = (spec.name, named.name, epsilon, rho, seed, profile)
-    return Job(
+    job = Job(
         *identity, settings, subset, candidates=kind.name, code=named.code, origin=named.origin
     )
+    return job.as_variant_of(settings_for(*in_cell, dataset=spec.name, epsilon=epsilon))
 
 
 def _same_ceiling(job: Job, folder: Path) -> Path | None:
@@ -222,15 +261,16 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
         logits, record = _train(job, problem, execution, checkpointer)
     if path.exists():  # copied, so that it stays in the list if the new one cannot be written
         kept = keep_copy(path)
-        log.warning("An earlier run had this name. It is kept as %s", kept)
+        log.warning("The earlier run of this job is kept as %s", kept)
     write_run(
         execution.folder,
         logits,
         problem.test_labels,
-        record | job.meta,
+        record | job.meta | {"variant": job.variant, "variant_name": job.variant_name},
         candidates=problem.test_candidates,
         roles=problem.test_roles,
         ids=problem.test_ids,
+        path=path,
     )
     checkpointer.discard()
     return path

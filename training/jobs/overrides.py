@@ -9,6 +9,7 @@ from typing import Any
 from cpll_core.checks import choose
 from cpll_core.errors import InputError
 from cpll_core.runs.profiles import KNOWN_PROFILES, Profile
+from cpll_core.runs.variants import value_text
 from training.engine.networks import PIXEL_NETWORKS
 from training.jobs.lookup import NamedMethod
 from training.jobs.settings import SHARED_DEFAULTS, own_values
@@ -113,13 +114,6 @@ def all_values(method_type: type[Method], settings: Settings) -> Overrides:
     """Every setting's value, the method's own among them."""
     shared = {name: getattr(settings, name) for name in SHARED_DEFAULTS}
     return shared | own_values(method_type, settings)
-
-
-def value_text(value: Any) -> str:
-    """A value as `--set` takes it."""
-    if isinstance(value, tuple | list):
-        return ",".join(map(value_text, value))
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def as_flags(overrides: Overrides) -> str:
