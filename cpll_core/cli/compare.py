@@ -52,10 +52,15 @@ def add_commands(commands: Any) -> None:
         help=f"the cells that are in all of these: {', '.join(SINGLE_SLICES)}",
     )
     compare.add_argument("--alpha", type=float, default=OVERVIEW_ALPHA)
+    compare.add_argument(
+        "--pairs",
+        action="store_true",
+        help="print only the test of every two methods, with p-values",
+    )
 
 
 def _measurable(entries: Sequence[RunEntry], alpha: float) -> list[RunEntry]:
-    """Without damaged runs, and without those whose sizes are shipped for another α only."""
+    """The entries, less damaged runs and runs whose sizes are shipped only for another α."""
     lacking = [entry for entry in entries if not entry.has_outputs and alpha != OVERVIEW_ALPHA]
     if lacking:
         left_out = f"Some runs are left out at α = {alpha:g}. {lacking_outputs(lacking)}"
@@ -71,18 +76,25 @@ def _say(form: str, *sentences: str) -> None:
 
 def _print_overview(overview: Overview, alpha: float, form: str) -> None:
     setting = overview_setting(overview, overview.entries, alpha)
-    table = overview.table.round(2)
     if form == "latex":
         print(overview_tables(overview, setting))
     else:
         words = (overview.answer, overview.offsets_answer, overview.test_results)
-        _say(form, *words, overview.cells_named)
+        _say(form, *words, *overview.pair_answers, overview.cells_named)
+    table = overview.table.round(2)
+    table = table.drop(columns=table.filter(like="offset_").columns)
+    table["accuracy"] = table["method"].map(overview.accuracies.mean().map("{:.3f}".format))
+    print(captioned(table, setting, form))
     if overview.with_offsets:
         corrected = overview.with_offsets.table.round(2)
-        print(captioned(table[corrected.columns], setting, form))
         print(captioned(corrected, {"offsets": "on the long tails"} | setting, form))
-    else:
-        print(captioned(table, setting, form))
+
+
+def _print_pairs(found: Sequence[Overview], form: str) -> None:
+    tests = [one.pair_tests.assign(profile=one.profile) for one in found if len(one.pair_tests)]
+    if not tests:
+        raise InputError(found[0].pair_answers[0])
+    print(FORMATS[form](pd.concat(tests)), end="")
 
 
 def _compare(arguments: Namespace) -> None:
@@ -97,8 +109,11 @@ def _compare(arguments: Namespace) -> None:
     for note in lone_notes(entries, Catalog(runs).entries):
         warnings.warn(note, stacklevel=2)
     found = overviews(entries, alpha)
+    if arguments.pairs:
+        _print_pairs(found, form)
+        return
     if form == "csv":
-        tables = [with_fields(o.table, overview_setting(o, entries, alpha)) for o in found]
+        tables = [with_fields(o.full_table, overview_setting(o, entries, alpha)) for o in found]
         print(to_csv(pd.concat(tables)), end="")
         return
     profiles = list(dict.fromkeys(overview.profile for overview in found))

@@ -2,13 +2,14 @@
 
 import warnings
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
 
+from cpll_core.checks import UNKNOWN
 from cpll_core.cli import compare
 from cpll_core.cli.command_line import add_command, refuse_unused
 from cpll_core.cli.procedure_flags import add_procedure, setup_from
@@ -16,7 +17,7 @@ from cpll_core.cli.selection import (
     add_selection,
     selected,
 )
-from cpll_core.comparison.paper_tables import Summary, paper_tables
+from cpll_core.comparison.paper_tables import Summary, table_of_cell, table_of_metric
 from cpll_core.comparison.ranking import OFFSET_SIZE
 from cpll_core.comparison.slices import cell_title
 from cpll_core.comparison.stored_sizes import sizes_of, with_summaries
@@ -47,7 +48,14 @@ from cpll_core.trials.captions import (
 )
 from cpll_core.trials.evaluation import PAPER_SETUP, Setup
 from cpll_core.trials.splits import FLIPS
-from cpll_core.trials.summaries import SPLITS, over_splits, summarise, summary_text
+from cpll_core.trials.summaries import (
+    DRAWS,
+    SPLITS,
+    is_averaged_over_draws,
+    over_splits,
+    summarise,
+    summary_text,
+)
 
 METRICS = (
     "accuracy",
@@ -63,7 +71,7 @@ METRICS = (
     *PROBABILITY_METRICS,
     *GROUPS,
 )
-FIXED_METRICS = {"accuracy", "fair_size", OFFSET_SIZE}  # that no choice of procedure moves
+FIXED_METRICS = {"accuracy", "fair_size", OFFSET_SIZE}  # they do not depend on the score or rule
 PROCEDURE_FLAGS = (
     "--score",
     "--rule",
@@ -143,6 +151,25 @@ def _measured(entry: RunEntry, run: Run, setup: Setup, arguments: Namespace) -> 
     return table
 
 
+def _scored_rows(run: Run, setup: Setup) -> tuple[int, int]:
+    """How many labelled rows the accuracy is measured on, and how many the other metrics are."""
+    return int((run.labels != UNKNOWN).sum()), setup.split(run).labelled_test_rows
+
+
+def _rows_note(summaries: Iterable[Summary], metrics: Sequence[str]) -> str:
+    """A sentence that says which rows were scored."""
+    counts = zip(*(pair for summary in summaries for pair in summary["rows"]), strict=True)
+    held_out, test = (" or ".join(f"{n:,}" for n in sorted(set(found))) for found in counts)
+    if held_out == "0":
+        return ""
+    if "accuracy" not in metrics:
+        return f"Each split is scored on {test} labelled test rows."
+    accuracy = f"Accuracy is measured on all {held_out} labelled held-out rows"
+    if len(metrics) == 1:
+        return f"{accuracy}."
+    return f"{accuracy}, and the other metrics on the {test} test rows among them."
+
+
 def _table(arguments: Namespace) -> None:
     setup = setup_from(
         arguments, flips=arguments.flips, people=arguments.people, verified=arguments.verified_rows
@@ -152,12 +179,17 @@ def _table(arguments: Namespace) -> None:
     _refuse_idle_flags(arguments, setup, catalog.entries)
     summaries = {}
     splits: set[int] = set()
+    setting = procedure_fields(arguments.alpha, setup)
     for seeds in tqdm(list(seed_groups(catalog)), disable=None, leave=False):
         if loaded := load_whole(seeds):
             tables = [_measured(entry, run, setup, arguments) for entry, run in loaded.items()]
-            summaries[tuple(loaded)] = summarise(tables, arguments.alpha)
+            summaries[tuple(loaded)] = summarise(tables, arguments.alpha) | {
+                "by_seed": pd.DataFrame([one.mean() for one in tables], [e.seed for e in loaded]),
+                "rows": {_scored_rows(run, setup) for run in loaded.values()},
+            }
             splits.update(map(len, tables))  # a user's own data has one
-    setting = procedure_fields(arguments.alpha, setup)
+            if any(is_averaged_over_draws(run, setup) for run in loaded.values()):
+                setting["draws"] = str(DRAWS)
     metrics = set(arguments.metric)
     if metrics <= FIXED_METRICS and metrics != {"accuracy"}:
         setting |= FAIR_SIZE
@@ -179,24 +211,39 @@ def _table(arguments: Namespace) -> None:
     print(
         to_latex(table) if arguments.bare else captioned(table, setting, arguments.format), end=""
     )
+    if summaries and arguments.format in ("text", "markdown"):
+        print(_rows_note(summaries.values(), arguments.metric))
+
+
+def _trained(entries: Sequence[RunEntry]) -> CaptionFields:
+    return {name: run_fields(entries)[name] for name in ("profile", "training_seeds")}
 
 
 def _latex(
     summaries: Mapping[tuple[RunEntry, ...], Summary], metrics: list[str], setting: CaptionFields
 ) -> str:
-    """Tables for each profile, since bold ranks the methods."""
+    """For each profile, a table per cell with all the metrics, or one metric's table of cells."""
     tables = []
     for profile, entries in by_profile(entry for seeds in summaries for entry in seeds).items():
         results: dict[str, dict[str, Summary]] = {}
         for (first, *_), summary in summaries.items():
             if first.profile == profile:
-                cell = results.setdefault(cell_title(first), {})
+                found = results.setdefault(cell_title(first), {})
                 title = first.title
-                if title in cell:  # its seeds differ in length
+                if title in found:  # saved runs whose seeds differ in their number of epochs
                     title += f", {first.epochs} epochs"
-                cell[title] = summary | {"is_rival": first.is_rival}
-        trained = {"profile": profile, "training_seeds": run_fields(entries)["training_seeds"]}
-        tables.append(paper_tables(results, metrics, trained | setting))
+                found[title] = summary | {"is_rival": first.is_rival}
+        if len(metrics) == 1:
+            note = _rows_note(
+                [one for found in results.values() for one in found.values()], metrics
+            )
+            tables.append(table_of_metric(results, metrics[0], _trained(entries) | setting, note))
+            continue
+        for cell, found in results.items():
+            fields = _trained([entry for entry in entries if cell_title(entry) == cell]) | setting
+            tables.append(
+                table_of_cell(cell, found, metrics, fields, _rows_note(found.values(), metrics))
+            )
     return "\n".join(tables)
 
 

@@ -13,6 +13,16 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.comparison.fair_sizes import BySeed, FairSizes, gap_between, mean_fair_size
+from cpll_core.comparison.paired_tests import (
+    FEWEST_PAIRS,
+    LEVEL,
+    T_TEST,
+    WILCOXON,
+    holm,
+    p_value,
+    paired_tests,
+    who_beats_whom,
+)
 from cpll_core.comparison.ranking import OFFSET_SIZE
 from cpll_core.comparison.slices import (
     SINGLE_SLICES,
@@ -25,29 +35,20 @@ from cpll_core.errors import InputError
 from cpll_core.runs.catalog import RunEntry, by_profile, cell_order
 from cpll_core.trials.captions import FAIR_SIZE, CaptionFields, run_fields
 
-LEVEL = 0.05
 CAVEAT = (
-    "Cells share their images, and the leader is picked by the same cells, so the p-values are "
-    "optimistic. Where a cell has one training seed, its wins and losses allow for the luck of "
-    "training that the shipped CIFAR-10 runs with three seeds show. Other data can be "
-    "noisier, so train several seeds."
+    "The p-values are optimistic, because cells and seeds share their data and the leader is "
+    "chosen on the same cells. Wins and losses come from 95% intervals, with no correction for "
+    "many comparisons. Where a cell has one training seed, they assume the variation between "
+    "seeds that the shipped CIFAR-10 runs show. Other data can vary more, so train several seeds."
 )
 OFFSETS_MEANING = (
     "A model trained on a long tail favours its large classes, unless its method corrects for "
-    "that. Class offsets make that correction afterwards, for every method alike and with no true "
-    "label. A lead that vanishes with them came from the correction, and not from what was learnt."
+    "that. Class offsets make that correction afterwards, in the same way for every method and "
+    "with no true label. If a method's lead vanishes with offsets, it came from that correction."
 )
 TYPICAL_SIZE = "The typical size is the geometric mean of the cells' fair sizes."
 Sizes = Mapping[str, Mapping[str, BySeed]]  # by method's title, then by cell's
 OUTCOMES = {"wins": "win", "ties": "tie", "losses": "loss"}
-
-
-def holm(p_values: Sequence[float]) -> np.ndarray:
-    """Holm's correction, in the order given."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)
 
 
 def cells_needed(rivals: int) -> int:
@@ -64,6 +65,11 @@ def _means(sizes: Sizes, cells: list[str]) -> pd.DataFrame:
     return pd.DataFrame(means, cells)
 
 
+def _by_run(entries: Sequence[RunEntry]) -> pd.DataFrame:
+    rows = [(entry.title, cell_title(entry), entry.seed, entry.accuracy) for entry in entries]
+    return pd.DataFrame(rows, columns=["method", "cell", "seed", "accuracy"])
+
+
 def _typical(means: pd.DataFrame) -> pd.Series:
     """The geometric mean, so that the cells with 100 classes do not outweigh the others."""
     return np.exp(np.log(means).mean())
@@ -78,14 +84,16 @@ class Overview:
     ceiling: Sizes = field(default_factory=dict)  # shown beside them, and never ranked
     seed_noise: Mapping[str, float] = field(default_factory=dict)  # by cell
     with_offsets: "Overview | None" = None  # the same, with class offsets in the long-tailed cells
-    entries: Sequence[RunEntry] = ()
+    entries: Sequence[RunEntry] = ()  # in each cell, on the training seeds that all methods have
+    other_seeds: Sequence[RunEntry] = ()  # the runs left out for that reason
+    alpha: float = OVERVIEW_ALPHA
 
     def __repr__(self) -> str:
         return f"<Overview of {', '.join(self.sizes)} on {_counted(len(self.cells), 'cell')}>"
 
     @property
     def profile(self) -> str:
-        """That of its entries."""
+        """The profile of its runs."""
         return self.entries[0].profile
 
     @cached_property
@@ -105,7 +113,7 @@ class Overview:
 
     @property
     def offset_summaries(self) -> dict[str, dict[str, dict[str, Any]]]:
-        """The same for the long-tailed cells, with the metric `OFFSET_SIZE`."""
+        """The long-tailed cells' `summaries` with class offsets, as the metric `OFFSET_SIZE`."""
         summaries = self.with_offsets.summaries if self.with_offsets else {}
         long_tailed = {cell_title(entry) for entry in self.entries if is_long_tailed(entry)}
         return {
@@ -119,7 +127,7 @@ class Overview:
 
     @cached_property
     def mean_ranks(self) -> pd.Series:
-        """By method, the best first."""
+        """Each method's mean rank over the cells, with the best first."""
         return self.means.rank(axis=1).mean().sort_values(kind="stable")
 
     @property
@@ -154,12 +162,54 @@ class Overview:
             for method, rank in self.mean_ranks.items()
         ]
         table = pd.DataFrame(rows)
-        for ceiling in self.ceiling:
+        if ceiling := next(iter(self.ceiling), None):
             table["times_ceiling"] = table["typical_size"] / self.typical_sizes[ceiling]
         if self.with_offsets:
             corrected = self.with_offsets.table.set_index("method").add_prefix("offset_")
             table = table.join(corrected, on="method")
         return table
+
+    @cached_property
+    def accuracies(self) -> pd.DataFrame:
+        """Top-1 accuracy as a mean over seeds, with a row per cell and a column per method."""
+        return _by_run(self.entries).pivot_table("accuracy", "cell", "method", sort=False)
+
+    @cached_property
+    def full_table(self) -> pd.DataFrame:
+        """`table` with the mean `accuracy` and a row for the ceiling. Every CSV file holds this."""
+        counts = [name for name in self.table if name.removeprefix("offset_") in OUTCOMES]
+        table = self.table.astype(dict.fromkeys(counts, "Int64")).set_index("method")
+        table = table.reindex([*table.index, *self.ceiling])
+        table["typical_size"] = self.typical_sizes
+        if self.with_offsets:
+            table["offset_typical_size"] = self.with_offsets.typical_sizes
+        return table.assign(accuracy=self.accuracies.mean()).reset_index(names="method")
+
+    @cached_property
+    def pair_tests(self) -> pd.DataFrame:
+        """The `paired_tests` of every two methods.
+
+        With enough cells, they compare accuracy over the cells; `leader_p` compares the sizes.
+        With fewer, they compare accuracy and fair size in each cell, over the training seeds.
+        """
+        if self.can_decide:
+            cells = _counted(len(self.cells), "cell")
+            return paired_tests(self.accuracies[list(self.sizes)], "accuracy", cells, WILCOXON)
+        rivals = [entry for entry in (*self.entries, *self.other_seeds) if entry.is_rival]
+        runs = _by_run(rivals)
+        runs["fair_size"] = [sizes_of(entry, self.alpha).by_split.mean() for entry in rivals]
+        tests = []
+        for metric, cell in product(("accuracy", "fair_size"), self.cells):
+            by_seed = runs[runs["cell"] == cell].pivot_table(metric, "seed", "method", sort=False)
+            tests.append(paired_tests(by_seed, metric, cell, T_TEST))
+        return pd.concat([found for found in tests if len(found)] or tests[:1], ignore_index=True)
+
+    @property
+    def pair_answers(self) -> list[str]:
+        """Which method beats which in `pair_tests`, or what the tests would need."""
+        return who_beats_whom(self.pair_tests) or [
+            f"To test which method beats which, train at least {FEWEST_PAIRS} seeds of each."
+        ]
 
     @cached_property
     def friedman_p(self) -> float | None:
@@ -176,18 +226,12 @@ class Overview:
     def _may_differ(self) -> bool:
         return self.friedman_p is None or self.friedman_p <= LEVEL
 
-    def _tested(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """Wilcoxon's test on the logs of each pair's sizes, with Holm's correction."""
-        from scipy.stats import wilcoxon
-
-        ratios = [np.log(self.means[first] / self.means[second]) for first, second in pairs]
-        return holm([wilcoxon(ratio).pvalue if ratio.any() else 1.0 for ratio in ratios]).tolist()
-
     @cached_property
     def leader_p(self) -> dict[str, float]:
-        """By rival, in order of rank, the corrected p-value of its test against the leader."""
+        """Each rival's corrected p against the leader, from Wilcoxon's test on the log sizes."""
         rivals = self.mean_ranks.index[1:]
-        return dict(zip(rivals, self._tested([(self.leader, r) for r in rivals]), strict=True))
+        ratios = [np.log(self.means[self.leader] / self.means[rival]) for rival in rivals]
+        return dict(zip(rivals, holm([p_value(r, WILCOXON) for r in ratios]).tolist(), strict=True))
 
     @property
     def can_decide(self) -> bool:
@@ -196,14 +240,13 @@ class Overview:
 
     @property
     def close_rivals(self) -> list[str]:
-        """Those that the tests do not tell apart from the leader."""
+        """The methods that the tests do not tell apart from the leader."""
         if not (self.can_decide and self._may_differ):
             return self.mean_ranks.index[1:].tolist()
-        return [rival for rival, p_value in self.leader_p.items() if p_value > LEVEL]
+        return [rival for rival, p in self.leader_p.items() if p > LEVEL]
 
-    @property
-    def _lead(self) -> str:
-        """From the leader's name on: its rank, how clear its lead is, and the ceiling."""
+    def _lead(self, ceiling_note: str = "") -> str:
+        """Sentences on the leader: its rank, how clear its lead is, and its typical size."""
         best = self.mean_ranks.iloc[0]
         words = f"{self.leader} has the best mean rank, {best:.2f}"
         if level := [name for name, rank in self.mean_ranks.iloc[1:].items() if rank == best]:
@@ -220,23 +263,27 @@ class Overview:
             words += f". The tests cannot tell it apart from {', '.join(close)}."
         else:
             words += ". The tests tell it apart from every other method."
-        for ceiling in self.ceiling:
-            ratio = self.typical_sizes[self.leader] / self.typical_sizes[ceiling]
-            words += f" Its sets are {ratio:.2f} times those of training on the true labels."
+        if ceiling := next(iter(self.ceiling), None):
+            size, smallest = self.typical_sizes[[self.leader, ceiling]]
+            words += (
+                f" Its typical size is {size:.2f}, which is {size / smallest:.2f} times the "
+                f"{smallest:.2f} of training on the true labels{ceiling_note}."
+            )
         return words
 
     @property
     def answer(self) -> str:
         """Who leads, and whether that lead is clear."""
         trained = " as trained" if self.with_offsets else ""
-        return f"Over {_counted(len(self.cells), 'cell')}{trained}, {self._lead}"
+        return f"Over {_counted(len(self.cells), 'cell')}{trained}, {self._lead()}"
 
     @property
     def offsets_answer(self) -> str:
-        """The same with class offsets, or "" if no cell is long-tailed."""
+        """`answer` with class offsets, or "" if no cell is long-tailed."""
         if not self.with_offsets:
             return ""
-        return f"With class offsets on the long tails, {self.with_offsets._lead}"
+        lead = self.with_offsets._lead(ceiling_note=", with offsets too")
+        return f"With class offsets on the long tails, {lead}"
 
     @property
     def test_results(self) -> str:
@@ -244,7 +291,7 @@ class Overview:
         if not self.can_decide:
             return ""
         friedman = "" if self.friedman_p is None else f"Friedman's p is {self.friedman_p:.2g}. "
-        listed = ", ".join(f"{rival} {p_value:.2g}" for rival, p_value in self.leader_p.items())
+        listed = ", ".join(f"{rival} {p:.2g}" for rival, p in self.leader_p.items())
         words = f"{friedman}Against {self.leader}, Wilcoxon's p with Holm's correction: {listed}."
         if self.with_offsets:
             return f"{words} With offsets: {self.with_offsets.test_results}"
@@ -252,14 +299,19 @@ class Overview:
 
     @property
     def cells_named(self) -> str:
-        """A sentence that names its cells."""
-        return f"Cells: {cells_text(self.entries) or '; '.join(self.cells)}."
+        """A sentence that names its cells, and another if some training seeds are left out."""
+        words = f"Cells: {cells_text(self.entries) or '; '.join(self.cells)}."
+        if self.other_seeds:
+            words += (
+                " The ranks and means use only the training seeds that all methods have in a cell."
+            )
+        return words
 
 
 def overview_setting(
     overview: Overview, entries: Sequence[RunEntry], alpha: float
 ) -> CaptionFields:
-    """What an overview of these entries holds."""
+    """The fields of an overview's caption."""
     procedure = {"alpha": f"{alpha:g}"} | FAIR_SIZE
     procedure |= {"split_seed": "0", "cells": str(len(overview.cells))}
     return run_fields(overview.entries or entries) | procedure
@@ -278,19 +330,40 @@ def _sizes(entries: Sequence[RunEntry], alpha: float, offsets: bool) -> Sizes:
     return sizes
 
 
-def _overview(entries: Sequence[RunEntry], alpha: float, offsets: bool = False) -> Overview:
-    """Of entries whose methods all have the same cells."""
+def _on_shared_seeds(entries: Sequence[RunEntry]) -> list[RunEntry]:
+    """In each cell, the runs on the seeds that every rival has, or all runs if there is none.
+
+    A seed fixes the training candidates, so a mean over other seeds is another experiment.
+    """
+    seeds: dict[tuple[object, ...], dict[str, set[int]]] = {}
+    for entry in entries:
+        seeds.setdefault(cell_order(entry), {}).setdefault(entry.method, set()).add(entry.seed)
+    rivals = {entry.method for entry in entries if entry.is_rival}
+    kept = []
+    for entry in entries:
+        in_cell = seeds[cell_order(entry)]
+        shared = in_cell[entry.method].intersection(*(in_cell[rival] for rival in rivals))
+        if entry.seed in shared or not shared:
+            kept.append(entry)
+    return kept
+
+
+def _overview(runs: Sequence[RunEntry], alpha: float, offsets: bool = False) -> Overview:
+    """The overview of runs whose methods all have the same cells."""
+    entries = _on_shared_seeds(runs)
+    kept = set(entries)
+    others = [run for run in runs if run not in kept]
     rivals = _sizes([entry for entry in entries if entry.is_rival], alpha, offsets)
     ceiling = _sizes([entry for entry in entries if not entry.is_rival], alpha, offsets)
     noise = {cell_title(entry): seed_noise(entry) for entry in sorted(entries, key=cell_order)}
-    overview = Overview(rivals, list(noise), ceiling, noise, entries=entries)
+    overview = Overview(rivals, list(noise), ceiling, noise, None, entries, others, alpha)
     if offsets or not any(map(is_long_tailed, entries)):
         return overview
-    return replace(overview, with_offsets=_overview(entries, alpha, offsets=True))
+    return replace(overview, with_offsets=_overview(runs, alpha, offsets=True))
 
 
-def _alike_in_epochs(entries: Sequence[RunEntry]) -> list[RunEntry]:
-    """Of a method's seeds in a cell, those trained as long as its first, as on a leaderboard."""
+def _with_equal_epochs(entries: Sequence[RunEntry]) -> list[RunEntry]:
+    """Of a method's saved runs in a cell, keep those that trained as long as its first seed."""
     epochs: dict[object, int] = {}
     for entry in sorted(entries, key=lambda entry: entry.seed):
         epochs.setdefault((entry.method, cell_order(entry)), entry.epochs)
@@ -318,7 +391,7 @@ def overviews(entries: Sequence[RunEntry], alpha: float = OVERVIEW_ALPHA) -> lis
     Each holds every method that has those cells, so a user's method joins on its own cells.
     """
     labelled = [entry for entry in entries if not np.isnan(sizes_of(entry, alpha).by_split).any()]
-    profiles = by_profile(_alike_in_epochs(labelled)).values()
+    profiles = by_profile(_with_equal_epochs(labelled)).values()
     found = [overview for held in profiles for overview in _of_one_profile(held, alpha)]
     if found:
         return found

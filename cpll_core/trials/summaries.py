@@ -9,10 +9,12 @@ import pandas as pd
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.runs.outputs import Outputs
+from cpll_core.trials.captions import idle_choices
 from cpll_core.trials.evaluation import Setup, repeat
 from cpll_core.trials.verdict import judge_mean
 
 SPLITS = 10
+DRAWS = 50  # a draw of 100 verified rows varies much more than a split does
 SPREAD_DECIMALS = 12  # the spread of equal numbers is rounding error, and should read 0
 
 
@@ -60,8 +62,24 @@ def mean_table(tables: Sequence[pd.DataFrame | Mapping[str, np.ndarray]]) -> pd.
     return first.assign(**means, noise=noise, verdict=placed, coverage_sd=spread, reaching=reaching)
 
 
+def is_averaged_over_draws(outputs: Outputs, setup: Setup) -> bool:
+    """Whether these are a run with its own split, in which a seed still changes the result.
+
+    The seed then draws the verified rows, or the random numbers of a randomized score.
+    """
+    is_run = outputs.dataset is not None
+    return is_run and outputs.has_own_split and "split_seed" not in idle_choices(setup, outputs)
+
+
 def over_splits(outputs: Outputs, alpha: float, setup: Setup, splits: int = SPLITS) -> pd.DataFrame:
-    """`repeat`, but with one row for outputs without `has_other_splits`."""
+    """`repeat`, but with one row for outputs without `has_other_splits`.
+
+    Where `is_averaged_over_draws`, that row is the mean of `DRAWS` draws. The draws share
+    their test rows, so they must not count as independent splits.
+    """
+    if is_averaged_over_draws(outputs, setup):
+        draws = repeat(outputs, alpha, setup, DRAWS)
+        return pd.DataFrame([draws.mean()], draws.index[:1])
     return repeat(outputs, alpha, setup, _split_count(outputs, splits))
 
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from cpll_core import load_run, save_run
 from cpll_core.cli import main
 from cpll_core.comparison.fair_sizes import FairSizes
-from cpll_core.comparison.overview import Overview, cells_needed, holm, overviews
+from cpll_core.comparison.overview import Overview, cells_needed, overviews
 from cpll_core.comparison.slices import SLICES
 from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs.catalog import Catalog, list_runs, scan_runs, usual_runs
@@ -24,10 +24,6 @@ def overview_of(**by_method):
         for method, values in by_method.items()
     }
     return Overview(sizes, list(next(iter(sizes.values()))))
-
-
-def test_holms_correction():
-    assert_allclose(holm([0.04, 0.01, 0.03, 0.6]), [0.09, 0.04, 0.09, 0.6])
 
 
 def test_a_clear_leader_and_a_close_pair():
@@ -84,7 +80,7 @@ def test_the_ceiling_is_measured_against_and_never_ranked():
     found = replace(overview_of(a=[2, 4], b=[3, 6]), ceiling=ceiling)
     assert found.mean_ranks.to_dict() == {"a": 1, "b": 2}
     assert found.table["times_ceiling"].tolist() == pytest.approx([2, 3])
-    assert "2.00 times those of training on the true labels" in found.answer
+    assert "is 2.83, which is 2.00 times the 1.41 of training on the true labels" in found.answer
 
 
 def shipped(name):
@@ -141,6 +137,18 @@ def test_a_users_method_joins_on_its_own_cells(capsys):
     assert_allclose(table["mean_rank"][:5], five.mean_ranks)
 
 
+@pytest.mark.parametrize("factor", [0.25, 3])
+def test_a_rescaled_copy_with_fewer_seeds_shares_its_originals_rank(factor):
+    logits = factor * np.log(load_run("cifar10", "proden", 0.5).probs)
+    save_run("cifar10", "Copy", epsilon=0.5, logits=logits, profile="frozen")
+    entries = Catalog(usual_runs(list_runs())).where(
+        dataset="cifar10", profile="frozen", epsilon=0.5, rho=1, candidates="uniform"
+    )
+    (found,) = overviews(entries)
+    assert found.mean_ranks["Copy"] == found.mean_ranks["PRODEN"]
+    assert "only the training seeds that all methods have" in found.cells_named
+
+
 def test_each_profile_is_ranked_apart_and_a_lone_run_is_told_how_to_join(capsys):
     copy_of("pico", "pico", 0.5, "paper")
     copy_of("solar", "solar", 0.5, "paper")
@@ -169,12 +177,14 @@ def test_a_users_own_data_is_compared(simulate, capsys):
         save_own("supervised", probs, labels, seed)
     save_own("proden", np.roll(probs, 2, axis=1), labels, seed=3, epochs=1)
     table = compared(capsys, "--dataset", "lost", "--profile", "vectors")
+    assert table["method"].iloc[-1] == "Supervised"
+    table = table[:-1]
     assert table[["method", "wins", "losses"]].to_numpy().tolist() == [
         ["PRODEN", 1, 0],
         ["CC", 0, 1],
     ]
     assert table["times_ceiling"][0] == pytest.approx(1)
-    assert compared(capsys, "--slice", "own")["method"].tolist() == ["PRODEN", "CC"]
+    assert compared(capsys, "--slice", "own")["method"].tolist()[:2] == ["PRODEN", "CC"]
 
 
 def test_own_data_without_labels_says_what_is_missing(simulate, capsys):
