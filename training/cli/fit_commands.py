@@ -9,6 +9,7 @@ import numpy as np
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.cli.command_line import refuse_unused
+from cpll_core.cli.options import vote_options_from
 from cpll_core.cli.writing import refuse_overwriting, write_table
 from cpll_core.conformal.auto import Choice
 from cpll_core.conformal.rules import RULES
@@ -106,6 +107,9 @@ def fit(arguments: Namespace) -> None:
         method=method,
         backbone=arguments.backbone,
         images=arguments.images,
+        annotations=arguments.annotations,
+        min_votes=arguments.min_votes,
+        votes=vote_options_from(arguments),
         corrections=arguments.corrections,
         labels_are_random=arguments.labels_are_random,
         settings=chosen_overrides(arguments, [method], PROFILE),

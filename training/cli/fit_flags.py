@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cpll_core.cli.command_line import add_command
+from cpll_core.cli.options import add_vote_flags
 from training.cli.example_folder import write_example
 from training.recipe import USUAL_BACKBONE, USUAL_METHOD
 
@@ -22,7 +23,7 @@ def _add_reading_flags(parser: ArgumentParser) -> None:
 
 def _add_fit_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", type=Path, help="a table of pictures or features, with candidates; .npz or .mat")
+    add("data", type=Path, help="pictures or features with candidates, or votes on pictures")
     add("--out", type=Path, required=True, metavar="FOLDER", help="where to keep the model")
     add("--method", default=USUAL_METHOD, help=f"a name or file.py:Class (default {USUAL_METHOD})")
     add(
@@ -38,6 +39,7 @@ def _add_fit_flags(parser: ArgumentParser) -> None:
     add("--set", nargs="+", action="extend", default=[], metavar="NAME=VALUE", help="any setting")
     add("--seed", type=int, default=0, help="fixes the folds and the training")
     _add_reading_flags(parser)
+    add_vote_flags(parser)
 
 
 def _add_predict_flags(parser: ArgumentParser) -> None:

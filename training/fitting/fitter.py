@@ -1,7 +1,7 @@
 """Fitting a model to a user's rows, and keeping it in a folder."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -11,8 +11,9 @@ from cpll_core.checks import UNKNOWN, choose
 from cpll_core.errors import InputError
 from cpll_core.files.storage import check_writable
 from cpll_core.models.folder_writing import earlier_fit, write_folder
-from cpll_core.readers.examples.picture_table import LabelledPictures
+from cpll_core.readers.examples.picture_table import LabelledPictures, VoteReading
 from cpll_core.readers.examples.training_data import read_training_data
+from cpll_core.readers.votes.options import VoteOptions
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.label_free import approximated_accuracy, covering_rate
 from training.data.backbones import BACKBONES
@@ -73,6 +74,9 @@ def fit(
     method: str | NamedMethod = USUAL_METHOD,
     backbone: str | None = None,
     images: Path | str | None = None,
+    annotations: Sequence[Path | str] = (),
+    min_votes: int = 1,
+    votes: VoteOptions | None = None,
     corrections: Path | str | None = None,
     labels_are_random: bool = False,
     settings: Overrides | None = None,
@@ -90,6 +94,9 @@ def fit(
         method: a method's name, or `file.py:Class`.
         backbone: the network that turns pictures into features, by default "dinov2-s".
         images: the folder of the pictures, by default the table's own.
+        annotations: further files of votes, if `data` holds votes.
+        min_votes: the votes that make a label a candidate.
+        votes: how to read the files of votes, where their titles do not say.
         corrections: a table of ids and true labels to train on, such as that of `cpll narrow`.
         labels_are_random: whether the true labels in `data` are of a random sample of its rows.
             They then calibrate the model, and do not train it.
@@ -109,7 +116,9 @@ def fit(
     check_writable(out if out.exists() else out.resolve().parent)
 
     folder = Path(images).expanduser() if images else None
-    read = read_training_data(data, folder, variables, encoding)
+    batches = tuple(Path(path).expanduser() for path in annotations)
+    counting = VoteReading(batches, min_votes, votes or VoteOptions())
+    read = read_training_data(data, folder, variables, encoding, votes=counting)
     has_pictures = isinstance(read, LabelledPictures)
     if isinstance(read, LabelledPictures):
         rows = picture_rows(read, BACKBONES[backbone_name], trainer.device)

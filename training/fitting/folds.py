@@ -113,7 +113,7 @@ def _warn_if_overconfident(held_out: np.ndarray, candidates: np.ndarray) -> None
     if candidate_loss(held_out, candidates) > 2 * candidate_loss(uniform, candidates):
         warnings.warn(
             "On rows that it did not train on, the model is often sure and wrong, so its sets will "
-            "be large. A lower learning_rate or fewer epochs may help.",
+            "be large. Check that the candidates belong to these rows, or try fewer epochs.",
             stacklevel=2,
         )
 

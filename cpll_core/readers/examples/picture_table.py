@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,9 @@ from cpll_core.readers.candidates import ID_TITLES, Labels, read_labels
 from cpll_core.readers.examples.picture_files import list_folder
 from cpll_core.readers.ids import NO_ROW, IdMatcher
 from cpll_core.readers.tables.table import Table
+from cpll_core.readers.votes.files import read_vote_table
+from cpll_core.readers.votes.joining import labels_from_votes
+from cpll_core.readers.votes.options import VoteOptions
 
 FILE_TITLES = ("file", "filename", "image", "picture", "photo", "path")
 
@@ -25,6 +28,15 @@ class LabelledPictures:
     ids: list[str]  # the files, as the table names them
     files: list[Path]
     labels: Labels
+
+
+@dataclass(frozen=True)
+class VoteReading:
+    """How to count a file of votes, with any further batches of them."""
+
+    batches: tuple[Path, ...] = ()
+    min_votes: int = 1
+    options: VoteOptions = field(default_factory=VoteOptions)
 
 
 def file_column(table: Table) -> int:
@@ -83,14 +95,17 @@ def _one_row_each(
     np.maximum.at(labels, picture, found.labels)
     differs = (found.labels != UNKNOWN) & (found.labels != labels[picture])
     refuse_rows(differs, "and another row give one picture different labels.", name_row)
+    names = sorted(found.class_names, key=str.casefold)  # whatever form the table has
+    order = [found.class_names.index(name) for name in names]
+    labels[labels != UNKNOWN] = np.argsort(order)[labels[labels != UNKNOWN]]
     candidates = None
     if found.candidates is not None:
         candidates = np.zeros((len(distinct), len(found.class_names)), dtype=bool)
-        np.logical_or.at(candidates, picture, found.candidates)
+        np.logical_or.at(candidates, picture, found.candidates[:, order])
     if repeated := np.sum(np.bincount(picture) > 1):
         message = f"{repeated:,} pictures have several rows, whose candidates are joined."
         warnings.warn(message, stacklevel=2)
-    joined = replace(found, labels=labels, candidates=candidates)
+    joined = replace(found, class_names=tuple(names), labels=labels, candidates=candidates)
     return LabelledPictures([ids[row] for row in first_rows], list(distinct), joined)
 
 
@@ -99,3 +114,12 @@ def labelled_pictures(table: Table, folder: Path) -> LabelledPictures:
     ids, files = listed_files(table, folder)
     found = read_labels(table, skip=[file_column(table)])
     return _one_row_each(ids, files, found, table.name_row)
+
+
+def voted_pictures(
+    table: Table, folder: Path, votes: VoteReading, encoding: str | None
+) -> LabelledPictures:
+    """The pictures in `folder` that a table of votes names. Their votes are their candidates."""
+    tables = [table, *(read_vote_table(path, encoding) for path in votes.batches)]
+    ids, found = labels_from_votes(tables, votes.min_votes, votes.options)
+    return _one_row_each(ids, find_files(folder, ids), found, lambda row: f"'{ids[row]}'")

@@ -14,7 +14,13 @@ from cpll_core.data import DATASETS
 from cpll_core.data.examples import Examples
 from cpll_core.errors import InputError
 from cpll_core.files import limits
-from cpll_core.readers.candidates import CANDIDATE_TITLES, ID_TITLES, LABEL_TITLES, Labels
+from cpll_core.readers.candidates import (
+    CANDIDATE_TITLES,
+    ID_TITLES,
+    LABEL_TITLES,
+    MASK_PREFIX,
+    Labels,
+)
 from cpll_core.readers.examples import features
 from cpll_core.readers.examples.copies import fingerprint, group_copies
 from cpll_core.readers.examples.features import Features
@@ -23,7 +29,9 @@ from cpll_core.readers.examples.picture_files import is_picture
 from cpll_core.readers.examples.picture_table import (
     FILE_TITLES,
     LabelledPictures,
+    VoteReading,
     labelled_pictures,
+    voted_pictures,
 )
 from cpll_core.readers.examples.pictures import (
     UnreadablePictureError,
@@ -34,6 +42,8 @@ from cpll_core.readers.examples.pictures import (
 from cpll_core.readers.labels import abridged
 from cpll_core.readers.tables.reading import read_table
 from cpll_core.readers.tables.table import Table
+from cpll_core.readers.votes.columns import holds_votes
+from cpll_core.readers.votes.files import JSON_SUFFIXES, read_vote_table
 from cpll_core.runs.outputs import CALIBRATION, TEST
 from cpll_core.runs.run import check_name
 
@@ -80,7 +90,10 @@ def check_reading_options(
 
 def open_table(path: Path, encoding: str | None, more_titles: Sequence[str] = ()) -> Table:
     """Read a table of pictures or features, and warn of what had to be assumed about it."""
-    table = read_table(path, [*TITLES, *more_titles], encoding)
+    if path.suffix.lower() in JSON_SUFFIXES:
+        table = read_vote_table(path, encoding)
+    else:
+        table = read_table(path, [*TITLES, *more_titles], encoding)
     for note in table.notes:
         warnings.warn(note, stacklevel=2)
     return table
@@ -102,24 +115,35 @@ def _lists_pictures(table: Table, folder: Path) -> bool:
     return has_only_classes or not others
 
 
-def _read(
-    path: Path,
-    images: Path | None,
-    variables: Mapping[str, str] | None,
-    encoding: str | None,
-    needs_candidates: bool,
-) -> LabelledPictures | LabelledFeatures:
+def _read_arrays(
+    path: Path, variables: Mapping[str, str] | None, needs_candidates: bool
+) -> LabelledFeatures:
     if path.suffix.lower() == ".mat":
         read = read_mat(path, variables, needs_candidates)
         labels = Labels(read.class_names, read.labels, read.candidates)
         return LabelledFeatures(Features(read.values, read.ids), labels, read.training_rows)
-    if path.suffix.lower() == ".npz":
-        arrays = features.read_arrays(path, variables)
-        rows = features.array_features(arrays)
-        return LabelledFeatures(rows, features.array_labels(arrays, path.name))
+    arrays = features.read_arrays(path, variables)
+    rows = features.array_features(arrays)
+    return LabelledFeatures(rows, features.array_labels(arrays, path.name))
+
+
+def _read_table(
+    path: Path, images: Path | None, encoding: str | None, votes: VoteReading | None
+) -> LabelledPictures | LabelledFeatures:
+    """Read the table by its kind. With `votes`, one that has no candidates may hold votes."""
     table = open_table(path, encoding)
-    if images or _lists_pictures(table, path.parent):
-        return labelled_pictures(table, images or path.parent)
+    folder = images or path.parent
+    has_list = table.position(*CANDIDATE_TITLES) is not None
+    has_candidates = has_list or any(map(MASK_PREFIX.match, table.header))
+    are_votes_asked_for = votes not in (None, VoteReading())
+    if votes and not has_candidates:
+        as_votes = read_vote_table(path, encoding)
+        if are_votes_asked_for or holds_votes(as_votes) or path.suffix.lower() in JSON_SUFFIXES:
+            return voted_pictures(as_votes, folder, votes, encoding)
+    if are_votes_asked_for:
+        raise InputError(f"{path.name} has its own candidates, so leave out the flags for votes.")
+    if images or _lists_pictures(table, folder):
+        return labelled_pictures(table, folder)
     rows = features.table_features(table)
     return LabelledFeatures(rows, features.table_labels(table, rows))
 
@@ -131,7 +155,10 @@ def _checked_candidates(found: Labels, file: str, needs_candidates: bool) -> np.
     if len(found.class_names) < 2 or (found.candidates is None and needs_candidates):
         advice = ""
         if found.candidates is None and (found.labels != UNKNOWN).any():
-            advice = " To draw them from its true labels, use `cpll-train run --epsilon`."
+            advice = (
+                " If its labels are people's votes, give `fit` --votes-labels label. To draw "
+                "candidates from true labels, give `run` --epsilon."
+            )
         raise InputError(
             f"{file} needs 'candidates', such as cat|dog, that name at least two classes.{advice}"
         )
@@ -159,6 +186,7 @@ def read_training_data(
     variables: Mapping[str, str] | None = None,
     encoding: str | None = None,
     needs_candidates: bool = True,
+    votes: VoteReading | None = None,
 ) -> LabelledPictures | LabelledFeatures:
     """Read a .mat or .npz file, or a table of features or of pictures. Every row gets candidates.
 
@@ -168,6 +196,7 @@ def read_training_data(
         variables: the names of the "data", "candidates" and "labels" in a .mat or .npz file.
         encoding: that of a table that is not Unicode.
         needs_candidates: if false, a file may have only true labels, which are then the candidates.
+        votes: how to count the file, if it holds people's votes on pictures.
     """
     if path.is_dir():
         raise InputError(
@@ -175,7 +204,14 @@ def read_training_data(
             "and 'candidates'."
         )
     check_reading_options(path, images, variables)
-    read = _read(path, images, variables, encoding, needs_candidates)
+    votes = votes or VoteReading()
+    read: LabelledPictures | LabelledFeatures
+    if path.suffix.lower() not in ARRAY_SUFFIXES:
+        read = _read_table(path, images, encoding, votes if needs_candidates else None)
+    elif votes == VoteReading():
+        read = _read_arrays(path, variables, needs_candidates)
+    else:
+        raise InputError(f"{path.name} holds no votes, so leave out the flags for votes.")
     candidates = _checked_candidates(read.labels, path.name, needs_candidates)
     if path.suffix.lower() != ".mat":  # its classes are columns, which cannot be misspelled
         _warn_of_gaps(read.labels.class_names, candidates)
