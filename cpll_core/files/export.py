@@ -2,12 +2,18 @@
 
 import codecs
 import re
+import textwrap
 from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 import pandas as pd
 
 Marks = Collection[tuple[int, str]]  # the row and column of each marked cell
+
+TEXT_WIDTH = 345  # points, in LaTeX's plain `article`
+COLUMN_PADDING = 3  # points on either side
+BOLD_WIDENING = 1.16
+LINE_LENGTHS = (32, 18, 12, 9)  # characters in a line of a cell, tried in this order
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -91,21 +97,99 @@ def _escape_latex(text: str) -> str:
     return text.translate(str.maketrans(_LATEX))
 
 
-def to_latex(table: pd.DataFrame, caption: str = "", bold: Marks = ()) -> str:
-    """A booktabs tabular, in a table of its own if it has a caption."""
-    rows = _rows(table, _escape_latex)
-    for row, column in bold:
-        cells = rows[row + 1]
-        position = table.columns.get_loc(column)
-        cells[position] = rf"\textbf{{{cells[position]}}}"
-    header, *body = (" & ".join(row) + r" \\" for row in rows)
-    begin = rf"\begin{{tabular}}{{l{'r' * (table.shape[1] - 1)}}}"
+def _letter_width(letter: str) -> float:
+    """An upper bound on a character's width in points, in LaTeX's standard font at 8 points."""
+    if letter in " .,:il":
+        return 2.9
+    if letter.isdigit() or letter in "acefgjrstz()-":
+        return 4.3
+    if letter in "mwMW%&#@∞✓—":
+        return 8.8
+    return 4.8 if letter.islower() and letter.isascii() else 6.7
+
+
+def _lines(text: str, length: int) -> list[str]:
+    """A cell's text in lines of about this length. Figures such as "0.9 ± 0.1" stay on one."""
+    if not any(map(str.isalpha, text)):
+        return [text]
+    lines = textwrap.wrap(text, length, break_long_words=False)
+    return [part for line in lines for part in textwrap.wrap(line, LINE_LENGTHS[0])]
+
+
+def _column_widths(table: pd.DataFrame, bold: Marks, length: int) -> np.ndarray:
+    widths = np.zeros(table.shape[1])
+    for row, cells in enumerate(_rows(table, str), start=-1):
+        for column, text in enumerate(cells):
+            width = max(sum(map(_letter_width, line)) for line in _lines(text, length))
+            if (row, table.columns[column]) in bold:
+                width *= BOLD_WIDENING
+            widths[column] = max(widths[column], width)
+    return widths + 2 * COLUMN_PADDING
+
+
+def _blocks(table: pd.DataFrame, widths: np.ndarray) -> list[list[int]]:
+    """The columns in groups that each fit the page. Each starts with those that name the rows."""
+    naming = 1
+    while table.iloc[:, :naming].duplicated().any() and naming < len(widths):
+        if widths[: naming + 1].sum() > TEXT_WIDTH / 2:
+            break
+        naming += 1
+    blocks = [list(range(naming))]
+    for column in range(naming, len(widths)):
+        if widths[blocks[-1]].sum() + widths[column] > TEXT_WIDTH and len(blocks[-1]) > naming:
+            blocks.append(list(range(naming)))
+        blocks[-1].append(column)
+    return blocks
+
+
+def _tabular(table: pd.DataFrame, bold: Marks, length: int | None) -> str:
+    """With a `length`, text is broken into lines of that many characters."""
+    sides = "l" + "r" * (table.shape[1] - 1)
+
+    def cell(row: int, column: int, text: str) -> str:
+        lines = list(map(_escape_latex, _lines(text, length) if length else [text]))
+        latex = r"\\".join(lines)
+        if len(lines) > 1:
+            anchor = (
+                "b" if row < 0 else "t"
+            )  # titles stand on the rule, and cells hang from the top
+            latex = (
+                rf"\begin{{tabular}}[{anchor}]{{@{{}}{sides[column]}@{{}}}}{latex}\end{{tabular}}"
+            )
+        return rf"\textbf{{{latex}}}" if (row, table.columns[column]) in bold else latex
+
+    header, *body = (
+        " & ".join(cell(row, column, text) for column, text in enumerate(cells)) + r" \\"
+        for row, cells in enumerate(_rows(table, str), start=-1)
+    )
+    begin = rf"\begin{{tabular}}{{{sides}}}"
     lines = [begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
-    if caption:
-        title = rf"\caption{{{_escape_latex(caption)}}}"
-        compact = r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"  # so that 8 columns fit
-        lines = [r"\begin{table}[!htbp]", compact, title, *lines, r"\end{table}"]
     return "\n".join(lines) + "\n"
+
+
+def to_latex(table: pd.DataFrame, caption: str = "", bold: Marks = ()) -> str:
+    """A booktabs tabular. With a caption, it is a float that fits the text width of `article`.
+
+    To fit, text is broken into ever shorter lines. If that is not enough, the last columns continue
+    in further tabulars below the first. No package but booktabs is needed.
+    """
+    if not caption:
+        return _tabular(table, bold, None)
+    for length in LINE_LENGTHS:
+        widths = _column_widths(table, bold, length)
+        if widths.sum() <= TEXT_WIDTH:
+            break
+    else:
+        length = LINE_LENGTHS[1]
+        widths = _column_widths(table, bold, length)
+    tabulars = [_tabular(table.iloc[:, block], bold, length) for block in _blocks(table, widths)]
+    opening = [
+        r"\begin{table}[!htbp]",
+        rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{COLUMN_PADDING}pt}}",
+        rf"\caption{{{_escape_latex(caption)}}}",
+        "\\par\\medskip\n".join(tabulars),
+    ]
+    return "\n".join(opening) + "\\end{table}\n"
 
 
 FORMATS: dict[str, Callable[[pd.DataFrame], str]] = {

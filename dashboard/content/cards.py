@@ -1,4 +1,8 @@
-"""Picture cards, and which rows get one."""
+"""Picture cards, and which rows get one.
+
+Class offsets can change a row's top label. So the pages never read a model's stored probabilities,
+only those that the trial scored, after its temperature and offsets. A test holds them to that.
+"""
 
 import base64
 import io
@@ -17,6 +21,8 @@ from dashboard.model.entries import Pictures
 
 CHIPS = 4
 LARGE_SHARE = 0.1
+# Where Explore's first pictures stand among the test rows, from the easiest (0) to the hardest (1)
+DIFFICULTIES = (0.2, 0.6, 0.87, 0.97)
 MARKS = {"hit": "✓ ", "miss": "✗ ", "": ""}
 
 
@@ -41,10 +47,18 @@ def row_title(outputs: Outputs, row: int) -> str:
     return f"Row {name}" if name.isdigit() else name
 
 
-def ranked(trial: Trial, row: int, mask: np.ndarray) -> list[int]:
-    """The classes in a (K,) mask, from the row's likeliest down."""
-    order = np.argsort(-trial.outputs.probs[row], kind="stable")
-    return order[mask[order]].tolist()
+def ranked(trial: Trial, row: int) -> np.ndarray:
+    """All classes, from the row's likeliest down."""
+    return trial.score_row(row).order[0, ::-1]
+
+
+def easy_to_hard(trial: Trial) -> list[int]:
+    """Positions of test rows at the `DIFFICULTIES`, by the true label's probability if known."""
+    probs = trial.curves.scored.probs
+    labels = trial.split.partial_test_labels
+    ease = np.where(labels == UNKNOWN, probs.max(axis=1), probs[np.arange(len(probs)), labels])
+    order = np.argsort(-ease, kind="stable")
+    return [int(order[int(share * len(order))]) for share in DIFFICULTIES]
 
 
 def _chips(trial: Trial, row: int, title: str, classes: Sequence[int]) -> Json:
@@ -60,7 +74,8 @@ def _chips(trial: Trial, row: int, title: str, classes: Sequence[int]) -> Json:
 
 
 def _candidate_chips(trial: Trial, row: int) -> Json:
-    return _chips(trial, row, "Candidates", ranked(trial, row, trial.split.all_candidates[row]))
+    order = ranked(trial, row)
+    return _chips(trial, row, "Candidates", order[trial.split.all_candidates[row, order]].tolist())
 
 
 def _card(trial: Trial, row: int, faces: list[Json], lines: Sequence[Json] = ()) -> Json:
@@ -81,9 +96,8 @@ def _outcome(trial: Trial, row: int, answer: Sequence[int]) -> str:
     return "" if label == UNKNOWN else "hit" if label in answer else "miss"
 
 
-def set_face(trial: Trial, row: int, kept: np.ndarray) -> Json:
-    """What a card says about the set `kept`, a (K,) mask."""
-    classes = ranked(trial, row, kept)
+def set_face(trial: Trial, row: int, classes: Sequence[int]) -> Json:
+    """What a card says about the set of these classes."""
     outcome = _outcome(trial, row, classes)
     size = {0: "empty set", 1: "1 label"}.get(len(classes), f"{len(classes)} labels")
     return {
@@ -98,6 +112,7 @@ def set_cards(
     trial: Trial, positions: np.ndarray, alphas: list[float], with_candidates: bool = True
 ) -> list[Json]:
     """Cards for some of the test rows, with their sets at each α."""
+    rows = trial.split.test_rows[positions]
     scored = trial.curves.scored.subset(positions)
     tail_masses = trial.calibration.tail_masses(alphas)
     sets = np.stack(
@@ -107,10 +122,10 @@ def set_cards(
         _card(
             trial,
             row,
-            [set_face(trial, row, kept) for kept in steps],
+            [set_face(trial, row, order[kept[order]].tolist()) for kept in steps],
             [_candidate_chips(trial, row)] if with_candidates else [],
         )
-        for row, steps in zip(trial.split.test_rows[positions], sets, strict=True)
+        for row, order, steps in zip(rows, scored.order[:, ::-1], sets, strict=True)
     ]
 
 
@@ -122,10 +137,9 @@ def _guess_face(trial: Trial, row: int, guess: int, name: str) -> Json:
 
 def top_label_cards(trial: Trial, rows: np.ndarray) -> list[Json]:
     """Cards for some rows, with the model's likeliest label."""
-    tops = trial.outputs.probs[rows].argmax(axis=1)
     return [
-        _card(trial, row, [_guess_face(trial, row, top, "The model says")])
-        for row, top in zip(rows, tops.tolist(), strict=True)
+        _card(trial, row, [_guess_face(trial, row, ranked(trial, row)[0], "The model says")])
+        for row in rows
     ]
 
 
@@ -134,7 +148,7 @@ def disagreement_cards(trials: Mapping[str, Trial], positions: np.ndarray) -> li
     first = next(iter(trials.values()))
     cards = []
     for row in first.split.test_rows[positions]:
-        tops = {title: int(t.outputs.probs[row].argmax()) for title, t in trials.items()}
+        tops = {title: int(ranked(trial, row)[0]) for title, trial in trials.items()}
         status = f"{len(set(tops.values()))} different top labels"
         lines = [_chips(first, row, title, [top]) for title, top in tops.items()]
         cards.append(_card(first, row, [{"outcome": "", "status": status, "lines": []}], lines))
@@ -193,10 +207,9 @@ def matching_positions(
         else:
             keep = sizes == 0 if show == "empty" else (labels != UNKNOWN) & ~hits(sets, labels)
     elif show == "disagree":
-        tops = np.stack([other.split.test_probs.argmax(axis=1) for other in others])
+        tops = np.stack([other.curves.scored.probs.argmax(axis=1) for other in others])
         keep = (tops != tops[0]).any(axis=0)
     if label is not None:
-        keep &= (
-            np.where(labels == UNKNOWN, trial.outputs.probs[rows].argmax(axis=1), labels) == label
-        )
+        scored = trial.calibration.scored if show == "calibration" else trial.curves.scored
+        keep &= np.where(labels == UNKNOWN, scored.probs.argmax(axis=1), labels) == label
     return order[keep[order]]

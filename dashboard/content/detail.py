@@ -8,7 +8,7 @@ import numpy as np
 from cpll_core.checks import UNKNOWN
 from cpll_core.errors import InputError
 from cpll_core.trials.evaluation import Trial
-from dashboard.content.cards import ranked, set_face
+from dashboard.content.cards import set_face
 from dashboard.content.figures.ladder import Ladder, label_ladder
 from dashboard.content.figures.style import Chart, Look
 from dashboard.content.wording import threshold_text
@@ -84,8 +84,9 @@ def row_detail(trial: Trial, look: Look, row: int, alphas: list[float]) -> RowDe
     for position in np.flatnonzero(split.calibration_rows == row):
         marked["ŷ"] = trial.calibration.likeliest_candidates[position]
         facts["ŷ"] = names[marked["ŷ"]]
-    facts["Outcome"] = set_face(trial, row, sets[0])["status"]
-    facts["Set"] = listed([names[k] for k in ranked(trial, row, sets[0])], 4)
+    first_set = order[sets[0, order]].tolist()
+    facts["Outcome"] = set_face(trial, row, first_set)["status"]
+    facts["Set"] = listed([names[k] for k in first_set], 4)
 
     ladder = Ladder(
         names=[names[k] for k in order],

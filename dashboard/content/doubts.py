@@ -22,7 +22,7 @@ def _unusual_candidates(context: Context, entry: Entry) -> list[str]:
             f"Calibration ε = {view.calibration_epsilon:g} differs from the training ε = "
             f"{view.epsilon:g}, and sets the claimed band."
         )
-    if view.epsilon is not None and view.flips != view.candidates and not context.lacks_votes:
+    if view.epsilon is not None and view.flips != view.candidates:
         found.append(
             "These models were trained on uniform flips. Only calibration gets another kind."
         )

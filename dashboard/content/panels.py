@@ -10,7 +10,6 @@ from cpll_core.conformal.rules import RULES, OrderStatistic
 from cpll_core.data import DATASETS
 from cpll_core.trials.captions import CaptionFields
 from cpll_core.trials.evaluation import PAPER_SETUP, Setup, Trial
-from cpll_core.trials.verification import DRAWS
 from dashboard.content import cards, wording
 from dashboard.content.detail import row_detail
 from dashboard.content.doubts import doubts
@@ -20,11 +19,13 @@ from dashboard.content.figures.curves import (
     against_verified,
     shade,
     shortfall,
+    spread_name,
+    spread_of,
 )
 from dashboard.content.figures.scores import score_histogram, size_histogram
 from dashboard.content.figures.style import Chart, Json, Look, look_of
 from dashboard.content.scenes import ALPHA_SLIDER, epsilon_slider, pack
-from dashboard.content.stories import stories
+from dashboard.content.stories import TELLING_EPSILON, story_links
 from dashboard.model import compute
 from dashboard.model.caching import current_catalog, per_entry
 from dashboard.model.compute import Curves
@@ -33,16 +34,18 @@ from dashboard.model.entries import Entry, Upload, provenance
 from dashboard.model.origin import Origin
 from dashboard.model.state import ALPHAS, CHARTS, VERIFIED_COUNTS, View
 
+Examples = tuple[list[Json], dict[int, Json]]  # cards, and what a click on each opens, by row
+
 METRICS = ("mean_size", "coverage")
-FIRST_ROW = 4
+FIRST_ROW = len(cards.DIFFICULTIES)
 EXAMPLES = 12
 INTRODUCTION = (
-    "These models learnt from candidate labels, never the true one (bold). Each answers with a set "
-    "that should hold it 1 − α of the time."
+    "Each model learnt from candidate labels alone. Its sets should hold the true label (bold) "
+    "1 − α of the time. The pictures go from easy to hard."
 )
 OWN_INTRODUCTION = (
     "Your model answers each row with a set that should hold its true label (bold, where known) "
-    "1 − α of the time."
+    "1 − α of the time. The first four rows go from easy to hard."
 )
 
 
@@ -64,9 +67,10 @@ def alpha_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Char
     size, coverage = (against_alpha(metric, tables, oracle) for metric in METRICS)
     if (bounds := results[focus].bounds) is not None:
         shade(coverage, "what the candidates allow", look_of(focus), *bounds.T)
-    if (draws := _draws(context, focus, results[focus].verified_rows)) is not None:
-        ends = draws[["low", "high"]].to_numpy().T
-        shade(coverage, f"{focus.title}, 95% of draws", look_of(focus), *ends)
+    if results[focus].samples_verified_rows:
+        shade(
+            coverage, spread_name(look_of(focus)), look_of(focus), *spread_of(results[focus].table)
+        )
     return [size, coverage]
 
 
@@ -76,17 +80,16 @@ def shortfall_charts(context: Context, results: Mapping[Entry, Curves]) -> list[
     return [alpha_charts(context, results)[0], shortfall(tables, look_of(context.focus(results)))]
 
 
-def _draws(context: Context, entry: Entry, verified: int) -> pd.DataFrame | None:
-    return compute.over_draws(entry, context.setup, verified) if verified else None
-
-
 def verified_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
-    """Set size and coverage against the number of verified labels."""
+    """Set size and coverage against the number of verified labels, over the verdict's splits."""
     focus = context.focus(results)
-    counts = sorted({*VERIFIED_COUNTS, results[focus].verified_rows})
-    found = {count: _draws(context, focus, count) for count in counts}
-    tables = {count: table for count, table in found.items() if table is not None}
-    return [against_verified(metric, look_of(focus), tables) for metric in METRICS]
+    tables: dict[float, pd.DataFrame] = {results[focus].verified_rows: results[focus].table}
+    for count in VERIFIED_COUNTS:
+        if count < results[focus].labelled_calibration_rows:
+            setup = replace(context.setup, verified=count)
+            tables[count] = compute.mean_curves(focus, setup, context.view.splits).table
+    ascending = dict(sorted(tables.items()))
+    return [against_verified(metric, look_of(focus), ascending) for metric in METRICS]
 
 
 def epsilon_charts(context: Context, results: Mapping[Entry, Curves]) -> list[Chart]:
@@ -142,19 +145,34 @@ def details_of(trial: Trial, look: Look, shown: list[Json]) -> dict[int, Json]:
     details = {}
     for card in shown:
         detail = row_detail(trial, look, card["row"], ALPHAS)
-        detail.chart.title = (
-            f"{card['title']}: the labels' probabilities under {detail.chart.title}"
-        )
+        detail.chart.title += f" ({card['title']})"
         details[card["row"]] = {"chart": detail.chart, "texts": detail.texts}
     return details
 
 
 @per_entry(60)
-def examples(entry: Entry, setup: Setup) -> tuple[list[Json], dict[int, Json]]:
-    """The first test rows' cards and details."""
+def _easy_to_hard(entry: Entry, setup: Setup) -> list[int]:
+    return cards.easy_to_hard(compute.trial(entry, setup))
+
+
+@per_entry(60)
+def _examples(entry: Entry, setup: Setup, first: tuple[int, ...]) -> Examples:
     trial = compute.trial(entry, setup)
-    shown = cards.set_cards(trial, np.arange(min(EXAMPLES, len(trial.split.test_rows))), ALPHAS)
+    positions = list(dict.fromkeys([*first, *range(len(trial.split.test_rows))]))
+    shown = cards.set_cards(trial, np.array(positions[:EXAMPLES]), ALPHAS)
     return shown, details_of(trial, look_of(entry), shown)
+
+
+def examples(context: Context, entry: Entry) -> Examples:
+    """The cards and details of four test rows from easy to hard, and then of random ones.
+
+    One run decides what is hard, so that the pictures stay the same as ε or the method changes.
+    """
+    runs = context.along_epsilon(context.offered[:1])
+    runs.sort(key=lambda run: abs((run.epsilon or 0) - TELLING_EPSILON))
+    judges: list[Entry] = [*runs[:1], entry]  # the second stands in if the first is damaged
+    first, *_ = context.each(judges, lambda judge: _easy_to_hard(judge, context.setup)).values()
+    return _examples(entry, context.setup, tuple(first))
 
 
 def explore_origin(context: Context, results: Mapping[Entry, Curves]) -> Origin:
@@ -176,19 +194,11 @@ def subject(context: Context, profile: str = "") -> list[str]:
     return [text for name, text in parts.items() if name not in view.idle_fields]
 
 
-def _unusual(context: Context) -> list[str]:
-    view = context.view
-    if not context.lacks_votes:
-        return wording.unusual_settings(view)
-    without_votes = replace(view, flips=view.candidates, people=None)
-    return [*wording.unusual_settings(without_votes), "uniform candidates, for lack of votes"]
-
-
-def _offered_tabs(context: Context, focus: Entry, curves: Curves) -> dict[str, str]:
+def _offered_tabs(context: Context, curves: Curves) -> dict[str, str]:
     is_offered = {
         "epsilon": context.view.epsilon is not None,
         "shortfall": curves.coverage_source is not None,
-        "verified": _draws(context, focus, curves.verified_rows) is not None,
+        "verified": curves.samples_verified_rows,
     }
     return {key: title for key, title in CHARTS.items() if is_offered.get(key, True)}
 
@@ -203,7 +213,7 @@ def _chart_origins(context: Context, results: Mapping[Entry, Curves], tab: str) 
             scores = scores.without("alpha")
         return [scores, first_split]
     if tab == "verified":
-        return [first_split.having(verified="as marked", draws=str(DRAWS))] * 2
+        return [every.of(first_split.entries).having(verified="as marked")] * 2
     if tab == "epsilon":
         return [every.having(epsilon=", ".join(f"{value:g}" for value in context.epsilons))] * 2
     return [every.without("alpha")] * 2
@@ -228,14 +238,10 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, C
     results = cell_curves(context)
     focus = context.focus(results)
     curves = results[focus]
-    shown, details = examples(focus, context.setup)
+    shown, details = examples(context, focus)
     shown = cards.with_pictures(shown, context.pictures)
     notes = wording.notes(view, results, has_larger_epsilon=view.epsilon != context.epsilons[-1])
-    if (draws := _draws(context, focus, curves.verified_rows)) is not None:
-        found = wording.draws_notes(focus, curves.verified_rows, draws)
-        for step, note in zip(notes, found, strict=True):
-            step.append(note)
-    offered = _offered_tabs(context, focus, curves)
+    offered = _offered_tabs(context, curves)
     opened = view.chart if view.chart in offered else "alpha"
     sliders = [ALPHA_SLIDER]
     if len(context.epsilons) > 1:
@@ -245,11 +251,11 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, C
     is_warned = any(note["kind"] == "warning" for note in warnings)
     scene = {
         "look": "explore",
-        "stories": [[title, story.link()] for title, story in stories(context).items()],
+        "stories": story_links(context),
         "introduction": OWN_INTRODUCTION if context.shown_upload else INTRODUCTION,
         "subject": {
             "usual": subject(context, "" if isinstance(focus, Upload) else focus.profile),
-            "unusual": _unusual(context),
+            "unusual": wording.unusual_settings(view),
             "isDoubtful": [is_warned or bool(cautions) for cautions in curves.cautions],
         },
         "sliders": sliders,
@@ -291,8 +297,7 @@ def packed_scene(context: Context) -> str:
     """The view's scene, made once for as long as the files behind it stay the same."""
     view = replace(context.view, alpha=View.alpha, image=None)
     runs = tuple(context.catalog.where(dataset=view.dataset, rho=view.rho))
-    downloads = (context.has_votes, *map(context.has_pictures, DATASETS))
-    return _packed_scene(context.entries[0], view, runs, downloads)
+    return _packed_scene(context.entries[0], view, runs, *map(context.has_pictures, DATASETS))
 
 
 def packed_preview(context: Context) -> str | None:

@@ -53,3 +53,8 @@ def stories(context: Context) -> dict[str, View]:
         "The repair": replace(failure, rule="debiased"),
         "People's labels": people,
     }
+
+
+def story_links(context: Context) -> list[list[str]]:
+    """Each story's title and link, as a scene holds them."""
+    return [[title, view.link()] for title, view in stories(context).items()]

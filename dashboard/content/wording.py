@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cpll_core.conformal.auditing import CANNOT_BE_KNOWN, NEXT_STEP, TRUTH_CONDITION, bounds_text
 from cpll_core.conformal.auto import Choice
@@ -16,7 +15,7 @@ from cpll_core.trials.evaluation import PAPER_SETUP, Setup
 from cpll_core.trials.report import NOT_MEASURED
 from cpll_core.trials.summaries import SPLITS
 from cpll_core.trials.verdict import VERDICTS, judge_interval, tolerance
-from cpll_core.trials.verification import DRAWS
+from cpll_core.trials.verification import labels_missing, unanswered_rows
 from dashboard.content.doubts import attributed
 from dashboard.content.figures.style import Json, look_of
 from dashboard.model.compute import Curves
@@ -24,10 +23,7 @@ from dashboard.model.entries import Entry, Upload
 from dashboard.model.state import ALPHAS, MAX_SPLITS, View
 
 BAND_CLAIM = "The paper claims coverage between 1 − α and 1 − α + 1/(n+1) + ε, the claimed band."
-NO_VOTES = (
-    "People's votes on the test images (CIFAR-10H) are not on this machine, so these sets are "
-    "calibrated on uniform candidates instead."
-)
+VERIFY_ACTION = {"label": "Verify some pictures", "change": {"page": "verify"}}
 NOTABLE_EMPTY_RATE = 0.005
 
 
@@ -88,7 +84,7 @@ def headline(results: Mapping[Entry, Curves]) -> Json:
         "Oracle size": "The set size if calibration could see the true labels.",
         "Empty": "The share of sets with no label.",
         "Threshold Q": "Labels with a score up to Q are in the set.",
-        "Top-1": "How often the model's likeliest label is the true one.",
+        "Top-1": "How often the model's likeliest label is the true one, before any class offsets.",
     }
     return {"columns": list(columns.items()), "rows": rows, "verdictCell": 2}
 
@@ -160,8 +156,8 @@ def _next_step(setup: Setup, entry: Entry, curves: Curves, verdict: str) -> Json
     is_rule_at_fault = verdict == "below" or not setup.rule_record.promises_truth
     if is_rule_at_fault and (better := _better_rule(setup, entry, curves)):
         return better
-    if isinstance(entry, Upload) and entry.folder:
-        return {"label": "Verify some pictures", "change": {"page": "verify"}}
+    if isinstance(entry, Upload) and entry.folder and unanswered_rows(entry.outputs):
+        return VERIFY_ACTION
     return None
 
 
@@ -202,8 +198,14 @@ def _unknown_line(choice: Choice, bounds: np.ndarray) -> Json:
 def verdict_lines(setup: Setup, entry: Entry, curves: Curves) -> list[Json]:
     """For each step of α, what was promised, what one entry gave, and the next step."""
     if curves.bounds is not None:
-        return list(map(_unknown_line, curves.choices, curves.bounds))
-    return [_measured_line(setup, entry, curves, row) for row in curves.table.itertuples()]
+        lines = list(map(_unknown_line, curves.choices, curves.bounds))
+    else:
+        lines = [_measured_line(setup, entry, curves, row) for row in curves.table.itertuples()]
+    if isinstance(entry, Upload) and entry.folder:  # verifying comes before any other step
+        for line, alpha in zip(lines, ALPHAS, strict=True):
+            if labels_missing(entry.outputs, alpha):
+                line["action"] = VERIFY_ACTION
+    return lines
 
 
 def beside_interval(line: Json, low: float, high: float, target: float) -> Json:
@@ -268,19 +270,6 @@ def _inside_note(inside: Mapping[Entry, Curves], alpha: float, harder: Sequence[
     if harder:
         sentences.append(f"For a harder test, try {' or '.join(harder)}.")
     return {"kind": "info", "text": " ".join(sentences)}
-
-
-def draws_notes(entry: Entry, verified: int, draws: pd.DataFrame) -> list[Json]:
-    """For each step of α, what `over_draws` found."""
-    return [
-        {
-            "kind": "info",
-            "text": f"Over {DRAWS} draws of the {verified:,} verified rows, {entry.title} covers "
-            f"{row.coverage:.3f} on average, and 95% of the draws are between {row.low:.3f} and "
-            f"{row.high:.3f}.",
-        }
-        for row in draws.itertuples()
-    ]
 
 
 def empty_set_reason(score: str) -> str:
@@ -375,6 +364,8 @@ def sampling_note(setup: Setup, curves: Curves) -> str:
             f" Figures are means over {curves.splits} splits. The pictures, Q and the tab of "
             "scores are the first's."
         )
+    if curves.splits > 1 and curves.samples_verified_rows:
+        note += " Each split draws its own verified rows."
     if curves.coverage_source == "audit":
         estimated = "No test row has a true label, so coverage is the audit's estimate."
         return f"{note} {estimated} {TRUTH_CONDITION}"

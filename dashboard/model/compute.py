@@ -8,6 +8,7 @@ from threading import Event
 import numpy as np
 import pandas as pd
 
+from cpll_core.checks import UNKNOWN
 from cpll_core.comparison import fair_sizes as measuring
 from cpll_core.comparison.fair_sizes import FairSizes
 from cpll_core.comparison.published import script_table
@@ -16,7 +17,7 @@ from cpll_core.conformal.metrics import labels_outside
 from cpll_core.conformal.narrowing import Narrowed
 from cpll_core.data import load_pictures, pictures_path
 from cpll_core.runs.outputs import Outputs
-from cpll_core.trials import summaries, verification
+from cpll_core.trials import summaries
 from cpll_core.trials.evaluation import ORACLE, PAPER_SETUP, Setup, Trial
 from cpll_core.trials.narrowed import narrow_outputs
 from cpll_core.trials.report import assumption_warning, label_warnings
@@ -54,6 +55,7 @@ class Curves:
     reads_candidates: bool
     calibration_rows: int
     verified_rows: int
+    labelled_calibration_rows: int
     test_rows: int
     labelled_test_rows: int
     coverage_source: str | None
@@ -61,6 +63,12 @@ class Curves:
     looks_uniform: bool  # as far as anything shows, the debiased rules' conditions hold
     has_other_splits: bool  # whose mean would tell more about coverage
     splits: int = 1  # that the tables are means over
+
+    @property
+    def samples_verified_rows(self) -> bool:
+        """Whether the rule sees only some of the known labels, and coverage is measured."""
+        is_sample = 0 < self.verified_rows < self.labelled_calibration_rows
+        return is_sample and self.coverage_source == "labels"
 
 
 @per_entry(600)
@@ -81,6 +89,7 @@ def curves(entry: Entry, setup: Setup) -> Curves:
         reads_candidates=setup.reads_drawn_candidates(split.outputs),
         calibration_rows=len(split.calibration_rows),
         verified_rows=measured.calibration.rows.verified,
+        labelled_calibration_rows=int(np.sum(split.verified_labels() != UNKNOWN)),
         test_rows=len(split.test_rows),
         labelled_test_rows=split.labelled_test_rows,
         coverage_source=measured.coverage_source,
@@ -135,12 +144,6 @@ def data_warnings(entry: Entry, setup: Setup) -> list[str]:
     measured = trial(entry, setup)
     found = [*label_warnings(measured, ALPHAS), assumption_warning(measured, ALPHAS)]
     return [message for message in found if message]
-
-
-@per_entry(300)
-def over_draws(entry: Entry, setup: Setup, verified: int) -> pd.DataFrame | None:
-    """Coverage over other draws of that many verified rows, with a row per step of α."""
-    return verification.over_draws(trial(entry, setup), verified, ALPHAS)
 
 
 @per_entry(1000)

@@ -12,7 +12,7 @@ from cpll_core.errors import InputError
 from cpll_core.runs.catalog import Catalog, RunEntry
 from cpll_core.trials.captions import CaptionFields
 from cpll_core.trials.evaluation import Setup
-from cpll_core.trials.splits import DEFAULT_EPSILON, default_epsilon
+from cpll_core.trials.splits import default_epsilon
 from dashboard.model import compute
 from dashboard.model.entries import Entry, Pictures, Upload
 from dashboard.model.origin import Origin
@@ -74,7 +74,7 @@ class Context:
 
     @property
     def lacks_votes(self) -> bool:
-        """Whether the view asks for people's votes, and has to do without."""
+        """Whether the view needs people's votes, which have not been downloaded."""
         return self.view.calibrated_on.is_voted and not self.has_votes
 
     def has_pictures(self, dataset: str) -> bool:
@@ -116,10 +116,6 @@ class Context:
         if upload := self.shown_upload:
             epsilon = default_epsilon(upload.outputs) if setup.epsilon is None else setup.epsilon
             return replace(setup, epsilon=epsilon)
-        if self.lacks_votes:
-            setup = replace(setup, flips=View.flips, people=None)
-            if self.view.epsilon is None:
-                setup = replace(setup, epsilon=DEFAULT_EPSILON)
         return setup.with_usual_labels()
 
     def setup_under(self, rule: str) -> Setup:
@@ -139,6 +135,14 @@ class Context:
     def runs_among(self, entries: Collection[Entry]) -> list[RunEntry]:
         """Those of the entries that are stored runs."""
         return [run for run in self.catalog.entries if run in entries]
+
+    def seeds_of(self, entries: Iterable[Entry]) -> list[Entry]:
+        """The entries, each with the runs that differ from it in the training seed alone."""
+        if self.shown_upload:
+            return list(entries)
+        return [
+            seed for run in self.runs_among(list(entries)) for seed in self.catalog.seeds_of(run)
+        ]
 
     def origin(
         self, entries: Iterable[Entry], setup: Setup | None = None, splits: int = 1

@@ -278,11 +278,7 @@ def parse(
         asked["focus"] = keys.get(asked["focus"], asked["focus"])
     view = settle(replace(view, **{n: asked[n] for n in NAMING if n in asked}), catalog, upload)
     refused += [name for name, value in asked.items() if getattr(view, name) != value]
-    return view, [
-        f"The link's {name[:40]}={parameters[name][:40]} is not available, so "
-        + (f"this shows {shown}." if (shown := _shown(view, name)) else "it is ignored.")
-        for name in refused
-    ]
+    return view, [_refusal(view, name, parameters[name]) for name in refused]
 
 
 def _implied_profile(asked: Mapping[str, Any], catalog: Catalog) -> str:
@@ -296,9 +292,16 @@ def _implied_profile(asked: Mapping[str, Any], catalog: Catalog) -> str:
     return found[0] if found else USUAL_PROFILE
 
 
-def _shown(view: View, name: str) -> str:
+def _refusal(view: View, name: str, text: str) -> str:
+    """Why the view does not have a parameter of its link."""
+    if (name, text) == ("dataset", UPLOAD):
+        return (
+            "Your uploaded file is gone. It is kept only until its tab is reloaded or the server "
+            "restarts. Upload it again on Your data."
+        )
     value = getattr(view, name) if name in _PARSERS else None
-    return "" if value is None else _written(value)
+    outcome = "it is ignored" if value in (None, "", ()) else f"this shows {_written(value)}"
+    return f"The link's {name[:40]}={text[:40]} is not available, so {outcome}."
 
 
 def default_dataset(catalog: Catalog, profile: str = USUAL_PROFILE) -> str:

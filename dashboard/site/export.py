@@ -80,7 +80,7 @@ def _explore_scenes(context: Context) -> Scenes:
         for entry in cell.entries:
             compute.curves(entry, cell.setup)
             compute.data_warnings(entry, cell.setup)
-            panels.examples(entry, cell.setup)
+            panels.examples(cell, entry)
             panels.histograms(entry, cell.setup)
     for cell in cells:
         for entry in cell.entries:

@@ -3,9 +3,8 @@
 import json
 from html import escape
 
-from dashboard.content import markup, panels
+from dashboard.content import panels
 from dashboard.content.scenes import pack
-from dashboard.content.wording import NO_VOTES
 from dashboard.model.context import Context
 from dashboard.model.state import CHARTS, LIVE_FIELDS
 from dashboard.web.assets import (
@@ -45,10 +44,9 @@ def offline_page(context: Context) -> str:
     frame = {"view": view.link(), "state": state, "stage": "", "scene": scenes[view.epsilon]}
     supplies = [[value, {"stage": "", "scene": scene}] for value, scene in scenes.items()]
     title = f"Prediction sets on {context.dataset_titles[view.dataset]}"
-    warning = markup.notice(NO_VOTES) if context.lacks_votes else ""
     return _document(
         title,
-        f"""<h1 class="cpll-brand">{escape(title)}</h1>{warning}<div class="cpll"></div>
+        f"""<h1 class="cpll-brand">{escape(title)}</h1><div class="cpll"></div>
 <script>{PLOTLY_JS.read_text(encoding="utf-8")}</script>
 <script>{panel_script()}
 window.cpllSupplies = new Map({script_value(supplies)});

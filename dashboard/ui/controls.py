@@ -205,17 +205,19 @@ def _method_choices(context: Context) -> None:
     # A method of another profile is offered only for as long as the view names it.
     has_guests = any(run.profile != view.profile for run in context.runs_among(listed))
     usual = None if has_guests else {entry.key for entry in context.usual}
+
+    def to_view(keys: list[str]) -> tuple[str, ...]:
+        if not keys:  # a page needs a method, so the last one stays selected
+            return view.methods
+        return () if set(keys) == usual else tuple(keys)
+
     if len(titles) > 1:
         st.pills(
             "Methods",
             list(titles),
             selection_mode="multi",
             format_func=titles.__getitem__,
-            **bind(
-                "methods",
-                [entry.key for entry in context.entries],
-                lambda keys: () if set(keys) == usual else tuple(keys),
-            ),
+            **bind("methods", [entry.key for entry in context.entries], to_view),
         )
     if context.missing_outputs or view.baselines or not all(e.is_default for e in context.offered):
         st.toggle("Baselines and ceiling", **bind("baselines", view.baselines))

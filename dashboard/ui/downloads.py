@@ -13,13 +13,13 @@ import streamlit as st
 from cpll_core.data import DATASETS, dataset_title, download_dataset
 from cpll_core.data.download import Progress
 from cpll_core.data.human import VOTES, download_human
-from dashboard.content.wording import NO_VOTES
 from dashboard.model.context import Context
 from dashboard.ui.session import notice
 
 MISSING_VOTES = (
-    f"{NO_VOTES} Download the votes below or, offline, run: "
-    "cpll data import cifar10h cifar10h-counts.npy"
+    "This view calibrates on people's votes on the test images (CIFAR-10H), which are not on this "
+    "machine yet. Download them below. If you have the file already, run "
+    "`cpll data import cifar10h cifar10h-counts.npy`."
 )
 Fetch = Callable[[str, Progress], object]
 
@@ -71,9 +71,7 @@ def picture_offer(context: Context) -> None:
         _offer(dataset, label, download_dataset)
 
 
-def votes_offer(context: Context) -> None:
-    """Say so if the view needs votes that are missing, and offer them."""
-    if context.lacks_votes:
-        notice(MISSING_VOTES)
-        label = "Download the votes from their authors (0.8 MB, CC BY-NC-SA 4.0)"
-        _offer(VOTES, label, download_human)
+def votes_offer() -> None:
+    """Say that the view needs people's votes, and offer them."""
+    notice(MISSING_VOTES, "info")
+    _offer(VOTES, "Download the votes from their authors (0.8 MB, CC BY-NC-SA 4.0)", download_human)

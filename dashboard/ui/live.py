@@ -13,7 +13,7 @@ from cpll_core.trials.captions import CaptionFields
 from dashboard.content.figures.style import Json
 from dashboard.content.scenes import pack
 from dashboard.model.state import LIVE_FIELDS, View, parse_changes
-from dashboard.ui.session import change
+from dashboard.ui.session import change, session_id
 from dashboard.web.assets import PLOTLY_PATH, panel_script
 
 MOUNT = """
@@ -62,6 +62,7 @@ def show_packed(key: str, packed: str) -> None:
         "view": view.link(),
         "state": {name: getattr(view, name) for name in LIVE_FIELDS},
         "answered": event.get("serial", 0),
+        "session": session_id(),
         "stage": _stage(view),
         "scene": packed,
         "plotly": PLOTLY_PATH,

@@ -12,13 +12,12 @@ from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.entries import Entry
 from dashboard.model.state import ALPHAS
-from dashboard.ui import downloads
 
 
 def missing_example(context: Context, entry: Entry) -> None:
     """Say so if the view opens a row that is not among Explore's examples of the entry."""
     row = context.view.image
-    _, details = panels.examples(entry, context.setup)
+    _, details = panels.examples(context, entry)
     if row is not None and row not in details:
         text = f"Row {row} is not among these examples, so it is not opened. Images opens any row."
         context.skipped[text] = None
@@ -58,6 +57,4 @@ def setting_notes(context: Context, entries: Sequence[Entry], has_sets: bool = T
         if unusual := wording.unusual_settings(context.view):
             parts.append(markup.notice(f"Off their default: {', '.join(unusual)}.", "info"))
         parts += [markup.notice(note["text"], note["kind"]) for note in doubts(context, entries)]
-    with st.container():  # one element, so that a button here does not rebuild what follows
-        st.html("".join(parts))
-        downloads.votes_offer(context)
+    st.html("".join(parts))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any
+from uuid import uuid4
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
@@ -34,18 +35,19 @@ def change(**values: Any) -> None:
     pending.update(values)
 
 
+def session_id() -> str:
+    """A name for the server's session. When it changes, a component sends again what was lost."""
+    return st.session_state.setdefault("session_id", uuid4().hex)
+
+
 def open_context() -> Context:
     """Work out this rerun's view, and write it to the URL."""
     catalog = current_catalog()
     if not catalog.entries:
         raise InputError("No runs were found. Reinstall the package, or train one with cpll-train.")
+    model = served_model()
     pending = st.session_state.pop("pending", None)
-    notices = []
-    try:
-        model = served_model()
-    except InputError as error:
-        model = None
-        notices.append(str(error))
+    notices: list[str] = []
     upload = st.session_state.get("upload", model)
     # After a click the browser's URL may lag behind. After Back its widgets do, and seem clicked.
     went_back = getattr(get_script_run_ctx(), "is_history_navigation", False)
@@ -55,8 +57,7 @@ def open_context() -> Context:
         parameters = st.query_params.to_dict()
         if model and upload is model and "dataset" not in parameters:
             parameters = {"dataset": UPLOAD} | parameters
-        view, refused = parse(parameters, catalog, upload)
-        notices += refused
+        view, notices = parse(parameters, catalog, upload)
     # Streamlit would add an entry to the history for the first address, so history.js writes it.
     is_first_run = "view" not in st.session_state
     st.session_state["view"] = view

@@ -1,5 +1,7 @@
 """What surrounds every page: navigation, notices, and errors as plain messages."""
 
+from datetime import timedelta
+
 import streamlit as st
 
 from cpll_core.errors import InputError
@@ -28,20 +30,35 @@ def _offered_pages(context: Context) -> dict[str, str]:
     return {page: title for page, title in PAGES.items() if is_offered.get(page, True)}
 
 
-def _add_styles_and_scripts(first_link: str) -> None:
-    script = f"<script>{early_script()}completeAddress({script_value(first_link)});</script>"
-    head = f'<div class="cpll-unseen"></div><style>{styles()}</style>{script}'
+@st.fragment(run_every=timedelta(days=1))
+def _rerun_on_reconnecting() -> None:
+    """Streamlit reruns a page as soon as it reconnects, but only if the page has a timed fragment.
+
+    Otherwise, after the server restarts, the user's next action would start the new session. That
+    session has no callbacks yet, so the action would be lost.
+    """
+
+
+def _add_styles_and_scripts(context: Context | None) -> None:
+    script = early_script()
+    if context:
+        first_link = st.session_state.setdefault("first_link", context.view.link())
+        script += f"completeAddress({script_value(first_link)});"
+    head = f'<div class="cpll-unseen"></div><style>{styles()}</style><script>{script}</script>'
     st.html(head, unsafe_allow_javascript=True)
 
 
 def draw() -> None:
     """Draw the navigation and the chosen page."""
+    _rerun_on_reconnecting()
     try:
         context = open_context()
-    except InputError as error:
-        st.error(str(error))
+    except InputError as error:  # such as a typo in the served model's verified.csv
+        _add_styles_and_scripts(None)
+        notice(str(error), "error")
+        st.button("Read it again")
         return
-    _add_styles_and_scripts(st.session_state.setdefault("first_link", context.view.link()))
+    _add_styles_and_scripts(context)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.html('<h1 class="cpll-brand">CP-PLL Explorer</h1>', width="content")
         controls.choice("Page", "page", context.view.page, _offered_pages(context))

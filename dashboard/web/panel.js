@@ -27,7 +27,10 @@ class Panel {
   }
 
   async show(frame) {
+    const isNewSession = this.frame && frame.session !== this.frame.session;
     this.frame = frame;
+    // A restarted server knows nothing of the changes that were made while it was down.
+    if (isNewSession && Object.keys(this.unanswered).length) this.change(this.unanswered);
     if (!this.listening) this.listen();
     const scene = await unpack(frame.scene);
     if (frame !== this.frame) return;
@@ -84,6 +87,11 @@ class Panel {
       this.paintSoon(); // any ε may widen the axes
     }
     this.root.dataset.scenes = [...this.scenes.values()].filter(({ scene }) => !scene.isPreview).length;
+  }
+
+  // The α that the user has set on this panel's slider, if it has one, as a change of view.
+  get sliderAlpha() {
+    return this.scene.sliders?.some(({ name }) => name === "alpha") ? { alpha: this.state.alpha } : {};
   }
 
   get epsilonName() {

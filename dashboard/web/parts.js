@@ -105,11 +105,12 @@ const HTML_PARTS = {
   },
 
   onward(node, { names, number, invitation }, panel) {
-    fill(node, [number], () => [
+    const action = invitation && { ...invitation, change: { ...invitation.change, ...panel.sliderAlpha } };
+    fill(node, [number, action], () => [
       ...(number < names.length
         ? [button("next", `Next: ${names[number]}`, () => panel.change({ step: number + 1 }))]
         : []),
-      ...actionButtons(invitation, panel),
+      ...actionButtons(action, panel),
     ]);
   },
 

@@ -23,9 +23,10 @@ def listening(port):
 
 
 @contextmanager
-def serving(command, folder, **environment):
+def serving(command, folder, port=0, **environment):
     with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
+        free.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        free.bind(("127.0.0.1", port))
         port = free.getsockname()[1]
     folders = {"CPLL_DATA": str(folder / "data"), "CPLL_RUNS": str(folder / "runs")}
     environment = os.environ | folders | {"STREAMLIT_SERVER_PORT": str(port)} | environment

@@ -83,7 +83,9 @@ def assert_shows_the_librarys_numbers(page, epsilon, alpha, seed=0, **options):
     split, sets = library_sets("proden", epsilon, alpha, seed, **options)
     expect(page.locator(".card")).to_have_count(CARDS)
     statuses = []
-    for kept, label in zip(sets[:CARDS], split.test_labels, strict=False):
+    for row in page.locator(".card").evaluate_all("cards => cards.map(c => Number(c.dataset.row))"):
+        position = split.test_rows.tolist().index(row)
+        kept, label = sets[position], split.test_labels[position]
         size = f"{kept.sum()} label" if kept.any() else "empty set"
         statuses.append(f"{'✓ hit' if kept[label] else '✗ miss'} · {size}")
     expect(page.locator(".card .status")).to_contain_text(statuses)
@@ -109,3 +111,16 @@ def downloaded(page, button):
     with page.expect_download() as download:
         page.get_by_role("button", name=button).first.click()
     return Path(download.value.path())
+
+
+def shown_tables(page):
+    """The page's tables as rows of text, without the methods' marks. Heat maps count as one."""
+    tables = (
+        page.get_by_test_id("stMain")
+        .locator(".cpll-table table")
+        .evaluate_all(
+            """tables => tables.map(table => [...table.rows].map(row => [...row.cells].map(cell =>
+            cell.textContent.slice(cell.querySelector(".swatch")?.textContent.length ?? 0))))"""
+        )
+    )
+    return [pd.DataFrame(rows[1:], columns=rows[0]) for rows in tables]

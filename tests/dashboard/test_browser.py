@@ -39,7 +39,7 @@ def test_compare_ranks_each_profile_apart(page, dashboard):
         ("ε × ρ", "purple is under 0.90"),
         ("Head to tail", "class frequency"),
         ("Rules", "Set size of PRODEN"),
-        ("Reliability", "At the fitted temperature"),
+        ("Reliability", "Reliability at the fitted temperature"),
     ):
         page.get_by_test_id("stMain").get_by_text(tab, exact=True).click()
         expect(page.locator("figure", has_text=title).locator(".main-svg").first).to_be_visible()
@@ -73,7 +73,8 @@ def test_compare_opens_with_the_answer_of_cpll_compare(page, dashboard, capsys):
     with page.expect_download() as download:
         page.get_by_role("button", name="PNG").first.click()
     assert re.fullmatch(
-        r"mean-ranks_cifar10\+cifar100_.*alpha=0.1.*\.png", download.value.suggested_filename
+        r"mean-ranks-by-fair-size_cifar10\+cifar100_.*alpha=0.1.*\.png",
+        download.value.suggested_filename,
     )
 
 

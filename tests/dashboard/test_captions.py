@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from cpll_core import Outputs, uniform_candidates
 from cpll_core.files.storage import user_runs_folder
 from cpll_core.runs import write_run
 from cpll_core.runs.catalog import Catalog, scan_runs
-from cpll_core.trials import summaries, verification
+from cpll_core.trials import summaries
 from cpll_core.trials.captions import caption
 from dashboard.content.figures.style import CURSOR
 from dashboard.model.context import Context
@@ -56,7 +55,6 @@ def catalog(simulate, monkeypatch):
     """Two methods at two ε, on few rows, splits and draws, so that a view costs little."""
     count = summaries._split_count
     monkeypatch.setattr(summaries, "_split_count", lambda rows, n: count(rows, {10: 2}.get(n, n)))
-    monkeypatch.setattr(verification, "over_draws", partial(verification.over_draws, draws=2))
     probs, labels = simulate(ROWS, sharpness=3)
     rng = np.random.default_rng(1)
     for method in ("proden", "cwe"):

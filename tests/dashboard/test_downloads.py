@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 from cpll_core import load_predictor, read_outputs, uniform_candidates
 from cpll_core.files.export import to_latex
 from dashboard.model.state import COMPARISONS
-from tests.dashboard.looking import at_rest, painted
+from tests.dashboard.looking import at_rest, painted, shown_tables
 
 CELL = "dataset=cifar10&rho=100&epsilon=0.3&methods=pico,cwe&focus=cwe&calibration_size=400"
 SETUP = "alpha=0.2&score=lac&seed=7&keep_top=true&temperature=2"
@@ -43,7 +43,8 @@ VIEWS = {
         (["split seed 7"], ["temperature", "score", "alpha", "calibration size"]),
         (["temperature 2"], ["score", "alpha"]),
     ],
-    f"page=compare&compare=profiles&{CELL}&{SETUP}": [(TITLED_SETTING, ["alpha", "splits"])] * 2,
+    f"page=compare&compare=profiles&{CELL}&{SETUP}": [([*TITLED_SETTING, "splits 10"], ["alpha"])]
+    * 2,
     f"page=images&image=0&{CELL}&{SETUP}": [
         (["method PiCO;", "row 0."], []),
         (["method CWE;", "row 0."], []),
@@ -73,21 +74,14 @@ def buttons(page, name):
     return page.get_by_role("button", name=re.compile(f"^(download )?{name}$")).all()
 
 
-def shown_tables(page):
-    """The page's tables as rows of text, without the methods' marks. Heat maps count as one."""
-    tables = (
-        page.get_by_test_id("stMain")
-        .locator(".cpll-table table")
-        .evaluate_all(
-            """tables => tables.map(table => [...table.rows].map(row => [...row.cells].map(cell =>
-            cell.textContent.slice(cell.querySelector(".swatch")?.textContent.length ?? 0))))"""
-        )
-    )
-    return [pd.DataFrame(rows[1:], columns=rows[0]) for rows in tables]
-
-
 def tabular(latex):
-    return re.sub(r"\\textbf\{(.*?)\}(?= &| \\\\)", r"\1", latex[latex.index(r"\toprule") :])
+    return latex[latex.index(r"\toprule") :]
+
+
+def words(latex):
+    """The words and figures in a table's cells, however they are broken into lines and blocks."""
+    commands = r"\\(begin|end)\S*\}(?=\w|\$|$)|\\[a-z]+"
+    return set(re.findall(r"[\w.]+", re.sub(commands, " ", tabular(latex), flags=re.M)))
 
 
 def assert_has_every_number(text, shown):
@@ -109,13 +103,12 @@ def check_tables(page):
     for position, pair in enumerate(pairs):
         (csv_name, exact), (latex_name, latex) = (save(page, button) for button in pair)
         assert csv_name.removesuffix(".csv") == latex_name.removesuffix(".tex")
-        assert latex.count(r"\begin{tabular}") == 1
         if heat:
             cells = [line.split(" & ", 2)[-1] for line in tabular(latex).splitlines()[3:]]
             assert sorted(NUMBER.findall(" ".join(cells))) == sorted(filter(None, heat))
             assert_has_every_number(exact, heat)
         else:
-            assert tabular(latex).startswith(tabular(to_latex(tables[position])))
+            assert words(latex) == words(to_latex(tables[position]))
             cells = tables[position].drop(columns=["Setting", "Threshold Q"], errors="ignore")
             assert_has_every_number(exact, cells.iloc[:, 1:].to_numpy().ravel())
         names.append(csv_name)

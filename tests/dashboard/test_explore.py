@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from cpll_core import Setup, Trial, load_run, repeat
+from cpll_core import Setup, load_run, repeat
 from cpll_core.trials.verdict import VERDICTS
-from cpll_core.trials.verification import over_draws
 from tests.dashboard.looking import (
     ALPHA,
     CARDS,
@@ -198,10 +197,12 @@ def test_a_click_on_a_picture_opens_its_bars_against_the_threshold(page, dashboa
     expect(page.locator(".subject .unusual")).to_have_text("keep top")
     page.locator(".pictures .card").nth(1).click()
     split, sets = library_sets("proden", 0.5, 0.1, score="lac", keep_top=True)
-    painted(page, f"image={split.test_rows[1]}")
-    expect(page.locator(".plot")).to_contain_text(f"the set: {sets[1].sum()}")
+    row = int(page.locator(".pictures .card").nth(1).get_attribute("data-row"))
+    position = split.test_rows.tolist().index(row)
+    painted(page, f"image={row}")
+    expect(page.locator(".plot")).to_contain_text(f"the set: {sets[position].sum()}")
     heights = page.locator(".plot").evaluate("plot => plot.data[0].y")
-    assert heights == pytest.approx(sorted(split.test_probs[1], reverse=True), abs=1e-6)
+    assert heights == pytest.approx(sorted(split.test_probs[position], reverse=True), abs=1e-6)
     page.locator(".pictures .card").nth(1).click()
     expect(page.locator(".plot")).to_have_count(2)
 
@@ -251,14 +252,6 @@ def test_verified_labels_bring_coverage_back_where_flips_are_not_uniform(page, d
     page.get_by_role("slider", name="Verified labels").press("ArrowRight")
     painted(page, "verified=200")
     run = load_run("fashion-mnist", "proden", 0.5)
-    trial = Trial(run, Setup("lac", "assisted", flips="instance", verified=200))
-    draws = over_draws(trial, 200, [0.1]).iloc[0]
-    expect(page.locator("[data-method] td").nth(1)).to_contain_text(
-        f"{repeat(run, 0.1, trial.setup, 10)['coverage'].mean():.3f}"
-    )
-    expect(page.locator(".notes")).to_contain_text(f"{draws['low']:.3f} and {draws['high']:.3f}")
-    page.get_by_role("button", name="Against verified labels").click()
-    painted(page, "chart=verified")
-    expect(page.locator(".plot").last).to_contain_text("verified labels")
-    means = page.locator(".plot").last.evaluate("plot => plot.data.at(-1).y")
-    assert means[3] == pytest.approx(draws["coverage"], abs=1e-6)
+    setup = Setup("lac", "assisted", flips="instance", verified=200)
+    coverage = repeat(run, 0.1, setup, 10)["coverage"].mean()
+    expect(page.locator("[data-method] td").nth(1)).to_contain_text(f"{coverage:.3f}")

@@ -39,6 +39,9 @@ def test_an_average_under_the_target_comes_with_its_own_noise():
 
 def test_no_word_comes_before_its_meaning():
     explained_in = {"α": 2, "ε": 4, "ŷ": 4, "inside": 9, "band": 9, "score S": 9, "PRODEN": 9}
+    explained_in |= {"paper's rule": 4, "APS": 5, "debiased": 7, "Q": 2}
+    for word, first in explained_in.items():
+        assert first > len(STEPS) or word in STEPS[first - 1].idea
     for step in range(1, len(STEPS) + 1):
         scene = unpack(packed_step(visitor(step=step)))
         charts = [*scene.get("charts", {}).get("only", [])]
@@ -65,14 +68,20 @@ def test_a_lecturer_turns_the_pages_with_the_arrow_keys(page, dashboard):
     painted(page, "step=7")
 
 
-def test_the_lessons_epsilon_stays_in_the_lesson_and_its_links_do_not_reload(page, dashboard):
+def test_the_lessons_links_keep_its_sliders_and_do_not_reload(page, dashboard):
     page.goto(f"{dashboard}/?page=learn&step=4")
     page.locator("input[name=lesson_epsilon]").fill("0")
     expect(page.locator(".verdict")).to_contain_text("candidates is 1.0, and ŷ is the true label")
     page.evaluate("window.isFirstLoad = true")
     page.get_by_role("button", name="Browse more candidates").click()
     painted(page, "page=images", "show=calibration")
-    expect(page).not_to_have_url(re.compile("_epsilon"))
+    expect(page).to_have_url(re.compile("calibration_epsilon=0(&|$)"))
+    expect(page.locator(".card .chip")).to_have_count(32)  # one candidate on each card
+    page.get_by_text("Learn", exact=True).click()
+    page.locator(".lesson nav").get_by_role("button", name="5").click()
+    page.locator("input[name=alpha]").fill("29")
+    page.get_by_role("button", name="See the sets of all methods").click()
+    expect(page.locator(".verdict")).to_contain_text("Promised 70%")
     assert page.evaluate("window.isFirstLoad")
 
 

@@ -300,9 +300,12 @@ def test_runs_on_peoples_labels_say_what_is_missing_and_then_use_the_votes(made_
     link["splits"] = 1
     app = shown(**link)
     assert "cpll data import cifar10h" in text_of(app)
-    assert "uniform flips drawn at ε = 0.1" in words_of(app)
     assert any("Download the votes" in button.label for button in app.button)
-    assert_has_its_content(app, ["PRODEN"])
+    assert [set(panel) for panel in panels_of(app)] == [{"look", "stories"}]
+    for page in ("compare", "images"):
+        app = shown(**link, page=page)
+        assert any("Download the votes" in button.label for button in app.button)
+        assert (panels_of(app), errors_of(app)) == ([], [])
 
     import_human(VOTES, made_up_votes)
     app = shown(**link)
@@ -351,6 +354,9 @@ def test_each_chart_comes_as_a_plotly_figure_with_a_caption_and_no_cursor(view, 
     found = figures(**view, methods="proden,cwe", splits=1)
     assert len(found) == count
     for figure in found:
+        assert re.match(
+            "Set size|Coverage|Fair size|Mean ranks by|Reliability", figure.layout.title.text
+        )
         assert "split seed 0" in figure.layout.annotations[-1].text.replace("<br>", " ")
         assert "cursor" not in [shape.name for shape in figure.layout.shapes]
 
@@ -443,6 +449,10 @@ def test_a_caution_is_that_of_the_method_shown_or_names_its_own():
     assert noise["proden"] != noise["cwe"]
     notes = {"A": ["shared", "own"], "B": ["shared"], "C": ["shared", "own"]}
     assert attributed(notes) == ["shared", "A, C: own"]
+
+
+def test_a_link_to_an_upload_that_is_gone_says_so():
+    assert "Your uploaded file is gone" in text_of(shown(page="data", dataset=UPLOAD))
 
 
 def test_a_row_or_class_that_is_not_there_is_said():

@@ -6,11 +6,12 @@ from dataclasses import replace
 import pytest
 
 from cpll_core import Outputs, uniform_candidates
+from cpll_core.trials.summaries import mean_table
 from dashboard.content import panels, wording
 from dashboard.content.stories import stories
+from dashboard.model import compute
 from dashboard.model.entries import Upload
 from dashboard.model.state import UPLOAD, View
-from dashboard.site.pages import offline_page
 from tests.dashboard.looking import visitor
 
 
@@ -26,8 +27,9 @@ def test_the_first_screen_at_every_epsilon_and_each_story_give_an_answer():
     found = [
         said(first.showing(replace(view, methods=("proden",))))["verdict"]
         for view in stories(first).values()
+        if not first.showing(view).lacks_votes
     ]
-    assert found == ["inside", "below", "inside", "below"]
+    assert found == ["inside", "below", "inside"]
 
 
 def test_one_split_is_still_a_link_away_and_offers_more():
@@ -60,10 +62,26 @@ def test_a_visitors_doubtful_sets_come_with_a_target_and_a_next_step(simulate):
     assert (line["verdict"], line["action"]["change"]) == ("noisy", {"rule": "auto"})
 
 
-def test_an_offline_file_without_the_votes_says_so():
-    context = visitor(dataset="cifar10", candidates="human", methods="proden", splits=1)
-    assert context.lacks_votes
-    assert "calibrated on uniform candidates instead" in offline_page(context)
+@pytest.mark.parametrize("dataset", ["fashion-mnist", "cifar10"])
+def test_where_it_fails_shows_a_miss_and_the_same_pictures_as_the_repair(dataset):
+    link = {"dataset": dataset, "score": "lac", "methods": "proden", "splits": 1}
+    failure, *others = (
+        panels.explore_scene(visitor(**link, **more))[0]["pictures"]["cards"]
+        for more in ({"epsilon": 0.7}, {"epsilon": 0.7, "rule": "debiased"}, {"epsilon": 0.1})
+    )
+    assert {card["faces"][9]["outcome"] for card in failure} == {"hit", "miss"}
+    for cards in others:
+        assert [card["row"] for card in cards] == [card["row"] for card in failure]
+
+
+def test_splits_that_agree_by_chance_do_not_hide_the_draw_of_the_verified_rows():
+    context = visitor(methods="proden", score="lac", rule="verified", verified=100)
+    table = compute.trial(context.entries[0], context.setup).table([0.1])
+    by_split = [table.assign(coverage=0.89 + 0.001 * (seed % 2)) for seed in range(10)]
+    assert mean_table(by_split)["verdict"].tolist() == ["noisy"]
+    assert mean_table([t.assign(verified_noise=0) for t in by_split])["verdict"].tolist() == [
+        "below"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,10 @@ def tables_by_seed(context: Context, seeds: Iterable[Entry]) -> dict[Entry, pd.D
 
 
 def _gap_charts(board: pd.DataFrame, by_key: Mapping[str, Entry], origin: Origin) -> list[Chart]:
-    titles = {"fair": "Fair size against the best", "offset": "With offsets, against the best"}
+    titles = {
+        "fair": "Fair size against the best",
+        "offset": "Fair size with class offsets, against the best",
+    }
     charts = []
     for name, title in titles.items():
         gaps = board.filter(like=f"{name}_gap").dropna()

@@ -40,11 +40,25 @@ from dashboard.model.context import Context
 from dashboard.model.entries import Entry, profiles_text, provenance
 from dashboard.model.state import ALPHAS
 
-SPREADS = f"Means ± the standard deviation over {SPLITS} splits, or the data's own."
+SPREADS = (
+    f"Figures are means ± the standard deviation over every training seed and {SPLITS} splits, or "
+    "the data's own split."
+)
 
 
-def _summary(entry: Entry, setup: Setup, alpha: float) -> Summary:
-    return summarise([compute.over_splits(entry, setup, alpha)], alpha)
+def _summary(context: Context, entry: Entry) -> Summary:
+    """An entry's figures over all its training seeds."""
+    by_seed = tables_by_seed(context, context.seeds_of([entry]))
+    return summarise(list(by_seed.values()), context.view.alpha)
+
+
+def _mean_curves(context: Context, entry: Entry) -> pd.DataFrame:
+    """The means of `_summary` at every step of α."""
+    by_seed = context.each(
+        context.seeds_of([entry]), lambda run: compute.mean_curves(run, context.setup, SPLITS).table
+    )
+    columns = ["alpha", "coverage", "mean_size", "low", "high"]
+    return pd.concat(by_seed.values())[columns].groupby(level=0).mean()
 
 
 def _points(summaries: Mapping[str, tuple[Summary, str]]) -> pd.DataFrame:
@@ -91,7 +105,7 @@ def heat_maps(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
     )
     target = round(1 - view.alpha, 2)
     charts = [
-        heat_map(f"Set size of {focus.title}", size, 2),
+        heat_map(f"Set size of {focus.title} by ε and ρ", size, 2),
         heat_map(f"Coverage of {focus.title}: purple is under {target:.2f}", coverage, 3, target),
     ]
     small_print = (
@@ -106,7 +120,7 @@ def heat_maps(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
 def head_to_tail(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
     """Coverage of the frequent, the middling and the rare classes."""
     view = context.view
-    summaries = context.each(entries, lambda entry: _summary(entry, context.setup, view.alpha))
+    summaries = context.each(entries, lambda entry: _summary(context, entry))
     points = {
         look_of(entry): _points({group: (summary, group) for group in GROUPS})
         for entry, summary in summaries.items()
@@ -122,7 +136,7 @@ def head_to_tail(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
         small_print += " With ρ = 1 all classes are equally frequent."
     chart = grouped_points("Coverage by class frequency", "coverage", points, 1 - view.alpha)
     table = tables.groups_table(summaries)
-    setting = context.origin(summaries, splits=SPLITS).setting
+    setting = context.origin(context.seeds_of(summaries), splits=SPLITS).setting
     return [Exhibit("groups", setting, [chart], table, small_print=small_print)]
 
 
@@ -154,17 +168,19 @@ def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhib
     if split.labels is not None:
         rules.append(ORACLE)
     setups = tuple(map(context.setup_under, rules))
-    by_rule = _under_rules(focus, setups, alpha)
-    summaries = {rule: summarise([table], alpha) for rule, table in by_rule.items()}
+    by_seed = context.each(context.seeds_of([focus]), lambda run: _under_rules(run, setups, alpha))
+    summaries = {
+        rule: summarise([by_rule[rule] for by_rule in by_seed.values()], alpha) for rule in rules
+    }
     size, coverage = (
         {look_of(focus): _points({rule: (found, metric) for rule, found in summaries.items()})}
         for metric in ("mean_size", "coverage")
     )
     charts = [
-        grouped_points(f"Set size of {focus.title}", "labels per set", size),
-        grouped_points(f"Coverage of {focus.title}", "coverage", coverage, 1 - alpha),
+        grouped_points(f"Set size of {focus.title} by rule", "labels per set", size),
+        grouped_points(f"Coverage of {focus.title} by rule", "coverage", coverage, 1 - alpha),
     ]
-    origin = context.origin([focus], context.setup_under(PAPER_SETUP.rule), SPLITS)
+    origin = context.origin(by_seed, context.setup_under(PAPER_SETUP.rule), SPLITS)
     setting = origin.having(rule=", ".join(rules)).setting
     small_print = (
         f"{provenance([focus])} {SPREADS} Rules that see no true label need the truth among the "
@@ -211,11 +227,12 @@ def reliability_diagrams(context: Context, entries: Sequence[Entry]) -> list[Exh
         after[look_of(entry)] = reliability(*known)
         scaled = {f"{name}_after": value for name, value in probability_metrics(*known).items()}
         rows[entry] = {"temperature": scored.temperature or 1} | stored | scaled
-    title = "At the fitted temperature" if choice == FITTED else f"At temperature {choice}"
+    temperature = "the fitted temperature" if choice == FITTED else f"temperature {choice}"
+    title = f"Reliability at {temperature}"
     if setup.offsets:
         title += ", with class offsets"
     as_stored = context.origin(entries, Setup(seed=setup.seed)).of_probabilities()
-    charts = [reliability_diagram("As stored", before).made_by(as_stored)]
+    charts = [reliability_diagram("Reliability before any correction", before).made_by(as_stored)]
     charts.append(reliability_diagram(title, after))
     setting = context.origin(entries, setup).of_probabilities().setting
     small_print = (
@@ -236,19 +253,14 @@ def profiles_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Ex
         return [Exhibit("profiles", {}, notices=["An upload has no profile. Only runs have."])]
     namesakes = by_profile(run for run in in_every_profile(context) if run.method == focus.method)
     runs = [min(found, key=lambda run: abs(run.seed - focus.seed)) for found in namesakes.values()]
-    curves = context.each(runs, lambda run: compute.curves(run, context.setup).table)
-    summaries = {
-        run: summarise(
-            list(tables_by_seed(context, context.catalog.seeds_of(run)).values()), view.alpha
-        )
-        for run in curves
-    }
+    curves = context.each(runs, lambda run: _mean_curves(context, run))
+    summaries = {run: _summary(context, run) for run in curves}
+    origin = context.origin(context.seeds_of(curves), splits=SPLITS)
     lines = {look_of(run): table for run, table in curves.items()}
     charts = [
-        against_alpha(metric, lines, cursor=False).made_by(context.origin(curves).without("alpha"))
+        against_alpha(metric, lines, cursor=False).made_by(origin.without("alpha"))
         for metric in ("mean_size", "coverage")
     ]
-    pooled = [seed for run in curves for seed in context.catalog.seeds_of(run)]
     notices = []
     if len(curves) == 1:
         notices.append(
@@ -256,13 +268,12 @@ def profiles_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Ex
         )
     exhibit = Exhibit(
         "profiles",
-        replace(context.origin(pooled, splits=SPLITS), has_fair_sizes=True).setting,
+        replace(origin, has_fair_sizes=True).setting,
         charts,
         tables.profiles_table(summaries, view.score),
         lead=f"{focus.name} in each profile. The networks differ, so nothing is ranked.",
         notices=notices,
-        small_print=f"{profiles_text(list(curves))} The charts show one split and one training "
-        f"seed. The table pools the seeds. {SPREADS}",
+        small_print=f"{profiles_text(list(curves))} {SPREADS}",
     )
     return [_with_doubts(exhibit, {run.title: _doubts(context, run) for run in curves})]
 

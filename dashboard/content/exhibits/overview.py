@@ -72,12 +72,12 @@ def _exact(overview: Overview) -> pd.DataFrame:
 def _exhibit(number: int, overview: Overview) -> Exhibit:
     setting = overview_setting(overview, overview.entries, OVERVIEW_ALPHA)
     shown = _columns(overview)
-    charts = [_chart(overview, "Mean ranks")]
+    charts = [_chart(overview, "Mean ranks by fair size")]
     notices = []
     if corrected := overview.with_offsets:
         both = _columns(corrected)[["Mean rank", "Typical size"]]
         shown = shown.join(both.add_suffix(" with offsets"))
-        chart = _chart(corrected, "Mean ranks with offsets")
+        chart = _chart(corrected, "Mean ranks by fair size with class offsets")
         charts.append(replace(chart, setting={"offsets": "on long tails"}))
         notices.append(OFFSETS_MEANING)
     looks = [_looks(overview)[method] for method in shown.index]

@@ -157,7 +157,7 @@ def paper_exhibits(context: Context) -> list[Exhibit]:
     coverage = against_alpha("coverage", lines, cursor=False)
     add_published(size, TABLE_ALPHA, {look_of(entry): value for entry, value in sizes.items()})
     size.title = f"Figure {figure}, recomputed{cut}: set size at {_cell_text(example)}"
-    coverage.title = f"Coverage of the same sets{cut}"
+    coverage.title = f"Coverage of the sets in Figure {figure}{cut}, at {_cell_text(example)}"
     alphas = ", ".join(map(str, FIGURE_ALPHAS))
     models = f"Profile “{plotted[0].profile}”, {tables.training_text(plotted)}."
     return [table, Exhibit("paper", setting(plotted, alphas), [size, coverage], small_print=models)]

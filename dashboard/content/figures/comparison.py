@@ -7,6 +7,7 @@ import pandas as pd
 
 from dashboard.content.figures.style import (
     GREY,
+    INK,
     Chart,
     Json,
     Look,
@@ -24,7 +25,6 @@ from dashboard.content.wording import fixed
 # Both scales stay light, so that dark numbers can be read on all of them. Any shortfall is purple.
 SIZE_SCALE = [[0, "#f4f6fa"], [1, "#8fa6d4"]]
 COVERAGE_SCALE = [[0, "#b77fc9"], [0.4999, "#e3c6ee"], [0.5, "#e6f3f1"], [1, "#7cc4bc"]]
-INK = "#1a1a1a"
 
 
 def heat_map(title: str, values: pd.DataFrame, digits: int, target: float | None = None) -> Chart:
@@ -83,9 +83,7 @@ def grouped_points(
     return Chart(title, data, layout(x, y, scattermode="group", scattergap=0.4, shapes=shapes))
 
 
-def gap_chart(
-    gaps: Mapping[Look, Sequence[float]], title: str = "Fair size against the best"
-) -> Chart:
+def gap_chart(gaps: Mapping[Look, Sequence[float]], title: str) -> Chart:
     """Each method's gap in fair size to the smallest, given as its mean, low and high."""
     data = []
     for row, (look, (mean, low, high)) in enumerate(gaps.items()):
@@ -105,7 +103,7 @@ def _rows_axis(names: Sequence[str]) -> Json:
 
 
 def critical_difference(
-    ranks: Mapping[Look, float], groups: Sequence[Sequence[Look]], title: str = "Mean ranks"
+    ranks: Mapping[Look, float], groups: Sequence[Sequence[Look]], title: str
 ) -> Chart:
     """Demšar's diagram: methods on an axis of mean ranks, with a dot on those of a tied group.
 

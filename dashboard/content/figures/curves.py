@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cpll_core.trials.verdict import NOISE_ALLOWANCE
 from dashboard.content.figures.style import (
@@ -24,6 +25,9 @@ from dashboard.content.figures.style import (
     upright_line,
 )
 
+Tables = Mapping[float, pd.DataFrame]  # for each point of the x axis, a table with a row per α
+MovingTrace = tuple[Json, np.ndarray]  # a trace, and its heights as steps of α × points
+
 TITLES = {
     "mean_size": "Set size: smaller is more useful",
     "coverage": "Coverage: how often the set holds the true label",
@@ -33,7 +37,6 @@ Y_TITLES = {"mean_size": "labels per set", "coverage": "coverage", "gap": "cover
 GAP_STEP = 0.025
 SIZE_TOPS = np.outer(10.0 ** np.arange(7), [1, 1.5, 2, 3, 4, 6, 8]).ravel()
 ALPHA_TITLE = "α, the share of misses allowed"
-ORACLE_NAME = "oracle"
 
 
 def _band(x: Sequence[float], low: np.ndarray, high: np.ndarray) -> list[Json]:
@@ -42,6 +45,10 @@ def _band(x: Sequence[float], low: np.ndarray, high: np.ndarray) -> list[Json]:
     if np.isnan(high).all():
         return [edge]
     return [edge, _area("claimed band", x, low, high, BAND)]
+
+
+def _oracle_line(look: Look, x: ArrayLike, y: ArrayLike) -> Json:
+    return reference_line(f"{look.name} oracle", x, y, "dot", look.colour)
 
 
 def _area(name: str, x: Sequence[float], low: np.ndarray, high: np.ndarray, colour: str) -> Json:
@@ -72,8 +79,7 @@ def _hold_all(chart: Chart, metric: str) -> None:
     _hold_coarsely(chart, metric, np.array([drawn], dtype=float))
 
 
-def _moving_chart(metric: str, x: Json, moving: Sequence[tuple[Json, np.ndarray]]) -> Chart:
-    """Each trace comes with its heights at every step of α, as steps × points."""
+def _moving_chart(metric: str, x: Json, moving: Sequence[MovingTrace]) -> Chart:
     ends = np.array(x["tickvals"])[[0, -1]]
     if x["type"] == "log":
         ends = np.log10(ends)
@@ -95,24 +101,39 @@ def add_published(chart: Chart, alpha: float, sizes: Mapping[Look, float]) -> No
         chart.data.append({"type": "scatter", "mode": "markers", **name, **point})
 
 
-def against_verified(metric: str, look: Look, tables: Mapping[int, pd.DataFrame]) -> Chart:
-    """One table of `over_draws` for each number of verified labels. Everything follows α."""
+def spread_name(look: Look) -> str:
+    """What a legend calls the range of `spread_of`."""
+    return f"{look.name} ± 2 standard deviations"
+
+
+def spread_of(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The low and high ends of the range in which one split's coverage usually lies."""
+    coverage = table["coverage"].to_numpy()
+    reach = 2 * table["coverage_sd"].to_numpy()
+    return np.maximum(coverage - reach, 0), np.minimum(coverage + reach, 1)
+
+
+def _by_step(tables: Tables, column: str) -> np.ndarray:
+    """One column of each table, as steps × points."""
+    return np.column_stack([table[column] for table in tables.values()])
+
+
+def _moving_line(look: Look, tables: Tables, metric: str) -> MovingTrace:
+    heights = _by_step(tables, metric)
+    return method_line(look, list(tables), heights[0]), heights
+
+
+def against_verified(metric: str, look: Look, tables: Tables) -> Chart:
+    """One table for each number of verified labels. Every line follows α."""
     counts = list(tables)
-
-    def by_step(column: str) -> np.ndarray:
-        return np.column_stack([table[column] for table in tables.values()])
-
-    moving = [(method_line(look, counts, by_step(metric)[0]), by_step(metric))]
+    moving = []
     if metric == "coverage":
-        target = 1 - by_step("alpha")
-        low = by_step("low")
-        high = by_step("high")
-        spread = _area("95% of draws", counts, low[0], high[0], look.wash)
-        moving = [
-            (spread, np.hstack([low, high[:, ::-1]])),
-            (reference_line("1 − α", counts, target[0], "dash"), target),
-            *moving,
-        ]
+        target = _by_step(tables, "low")
+        low, high = np.stack(list(map(spread_of, tables.values())), axis=-1)
+        spread = _area(spread_name(look), counts, low[0], high[0], look.wash)
+        moving.append((spread, np.hstack([low, high[:, ::-1]])))
+        moving.append((reference_line("1 − α", counts, target[0], "dash"), target))
+    moving.append(_moving_line(look, tables, metric))
     return _moving_chart(metric, axis("verified labels", tickvals=counts, type="log"), moving)
 
 
@@ -140,9 +161,7 @@ def against_alpha(
     ]
     if oracle:
         look, table = oracle
-        data.append(
-            reference_line(f"{look.name} {ORACLE_NAME}", alphas, table[metric], "dot", look.colour)
-        )
+        data.append(_oracle_line(look, alphas, table[metric]))
     x = axis(ALPHA_TITLE, range=[max(0, alphas[0] - 0.01), alphas[-1] + 0.01])
     chart = Chart(TITLES[metric], data, layout(x, _y_axis(metric)))
     if cursor:
@@ -192,47 +211,26 @@ def split_by_split(look: Look, coverage: np.ndarray, targets: np.ndarray) -> Cha
 
 
 def against_epsilon(
-    metric: str,
-    tables: Mapping[Look, Mapping[float, pd.DataFrame]],
-    current: float,
-    oracle: tuple[Look, Mapping[float, pd.DataFrame]] | None = None,
+    metric: str, tables: Mapping[Look, Tables], current: float, oracle: tuple[Look, Tables] | None
 ) -> Chart:
-    """One table, with a row per α, for each method and training ε. Every line follows α."""
-
-    def by_step(by_epsilon: Mapping[float, pd.DataFrame], column: str) -> np.ndarray:
-        return np.column_stack([table[column] for table in by_epsilon.values()])
-
-    moving: list[tuple[Json, np.ndarray]] = []
+    """One table for each method and training ε. Every line follows α."""
+    by_epsilon = {epsilon: table for found in tables.values() for epsilon, table in found.items()}
+    by_epsilon = dict(sorted(by_epsilon.items()))
+    epsilons = list(by_epsilon)
+    moving: list[MovingTrace] = []
     if metric == "coverage":
-        bands = dict(
-            sorted({e: t for by_epsilon in tables.values() for e, t in by_epsilon.items()}.items())
-        )
-        low = by_step(bands, "low")
-        high = by_step(bands, "high")
-        moving += zip(
-            _band(list(bands), low[0], high[0]),
-            (low, np.hstack([low, high[:, ::-1]])),
-            strict=False,
-        )
-    for look, by_epsilon in tables.items():
-        values = by_step(by_epsilon, metric)
-        moving.append((method_line(look, list(by_epsilon), values[0]), values))
+        low = _by_step(by_epsilon, "low")
+        high = _by_step(by_epsilon, "high")
+        heights = (low, np.hstack([low, high[:, ::-1]]))
+        moving += zip(_band(epsilons, low[0], high[0]), heights, strict=False)
+    moving += [_moving_line(look, found, metric) for look, found in tables.items()]
     if oracle:
-        look = oracle[0]
-        values = by_step(oracle[1], metric)
-        moving.append(
-            (
-                reference_line(
-                    f"{look.name} {ORACLE_NAME}", list(oracle[1]), values[0], "dot", look.colour
-                ),
-                values,
-            )
-        )
-    epsilons = sorted({epsilon for by_epsilon in tables.values() for epsilon in by_epsilon})
-    uneven = epsilons[0] > 0 and epsilons[-1] / epsilons[0] >= 10
-    x = axis(
-        "ε that the model was trained at", tickvals=epsilons, type="log" if uneven else "linear"
-    )
+        look, found = oracle
+        values = _by_step(found, metric)
+        moving.append((_oracle_line(look, list(found), values[0]), values))
+    is_wide = epsilons[0] > 0 and epsilons[-1] / epsilons[0] >= 10
+    scale = "log" if is_wide else "linear"
+    x = axis("ε that the model was trained at", tickvals=epsilons, type=scale)
     chart = _moving_chart(metric, x, moving)
     chart.layout["shapes"] = [upright_line(current) | {"name": CURSOR}]
     return chart

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from dashboard.content.figures.style import (
     GREY,
+    INK,
     Chart,
     Json,
     Look,
@@ -142,11 +143,17 @@ def label_ladder(look: Look, ladder: Ladder) -> Chart:
     }
     bars |= {"x": x, "y": numbers(ladder.probs[shown]), "marker": {"color": look.colour}}
     bars["width"] = numbers(0.8 * (ladder.edge(shown + 1) - ladder.edge(shown)))
-    line = reference_line(ladder.score_name, x, ladder.scores[shown], "solid", look.colour)
-    line |= hover | {"mode": "lines+markers", "marker": {"size": 5}}
+    line = reference_line(ladder.score_name, x, ladder.scores[shown], "solid")
+    # White points with a dark rim show on a bar of any colour, and on either theme's background.
+    is_marked = np.isin(shown, list(ladder.marks.values()))
+    sizes = np.where(is_marked, 12, np.where(shown < ALL_NAMED_UP_TO, 7, 0)).tolist()
+    points = {"size": sizes, "color": "#ffffff", "opacity": 1, "line": {"color": INK, "width": 1.5}}
+    line |= hover | {"mode": "lines+markers", "marker": points}
     y = axis("", range=[0, 1.18 * max(1, float(ladder.scores.max()))])
     figure = layout(_label_axis(ladder), y, height=270, annotations=_pointers(ladder))
-    title = look.name if len(shown) == classes else f"{look.name}: {len(shown)} of the labels"
+    title = f"Label probabilities and scores of {look.name}"
+    if len(shown) < classes:
+        title += f": {len(shown)} of the labels"
     chart = Chart(title, [bars, line], figure)
     if ladder.thresholds.ndim == 1:
         _add_threshold(chart, look, ladder)

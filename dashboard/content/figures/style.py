@@ -44,6 +44,7 @@ CAPTION_WIDTH = 140
 CURSOR = "cursor"  # names the shapes that saved charts leave out
 LIVE_ALPHA = "{alpha}"  # the browser puts its slider's α in place of this
 GREY = "#888888"
+INK = "#1a1a1a"
 GRID_LINE = "rgba(128,128,128,0.2)"
 BAND = "rgba(128,128,128,0.22)"
 

@@ -73,7 +73,7 @@ def one_label(context: Context) -> Json:
     """The top label of some pictures, a few of them wrong."""
     trial = _trial(context, context.setup)
     split = trial.split
-    is_wrong = split.test_probs.argmax(axis=1) != split.partial_test_labels
+    is_wrong = trial.curves.scored.probs.argmax(axis=1) != split.partial_test_labels
     found = cards.top_label_cards(trial, split.test_rows[_mixed(is_wrong, EXAMPLES)])
     return {
         "verdict": _said(
@@ -146,7 +146,7 @@ def candidates(context: Context) -> Json:
 def aps_sets(context: Context) -> Json:
     """The paper's procedure, on a sure picture and on less sure ones."""
     trial = _trial(context, context.setup)
-    by_doubt = np.argsort(-trial.split.test_probs.max(axis=1))
+    by_doubt = np.argsort(-trial.curves.scored.probs.max(axis=1))
     positions = by_doubt[(np.linspace(0.005, 0.95, panels.FIRST_ROW) * len(by_doubt)).astype(int)]
     texts = [
         f"Q = {threshold_text(row.tail_mass)}. The mean set size is {row.mean_size:.2f}, and "
@@ -210,7 +210,7 @@ def failure(context: Context) -> Json:
         f"Against a target of {1 - View.alpha:g}, coverage is {_judged(rows[names[0]])} at "
         f"{names[0]}, and {_judged(rows[names[-1]])} at {names[-1]}."
     )
-    charts = [histogram, _points(context, "Coverage", {"cp-pll": rows})]
+    charts = [histogram, _points(context, "Coverage by ε", {"cp-pll": rows})]
     return chart_scene(charts) | {"verdict": _said(text)}
 
 
@@ -225,7 +225,7 @@ def repair(context: Context) -> Json:
         f"Allowing for noise, the debiased rule is {judged}. The bars show how far one split "
         "strays, so a point a little under the line can be chance."
     )
-    return chart_scene([_points(context, "Coverage", rows)]) | {"verdict": _said(text)}
+    return chart_scene([_points(context, "Coverage by ε", rows)]) | {"verdict": _said(text)}
 
 
 def real_view(context: Context) -> View:
@@ -244,7 +244,7 @@ def real_candidates(context: Context) -> Json:
         source = "These candidates are the labels that about 50 people gave (CIFAR-10H)."
     results = "; ".join(f"{_judged(row)} with {title}" for title, row in rows.items())
     found = cards.candidate_cards(_trial(context, context.setup), np.arange(panels.FIRST_ROW))
-    return chart_scene([_points(context, "Coverage", {"": rows})]) | {
+    return chart_scene([_points(context, "Coverage by rule", {"": rows})]) | {
         "verdict": _said(f"{source} The target is {1 - View.alpha:g}. Coverage is {results}."),
         "pictures": {"cards": cards.with_pictures(found, context.pictures)},
     }

@@ -60,9 +60,9 @@ STEPS = (
     Step(
         "Candidates and ŷ",
         "In partial-label learning, nobody says what a picture shows. It comes with candidates: "
-        "the true label, and each false one with a chance of ε. So the paper that this project "
-        "studies calibrates on ŷ, the candidate that the model likes best. Only you can see the "
-        "true label, in bold.",
+        "the true label, and each false one with a chance of ε. This project studies a paper that "
+        "finds Q from ŷ, the candidate that the model likes best. We call that the paper's rule. "
+        "Only you can see the true label, in bold.",
         findings.candidates,
         "Browse more candidates",
         {"page": "images", "show": "calibration"},
@@ -134,6 +134,8 @@ def lesson_scene(lesson: Context) -> tuple[Json, CaptionFields]:
     step = STEPS[view.step - 1]
     entry = lesson.entries[0]
     plain = replace(view, methods=(), step=View.step, lesson_epsilon=View.lesson_epsilon)
+    if lesson_epsilons(view.step):
+        plain = replace(plain, calibration_epsilon=view.lesson_epsilon)
     invitation = {
         "label": step.invitation,
         "change": {"link": plain.changed(**step.destination).link()},

@@ -13,7 +13,7 @@ from dashboard.model import compute
 from dashboard.model.context import Context
 from dashboard.model.entries import provenance
 from dashboard.model.state import COMPARISONS
-from dashboard.ui import controls, notices
+from dashboard.ui import controls, downloads, notices
 from dashboard.ui.session import bind
 
 ONE_METHOD_TABS = ("grid", "rules", "profiles")
@@ -42,6 +42,9 @@ def _overview(context: Context) -> list[Exhibit]:
 def _one_cell(context: Context) -> list[Exhibit]:
     tab = context.view.compare
     controls.sidebar(context, with_cell=True)
+    if context.lacks_votes:
+        downloads.votes_offer()
+        return []
     entries = list(context.each(context.entries, compute.outputs_of))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         controls.cell_controls(context)

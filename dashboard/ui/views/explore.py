@@ -8,6 +8,7 @@ from cpll_core.errors import InputError
 from cpll_core.trials.captions import file_stem
 from dashboard.content import panels
 from dashboard.content.snippet import code_of
+from dashboard.content.stories import story_links
 from dashboard.content.tables import explore_table
 from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
@@ -28,8 +29,11 @@ def draw(context: Context) -> None:
     """Draw the page."""
     controls.sidebar(context, with_cell=True)
     with st.container():  # always there, so that an offer does not rebuild what follows
-        downloads.votes_offer(context)
         downloads.picture_offer(context)
+    if context.lacks_votes:
+        live.show_panel("explore", {"look": "explore", "stories": story_links(context)}, {})
+        downloads.votes_offer()
+        return
     preview = panels.packed_preview(context)
     live.show_packed("explore", preview or panels.packed_scene(context))
     with st.container(key="cpll-unseen"):  # always there, for the same reason

@@ -75,6 +75,9 @@ def draw(context: Context) -> None:
     """Draw the page."""
     view = context.view
     controls.sidebar(context, with_cell=True)
+    if context.lacks_votes:
+        downloads.votes_offer()
+        return
     trials = context.each(context.entries, lambda entry: compute.trial(entry, context.setup))
     controls.cell_controls(context)
     with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
+from cpll_core.conformal.rules import AUTO
 from cpll_core.conformal.sampling import USUAL_LABELS
 from cpll_core.errors import InputError
 from cpll_core.files.export import to_csv
@@ -159,7 +160,6 @@ def _results(context: Context, upload: Upload) -> None:
             lambda: to_csv(sets_table(predictor, trial.outputs, trial)),
             f"{file_stem('sets', setting)}.csv",
             "text/csv",
-            type="primary",
             on_click="ignore",
         )
         st.download_button(
@@ -223,6 +223,8 @@ def _draw_upload(context: Context, upload: Upload) -> None:
             _results(context, upload)
         except InputError as error:  # verifying may be just what it asks for
             notice(str(error), "error")
+            if context.setup.needs_labels and upload.accuracy is None:
+                st.button("Use the default rule", on_click=change, kwargs={"rule": AUTO})
     if upload.outputs.candidates is None:
         return
     if upload.folder:
