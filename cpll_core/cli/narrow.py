@@ -10,11 +10,7 @@ from cpll_core.cli.options import add_file, files_in_use, outputs_from
 from cpll_core.cli.writing import refuse_overwriting, write_table
 from cpll_core.models.folder import is_model_folder
 from cpll_core.readers.outputs.description import describe, file_warnings
-from cpll_core.trials.narrowed import (
-    narrow_outputs,
-    narrowed_summary,
-    narrowed_table,
-)
+from cpll_core.trials.narrowed import narrow_outputs, narrowed_summary, narrowed_table
 
 
 def add_commands(commands: Any) -> None:
@@ -25,7 +21,7 @@ def add_commands(commands: Any) -> None:
     add = parser.add_argument
     add("--alpha", type=float, default=0.1, help="the error rate (default 0.1)")
     add("--verified", type=Path, metavar="SHEET", help="a filled sheet from `cpll verify`")
-    add("--out", "--output", "-o", type=Path, metavar="CSV", help="default: print")
+    add("--out", type=Path, metavar="CSV", help="default: print")
 
 
 def _narrow(arguments: Namespace) -> None:

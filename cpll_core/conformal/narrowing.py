@@ -7,13 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpll_core.checks import UNKNOWN, as_mask, as_partial_labels, as_probs, check_alpha
+from cpll_core.checks import (
+    UNKNOWN,
+    as_mask,
+    as_partial_labels,
+    as_probs,
+    as_undecided,
+    check_alpha,
+)
 from cpll_core.conformal.auto import why_labels_cannot_calibrate
-from cpll_core.conformal.columns import column_names, in_class_order
+from cpll_core.conformal.columns import column_names
+from cpll_core.conformal.label_lists import candidate_mask, label_indices
 from cpll_core.conformal.quantile import quantile_tails
 from cpll_core.conformal.sampling import labels_to_ask_for, sample_warning
 
-CANDIDATE_ODDS = np.exp(5)  # fixed, so that q owes nothing to the labels that calibrate it
+CANDIDATE_ODDS = np.exp(5)  # fixed, so that q does not depend on the labels that calibrate it
 LEAST_PROBABILITY = 1e-12  # so that candidates count where a file rounds them all to 0
 
 
@@ -22,12 +30,13 @@ class Narrowed:
     """Smaller sets for N rows over K classes, at the error rate `alpha`.
 
     `sets` is an N × K mask. `beliefs` is q, N × K: the probabilities once the candidates are
-    known. `verified_rows` counts the labels. If they cannot calibrate the sets, `obstacle` is a
-    clause that says why.
+    known. `is_known` marks the rows whose true label was given. `verified_rows` counts the labels
+    of the random sample. If they cannot calibrate the sets, `obstacle` is a clause that says why.
     """
 
     sets: np.ndarray
     beliefs: np.ndarray
+    is_known: np.ndarray
     alpha: float
     verified_rows: int
     obstacle: str | None = None
@@ -65,17 +74,25 @@ class Narrowed:
 
     @property
     def order(self) -> np.ndarray:
-        """The N rows, the most doubtful first."""
-        return np.argsort(-self.doubt, kind="stable")
+        """The N rows, the most doubtful first, and those with a known label last."""
+        return np.lexsort((-self.doubt, self.is_known))
 
 
 def narrow(
-    probs: ArrayLike, candidates: ArrayLike, labels: ArrayLike | None = None, alpha: float = 0.1
+    probs: ArrayLike,
+    candidates: ArrayLike,
+    labels: ArrayLike | None = None,
+    alpha: float = 0.1,
+    *,
+    undecided: ArrayLike | None = None,
+    other_labels: ArrayLike | None = None,
 ) -> Narrowed:
     """Give each row a set that uses its own candidates, as well as the model.
 
-    `probs` is N × K, from a model that was not trained on these rows, and `candidates` an N × K
-    mask. `labels` has a class index for a random sample of the rows, and −1 for the others.
+    `probs` is N × K, from a model that was not trained on these rows. `candidates`, `labels` and
+    `undecided` are as in `calibrate`, so the labels are of a random sample. `other_labels` has the
+    true labels of any further rows, such as corrections, and −1 elsewhere. Those do not calibrate.
+    A row with a label of either kind gets that label alone as its set.
 
     With q ∝ p·e^(5·candidates), this is conformal prediction with the score `lac` on q, keeping
     q's top label, so the sets miss at most `alpha` of the other rows, on average over samples. A
@@ -90,20 +107,29 @@ def narrow(
     ([[0, 1, 0], [0, 1, 1]], [1, 0])
     """
     alpha = check_alpha(alpha)
-    candidates = in_class_order(candidates, column_names(probs))
+    names = column_names(probs)
     checked = as_probs(probs)
-    mask = as_mask(candidates, checked.shape)
-    known_labels = as_partial_labels(labels, *checked.shape)
+    rows, classes = checked.shape
+    mask = as_mask(candidate_mask(candidates, names, classes), checked.shape)
+    sample = as_partial_labels(label_indices(labels, names, classes), rows, classes)
+    others = as_partial_labels(label_indices(other_labels, names, classes), rows, classes)
     weights = np.maximum(checked, LEAST_PROBABILITY) * np.where(mask, CANDIDATE_ODDS, 1)
     beliefs = weights / weights.sum(axis=1, keepdims=True)
-    known = np.flatnonzero(known_labels != UNKNOWN)
+
+    verified = np.flatnonzero(sample != UNKNOWN)
     has_candidates = np.asarray(mask.any(axis=1))
-    not_random = sample_warning(*(part[has_candidates] for part in (checked, mask, known_labels)))
-    obstacle = why_labels_cannot_calibrate(len(known), alpha, not_random)
+    compared = (checked, mask, sample, as_undecided(undecided, sample))
+    not_random = sample_warning(*(part[has_candidates] for part in compared))
+    obstacle = why_labels_cannot_calibrate(len(verified), alpha, not_random)
     if obstacle:
         sets = mask | ~has_candidates[:, None]
     else:
-        threshold = quantile_tails(np.sort(beliefs[known, known_labels[known]]), [alpha])[0]
+        threshold = quantile_tails(np.sort(beliefs[verified, sample[verified]]), [alpha])[0]
         sets = beliefs >= threshold
-    sets[np.arange(len(sets)), beliefs.argmax(axis=1)] = True
-    return Narrowed(sets, beliefs, alpha, len(known), obstacle)
+    sets[np.arange(rows), beliefs.argmax(axis=1)] = True
+
+    known_labels = np.where(sample != UNKNOWN, sample, others)
+    is_known = known_labels != UNKNOWN
+    sets[is_known] = known_labels[is_known, None] == np.arange(classes)
+    beliefs[is_known] = sets[is_known]
+    return Narrowed(sets, beliefs, is_known, alpha, len(verified), obstacle)

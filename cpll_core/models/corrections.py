@@ -1,52 +1,62 @@
 """Labels given to chosen rows, such as the doubtful ones. They may train, and never calibrate."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from cpll_core.checks import UNKNOWN
 from cpll_core.errors import InputError
 from cpll_core.files.export import for_excel, to_csv
 from cpll_core.files.storage import atomic_write
-from cpll_core.readers.outputs.layout import COLUMNS
-from cpll_core.readers.tables.by_id import TextTable, read_text_table
+from cpll_core.models.sheet import Sheet
+from cpll_core.readers.candidates import ID_TITLES, LABEL_TITLES
+from cpll_core.readers.tables.reading import read_table
+from cpll_core.readers.tables.table import Table
+from cpll_core.runs.outputs import Outputs
 
-CORRECTION_COLUMNS = COLUMNS | {"correction": "correction"}
 
-
-def read_corrections(path: Path, encoding: str | None = None) -> TextTable:
-    """A table as a sheet of `id` and `label`. Its labels are under `correction`, or `label`."""
-    table = read_text_table(path.expanduser(), CORRECTION_COLUMNS, ("id",), encoding)
-    columns = [table.roles[role] for role in ("correction", "label") if role in table.roles]
+def _read_corrections(path: Path, encoding: str | None = None) -> Table:
+    """The filled cells under `correction` or `label`, as a table of `id` and `label`."""
+    table = read_table(path.expanduser(), (*ID_TITLES, *LABEL_TITLES, "correction"), encoding)
+    ids = table.column(table.require(*ID_TITLES))
+    positions = (table.position("correction"), table.position(*LABEL_TITLES))
+    columns = [table.column(position) for position in positions if position is not None]
     if not columns:
         raise InputError(f"{path.name} needs a column 'correction' or 'label'.")
-    filled = [
-        (line, [cells[table.roles["id"]], cells[column]])
-        for line, cells in zip(table.lines, table.rows, strict=True)
-        for column in columns
-        if cells[column]
-    ]
-    return replace(
-        table,
-        header=["id", "label"],
-        roles={"id": 0, "label": 1},
-        lines=[line for line, _ in filled],
-        rows=[cells for _, cells in filled],
-    )
+    filled = [(row, column[row]) for row in range(len(ids)) for column in columns if column[row]]
+    rows = [[ids[row], label] for row, label in filled]
+    return Table.of(table.name, ["id", "label"], rows, [table.lines[row] for row, _ in filled])
 
 
-def _content(labels: dict[str, str]) -> bytes:
+def given_corrections(outputs: Outputs, path: Path, encoding: str | None) -> np.ndarray:
+    """The class that a user's table gives each of the N rows, or −1."""
+    table = _read_corrections(path, encoding)
+    if not len(table):
+        raise InputError(f"{table.name} has no label yet. Fill in its column 'correction'.")
+    return np.maximum(Sheet(outputs, table).answers, UNKNOWN)
+
+
+def kept_corrections(outputs: Outputs, path: Path) -> np.ndarray:
+    """The same for a folder's own file, which need not exist and can name rows that are gone."""
+    table = _read_corrections(path) if path.exists() else None
+    return np.maximum(Sheet(outputs, table, outlasts_fits=True).answers, UNKNOWN)
+
+
+def _content(labels: Mapping[str, str]) -> bytes:
     return for_excel(to_csv(pd.DataFrame(labels.items(), columns=["id", "label"])))
 
 
-def keep_corrections(path: Path, ids: np.ndarray, labels: np.ndarray) -> None:
-    """Add these ids and class names to a folder's file of corrections, over any that they had."""
+def keep_corrections(path: Path, labels: Mapping[str, str], names: object = None) -> None:
+    """Add class names by id to a folder's own file. If a person has edited it, a copy is kept."""
+    if names is not None:
+        labels = dict(zip(labels, names, strict=True))
     kept = {}
     is_edited = False
     if path.exists():
-        earlier = read_corrections(path)
-        kept = dict(zip(earlier.column("id"), earlier.column("label"), strict=True))
+        earlier = _read_corrections(path)
+        kept = dict(zip(earlier.column(0), earlier.column(1), strict=True))
         is_edited = path.read_bytes() != _content(kept)
     with atomic_write(path, keep_other=is_edited) as file:
-        file.write(_content(kept | dict(zip(ids, labels, strict=True))))
+        file.write(_content({**kept, **labels}))

@@ -1,136 +1,150 @@
-"""A model folder's sheet of verified labels: its order, its answers, and what may calibrate."""
+"""A model folder's sheet of verified labels: its order, its answers, and what they calibrate."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.errors import InputError
-from cpll_core.models.folder import ModelFolder
-from cpll_core.models.sheet import make_sheet, read_sheet, with_verified
-from cpll_core.models.sheet_file import write_sheet
-from cpll_core.readers.tables.by_id import NO_ROW, TextTable, find_rows
+from cpll_core.models.answers import (
+    CANT_TELL,
+    NONE_OF_THESE,
+    answer_text,
+    newer_or_older,
+    with_answers,
+)
+from cpll_core.models.corrections import kept_corrections
+from cpll_core.models.folder import CORRECTIONS, SHEET, ModelFolder, folder_lock
+from cpll_core.models.sheet import Sheet, read_sheet
 from cpll_core.runs.outputs import Outputs
 from cpll_core.seeding import stream
 
-
-def read_own_sheet(path: Path, encoding: str | None = None) -> TextTable | None:
-    """A folder's sheet, if there is one yet."""
-    return read_sheet(path, encoding) if path.exists() else None
+CHANCE_LEVEL = 0.001
+FEWEST_DISTINCT_SHARE = 0.8
 
 
-def _only(sheet: TextTable, kept: np.ndarray) -> TextTable:
-    positions = np.flatnonzero(kept).tolist()
-    return replace(
-        sheet, lines=[sheet.lines[i] for i in positions], rows=[sheet.rows[i] for i in positions]
-    )
+class AnswerConflictError(InputError):
+    """A row has another answer, `current`, than the one that its verifier last saw."""
+
+    def __init__(self, message: str, current: int) -> None:
+        super().__init__(message)
+        self.current = current
 
 
-def _current(outputs: Outputs, sheet: TextTable) -> TextTable:
-    """The part of a sheet that outlasts a refit, which can drop rows and change candidates."""
-    roles = {role: position for role, position in sheet.roles.items() if role != "candidates"}
-    return _only(replace(sheet, roles=roles), find_rows(outputs, sheet.column("id")) != NO_ROW)
+def sheet_in(
+    path: Path,
+    outputs: Outputs,
+    digests: Sequence[str],
+    encoding: str | None = None,
+    label_base: int | None = None,
+) -> Sheet:
+    """The sheet of the folder at `path`, matched to these rows. It is empty until it is written."""
+    file = path / SHEET
+    table = read_sheet(file, encoding) if file.exists() and file.stat().st_size else None
+    return Sheet(outputs, table, label_base, digests, outlasts_fits=True)
 
 
-def _has_labels(sheet: TextTable) -> bool:
-    return any(sheet.column("label"))
+def own_sheet(
+    folder: ModelFolder, encoding: str | None = None, label_base: int | None = None
+) -> Sheet:
+    """The folder's sheet as it is on disk now."""
+    return sheet_in(folder.path, folder.held_out, folder.digests, encoding, label_base)
 
 
-def sheet_labels(outputs: Outputs, sheet: TextTable | None) -> np.ndarray:
-    """The label that a folder's sheet gives each of the outputs' N rows, or −1."""
-    blank = replace(outputs, labels=np.full(len(outputs.labels), UNKNOWN))
-    current = _current(outputs, sheet) if sheet else None
-    return (with_verified(blank, current) if current and _has_labels(current) else blank).labels
-
-
-def sheet_order(outputs: Outputs, sheet: TextTable | None) -> np.ndarray:
+def sheet_order(sheet: Sheet) -> np.ndarray:
     """All N rows: the sheet's own, then the others in the order that `cpll verify` takes them."""
-    shuffled = stream(0, "split").permutation(len(outputs.labels))
-    by_role = shuffled[np.argsort(np.asarray(outputs.roles)[shuffled], kind="stable")]
-    listed = find_rows(outputs, sheet.column("id") if sheet else [])
-    return pd.unique(np.concatenate([listed[listed != NO_ROW], by_role]))
+    roles = np.asarray(sheet.outputs.roles)
+    shuffled = stream(0, "split").permutation(len(roles))
+    by_role = shuffled[np.argsort(roles[shuffled], kind="stable")]
+    return pd.unique(np.concatenate([sheet.listed_rows, by_role]))
 
 
-def verify_order(folder: ModelFolder) -> np.ndarray:
+def verify_order(folder: ModelFolder, encoding: str | None = None) -> np.ndarray:
     """The folder's N rows in the random order to verify them in. Answers do not change it."""
-    return sheet_order(folder.held_out, read_own_sheet(folder.sheet_path))
+    return sheet_order(own_sheet(folder, encoding))
 
 
 def answers(folder: ModelFolder) -> np.ndarray:
-    """The class that the folder's sheet now gives each of its N rows, or −1."""
-    return sheet_labels(folder.held_out, read_own_sheet(folder.sheet_path))
-
-
-def _extended(outputs: Outputs, sheet: TextTable | None, rows: np.ndarray) -> pd.DataFrame:
-    """All that the sheet holds, and under it a blank line for each of these rows that it lacks."""
-    blank = replace(outputs, labels=np.full(len(outputs.labels), UNKNOWN))
-    if sheet is None:
-        return make_sheet(blank, rows)
-    missing = rows[~np.isin(rows, find_rows(outputs, sheet.column("id")))]
-    added = make_sheet(blank, missing).rename(columns=sheet.roles)
-    added = added.reindex(columns=range(len(sheet.header)), fill_value="")
-    return pd.DataFrame([*sheet.rows, *added.to_numpy().tolist()], columns=sheet.header)
-
-
-def _lock(folder: ModelFolder) -> FileLock:
-    """Two browser tabs, or a tab and a command, must not lose each other's answers."""
-    return FileLock(folder.path / ".verified.lock")
+    """The answer that the folder's sheet now has for each of its N rows."""
+    return own_sheet(folder).answers
 
 
 def extend_sheet(folder: ModelFolder, rows: np.ndarray, encoding: str | None = None) -> int:
     """List these rows in the folder's sheet, to be filled in by hand. Returns its length."""
-    with _lock(folder):
-        sheet = read_own_sheet(folder.sheet_path, encoding)
-        table = _extended(folder.held_out, sheet, rows)
-        write_sheet(folder.sheet_path, table, sheet, folder.held_out.class_names)
-    return len(table)
+    with folder_lock(folder.path):
+        edited = own_sheet(folder, encoding).edited(rows)
+        edited.write(folder.sheet_path)
+    return edited.rows
 
 
-def save_answer(folder: ModelFolder, row: int, label: int | None) -> None:
-    """Write one row's true class to the sheet, at once and atomically. None takes it back.
+def save_answer(folder: ModelFolder, row: int, answer: int, seen: int = UNKNOWN) -> None:
+    """Write one row's answer to the sheet, if the row still has the answer that was `seen`.
 
-    Rows before it in `verify_order` are listed too, so that a skipped one shows as a blank.
+    UNKNOWN stands for a blank, so as the `answer` it takes the earlier one back. Rows before this
+    one in `verify_order` are listed too, so that a skipped one shows as a blank.
     """
     outputs = folder.held_out
-    if not 0 <= row < len(outputs.labels) or not 0 <= (label or 0) < outputs.classes:
-        raise InputError(f"{folder.path.name} has no row {row}, or no class {label}.")
-    with _lock(folder):
-        sheet = read_own_sheet(folder.sheet_path)
-        order = sheet_order(outputs, sheet)
-        table = _extended(outputs, sheet, order[: np.argmax(order == row) + 1])
-        listed = find_rows(outputs, sheet.column("id") if sheet else [])
-        lines = np.flatnonzero(listed == row) if row in listed else [len(table) - 1]
-        column = sheet.roles["label"] if sheet else table.columns.get_loc("label")
-        table.iloc[lines, column] = "" if label is None else outputs.class_names[label]
-        write_sheet(folder.sheet_path, table, sheet, outputs.class_names)
+    if not 0 <= row < len(outputs.labels) or not NONE_OF_THESE <= answer < outputs.classes:
+        raise InputError(f"{folder.path.name} has no row {row}, or no class {answer}.")
+    with folder_lock(folder.path):
+        sheet = own_sheet(folder)
+        current = int(sheet.answers[row])
+        if current != seen:
+            text = answer_text(current, outputs.class_names)
+            change = f"answered “{text}”" if text else "cleared"
+            message = f"{outputs.row_id(row)} was {change} meanwhile, in another tab or in {SHEET}."
+            raise AnswerConflictError(message, current)
+        order = sheet_order(sheet)
+        rows_so_far = order[: np.argmax(order == row) + 1]
+        sheet.edited(rows_so_far, {row: answer}).write(folder.sheet_path)
 
 
-def _with_untaught(
-    folder: ModelFolder, outputs: Outputs, sheet: TextTable, label_base: int | None
-) -> Outputs:
-    """Take the sheet's labels down to the first one that trained the model.
+def _refuse_training_labels(folder: ModelFolder, sheet: Sheet) -> None:
+    """Refuse a table of corrections that is passed off as a sheet.
 
-    Leaving out just those rows would leave an easy sample, since doubtful rows are what gets
-    corrected. The top of a random order is still a random sample.
+    A random sample may well reach rows whose label trained the model, and those count like any
+    other: a row's probabilities come from the one fold that never saw its label. Leaving them out
+    would make the sample too easy. But a sample has no more of them than chance gives.
     """
-    filled = np.array([bool(cell) for cell in sheet.column("label")])
-    rows = find_rows(outputs, sheet.column("id"))
-    unusable = np.logical_or.accumulate(filled & (rows != NO_ROW) & folder.taught[rows])
-    if unusable.any():
-        warning = (
-            f"{sheet.name_row(int(unusable.argmax()))} has a label that trained this model, so "
-            f"the {np.sum(filled & unusable):,} labels from there down do not calibrate it. If "
-            f"they are a random sample, have them in {folder.sheet_path} and run `cpll-train fit` "
-            "again: it never trains on that sheet's rows."
+    from scipy.stats import hypergeom  # slow to import, and seldom needed
+
+    trained = folder.used_in_training
+    is_answered = sheet.answers != UNKNOWN
+    both = np.sum(trained & is_answered)
+    if hypergeom.sf(both - 1, len(trained), trained.sum(), is_answered.sum()) < CHANCE_LEVEL:
+        raise InputError(
+            f"{both:,} of the {is_answered.sum():,} labels in {sheet.table.name} trained this "
+            "model, so they are no random sample. Let `cpll verify` pick the rows to verify."
         )
-        outputs = replace(outputs, warnings=(*outputs.warnings, warning))
-        sheet = _only(sheet, ~unusable)
-        if not _has_labels(sheet):
-            return outputs
-    return with_verified(outputs, sheet, label_base)
+
+
+def _contradiction_warning(
+    outputs: Outputs, verified: np.ndarray, corrected: np.ndarray, rows: np.ndarray
+) -> str:
+    names = outputs.class_names
+    examples = "; ".join(
+        f"{outputs.row_id(row)} is verified as {names[verified[row]]} and corrected to "
+        f"{names[corrected[row]]}"
+        for row in rows[:3]
+    )
+    return (
+        f"Corrections contradict {len(rows):,} of the verified labels: {examples}. These rows "
+        f"count as “can't tell” until you change the wrong label, in {SHEET} or in {CORRECTIONS}."
+    )
+
+
+def _near_copy_warnings(folder: ModelFolder, labels: np.ndarray) -> list[str]:
+    groups = folder.groups[labels >= 0]
+    distinct = len(set(groups))
+    if distinct >= FEWEST_DISTINCT_SHARE * len(groups):
+        return []
+    return [
+        f"Apart from near copies, the {len(groups):,} verified rows are only {distinct:,} "
+        "different ones, so coverage on new rows can vary more than its stated range."
+    ]
 
 
 def folder_outputs(
@@ -139,15 +153,32 @@ def folder_outputs(
     encoding: str | None = None,
     label_base: int | None = None,
 ) -> Outputs:
-    """The held-out outputs, with the labels of the folder's sheet and of the sheet `verified`."""
+    """The held-out outputs, with the answers of the folder's sheet and of the sheet `verified`.
+
+    The folder's corrections are among their `other_labels`.
+    """
     outputs = folder.held_out
-    if sheet := read_own_sheet(folder.sheet_path, encoding):
-        current = _current(outputs, sheet)
-        if gone := len(sheet.rows) - len(current.rows):
-            note = f"{gone:,} rows of {sheet.name} are not among this model's rows."
-            outputs = replace(outputs, notes=(*outputs.notes, note))
-        if _has_labels(current):
-            outputs = _with_untaught(folder, outputs, current, label_base)
+    sheets = [own_sheet(folder, encoding, label_base)]
     if verified and Path(verified).expanduser().resolve() != folder.sheet_path.resolve():
-        outputs = _with_untaught(folder, outputs, read_sheet(verified, encoding), label_base)
-    return outputs
+        further = Sheet(outputs, read_sheet(verified, encoding), label_base, folder.digests)
+        further.require_answers()
+        _refuse_training_labels(folder, further)
+        sheets.append(further)
+    sample = outputs.labels  # a fit keeps the table's labels here only if they are a random sample
+    for sheet in sheets:
+        sample = newer_or_older(sheet.answers, sample)
+
+    warnings = _near_copy_warnings(folder, sample)
+    corrected = kept_corrections(outputs, folder.path / CORRECTIONS)
+    # The correction cannot simply win. It was made beside the model's guess, on a doubtful row.
+    is_disputed = (sample >= 0) & (corrected != UNKNOWN) & (sample != corrected)
+    if is_disputed.any():
+        disputed = np.flatnonzero(is_disputed)
+        warnings.append(_contradiction_warning(outputs, sample, corrected, disputed))
+    outputs = replace(
+        outputs,
+        other_labels=newer_or_older(corrected, np.asarray(outputs.other_labels)),
+        notes=tuple(note for sheet in sheets for note in sheet.notes),
+        warnings=tuple(warnings),
+    )
+    return with_answers(outputs, np.where(is_disputed, CANT_TELL, sample))

@@ -155,9 +155,7 @@ def write_folder(
         if thumbnails is not None:
             _write_pictures(path / PARTS["pictures"].format(fit), thumbnails)
         if corrections:
-            keep_corrections(
-                path / CORRECTIONS, np.array([*corrections]), np.array([*corrections.values()])
-            )
+            keep_corrections(path / CORRECTIONS, corrections)
         with atomic_write(path / RECORD) as file:
             file.write(record_text.encode())
         if replaced != fit:  # its outputs may be too damaged to be recognised

@@ -3,82 +3,88 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-
-from cpll_core.files.export import escape_spreadsheet, for_excel, to_csv
+from cpll_core.files.export import escape_spreadsheet, for_excel
 from cpll_core.files.storage import atomic_write
-from cpll_core.readers.tables.by_id import TextTable
-from cpll_core.readers.tables.text import Text
+from cpll_core.readers.tables.table import Table
+
+Cells = Mapping[int, str]  # by the column's position
 
 
-def _line(cells: Iterable[object], separator: str) -> str:
+@dataclass(frozen=True)
+class SheetFile:
+    """A sheet as CSV, with so many `rows`."""
+
+    text: str
+    content: bytes  # that text in the file's encoding
+    rows: int
+    continues_earlier: bool  # whether it holds the file that it was read from, in the same form
+
+    def write(self, path: Path) -> None:
+        """Write the sheet. A file at this path that it does not continue is kept beside it."""
+        with atomic_write(path, keep_other=not self.continues_earlier) as file:
+            file.write(self.content)
+
+
+def _csv_line(cells: Sequence[object], separator: str) -> str:
     line = io.StringIO()
     csv.writer(line, delimiter=separator).writerow(cells)
     return line.getvalue().removesuffix("\r\n")
 
 
-def _change_row(lines: list[str], first: int, changes: dict[int, object], separator: str) -> None:
-    """Write some cells of the row that starts at this line, counted from 0."""
+def _changed(cells: Sequence[object], changes: Cells) -> list[object]:
+    """The cells with these changes. A short row gets blank cells up to the last change."""
+    changed = [*cells, *[""] * (max(changes, default=0) + 1 - len(cells))]
+    for position, text in changes.items():
+        changed[position] = escape_spreadsheet(text)
+    return changed
+
+
+def _change_row(lines: list[str], first: int, changes: Cells, separator: str) -> None:
+    """Change the row that starts at `lines[first]`. A quoted cell can span several lines."""
     reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
-    cells = dict(enumerate(next(reader))) | changes
+    row = _csv_line(_changed(next(reader), changes), separator)
     spanned = lines[first : first + reader.line_num]
-    ending = spanned[-1].removeprefix(spanned[-1].rstrip("\r\n"))
-    row = _line((cells.get(position, "") for position in range(max(cells) + 1)), separator)
-    lines[first : first + len(spanned)] = [row + ending, *[""] * (len(spanned) - 1)]
+    line_break = spanned[-1].removeprefix(spanned[-1].rstrip("\r\n"))
+    lines[first : first + len(spanned)] = [row + line_break, *[""] * (len(spanned) - 1)]
 
 
-def _edited(table: pd.DataFrame, earlier: TextTable, text: Text) -> str:
-    """The earlier file's text, with the cells that differ changed and the new rows added."""
-    lines = list(text.lines())
+def edit_table(
+    table: Table, changes: Mapping[int, Cells], added: Sequence[Cells], class_names: Sequence[str]
+) -> SheetFile:
+    """The table's file with `changes` to some of its rows, and with rows `added` under them.
+
+    People will type the `class_names` into it, so its encoding has to hold them.
+    """
+    length = len(table) + len(added)
+    new_rows = [_changed([""] * len(table.header), cells) for cells in added]
+    source = table.source
+    if source is None:  # a new sheet, or one from a spreadsheet's own format
+        rows = [list(map(escape_spreadsheet, row)) for row in (table.header, *table.rows())]
+        for row, cells in changes.items():
+            rows[row + 1] = _changed(rows[row + 1], cells)
+        text = "".join(_csv_line(row, ",") + "\n" for row in (*rows, *new_rows))
+        return SheetFile(text, for_excel(text, class_names), length, continues_earlier=False)
+
+    lines = io.StringIO(source.text, newline="").readlines()
     line_break = found[0] if (found := re.search(r"\r\n?|\n", lines[0])) else "\n"
-    rows = table.to_numpy(object).tolist()
-    for line, old, new in zip(earlier.lines, earlier.rows, rows, strict=False):
-        if old != new:
-            changes = {
-                at: escape_spreadsheet(new[at]) for at in range(len(old)) if old[at] != new[at]
-            }
-            _change_row(lines, line - 1, changes, text.separator)
-    edited = "".join(lines)
-    added = [
-        _line(map(escape_spreadsheet, row), text.separator) for row in rows[len(earlier.rows) :]
-    ]
-    if added and not edited.endswith(("\r", "\n")):
-        edited += line_break
-    return edited + "".join(row + line_break for row in added)
-
-
-def _content(
-    table: pd.DataFrame, earlier: TextTable | None, class_names: Sequence[str]
-) -> tuple[bytes, bool]:
-    """The file's bytes, and whether they keep the earlier file's."""
-    if earlier is None or (text := earlier.text) is None:
-        return for_excel(to_csv(table), class_names), False
-    edited = _edited(table, earlier, text)
-    if not text.mark and text.content.isascii():
-        return for_excel(edited, class_names), True
+    for row, cells in changes.items():
+        _change_row(lines, table.lines[row] - 1, cells, source.separator)
+    text = "".join(lines)
+    if added and not text.endswith(("\r", "\n")):
+        text += line_break
+    text += "".join(_csv_line(row, source.separator) + line_break for row in new_rows)
+    if source.text.encode(source.encoding).isascii():  # so the file has no encoding to keep
+        return SheetFile(text, for_excel(text, class_names), length, continues_earlier=True)
     try:
-        return text.mark + edited.encode(text.encoding), True
-    except UnicodeEncodeError:  # a new row has letters that the file's encoding lacks
-        return for_excel(edited, class_names), False
+        return SheetFile(text, text.encode(source.encoding), length, continues_earlier=True)
+    except UnicodeEncodeError:  # a new cell has letters that the file's encoding lacks
+        return SheetFile(text, for_excel(text, class_names), length, continues_earlier=False)
 
 
-def sheet_content(
-    table: pd.DataFrame, earlier: TextTable | None = None, class_names: Sequence[str] = ()
-) -> bytes:
-    """A sheet as CSV. Its first rows are those of `earlier`, whose titles and form are kept."""
-    return _content(table, earlier, class_names)[0]
-
-
-def write_sheet(
-    path: Path,
-    table: pd.DataFrame,
-    earlier: TextTable | None = None,
-    class_names: Sequence[str] = (),
-) -> None:
-    """Write `sheet_content`. A file at this path that it does not carry on is kept beside it."""
-    content, keeps_earlier = _content(table, earlier, class_names)
-    with atomic_write(path, keep_other=not keeps_earlier) as file:
-        file.write(content)
+def sheet_content(sheet: SheetFile, *_: object) -> bytes:
+    """The earlier way to a sheet's bytes."""
+    return sheet.content

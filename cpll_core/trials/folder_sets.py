@@ -8,7 +8,7 @@ import pandas as pd
 
 from cpll_core.conformal.calibration import Calibration
 from cpll_core.runs.outputs import Outputs
-from cpll_core.trials.narrowed import set_names
+from cpll_core.trials.set_tables import table_of_sets
 
 NEW_SET_COLUMNS = ("id", "size", "set", "best", "probability")
 
@@ -16,7 +16,13 @@ NEW_SET_COLUMNS = ("id", "size", "set", "best", "probability")
 def folder_calibration(outputs: Outputs, keep_top: bool = True) -> Calibration:
     """The default score and rule, on every row and with whatever labels the rows have."""
     candidates = np.asarray(outputs.candidates)
-    return Calibration(outputs.probs, candidates, keep_top=keep_top, labels=outputs.labels)
+    return Calibration(
+        outputs.probs,
+        candidates,
+        keep_top=keep_top,
+        labels=outputs.labels,
+        undecided=outputs.undecided,
+    )
 
 
 def promise(calibration: Calibration, alpha: float) -> str:
@@ -27,6 +33,12 @@ def promise(calibration: Calibration, alpha: float) -> str:
         f"With {calibration.rows.verified:,} verified rows and a target of {1 - alpha:g}, expect a "
         f"coverage of {expected[0]:.3f} to {expected[1]:.3f} on new rows like those of the fit."
     )
+    if undecided := calibration.rows.undecided_count:
+        decided_share = calibration.rows.verified / (calibration.rows.verified + undecided)
+        text += (
+            " That is among the rows to which a person can give one of the classes. With the other "
+            f"rows counted as misses, it is about {(1 - alpha) * decided_share:.3f}."
+        )
     if calibration.options.keep_top:
         text += " Keeping each row's best label can only add to that."
     return text
@@ -57,6 +69,5 @@ def new_sets_table(
     """The `id`, `size`, `set`, `best` label and its `probability` for new rows × K `probs`."""
     sets = calibration.predictor(alpha).predict(probs)
     best = np.array(class_names, dtype=object)[probs.argmax(axis=1)]
-    named = set_names(sets, probs, class_names)
-    columns = (ids, sets.sum(axis=1), named, best, probs.max(axis=1).round(6))
-    return pd.DataFrame(dict(zip(NEW_SET_COLUMNS, columns, strict=True)))
+    table = table_of_sets(ids, sets, probs, class_names)
+    return table.assign(best=best, probability=probs.max(axis=1).round(6))

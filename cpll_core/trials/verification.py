@@ -22,7 +22,7 @@ SHOWN_PRECISIONS = (0.05, 0.03, 0.02, 0.01)
 
 
 def first_rows(calibration: np.ndarray, test: np.ndarray, rows: int, test_rows: int) -> np.ndarray:
-    """So many from the top of the calibration rows, and then of the test rows."""
+    """The first `rows` of the calibration rows, and then the first `test_rows` of the others."""
     if rows < 0 or test_rows < 0 or rows + test_rows == 0:
         raise InputError("Ask for at least 1 row to verify, and for no negative number.")
     return np.concatenate([calibration[:rows], test[:test_rows]])
@@ -63,11 +63,12 @@ def over_draws(
     """Test coverage as other random rows are verified, `verified` at a time.
 
     A row per α has the mean `coverage` and `mean_size`, and `low` and `high` around 95% of the
-    draws. This is None unless the test rows and more than that many calibration rows have labels.
+    draws. This is None unless the test rows and more than that many calibration rows have labels,
+    and no checked calibration row was left without one.
     """
     split = trial.split
     known = np.flatnonzero(split.verified_labels() != UNKNOWN)
-    if len(known) <= verified or not split.labelled_test_rows:
+    if len(known) <= verified or not split.labelled_test_rows or split.undecided().any():
         return None
     rng = stream(trial.setup.seed, "verified rows")
     measured = []

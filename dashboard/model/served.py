@@ -4,11 +4,12 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
-from cpll_core.models.folder import RECORD, SHEET, ModelFolder, open_folder
+from cpll_core.models.folder import CORRECTIONS, RECORD, SHEET, ModelFolder, open_folder
 from cpll_core.models.folder_sheet import folder_outputs
 from dashboard import MODEL_VARIABLE
 from dashboard.model.entries import Upload
 
+# What changes whenever a file does. The cached functions below take it only as a key.
 Stamp = tuple[int, int, int] | None
 
 
@@ -26,7 +27,7 @@ def _folder(path: Path, record: Stamp) -> ModelFolder:
 
 
 @lru_cache(maxsize=1)
-def _with_sheet(folder: ModelFolder, sheet: Stamp) -> Upload:
+def _with_sheet(folder: ModelFolder, sheet: Stamp, corrections: Stamp) -> Upload:
     return Upload(folder.path.name, folder_outputs(folder), folder=folder)
 
 
@@ -35,4 +36,5 @@ def served_model() -> Upload | None:
     if not (name := os.environ.get(MODEL_VARIABLE)):
         return None
     path = Path(name)
-    return _with_sheet(_folder(path, _stamp(path / RECORD)), _stamp(path / SHEET))
+    folder = _folder(path, _stamp(path / RECORD))
+    return _with_sheet(folder, _stamp(path / SHEET), _stamp(path / CORRECTIONS))

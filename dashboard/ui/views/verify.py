@@ -8,8 +8,11 @@ from typing import Any
 import streamlit as st
 
 from cpll_core.errors import InputError
-from cpll_core.models.folder_sheet import save_answer
+from cpll_core.models.folder import ModelFolder
+from cpll_core.models.folder_sheet import AnswerConflictError, verify_order
+from cpll_core.models.tabs import row_to_show, save_from_tab
 from dashboard.content import verifying
+from dashboard.content.figures.style import Json
 from dashboard.model.context import Context
 from dashboard.model.served import served_model
 from dashboard.ui import controls
@@ -17,9 +20,9 @@ from dashboard.ui.session import notice
 from dashboard.web.assets import web_file
 
 INTRODUCTION = (
-    "Give each row its true label, which need not be a candidate. The rows come in a random order. "
-    "Skipping the hard ones would void the promise, so when in doubt, give your best answer. The "
-    "model's guess is hidden, so that it cannot sway you."
+    "Give each row its true label, which need not be a candidate. The rows come in a random order, "
+    "and the model's guess is hidden. If you answer “can't tell” or “none of these”, the promise "
+    "is about the other rows only, so give a class whenever you can."
 )
 NO_MODEL = (
     "No model is open. Train one with `cpll-train fit labels.csv --out FOLDER`, and then start "
@@ -48,26 +51,45 @@ def _component() -> Callable[..., Any]:
     return st.components.v2.component(
         "cpll_verify",
         html='<div class="cpll verify"></div>\n',
+        css=web_file("verify.css"),
         js=web_file("dom.js") + web_file("verify.js"),
         isolate_styles=False,
     )
 
 
-def _save(answer: dict[str, Any]) -> None:
+def _save(tab: str, sent: Json) -> None:
     model = served_model()
     if not (_may_write() and model and model.folder):
         raise InputError(READ_ONLY)
-    if answer["fit"] != model.folder.fit:
+    if sent["fit"] != model.folder.fit:
         raise InputError("The model was fitted again meanwhile. Please answer once more.")
-    label = answer["label"]
-    save_answer(model.folder, int(answer["row"]), None if label is None else int(label))
+    numbers = (int(sent[name]) for name in ("serial", "row", "answer", "seen"))
+    save_from_tab(model.folder, tab, *numbers)
 
 
 def _receive() -> None:
+    """Take a tab's request, which names the tab and may hold an answer, and prepare the reply."""
+    request = st.session_state["verify"]["request"]
+    reply: Json = {"tab": str(request["tab"])}
+    if sent := request.get("pending"):
+        reply["serial"] = sent["serial"]
+        try:
+            _save(reply["tab"], sent)
+        except AnswerConflictError as conflict:
+            reply |= {"error": str(conflict), "current": conflict.current}
+        except (InputError, OSError) as error:
+            reply["error"] = str(error)
+    st.session_state["verify_reply"] = reply
+
+
+def _row(folder: ModelFolder, tab: str | None) -> int | None:
+    """The row for this tab. A page that saves no answers holds no row either."""
+    if not _may_write():
+        return int(verify_order(folder)[0])
     try:
-        _save(st.session_state["verify"]["answer"])
-    except (InputError, OSError) as error:
-        st.session_state["verify_error"] = f"That answer was not saved. {error}"
+        return row_to_show(folder, tab) if tab else None
+    except OSError as error:
+        raise InputError(f"No answer can be saved in {folder.path}: {error.strerror}.") from error
 
 
 def draw(context: Context) -> None:
@@ -76,18 +98,22 @@ def draw(context: Context) -> None:
     if not (model and model.folder):
         notice(NO_MODEL, "info")
         return
+    folder = model.folder
+    alpha = context.view.alpha
     controls.text(INTRODUCTION)
-    with st.container():  # always there, so that a notice does not rebuild what follows
-        if not _may_write():
-            notice(READ_ONLY)
-        if error := st.session_state.pop("verify_error", None):
-            notice(error, "error")
-    answer = st.session_state.get("verify", {}).get("answer") or {}
-    frame = {"mayWrite": _may_write(), "answered": answer.get("serial", 0)}
-    _component()(
-        key="verify", data=verifying.question(model.folder) | frame, on_answer_change=_receive
-    )
-    st.html(verifying.progress(model.outputs, context.view.alpha))
+    if not _may_write():
+        notice(READ_ONLY)
+    reply = st.session_state.get("verify_reply", {})
+    data = verifying.question(folder, _row(folder, reply.get("tab"))) | {
+        "progress": verifying.progress(folder, model.outputs, alpha),
+        "mayWrite": _may_write(),
+        "reply": reply,
+    }
+    _component()(key="verify", data=data, on_request_change=_receive)
+    st.html(verifying.expected_coverage(model.outputs, alpha))
     controls.alpha_slider(context.view)
-    sheet = f"{model.title}/{model.folder.sheet_path.name}"
-    controls.text(f"Each answer is saved at once in {sheet}, so you can stop at any time.", "small")
+    controls.text(
+        f"Each answer is saved at once in {model.title}/{folder.sheet_path.name}, so you can stop "
+        "at any time. Another tab gets other rows, so several people can share the work.",
+        "small",
+    )

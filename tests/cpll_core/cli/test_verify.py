@@ -126,8 +126,8 @@ def test_a_sheet_as_a_spreadsheet_saves_it(truth, capsys):
         ("id,label\n0001,\n", "no label yet"),
         ("id,label\n0001,cat\n77777,cat\n", "Row 3 of s.csv has the id '77777'"),
         ("id,label\n0001,cow\n", "Row 2 of s.csv names 'cow'"),
-        ("id,label\n0001,cat\n0001,cat\n1,dog\n", "Row 4 of s.csv gives an id a second"),
-        ("name,label\n0001,cat\n", "needs the columns id, label"),
+        ("id,label\n0001,cat\n0001,cat\n0001,dog\n", "Row 4 of s.csv gives an id a second"),
+        ("name,label\n0001,cat\n", "needs a column 'id'"),
     ],
 )
 def test_a_wrong_sheet_is_refused_with_its_cause(truth, tmp_path, content, cause):

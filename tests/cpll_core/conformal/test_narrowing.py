@@ -18,8 +18,22 @@ def test_it_is_conformal_prediction_on_q_with_the_top_label_kept():
     q = np.maximum(probs, 1e-12) * np.exp(5 * candidates)
     q /= q.sum(axis=1, keepdims=True)
     threshold = sorted(q[row, truth[row]] for row in range(59))[2]  # rank ⌈60 × 0.95⌉ = 57 of 59
-    assert (narrowed.sets == ((q >= threshold) | (q == q.max(axis=1, keepdims=True)))).all()
-    assert (np.diff(q.max(axis=1)[narrowed.order]) >= 0).all()
+    expected = (q >= threshold) | (q == q.max(axis=1, keepdims=True))
+    assert (narrowed.sets[59:] == expected[59:]).all()
+    assert (np.diff(q.max(axis=1)[narrowed.order[:141]]) >= 0).all()
+
+
+def test_a_known_label_is_the_set_and_comes_last_but_only_the_sample_calibrates():
+    probs, candidates, truth = rows_with_noisy_candidates(np.random.default_rng(0), 200)
+    sample = np.where(np.arange(200) < 59, truth, -1)
+    first = narrow(probs, candidates, sample)
+    doubtful = first.order[:40]
+    corrections = np.where(np.isin(np.arange(200), doubtful), truth, -1)
+    second = narrow(probs, candidates, sample, other_labels=corrections)
+    known = [*range(59), *doubtful]
+    assert (second.sets[known] == np.eye(6)[truth[known]]).all()
+    assert second.order[:101].tolist() == first.order[40:141].tolist()
+    assert (second.sets[second.order[:101]] == first.sets[second.order[:101]]).all()
 
 
 def test_it_covers_though_the_candidates_themselves_do_not():
@@ -37,6 +51,6 @@ def test_too_few_labels_keep_every_candidate_and_name_the_next_step(verified, ca
     probs, candidates, truth = rows_with_noisy_candidates(np.random.default_rng(2), 200)
     narrowed = narrow(probs, candidates, np.where(np.arange(200) < verified, truth, -1), 0.05)
     assert narrowed.is_calibrated == calibrated
-    assert narrowed.sets[candidates].all() != calibrated
+    assert narrowed.sets[verified:][candidates[verified:]].all() != calibrated
     assert ("about 100 verified labels" in repr(narrowed)) != calibrated
-    assert narrowed.sets[~candidates.any(axis=1)].all() != calibrated
+    assert narrowed.sets[~candidates.any(axis=1) & ~narrowed.is_known].all() != calibrated

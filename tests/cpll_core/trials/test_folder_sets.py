@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cpll_core import InputError, Outputs, uniform_candidates
+from cpll_core import InputError, Outputs, Setup, Trial, uniform_candidates
+from cpll_core.models.answers import CANT_TELL, with_answers
 from cpll_core.runs.outputs import PREDICT
 from cpll_core.trials.folder_sets import (
     calibration_warnings,
@@ -60,3 +61,30 @@ def test_the_narrowed_table_names_each_rows_own_labels():
 def test_rows_that_a_model_may_have_trained_on_do_not_calibrate_narrowing(known):
     roles = np.where(np.arange(400) < 300, PREDICT, 0)
     assert narrow_outputs(replace(known, roles=roles)).verified_rows == 100
+
+
+@pytest.mark.parametrize("sample", [100, 400])
+def test_the_stated_promise_holds_when_the_hardest_tenth_cannot_be_told(simulate, rng, sample):
+    probs, truth = simulate(1500, 5)
+    rows = np.arange(1500)
+    is_hard = probs[rows, truth] < np.quantile(probs[rows, truth], 0.1)
+    answers = np.where(is_hard, CANT_TELL, truth)
+    candidates = uniform_candidates(truth, 5, 0.3)
+    blank = Outputs(probs=probs, labels=truth, class_names=tuple("abcde"), candidates=candidates)
+    covered = []
+    is_in_range = []
+    for _ in range(200):
+        is_checked = rng.permutation(1500) < sample
+        outputs = with_answers(blank, np.where(is_checked, answers, -1))
+        calibration = folder_calibration(outputs, keep_top=False)
+        if expected := calibration.expected_range(0.1):
+            hits = calibration.predictor(0.1).predict(probs)[rows, truth]
+            covered.append([hits[~is_hard].mean(), np.mean(hits & ~is_hard)])
+            is_in_range.append(expected[0] <= covered[-1][0] <= expected[1])
+    assert len(covered) >= 194  # the sample is not rejected for its lack of hard labels
+    assert np.mean(covered, axis=0) == pytest.approx([0.903, 0.813], abs=0.007)
+    assert np.mean(is_in_range) >= 0.92
+    stated = 0.9 * (1 - is_hard[is_checked].mean())
+    assert f"counted as misses, it is about {stated:.3f}" in promise(calibration, 0.1)
+    assert narrow_outputs(outputs).is_calibrated
+    assert Trial(outputs, Setup()).calibration.choice(0.1).rule == "verified"
