@@ -48,10 +48,8 @@ def _content(labels: Mapping[str, str]) -> bytes:
     return for_excel(to_csv(pd.DataFrame(labels.items(), columns=["id", "label"])))
 
 
-def keep_corrections(path: Path, labels: Mapping[str, str], names: object = None) -> None:
+def keep_corrections(path: Path, labels: Mapping[str, str]) -> None:
     """Add class names by id to a folder's own file. If a person has edited it, a copy is kept."""
-    if names is not None:
-        labels = dict(zip(labels, names, strict=True))
     kept = {}
     is_edited = False
     if path.exists():

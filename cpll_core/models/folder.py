@@ -2,9 +2,8 @@
 
 import json
 import re
-import uuid
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,10 +16,8 @@ from cpll_core.checks import UNKNOWN, as_candidates, as_partial_labels, as_probs
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.files.npz import ZIP_DAMAGE, read_npz
-from cpll_core.files.storage import atomic_write
 from cpll_core.files.versions import check_format
 from cpll_core.runs.outputs import CALIBRATION, TEST, Outputs
-from cpll_core.seeding import stream
 
 FORMAT = "cpll-model"
 VERSION = 2
@@ -32,7 +29,6 @@ PARTS = {
     "weights": "weights-{}.safetensors",
     "pictures": "pictures-{}.zip",
 }
-TEST_SHARE = 0.4
 MAX_THUMBNAIL_BYTES = 5_000_000
 
 
@@ -47,11 +43,6 @@ class ModelFolder:
     used_in_training: np.ndarray  # (N,), whether the row's true label trained the model
     digests: tuple[str, ...]  # of each row's picture or vector
     groups: np.ndarray  # (N,) numbers, which near copies share
-
-    @property
-    def taught(self) -> np.ndarray:
-        """The earlier name of `used_in_training`."""
-        return self.used_in_training
 
     def __repr__(self) -> str:
         rows, classes = self.held_out.probs.shape
@@ -165,78 +156,3 @@ def open_folder(path: Path | str) -> ModelFolder:
     return ModelFolder(
         path, record["fit"], record["about"], held_out, used_in_training, digests, groups
     )
-
-
-def earlier_fit(path: Path) -> ModelFolder | None:
-    """What a fit into this folder replaces. A record that is not ours, or is newer, is refused."""
-    if not is_model_folder(path):
-        return None
-    read_record(path / RECORD)
-    try:
-        return open_folder(path)
-    except InputError:  # fitting again is how damaged outputs are mended
-        return None
-
-
-def lasting_roles(ids: Iterable[str], earlier: ModelFolder | None) -> np.ndarray:
-    """CALIBRATION or TEST for each id. A row keeps its role, so verified rows go on calibrating."""
-    known = {}
-    if earlier:
-        known = dict(
-            zip(earlier.held_out.ids or (), np.asarray(earlier.held_out.roles), strict=True)
-        )
-    roles = np.array([known.get(name, UNKNOWN) for name in ids])
-    new = stream(0, "folder roles").permutation(np.flatnonzero(roles == UNKNOWN))
-    roles[new] = CALIBRATION
-    roles[new[: round(TEST_SHARE * len(new))]] = TEST
-    return roles
-
-
-def write_folder(
-    path: Path | str,
-    held_out: Outputs,
-    *,
-    thumbnails: Iterable[bytes] | None = None,
-    weights: bytes | None = None,
-    about: Mapping[str, Any] | None = None,
-    taught: np.ndarray | None = None,
-    digests: Iterable[str] | None = None,
-) -> ModelFolder:
-    """Write a fit in place of the folder's earlier one. Its sheet and any other file stay.
-
-    `held_out` needs candidates. `thumbnails` has a JPEG per row, and `weights` is a safetensors
-    file's content. The other arguments are the fields of `ModelFolder`.
-    """
-    path = Path(path).expanduser()
-    earlier = earlier_fit(path)
-    rows = len(held_out.labels)
-    ids = [held_out.row_id(row) for row in range(rows)]
-    roles = lasting_roles(ids, earlier) if held_out.roles is None else held_out.roles
-    fit = uuid.uuid4().hex[:8]
-    files = {part: path / name.format(fit) for part, name in PARTS.items()}
-    with atomic_write(files["outputs"]) as file:
-        np.savez_compressed(
-            file,
-            probs=held_out.probs,
-            labels=held_out.labels,
-            class_names=held_out.class_names,
-            candidates=as_candidates(np.asarray(held_out.candidates), held_out.probs.shape),
-            split=np.where(roles == TEST, "test", "calibration"),
-            ids=ids,
-            taught=np.zeros(rows, dtype=bool) if taught is None else taught,
-            digests=[""] * rows if digests is None else list(digests),
-        )
-    if weights is not None:
-        with atomic_write(files["weights"]) as file:
-            file.write(weights)
-    if thumbnails is not None:
-        with atomic_write(files["pictures"]) as file, zipfile.ZipFile(file, "w") as archive:
-            for row, thumbnail in enumerate(thumbnails):
-                archive.writestr(f"{row}.jpg", thumbnail)
-    record = {"format": FORMAT, "version": VERSION, "fit": fit, "about": dict(about or {})}
-    with atomic_write(path / RECORD) as file:
-        file.write(json.dumps(record, indent=1, allow_nan=False).encode())
-    if earlier:
-        for part in PARTS:
-            earlier.part(part).unlink(missing_ok=True)
-    return open_folder(path)

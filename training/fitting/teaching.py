@@ -27,7 +27,6 @@ class LabelPlan:
     other_labels: np.ndarray  # the table's labels, if they are not
     training: np.ndarray
     new_corrections: dict[str, str]  # class names by id, for the folder to keep
-    newly_corrected: np.ndarray
     withheld: int  # labels that would have trained, had their rows not been kept for verifying
 
     def candidates(self, given: np.ndarray) -> np.ndarray:
@@ -123,9 +122,5 @@ def plan_labels(
         new_corrections={
             rows.ids[row]: rows.class_names[new[row]] for row in np.flatnonzero(new != UNKNOWN)
         },
-        newly_corrected=new,
         withheld=int(np.sum(offered[reserved] != UNKNOWN)),
     )
-
-
-plan_teaching = plan_labels
