@@ -18,12 +18,12 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms as T
 
 from cpll_core.runs.profiles import profile_named
+from training.check.speed import our_step, rates
 from training.data.problems import Problem, cell_problem, source_for
 from training.engine.devices import activate, choose_device, describe, should_compile
 from training.engine.loop import Learner
 from training.engine.networks import CifarResNet
 from training.jobs.settings import settings_for
-from training.jobs.speed import bare_step, our_step, rates
 from training.methods import METHODS, Batch, Method
 
 
@@ -50,6 +50,23 @@ class PilViews(Dataset):
         image = Image.fromarray(self.images[row])
         weak = self.weak(image)
         return row, weak, self.strong(image) if self.two_views else weak
+
+
+def bare_step(learner: Learner, index: torch.Tensor, compiled: bool) -> Callable[[], None]:
+    trunk = learner.source.trunk(learner.method.settings).to(index.device)
+    if compiled:
+        trunk.compile()
+    views = learner.source.weak(index)
+    with_gradient, without = learner.method.trunk_passes
+
+    def step() -> None:
+        trunk.zero_grad()
+        torch.stack([trunk(views).mean() for _ in range(with_gradient)]).sum().backward()
+        with torch.no_grad():
+            for _ in range(without):
+                trunk(views)
+
+    return step
 
 
 def usual_step(problem: Problem, like: Method, device: torch.device) -> Callable[[], None]:

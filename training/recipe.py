@@ -1,4 +1,4 @@
-"""What the settings are, and the values that methods share. docs/training.md explains them."""
+"""The settings of a run, and the tuned values that all methods start from."""
 
 import math
 from dataclasses import dataclass, field, fields
@@ -13,24 +13,17 @@ Overrides = dict[str, Any]
 USUAL_METHOD = "proden"
 USUAL_BACKBONE = "dinov2-s"
 
-POSITIVE_SETTINGS = (
-    "epochs",
-    "batch_size",
-    "learning_rate",
-    "hidden",
-    "queue",
-    "blocks",
-    "label_pace",
-)
+POSITIVE = ("epochs", "batch_size", "learning_rate", "hidden", "queue", "blocks", "label_pace")
+SHARES = ("key_momentum", "ramp_share", "final_selection", "prior_share", "prior_rate")
 
 
 def added(default: Any) -> Any:
-    """A field that earlier releases lacked. `default` must do what they did."""
+    """A field that was added after runs were stored. Its `default` must keep the old behaviour."""
     return field(default=default, metadata={"added": True})
 
 
 def recorded(instance: Any) -> dict[str, Any]:
-    """A dataclass's fields, less the `added` ones at their default.
+    """A dataclass's fields, without the `added` ones that are at their default.
 
     A run's record, and so its checkpoint's name, then stays the same when a field is added.
     """
@@ -43,24 +36,26 @@ def recorded(instance: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are the `paper` profile. Shares are fractions of `epochs`."""
+    """The settings that `--set` changes. The defaults are those of the `paper` profile."""
 
     epochs: int = 800
     batch_size: int = 256
     learning_rate: float = 0.01
     weight_decay: float = 1e-3
-    milestones: tuple[float, ...] = ()  # shares at which the rate drops tenfold; none means cosine
-    views: str = "shift"
+    milestones: tuple[
+        float, ...
+    ] = ()  # shares of the epochs where the rate drops tenfold; else cosine
+    views: str = "shift"  # the augmentation: "shift" or "crop"
     # The MLP of the frozen and vectors profiles. `hidden` also shapes the small profile's network.
-    components: int = 0
+    components: int = 0  # principal components to keep; 0 keeps all features
     hidden: int = 512
     dropout: float = 0.0
     # PiCO and SoLar
-    queue: int = 8192
-    key_momentum: float = 0.999
+    queue: int = 8192  # rows kept from earlier batches
+    key_momentum: float = 0.999  # of PiCO's key network
     # SoLar and CWE
-    ramp_share: float = 0.0625
-    final_selection: float = 0.6
+    ramp_share: float = 0.0625  # of the epochs, over which the labels become hard
+    final_selection: float = 0.6  # the share of a batch that counts as reliable after the ramp
     # SoLar's first stage, which only estimates the class prior
     prior_share: float = 0.1
     prior_rate: float = 0.1
@@ -73,25 +68,23 @@ class Settings:
     relu: bool = added(False)
     # PiCO and CWE move a row's confidence once in an epoch. Each move counts as this many.
     label_pace: float = added(1.0)
-    # Those of the method's `own_settings` that are not at their default, as (name, value)
+    # The method's `own_settings` that are not at their default, as (name, value)
     own: tuple[tuple[str, Any], ...] = added(())
 
     def __post_init__(self) -> None:
-        for name in POSITIVE_SETTINGS:
+        for name in POSITIVE:
             if not 0 < getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be above 0, not {getattr(self, name)}.")
         for name in ("weight_decay", "components"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be 0 or more, not {getattr(self, name)}.")
-        for name in ("key_momentum", "final_selection", "prior_share", "prior_rate"):
+        for name in SHARES:
             if not 0 <= getattr(self, name) <= 1:
                 raise InputError(f"{name} is a share from 0 to 1, not {getattr(self, name)}.")
         if not self.widths or min(self.widths) < 1:
             raise InputError(f"widths lists each stage's channels, above 0, not {self.widths}.")
         if not 0 <= self.dropout < 1:
             raise InputError(f"dropout is a share from 0 to under 1, not {self.dropout}.")
-        if not 0 <= self.ramp_share <= 1:
-            raise InputError(f"The ramp is a share of the epochs, 0 to 1, not {self.ramp_share}.")
 
     def share(self, fraction: float) -> int:
         """A fraction of the schedule in whole epochs, at least one."""
@@ -110,28 +103,35 @@ class Settings:
 
 MANY_CLASSES = 50
 
-# At large ε, a soft label gains little in an epoch, and dropout and decay take most of that back.
-UNDAMPED: Overrides = {
+# At large ε, the soft labels improve only a little in each epoch, and regularisation undoes that.
+NO_REGULARISATION: Overrides = {
     "batch_size": 1024,
     "learning_rate": 0.4,
     "weight_decay": 0.0,
     "dropout": 0.0,
 }
-LIGHTLY_DAMPED: Overrides = {"weight_decay": 1e-4, "dropout": 0.1}  # for methods with hard labels
-DAMPED: Overrides = {"batch_size": 256, "weight_decay": 1e-3, "dropout": 0.1}  # as at small ε
+LIGHT_REGULARISATION: Overrides = {
+    "weight_decay": 1e-4,
+    "dropout": 0.1,
+}  # for methods with hard labels
+USUAL_REGULARISATION: Overrides = {
+    "batch_size": 256,
+    "weight_decay": 1e-3,
+    "dropout": 0.1,
+}  # as at small ε
 # In a few epochs, a network that leaves out its hardest rows never learns them.
 SELECT_ALL: Overrides = {"final_selection": 1.0}
 
-# The groups of cells that share tuned settings, and where every method starts in each. At large
-# ε, that is PRODEN's budget.
+# Each group of cells shares its tuned settings. A method's `tuned_settings` changes these values,
+# which at large ε are PRODEN's. benchmarks/results/training.md says how they were chosen.
 GROUPS: dict[str, Overrides] = {
     "few classes": {"epochs": 10, "learning_rate": 0.15},
     "Fashion-MNIST": {"epochs": 10, "learning_rate": 0.15},
-    "few classes, ε from 0.7": UNDAMPED | {"epochs": 25},
-    "few classes, ε from 0.8": UNDAMPED | {"epochs": 100},
+    "few classes, ε from 0.7": NO_REGULARISATION | {"epochs": 25},
+    "few classes, ε from 0.8": NO_REGULARISATION | {"epochs": 100},
     "few classes, long-tailed": {"epochs": 20, "learning_rate": 0.15},
     "many classes": {"epochs": 10, "learning_rate": 0.15},
-    "many classes, ε from 0.5": UNDAMPED | {"epochs": 30},
+    "many classes, ε from 0.5": NO_REGULARISATION | {"epochs": 30},
     "many classes, long-tailed": {"epochs": 20, "learning_rate": 0.15},
     "vectors": {"learning_rate": 0.1},
     "pixels": {"epochs": 12, "learning_rate": 0.2},

@@ -90,7 +90,9 @@ def add_commands(commands: Any) -> None:
     runs = add_command(commands, "runs", _runs, "List the shipped runs and yours.")
     add_selection(runs, method_help="default: all")
 
-    table = add_command(commands, "table", _table, "Measure any slice of the grid.")
+    table = add_command(
+        commands, "table", _table, "Print the accuracy, coverage and set size of runs."
+    )
     add_selection(table)
     add_procedure(table, PAPER_SETUP)
     table.add_argument("--metric", nargs="+", choices=METRICS, default=[*METRICS[:3], "fair_size"])
@@ -111,8 +113,8 @@ def _runs(arguments: Namespace) -> None:
     print(FORMATS[arguments.format](runs.drop(columns="path")), end="")
 
 
-def _tabled_runs(arguments: Namespace) -> Catalog:
-    """The chosen runs that have outputs. The others are named, with the way to make them."""
+def _runs_with_outputs(arguments: Namespace) -> Catalog:
+    """The chosen runs that have outputs. A warning says how to train the others."""
     runs = selected(with_summaries(list_runs()), arguments)
     if not arguments.candidates and not (arguments.flips and KINDS[arguments.flips].is_voted):
         runs = without_votes(runs)
@@ -126,7 +128,7 @@ def _tabled_runs(arguments: Namespace) -> Catalog:
     return Catalog(whole)
 
 
-def _refuse_idle_flags(arguments: Namespace, setup: Setup, entries: Sequence[RunEntry]) -> None:
+def _refuse_unused_flags(arguments: Namespace, setup: Setup, entries: Sequence[RunEntry]) -> None:
     refuse = partial(refuse_unused, arguments)
     if arguments.format != "latex":
         refuse(["--bare"], "it goes with --format latex")
@@ -175,8 +177,8 @@ def _table(arguments: Namespace) -> None:
         arguments, flips=arguments.flips, people=arguments.people, verified=arguments.verified_rows
     )
     setup = setup.with_usual_labels()
-    catalog = _tabled_runs(arguments)
-    _refuse_idle_flags(arguments, setup, catalog.entries)
+    catalog = _runs_with_outputs(arguments)
+    _refuse_unused_flags(arguments, setup, catalog.entries)
     summaries = {}
     splits: set[int] = set()
     setting = procedure_fields(arguments.alpha, setup)
@@ -187,7 +189,7 @@ def _table(arguments: Namespace) -> None:
                 "by_seed": pd.DataFrame([one.mean() for one in tables], [e.seed for e in loaded]),
                 "rows": {_scored_rows(run, setup) for run in loaded.values()},
             }
-            splits.update(map(len, tables))  # a user's own data has one
+            splits.update(map(len, tables))  # a user's own data has one split
             if any(is_averaged_over_draws(run, setup) for run in loaded.values()):
                 setting["draws"] = str(DRAWS)
     metrics = set(arguments.metric)

@@ -21,7 +21,7 @@ SCORES = ("aps", "lac")  # the paper's score, and the one with the smallest sets
 
 @lru_cache(maxsize=1024)
 def _judged_coverage(entry: RunEntry, alpha: float) -> dict[str, tuple[float, str]]:
-    """By score, the mean coverage of the paper's rule and its verdict, as Explore shows them."""
+    """For each score, the mean coverage and verdict of the paper's rule, as on Explore."""
     run = entry.load()
     found = {}
     for score in SCORES:
@@ -41,17 +41,17 @@ class ProfileComparison:
 
     @cached_property
     def runs(self) -> dict[str, list[RunEntry]]:
-        """By profile, with the usual one last."""
+        """The runs of each profile, with the usual profile last."""
         return by_profile(run for pair in self.pairs for run in pair)
 
     @property
     def profile(self) -> str:
-        """The one that is set against the usual profile."""
+        """The profile that is compared with the usual one."""
         return self.pairs[0][0].profile
 
     @property
     def setting(self) -> CaptionFields:
-        """What both tables hold."""
+        """The fields of both tables' caption."""
         runs = [run for pair in self.pairs for run in pair]
         methods = ", ".join(dict.fromkeys(run.name for run in runs))
         procedure = {"alpha": f"{self.alpha:g}", "split_seed": "0", "splits": str(SPLITS)}
@@ -115,13 +115,13 @@ class ProfileComparison:
 
     @cached_property
     def reversals(self) -> tuple[int, int]:
-        """How often two methods surely swap places in a cell, and how often two meet in one."""
-        meetings = [
+        """How many pairs of methods in a cell clearly swap places, and how many pairs there are."""
+        pairings = [
             {self._outcome(run, rival) for run, rival in zip(pair, rivals, strict=True)}
             for pair, rivals in combinations(self.pairs, 2)
             if cell_title(pair[0]) == cell_title(rivals[0])
         ]
-        return meetings.count({"win", "loss"}), len(meetings)
+        return pairings.count({"win", "loss"}), len(pairings)
 
     def _leaders(self, profile: str) -> str:
         ranks = self.ranks[self.ranks["profile"] == profile]
@@ -131,12 +131,12 @@ class ProfileComparison:
     @property
     def ranking_answer(self) -> str:
         """Whether the methods' order differs from that in the usual profile."""
-        swaps, meetings = self.reversals
+        swaps, pairings = self.reversals
         return (
-            f"Does the ranking change? {'Yes' if swaps else 'Not surely'}. In {swaps} of the "
-            f"{meetings} meetings of two methods in a cell, the sure winner under “{self.profile}” "
-            f"is the sure loser under “{USUAL_PROFILE}”. The best mean rank goes to "
-            f"{self._leaders(self.profile)} under “{self.profile}”, and to "
+            f"Does the ranking change? {'Yes' if swaps else 'Not clearly'}. In {swaps} of the "
+            f"{pairings} pairings of two methods in a cell, the clear winner under "
+            f"“{self.profile}” is the clear loser under “{USUAL_PROFILE}”. The best mean rank "
+            f"goes to {self._leaders(self.profile)} under “{self.profile}”, and to "
             f"{self._leaders(USUAL_PROFILE)} under “{USUAL_PROFILE}”."
         )
 
@@ -144,7 +144,7 @@ class ProfileComparison:
 def against_usual_profile(
     entries: Sequence[RunEntry], profile: str, alpha: float = OVERVIEW_ALPHA
 ) -> ProfileComparison | None:
-    """Of the entries with outputs, at each one's first training seed. None if no cell has two.
+    """Compare the runs with outputs, at each method's first seed. None if nothing can be.
 
     Only the methods that have every shared cell take part, so that their mean ranks compare.
     """

@@ -38,7 +38,7 @@ def _own_examples(
     return read_examples(path, folder, variables=variables)
 
 
-def _drawn_at(epsilon: float | None) -> float:
+def _required_epsilon(epsilon: float | None) -> float:
     if epsilon is None:
         raise InputError("A built-in data set needs the epsilon of its candidates.")
     return check_epsilon(epsilon)
@@ -95,8 +95,8 @@ def training_cell(
     classes = len(spec.class_names)
     order = _order_of_copy(spec.name, "train", images, labels)
     truth = np.repeat(np.arange(classes), spec.rows["train"] // classes)
-    alike = resemblance(spec.name, "train") if drawn_kind(candidates).needs_resemblance else None
-    cell = draw_cell(truth, classes, _drawn_at(epsilon), rho, seed, candidates, alike)
+    scores = resemblance(spec.name, "train") if drawn_kind(candidates).needs_resemblance else None
+    cell = draw_cell(truth, classes, _required_epsilon(epsilon), rho, seed, candidates, scores)
     return (
         cell if order is None else TrainingCell(order[cell.indices], cell.candidates, cell.labels)
     )
@@ -164,7 +164,7 @@ def save_run(
         values = values[rows]
     meta |= {
         "dataset": spec.name,
-        "epsilon": _drawn_at(epsilon),
+        "epsilon": _required_epsilon(epsilon),
         "rho": float(rho),
         "candidates": drawn_kind(candidates).name,
         "class_names": list(spec.class_names),
@@ -203,8 +203,8 @@ def _check_shape(values: np.ndarray, shape: tuple[int, ...], what: str) -> None:
         raise InputError(f"{what} needs outputs of shape {shape}, not {values.shape}.")
 
 
-def _make_way(path: Path, meta: Meta) -> None:
-    """Keep the run at this path, unless the new one is its own successor."""
+def _keep_earlier_run(path: Path, meta: Meta) -> None:
+    """Move or copy the run at this path, unless the new run is a later version of it."""
     try:
         earlier = read_meta(path)
     except InputError:
@@ -231,7 +231,7 @@ def _make_way(path: Path, meta: Meta) -> None:
 
 def _check_before_saving(folder: Path, values: np.ndarray, labels: np.ndarray, meta: Meta) -> None:
     if (path := run_path(folder, meta)).exists():
-        _make_way(path, meta)
+        _keep_earlier_run(path, meta)
     if could_be_guessing(values, labels):
         warnings.warn(
             "These outputs are no better than chance. Are their rows in another order? For "

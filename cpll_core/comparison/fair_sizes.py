@@ -24,7 +24,7 @@ NEGLIGIBLE = 0.01  # of the smaller size
 
 @lru_cache(maxsize=2)
 def _weights(rows: int) -> np.ndarray:
-    """How often each row is drawn in each resample. Sharing them pairs methods' errors."""
+    """How often each row is drawn in each resample. All methods share them, which pairs them."""
     draws = stream(0, "resampled images").integers(rows, size=(RESAMPLES, rows))
     return np.stack([np.bincount(drawn, minlength=rows) for drawn in draws]).astype(np.float32)
 
@@ -75,7 +75,7 @@ def mean_fair_size(seeds: BySeed) -> float:
 
 @dataclass(frozen=True)
 class Gap:
-    """One method's size less another's, with its interval. Every tie is decided here."""
+    """One method's size minus another's, with its interval. Every tie is decided here."""
 
     mean: float
     low: float
@@ -83,20 +83,20 @@ class Gap:
     negligible: float
 
     @classmethod
-    def around(cls, mean: float, reach: float, negligible: float = 0) -> "Gap":
-        """A gap whose interval reaches equally far on both sides."""
-        return cls(mean, mean - reach, mean + reach, negligible)
+    def around(cls, mean: float, margin: float, negligible: float = 0) -> "Gap":
+        """A gap whose interval extends by `margin` on both sides."""
+        return cls(mean, mean - margin, mean + margin, negligible)
 
     @property
     def outcome(self) -> str:
-        """For the first method: "win", "loss", or "tie" if the gap is unsure or negligible."""
+        """For the first method: "win", "loss", or "tie" if the gap is uncertain or negligible."""
         if not (self.low > 0 or self.high < 0) or abs(self.mean) < self.negligible:
             return "tie"
         return "win" if self.mean < 0 else "loss"
 
 
 def _seed_variance(first: BySeed, second: BySeed) -> tuple[float, int]:
-    """Of the gap, from training, and its degrees of freedom. One seed shows none."""
+    """The variance of the gap over training seeds, and its degrees of freedom."""
     ours, theirs = (
         np.array([seeds[seed].by_split.mean() for seed in sorted(seeds)])
         for seeds in (first, second)
@@ -118,22 +118,22 @@ def seed_spread(groups: Iterable[BySeed]) -> float:
 def gap_between(first: BySeed, second: BySeed, seed_noise: float = 0) -> Gap:
     """The paired interval over the test images and the training seeds.
 
-    A method with one seed shows no spread, so it is given `seed_noise`, as a share of its size,
-    or its rival's spread if that is wider.
+    The spread of a method with one seed cannot be measured. It is taken to be `seed_noise`, as a
+    share of the size, or the other method's spread if that is wider.
     """
     ours, theirs = (
         np.mean([sizes.by_resample for sizes in seeds.values()], axis=0)
         for seeds in (first, second)
     )
-    lone = [mean_fair_size(seeds) for seeds in (first, second) if len(seeds) == 1]
-    noise = max(seed_noise, seed_spread([first, second])) if len(lone) == 1 else seed_noise
-    well_known = float(np.var(ours - theirs, ddof=1) + noise**2 * np.square(lone).sum())
+    single_seeded = [mean_fair_size(seeds) for seeds in (first, second) if len(seeds) == 1]
+    noise = max(seed_noise, seed_spread([first, second])) if len(single_seeded) == 1 else seed_noise
+    of_images = float(np.var(ours - theirs, ddof=1) + noise**2 * np.square(single_seeded).sum())
     of_seeds, seed_freedom = _seed_variance(first, second)
-    variance = well_known + of_seeds
-    reach = 0.0
+    variance = of_images + of_seeds
+    margin = 0.0
     if variance != 0:
         # Welch and Satterthwaite's degrees of freedom for a sum of two variances
-        freedom = variance**2 / (well_known**2 / (RESAMPLES - 1) + of_seeds**2 / seed_freedom)
-        reach = float(stdtrit(freedom, 1 - OUTER_SHARE) * np.sqrt(variance))
+        freedom = variance**2 / (of_images**2 / (RESAMPLES - 1) + of_seeds**2 / seed_freedom)
+        margin = float(stdtrit(freedom, 1 - OUTER_SHARE) * np.sqrt(variance))
     sizes = (mean_fair_size(first), mean_fair_size(second))
-    return Gap.around(sizes[0] - sizes[1], reach, NEGLIGIBLE * min(sizes))
+    return Gap.around(sizes[0] - sizes[1], margin, NEGLIGIBLE * min(sizes))

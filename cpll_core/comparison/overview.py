@@ -71,7 +71,7 @@ def _by_run(entries: Sequence[RunEntry]) -> pd.DataFrame:
 
 
 def _typical(means: pd.DataFrame) -> pd.Series:
-    """The geometric mean, so that the cells with 100 classes do not outweigh the others."""
+    """A geometric mean, so that the cells with 100 classes do not outweigh the others."""
     return np.exp(np.log(means).mean())
 
 
@@ -81,9 +81,11 @@ class Overview:
 
     sizes: Sizes
     cells: list[str]
-    ceiling: Sizes = field(default_factory=dict)  # shown beside them, and never ranked
+    ceiling: Sizes = field(default_factory=dict)  # shown beside the methods, and never ranked
     seed_noise: Mapping[str, float] = field(default_factory=dict)  # by cell
-    with_offsets: "Overview | None" = None  # the same, with class offsets in the long-tailed cells
+    with_offsets: "Overview | None" = (
+        None  # the overview with class offsets in the long-tailed cells
+    )
     entries: Sequence[RunEntry] = ()  # in each cell, on the training seeds that all methods have
     other_seeds: Sequence[RunEntry] = ()  # the runs left out for that reason
     alpha: float = OVERVIEW_ALPHA
@@ -103,7 +105,7 @@ class Overview:
 
     @property
     def summaries(self) -> dict[str, dict[str, dict[str, Any]]]:
-        """By cell and method, the fair size and its spread, under the names of `summarise`."""
+        """For each cell and method, the fair size and its spread, named as in `summarise`."""
         found: dict[str, dict[str, dict[str, Any]]] = {cell: {} for cell in self.cells}
         for cell, (method, by_cell) in product(self.cells, {**self.sizes, **self.ceiling}.items()):
             pooled = pd.Series(np.concatenate([seed.by_split for seed in by_cell[cell].values()]))
@@ -149,12 +151,12 @@ class Overview:
 
     @cached_property
     def typical_sizes(self) -> pd.Series:
-        """By method, the geometric mean of its fair sizes. The ceiling comes last."""
+        """The geometric mean of each method's fair sizes. The ceiling comes last."""
         return pd.concat([_typical(self.means), _typical(_means(self.ceiling, self.cells))])
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Each rival's mean rank, `outcomes` and typical size. `offset_…` are with offsets."""
+        """Each method's mean rank, `outcomes` and typical size, also with offsets (`offset_…`)."""
         rows = [
             {"method": method, "mean_rank": rank}
             | {column: self.outcomes[method][outcome] for column, outcome in OUTCOMES.items()}
@@ -213,7 +215,7 @@ class Overview:
 
     @cached_property
     def friedman_p(self) -> float | None:
-        """Whether the methods differ at all. The test needs three of them."""
+        """Friedman's p for the methods being equal. The test needs at least three methods."""
         from scipy.stats import friedmanchisquare  # slow to import
 
         if len(self.sizes) < 3:
@@ -252,8 +254,8 @@ class Overview:
         if level := [name for name, rank in self.mean_ranks.iloc[1:].items() if rank == best]:
             words += f", level with {', '.join(level)}"
         if not self.can_decide:
-            tally = self.outcomes[self.leader]
-            counts = [_counted(tally[one], one, many) for many, one in OUTCOMES.items()]
+            results = self.outcomes[self.leader]
+            counts = [_counted(results[one], one, many) for many, one in OUTCOMES.items()]
             words += (
                 ". The cells are too few for a test across them to reach 5%: that takes "
                 f"{cells_needed(len(self.sizes) - 1)}. Cell by cell, it has {counts[0]}, "
@@ -375,10 +377,10 @@ def _of_one_profile(entries: Sequence[RunEntry], alpha: float) -> list[Overview]
     for entry in entries:
         cells_of.setdefault(entry.method, set()).add(cell_order(entry))
     rivals = dict.fromkeys(entry.method for entry in entries if entry.is_rival)
-    contestants = Counter(cell for method in rivals for cell in cells_of[method])
-    contested = frozenset(cell for cell, count in contestants.items() if count > 1)
+    methods_in_cell = Counter(cell for method in rivals for cell in cells_of[method])
+    shared = frozenset(cell for cell, count in methods_in_cell.items() if count > 1)
     found = []
-    for cells in dict.fromkeys(contested & cells_of[method] for method in rivals):
+    for cells in dict.fromkeys(shared & cells_of[method] for method in rivals):
         held = [e for e in entries if cell_order(e) in cells and cells <= cells_of[e.method]]
         if len({entry.method for entry in held if entry.is_rival}) > 1:
             found.append(_overview(held, alpha))

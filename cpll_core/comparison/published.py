@@ -24,7 +24,7 @@ def published_sizes() -> pd.DataFrame:
 
 
 def script_sets(trial: Trial, alpha: float) -> np.ndarray:
-    """Test sets as kalpiree/CP-PLL cuts them, which is not Eq. 6.
+    """The test sets as the authors' script (kalpiree/CP-PLL) cuts them. It differs from Eq. 6.
 
     Test row i borrows the candidates of calibration row i, an unrelated image. Labels ranked below
     the best of those are dropped, and the top label is always kept.

@@ -1,4 +1,4 @@
-"""A leaderboard that does not reward undercoverage or read meaning into noise."""
+"""A leaderboard that does not reward undercoverage, and ties methods that differ by noise."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -21,7 +21,7 @@ def _rank_range(gaps: Sequence[Gap]) -> tuple[int, int]:
 
 
 def _ranks(board: pd.DataFrame, metric: str, name: str) -> pd.DataFrame:
-    """Each method's range of ranks, where a gap is as unsure as the wider of the two spreads."""
+    """Each method's range of ranks, where a gap counts only if it exceeds both spreads."""
     board = board[board[metric].notna()]
     spreads = board[[f"{metric}_split_sd", f"{metric}_seed_sd"]].max(axis=1).fillna(0)
     methods = list(zip(board[metric], spreads, strict=True))
@@ -60,7 +60,8 @@ def leaderboard(
     The order is that of the fair size. With each method's `fair_sizes` in `fair`, its ranks come
     from paired intervals, which `seed_noise` widens; other ranks count gaps wider than the spreads.
     The sizes in `with_offsets` add the columns `offset_rank` and `offset_gap`. Tied methods share
-    a range of ranks. One that undercovers, or may, has no rank on `mean_size`. The `unranked`
+    a range of ranks. A method that undercovers, or whose coverage is unknown,
+    has no rank on `mean_size`. The `unranked`
     methods come last, and move no rank.
     """
     summaries = {method: summarise(tables, alpha) for method, tables in results.items()}
@@ -82,14 +83,14 @@ def leaderboard(
 
 def _how_to_join(entry: RunEntry, others: Sequence[RunEntry]) -> str:
     alone = (
-        f"{entry.name} has no rival in the profile “{entry.profile}”, and only runs of one "
+        f"{entry.name} is the only method in the profile “{entry.profile}”, and only runs of one "
         "profile are ranked together."
     )
     if entry.profile in KNOWN_PROFILES:
         return f"{alone} To train the paper's five, run cpll-train with --profile {entry.profile}."
     nearby = [other.profile for other in others if other.dataset == entry.dataset]
     if not (known := next((name for name in nearby if name in KNOWN_PROFILES), None)):
-        return f"{alone} Save its rivals under the same profile."
+        return f"{alone} Save other methods under the same profile."
     return (
         f"{alone} If it has the network of the “{known}” runs, join them with "
         f'save_run(..., profile="{known}"). Otherwise train its loss on that network: '

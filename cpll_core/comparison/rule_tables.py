@@ -20,7 +20,7 @@ AS_IN_REPEAT = {
 def rules_over_splits(
     outputs: Outputs, alpha: float, setups: Sequence[Setup], splits: int = SPLITS
 ) -> dict[str, pd.DataFrame]:
-    """By rule, the columns of `over_splits` on coverage and size.
+    """For each rule, the columns of `over_splits` on coverage and size.
 
     The `setups` differ only as `Trial.under` allows, so that each split is scored once.
     """

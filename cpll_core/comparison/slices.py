@@ -44,7 +44,7 @@ def _is_very_ambiguous(entry: RunEntry) -> bool:
 
 
 def is_hard(entry: RunEntry) -> bool:
-    """Whether some class has little to learn from, so that training seeds matter more."""
+    """Whether the cell has little data for some class, so that results vary more between seeds."""
     return _is_own(entry) or is_long_tailed(entry) or _is_very_ambiguous(entry)
 
 

@@ -34,7 +34,13 @@ OVERVIEW_ALPHA = 0.1
 FILE = "fair_sizes.npz"
 WITH_OFFSETS = " with offsets"  # ends the key of those sizes
 CELL = ["dataset", "profile", "candidates", "rho", "epsilon"]
-SPLIT_CHOICES = ("epsilon", "calibration_size", "flips", "seed", "people")  # all that act on a size
+SPLIT_CHOICES = (
+    "epsilon",
+    "calibration_size",
+    "flips",
+    "seed",
+    "people",
+)  # a fair size depends on these
 USUAL_SETUP = Setup()
 
 
@@ -44,7 +50,7 @@ def run_name(entry: RunEntry) -> str:
 
 
 def size_key(entry: RunEntry) -> str:
-    """Names a shipped run. Its length is there so that a retrained run is measured afresh."""
+    """A shipped run's key. It holds the file's size, so that a retrained run is measured again."""
     return f"{run_name(entry)} {Path(entry.path).stat().st_size if entry.has_outputs else SUMMARY}"
 
 
@@ -65,7 +71,7 @@ def shipped_sizes() -> dict[str, FairSizes]:
 
 @cache
 def summary_records() -> dict[str, Meta]:
-    """Of the runs that ship without outputs, by `size_key`."""
+    """The training records of the runs that ship without outputs, by `size_key`."""
     return json.loads(_stored()["records"].tobytes()) if "records" in _stored() else {}
 
 
@@ -112,7 +118,7 @@ def sizes_of(
     setup: Setup = USUAL_SETUP,
     splits: int = SPLITS,
 ) -> FairSizes:
-    """The same, looked up where they are shipped."""
+    """`measured_sizes`, read from the shipped file if it has them."""
     setup = Setup(**{name: getattr(setup, name) for name in SPLIT_CHOICES})
     is_usual = (alpha, setup, splits) == (OVERVIEW_ALPHA, USUAL_SETUP, SPLITS)
     if entry.source != "user" and is_usual:
@@ -124,7 +130,7 @@ def sizes_of(
 
 @cache
 def _seed_spreads() -> dict[bool, float]:
-    """Among the shipped runs with several seeds, in the hard cells and in the others."""
+    """The shipped runs' `seed_spread`, in the cells that are `is_hard` and in the others."""
     runs = scan_runs().runs
     groups = seed_groups(Catalog(without_votes(runs[runs["source"] == "shipped"])))
     several = [seeds for seeds in groups if len(seeds) > 1]

@@ -26,8 +26,8 @@ IDENTITY = ["dataset", "profile", "method", "epsilon", "rho", "seed", "epochs", 
 ACROSS_SEEDS = ["dataset", "profile", "rho", "epsilon", "method", "epochs", "candidates"]
 COLUMNS = [*IDENTITY, "accuracy", "path", "candidates", "name", "device"]
 SUMMARY = "summary"  # the source of a run whose fair sizes are shipped without its outputs
-SOURCES = (SUMMARY, "shipped", "user")  # from the least preferred
-FEWEST_FULL_EPOCHS = 10  # no shipped run is shorter, so a shorter one is taken for a trial
+SOURCES = (SUMMARY, "shipped", "user")  # from the least to the most preferred
+FEWEST_FULL_EPOCHS = 10  # a saved run with fewer is a test run, and hides no shipped run
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class RunEntry:
     path: str
     candidates: str
     name: str  # the method as its author writes it
-    modified: int  # so that a rewritten file is another entry
-    device: str = ""  # that trained it, if the run says
-    # Among its catalogue's methods that are not ours, and among its profiles
+    modified: int  # the file's time, so that caches see a rewritten file as another entry
+    device: str = ""  # the one that trained it, if the run records that
+    # Its position among the catalogue's other methods and among its profiles, to choose a colour
     method_number: int = field(default=0, compare=False, repr=False)
     profile_number: int = field(default=0, compare=False, repr=False)
 
@@ -64,7 +64,7 @@ class RunEntry:
 
     @property
     def is_default(self) -> bool:
-        """Whether it is shown unasked."""
+        """Whether it is shown when the user names no method."""
         return _is_default(self.method, self.source)
 
     @property
@@ -85,7 +85,7 @@ class RunEntry:
 
     @property
     def title(self) -> str:
-        """The same, for readers."""
+        """`key` as it is shown to people."""
         return self.name if self.key == self.method else f"{self.name} ({self.profile})"
 
     def load(self) -> Run:
@@ -100,12 +100,12 @@ def _is_default(method: str, source: str) -> bool:
 
 
 def usual_runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """The rows of `list_runs` that are shown unasked: the paper's five, and all the user's."""
+    """The rows of `list_runs` that are shown by default: the paper's five and the user's."""
     return runs.loc[list(map(_is_default, runs["method"], runs["source"]))]
 
 
 def lacking_outputs(entries: Sequence[RunEntry]) -> str:
-    """Say that these runs ship without outputs, with the command that makes the first cell's."""
+    """Say that these runs ship without outputs, and how to train them in the first cell."""
     first = entries[0]
     cell = [entry for entry in entries if cell_order(entry) == cell_order(first)]
     methods = " ".join(dict.fromkeys(entry.method for entry in cell))
@@ -126,7 +126,7 @@ def lacking_outputs(entries: Sequence[RunEntry]) -> str:
 
 
 def load_whole(entries: Iterable[RunEntry]) -> dict[RunEntry, Run]:
-    """Load the runs. A scan reads only their records, so one may prove damaged: it is skipped."""
+    """Load the runs. A damaged one, which a scan cannot notice, is skipped with a warning."""
     loaded = {}
     for entry in entries:
         try:
@@ -230,8 +230,8 @@ def _cached_meta(path: Path, modified: int, size: int) -> Meta:
     return read_meta(path)
 
 
-def _part_namesakes(rows: list[Meta]) -> list[str]:
-    """Give each file's runs a data set of their own, and say so. The latest keeps the name."""
+def _separate_data_sets(rows: list[Meta]) -> list[str]:
+    """Rename data sets that share a name but not their data, except the latest. Returns notes."""
     latest: dict[tuple[str, bool], str] = {}
     messages = {}
     for row in sorted(rows, key=lambda row: -row["modified"]):
@@ -271,7 +271,7 @@ def scan_runs() -> Catalog:
 
 
 def scan_folders(folders: Mapping[str, Path]) -> Catalog:
-    """The same for any folders, each under the name of its source."""
+    """Look through the runs in some folders, which are given by the name of their source."""
     rows = []
     damaged = []
     for source, folder in folders.items():
@@ -283,13 +283,13 @@ def scan_folders(folders: Mapping[str, Path]) -> Catalog:
                 damaged.append(str(error))
             else:
                 rows.append(run_row(meta, source, path) | {"modified": stat.st_mtime_ns})
-    damaged += _part_namesakes(rows)
+    damaged += _separate_data_sets(rows)
     name_variants(rows)
     return Catalog(runs_table(rows), tuple(damaged))
 
 
 def list_runs() -> pd.DataFrame:
-    """List the shipped runs, and yours in the folder `CPLL_RUNS`. It takes no parameters.
+    """List the shipped runs, and yours in the folder `CPLL_RUNS`.
 
     Returns:
         A row per run. `dataset`, `profile`, `method`, `epsilon`, `rho`, `seed`, `epochs`, `source`
@@ -310,11 +310,11 @@ def list_runs() -> pd.DataFrame:
 
 
 def preferred(runs: pd.DataFrame) -> pd.DataFrame:
-    """Of runs that differ only in epochs and source, the user's longest, unless it is a trial."""
+    """Of runs that differ only in epochs and source, keep the user's longest, unless very short."""
     ranked = runs.assign(
-        fullness=runs["epochs"].clip(upper=FEWEST_FULL_EPOCHS),
-        nearness=runs["source"].map(SOURCES.index),
-    ).sort_values(["fullness", "nearness", "epochs"])
+        full_epochs=runs["epochs"].clip(upper=FEWEST_FULL_EPOCHS),
+        preference=runs["source"].map(SOURCES.index),
+    ).sort_values(["full_epochs", "preference", "epochs"])
     kept = ranked.drop_duplicates([*IDENTITY[:-2], "candidates"], keep="last")
     return kept[runs.columns].sort_index()
 

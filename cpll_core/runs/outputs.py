@@ -28,7 +28,7 @@ class Outputs:
         ids: the N rows' names, or None to number them from 0.
         notes: what a reader assumed or left out.
         warnings: what it found that may harm the sets.
-        decimals: how many the file's probabilities are rounded to, if few.
+        decimals: the number of decimals of the file's probabilities, if they are coarsely rounded.
         awaits_votes: whether more rows may get candidates later. Then every row takes a place in
             the split, so that none moves when they do.
         votes: N × K counts of the votes that the candidates come from, or None.
@@ -75,7 +75,7 @@ class Outputs:
 
     @property
     def classes(self) -> int:
-        """K."""
+        """The number of classes, K."""
         return self.probs.shape[1]
 
     @property
@@ -115,7 +115,7 @@ class Outputs:
 
     @cached_property
     def draw_ids(self) -> np.ndarray:
-        """(N,) ids under which a row gets one randomized set, in whichever part of a split."""
+        """(N,) ids that give a row the same randomized set in every part of a split."""
         return distinct_ids(self.probs, self.ids)
 
     def row_id(self, row: int) -> str:

@@ -42,13 +42,15 @@ class Profile:
 
     name: str
     description: str = ""
-    network: str | None = None  # that learns from pixels, end to end: see `PIXEL_NETWORKS`
-    has_backbone: bool = False  # a small network learns from its cached features
-    image_side: int | None = None  # that a user's pictures are scaled to; None for vectors
-    is_default: bool = False  # for its kind of data, so its methods go by their bare names
-    is_published: bool = False  # the network behind the paper's tables
-    is_tuned: bool = False  # by `cpll-train tune`, for each group of cells
-    is_light: bool = False  # its steps are too short to gain from more threads or from compiling
+    network: str | None = None  # the key in `PIXEL_NETWORKS`, if it learns from pixels
+    has_backbone: bool = False  # whether it learns from a pretrained network's cached features
+    image_side: int | None = None  # the size of a user's pictures in pixels; None for vectors
+    is_default: bool = (
+        False  # whether it is the default for its kind of data, and left out of names
+    )
+    is_published: bool = False  # whether it is the network of the paper's tables
+    is_tuned: bool = False  # whether it has tuned settings for each group of cells
+    is_light: bool = False  # whether its steps are too short to gain from threads or compiling
     grid: tuple[Cell, ...] = field(default=GRID, repr=False)  # what `cpll-train grid` trains
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
     small_data_settings: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
@@ -110,5 +112,5 @@ PROFILES = {name: profile.description for name, profile in KNOWN_PROFILES.items(
 
 
 def profile_named(name: str) -> Profile:
-    """A known profile, or a bare record for a name that a user gave to their own runs."""
+    """A known profile, or an empty record for a name that a user gave to their own runs."""
     return KNOWN_PROFILES.get(name) or Profile(name)

@@ -14,7 +14,7 @@ Meta = dict[str, Any]
 
 
 def candidate_kind(meta: Meta) -> str:
-    """Which of `KINDS` a run was trained on. Only newer kinds are recorded."""
+    """Which of `KINDS` a run was trained on. Runs on uniform or real candidates may omit it."""
     return meta.get("candidates", "real" if meta["epsilon"] is None else USUAL_KIND)
 
 
@@ -70,7 +70,7 @@ class Run(Outputs):
 
 
 def check_name(what: str, name: str) -> str:
-    """Names become file names and URL parameters."""
+    """The name in lower case, if it is safe to use in file names and URLs."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9._+-]{0,63}", cleaned := name.strip().lower()):
         raise InputError(
             f"A {what} name has up to 64 letters, digits and . _ + -, unlike '{name}'."

@@ -15,7 +15,7 @@ from cpll_core.trials.splits import Split
 
 
 def fair_probs(split: Split, rows: np.ndarray, offsets: bool = False) -> np.ndarray:
-    """Some rows' probabilities, at the temperature and any offsets that the split's fit gives."""
+    """Some rows' probabilities, with the temperature and any offsets fitted on the split."""
     probs = split.outputs.probs[rows]
     if not offsets:
         return tempered(probs, fit_temperature(split.probs, split.candidates))

@@ -41,10 +41,11 @@ def _split_count(outputs: Outputs, splits: int) -> int:
 
 
 def mean_table(tables: Sequence[pd.DataFrame | Mapping[str, np.ndarray]]) -> pd.DataFrame:
-    """`Trial.table` as means over splits, judged as such. `tail_mass` stays the first split's.
+    """`Trial.table` as means over splits, with a verdict on each mean.
 
-    After the first, `Trial.counts` will do. `coverage_sd` is one split's standard deviation:
-    measured, or estimated if there is one table. `reaching` counts the splits that reach 1 − α.
+    The later tables may be `Trial.counts`, and `tail_mass` stays the first split's.
+    `coverage_sd` is one split's standard deviation: measured, or estimated if there is one table.
+    `reaching` counts the splits that reach 1 − α.
     """
     first = pd.DataFrame(tables[0])
     metrics = ("coverage", "mean_size", "empty_rate", "singleton_rate")
@@ -101,7 +102,7 @@ def summarise(per_seed: Sequence[pd.DataFrame], alpha: float) -> dict[str, Any]:
     for name, by_metric in spreads.items():
         summary |= by_metric.round(SPREAD_DECIMALS).add_suffix(f"_{name}").to_dict()
     summary["seeds"] = len(per_seed)
-    is_counted = not np.isnan(means.get("ece", 0))  # which needs labelled test rows too
+    is_counted = not np.isnan(means.get("ece", 0))  # ECE is known only where test rows have labels
     # Every split audits the same candidates, so more of them do not shrink the audit's error.
     splits = len(per_seed[0]) if is_counted else 1
     spread = means["coverage_noise"] if splits == 1 else spreads["split_sd"]["coverage"]

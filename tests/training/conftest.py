@@ -43,10 +43,9 @@ def device(request):
 def gpus(monkeypatch):
     """Make torch report some GPUs. Nothing can run on them."""
 
-    def pretend(count, capability=(9, 0), built=("sm_90",)):
+    def pretend(count, capability=(9, 0)):
         monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
-        monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: list(built))
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
         monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "Card")
 

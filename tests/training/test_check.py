@@ -16,7 +16,7 @@ from training.methods.proden import Proden
 
 @pytest.fixture
 def check(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("training.jobs.speed.ROUND_SECONDS", 0.01)
+    monkeypatch.setattr("training.check.speed.ROUND_SECONDS", 0.01)
     monkeypatch.setitem(report.SIZES, "cpu", report.Size(1000, report.ON_CPU, report.ON_CPU))
 
     def run():

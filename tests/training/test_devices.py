@@ -10,9 +10,6 @@ from training.cli.parser import main
 from training.data.backbones import BACKBONES
 from training.engine import devices
 
-DEFAULT_WHEEL = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]
-OLDER_WHEEL = ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"]
-
 
 @pytest.fixture
 def no_gpu(monkeypatch):
@@ -69,39 +66,19 @@ def test_a_full_gpu_is_not_blamed_on_the_download(error, cause):
         backbone.load(torch.device("cuda", 0))
 
 
-def test_the_paper_profile_on_a_cpu_comes_with_an_estimate(no_gpu, monkeypatch, capsys):
-    """800 epochs of 50,000 images, at 36 a second."""
-    monkeypatch.setattr("training.jobs.speed.rates", lambda *arguments: {"one pass": 36})
+def test_the_paper_profile_on_a_cpu_comes_with_a_warning(no_gpu, capsys):
     command = "run --dataset cifar10 --epsilon 0.1 --method proden --profile paper --dry-run"
     main(command.split())
-    assert "a run takes about 13 days" in capsys.readouterr().out
-    main([*command.split(), "--epochs", "1", "--subset", "100"])
-    assert "a run takes" not in capsys.readouterr().out
+    assert "meant for a GPU" in capsys.readouterr().out
     main(command.replace("paper", "small").split())
-    notice = capsys.readouterr().out
-    assert "a run takes" in notice
-    assert "meant for a GPU" not in notice
+    assert "meant for a GPU" not in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    ("capability", "built", "wheel"),
-    [
-        ((7, 0), DEFAULT_WHEEL, "cu126"),
-        ((12, 0), OLDER_WHEEL, "cu130"),
-        ((7, 5), DEFAULT_WHEEL, None),
-        ((8, 9), DEFAULT_WHEEL, None),
-        ((12, 0), ["sm_90a", "compute_90"], None),
-    ],
-)
-def test_a_gpu_without_kernels_is_told_its_wheel(gpus, capability, built, wheel):
-    gpus(1, capability, built)
-    if wheel:
-        with pytest.raises(InputError, match=f"no kernels for the Card.*whl/{wheel}$"):
-            devices.choose_device()
-    else:
-        precision = "float32" if capability == (7, 5) else "bf16"
-        line = devices.device_line(["auto"], [devices.choose_device()])
-        assert line == f"Device: cuda:0 (Card, {precision})."
+@pytest.mark.parametrize(("capability", "precision"), [((7, 5), "float32"), ((8, 9), "bf16")])
+def test_a_gpu_is_named_with_its_precision(gpus, capability, precision):
+    gpus(1, capability)
+    line = devices.device_line(["auto"], [devices.choose_device()])
+    assert line == f"Device: cuda:0 (Card, {precision})."
 
 
 def test_compiling_is_left_out_where_it_does_not_work(monkeypatch, caplog):

@@ -118,7 +118,7 @@ def test_grid_and_check_take_it(mine, capsys, monkeypatch):
     assert f"{7 * 33} to train" in capsys.readouterr().out
     brief = report.ON_CPU | {"epochs": 2}
     monkeypatch.setitem(report.SIZES, "cpu", report.Size(256, brief, brief))
-    monkeypatch.setattr("training.jobs.speed.ROUND_SECONDS", 0.001)
+    monkeypatch.setattr("training.check.speed.ROUND_SECONDS", 0.001)
     flags = "--method mine.py:Ours --device cpu --no-compile --report report.json"
     main(["check", *flags.split()])
     found = json.loads(mine.with_name("report.json").read_text())

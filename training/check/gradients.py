@@ -1,4 +1,4 @@
-"""Does a compiled step give the gradient of the eager one?"""
+"""Checking that a compiled step gives the same gradient as an eager one."""
 
 import copy
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Short trainings of the pixel path on the shipped pictures: does it learn, and resume?"""
+"""Short trainings on the shipped pictures, to check that a method learns and can resume."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,7 +50,7 @@ class Pictures:
         return cls(padded[rest[:rows]], mask, padded[held], labels[held], truth)
 
     def learner(self, method_type: type[Method], settings: Settings, compiled: bool) -> Learner:
-        """A new method on these pictures, past its warm-up: that would need a graph of its own."""
+        """A new learner on these pictures. It skips the warm-up, which would be compiled apart."""
         spec = dataset_spec(DATASET)
         source = Images(self.train, self.held_out, spec.mean, spec.std, settings.views)
         torch.manual_seed(0)
@@ -65,7 +65,7 @@ class Pictures:
 
 
 def resume_error(trained: Learner, pictures: Pictures) -> float:
-    """How far a step after a checkpoint lands from an unbroken one, as a share of its length."""
+    """The relative difference between a step after resuming and the same step without a break."""
     unbroken = Learner(trained.method, trained.source)
     unbroken.optimiser = trained.optimiser
     resumed = pictures.learner(type(trained.method), trained.method.settings, compiled=False)

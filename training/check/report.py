@@ -1,8 +1,8 @@
-"""Running every check for every method, and saying what came out."""
+"""Running every check on every method, and reporting the results."""
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,6 +15,7 @@ from cpll_core.data.grid import GRID
 from cpll_core.files.export import to_text
 from training.check.gradients import gradient_error
 from training.check.pictures import CLASSES, Pictures, resume_error
+from training.check.speed import duration_text, images_seen, our_step, rates
 from training.data.sources import CachedViews
 from training.engine.devices import (
     activate,
@@ -26,15 +27,13 @@ from training.engine.devices import (
 from training.engine.loop import Learner
 from training.jobs.job import cell_job
 from training.jobs.lookup import NamedMethod, explain
-from training.jobs.planning import training_rows
 from training.jobs.settings import settings_for
-from training.jobs.speed import bare_step, duration_text, images_seen, our_step, rates
 from training.recipe import Overrides
 
 Json = dict[str, Any]
 
 GRADIENT_TOLERANCE = 1e-4
-RESUME_TOLERANCE = 0.05  # a GPU's sums are not repeatable; lost momentum gives far more
+RESUME_TOLERANCE = 0.05  # allows for a GPU's rounding; lost momentum gives a far larger error
 LEAST_ACCURACY = 0.3  # chance is 0.1; on a CPU's short run, sound methods reach 0.4 to 0.7
 BUDGET_SECONDS = 9 * 60
 SPEED_ROUNDS = 2
@@ -43,7 +42,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Size:
-    """How much a check trains. Both sets of overrides are on the paper profile."""
+    """How much a check trains: its rows, and its changes to the paper profile's settings."""
 
     rows: int
     learning: Overrides
@@ -64,20 +63,16 @@ SHORT_CHECK = Size(1500, ON_CPU, {"batch_size": 16})
 SIZES = {"cuda": Size(9000, ON_GPU, ON_GPU), "mps": SHORT_CHECK, "cpu": SHORT_CHECK}
 
 
-def _speeds(learner: Learner, compiled: bool) -> dict[str, float]:
-    device = learner.source.train.device
-    batch_size = learner.method.settings.batch_size
+def _images_per_second(learner: Learner) -> float:
     learner.start_epoch(1)
-    steps: dict[str, Callable[[], object]] = {
-        "ours": partial(our_step, learner),
-        "bare": bare_step(learner, torch.arange(batch_size, device=device), compiled),
-    }
-    return rates(steps, batch_size, SPEED_ROUNDS, device)
+    batch_size = learner.method.settings.batch_size
+    steps = {"step": partial(our_step, learner)}
+    return rates(steps, batch_size, SPEED_ROUNDS, learner.source.train.device)["step"]
 
 
 def _frozen_learner(named: NamedMethod, pictures: Pictures) -> Learner:
-    """The frozen profile's step on random features, which is good for timing alone."""
-    settings = settings_for(named.record, "frozen", CLASSES)
+    """A learner of the frozen profile on random features. It is only used for timing."""
+    settings = settings_for(named.method_type, "frozen", CLASSES)
     device = pictures.train.device
     views = torch.randn(2, len(pictures.train), settings.components, device=device)
     source = CachedViews(views[0], views[0], views, views)
@@ -91,7 +86,7 @@ def _measure(named: NamedMethod, result: Json, pictures: Pictures, can_compile: 
     size = SIZES[device.type]
     if can_compile:
         result["gradient_error"] = gradient_error(named.method_type, device)
-    settings = settings_for(named.record, "paper", CLASSES, overrides=size.learning)
+    settings = settings_for(named.method_type, "paper", CLASSES, overrides=size.learning)
     learner = pictures.learner(named.method_type, settings, result["compiled"])
     result["accuracy_before"] = pictures.accuracy(learner)
     for epoch in range(1, settings.epochs):
@@ -99,10 +94,10 @@ def _measure(named: NamedMethod, result: Json, pictures: Pictures, can_compile: 
     result["accuracy_after"] = pictures.accuracy(learner)
     result["resume_error"] = resume_error(learner, pictures)
     if size.timing != size.learning:
-        settings = settings_for(named.record, "paper", CLASSES, overrides=size.timing)
+        settings = settings_for(named.method_type, "paper", CLASSES, overrides=size.timing)
         learner = pictures.learner(named.method_type, settings, result["compiled"])
-    result["paper"] = _speeds(learner, result["compiled"])
-    result["frozen"] = _speeds(_frozen_learner(named, pictures), compiled=False)
+    result["paper"] = _images_per_second(learner)
+    result["frozen"] = _images_per_second(_frozen_learner(named, pictures))
 
 
 def _faults(result: Json) -> list[str]:
@@ -126,7 +121,7 @@ def _check_method(
     errors = []
     try:
         _measure(named, result, pictures, can_compile)
-    except Exception as error:  # whatever goes wrong is a finding
+    except Exception as error:  # any error is reported as a failed check
         errors.append(" ".join(explain(error).split()))
     result |= {"faults": _faults(result) + errors, "seconds": round(time.monotonic() - started, 1)}
     return {  # JSON has no NaN
@@ -140,13 +135,13 @@ def _grid_seconds(
 ) -> float | None:
     if not all(profile in result for result in results):
         return None
-    speeds = {result["method"]: result[profile]["ours"] for result in results}
+    speeds = {result["method"]: result[profile] for result in results}
     jobs = [
         cell_job(cell.dataset, method, cell.epsilon, cell.rho, profile=profile)
         for cell in GRID
         for method in methods
     ]
-    return sum(images_seen(job, training_rows(job)) / speeds[job.method] for job in jobs)
+    return sum(images_seen(job) / speeds[job.method] for job in jobs)
 
 
 def check_machine(
@@ -160,7 +155,7 @@ def check_machine(
     compiled = should_compile(compile, "paper", device)
     results: list[Json] = []
     for named in methods:
-        # Compiling the ResNet's step is most of the time, so that is what gives way.
+        # Compiling the ResNet's step takes most of the time, so it is skipped when time is short.
         slowest = max((result["seconds"] for result in results), default=0)
         has_time = time.monotonic() - started + 2 * slowest < BUDGET_SECONDS
         results.append(_check_method(named, pictures, obstacle is None, compiled and has_time))
@@ -182,16 +177,13 @@ def _row(result: Json) -> dict[str, str]:
     def shown(key: str, form: str) -> str:
         return "-" if result.get(key) is None else format(result[key], form)
 
-    speed = "-"
-    if paper := result.get("paper"):
-        step = "compiled" if result["compiled"] else "eager"
-        speed = f"{paper['ours']:,.0f} ({paper['ours'] / paper['bare']:.0%} of bare, {step})"
+    step = "compiled" if result["compiled"] else "eager"
     return {
         "method": result["title"],
         "gradient error": shown("gradient_error", ".0e"),
         "top-1": f"{shown('accuracy_before', '.2f')} to {shown('accuracy_after', '.2f')}",
         "resume error": shown("resume_error", ".0e"),
-        "paper images/s": speed,
+        "paper images/s": f"{shown('paper', ',.0f')} ({step})",
         "result": "FAILED" if result["faults"] else "ok",
     }
 

@@ -3,7 +3,7 @@
 import json
 import logging
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from itertools import product
@@ -12,6 +12,7 @@ import torch
 
 from cpll_core.checks import check_seed
 from cpll_core.cli.command_line import refuse_unused
+from cpll_core.data import dataset_spec
 from cpll_core.data.candidates import KINDS, USUAL_KIND
 from cpll_core.data.grid import Cell
 from cpll_core.errors import InputError
@@ -22,7 +23,7 @@ from cpll_core.files.storage import (
     write_result,
 )
 from cpll_core.runs import check_name
-from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
+from cpll_core.runs.profiles import USUAL_PROFILE, profile_named
 from training.check.report import check_machine, report_text
 from training.cli import flags
 from training.data.problems import cache_features
@@ -32,13 +33,14 @@ from training.jobs.job import Execution, Job, cell_job
 from training.jobs.lookup import find_methods
 from training.jobs.overrides import combinations_for
 from training.jobs.own_data import OwnData
-from training.jobs.planning import choose_cells, training_rows
 from training.jobs.slurm import Resources, run_on_slurm
-from training.jobs.speed import duration_text, estimated_seconds
 from training.jobs.workers import run_locally
 
-LONG_WAIT = 600  # seconds
-MAX_CPU_WORKERS = 4  # each holds up to 2 GB
+MAX_CPU_WORKERS = 4  # each needs up to 2 GB of memory
+SLOW_ON_CPU = (
+    "The paper profile is meant for a GPU. On a CPU, a full run takes days; `cpll-train check` "
+    "measures this machine. A run of --profile frozen or small takes minutes."
+)
 REPORT_OPENING = r'\{\s*"passed":'
 log = logging.getLogger(__name__)
 
@@ -54,8 +56,25 @@ def run(arguments: Namespace) -> int:
 def grid(arguments: Namespace) -> int:
     """Train on the chosen cells of the profile's grid."""
     profile = profile_named(arguments.profile or USUAL_PROFILE)
-    cells = choose_cells(profile.grid, arguments.dataset, arguments.epsilon, arguments.rho)
+    cells = _choose_cells(profile.grid, arguments.dataset, arguments.epsilon, arguments.rho)
     return _train(arguments, cells)
+
+
+def _choose_cells(
+    grid: Sequence[Cell], datasets: Sequence[str], epsilons: Sequence[float], rhos: Sequence[float]
+) -> list[Cell]:
+    """The grid's cells that pass the filters. An empty filter passes every cell."""
+    cells = list(grid)
+    names = [dataset_spec(name).name for name in datasets]
+    for field, wanted in (("dataset", names), ("rho", rhos), ("epsilon", epsilons)):
+        present = sorted({getattr(cell, field) for cell in cells})
+        if missing := [value for value in wanted if value not in present]:
+            raise InputError(
+                f"No chosen cell of the grid has {field} {missing[0]}; they have "
+                f"{', '.join(map(str, present))}. `cpll-train run` trains cells off the grid."
+            )
+        cells = [cell for cell in cells if not wanted or getattr(cell, field) in wanted]
+    return cells
 
 
 def check(arguments: Namespace) -> int:
@@ -107,31 +126,8 @@ def _still_to_do(jobs: Sequence[Job], execution: Execution, dry_run: bool) -> li
     return missing
 
 
-def _announce(names: Sequence[str], devices: Sequence[str], rows: Mapping[Job, int]) -> None:
-    """Name the devices, and warn of a long wait. `rows` has each job's training rows."""
-    print(device_line(names, list(map(torch.device, devices))), flush=True)
-    slow = {job: count for job, count in rows.items() if profile_named(job.profile).has_pixels}
-    if not slow or set(devices) != {"cpu"}:
-        return
-    seconds = estimated_seconds(slow, torch.device("cpu"))
-    if seconds <= LONG_WAIT:
-        return
-    notice = (
-        f"On this CPU, a run takes about {duration_text(seconds / len(slow))}, and all "
-        f"{len(slow)} take {duration_text(seconds)}."
-    )
-    profile = profile_named(next(iter(slow)).profile)
-    if not profile.is_light:
-        light = [each.name for each in KNOWN_PROFILES.values() if each.is_light]
-        notice += (
-            f" The {profile.name} profile is meant for a GPU; a run of --profile "
-            f"{' or '.join(light)} takes minutes."
-        )
-    print(notice, flush=True)
-
-
 def worker_devices(names: Sequence[str], workers: int | None, profile: str) -> list[str]:
-    """One entry per worker."""
+    """The device of each worker: by default one worker per GPU, or per core for a light profile."""
     devices = [str(choose_device(name)) for name in names]
     if devices == ["cuda:0"] and names[0].lower() in ("auto", "cuda"):
         devices = [
@@ -189,8 +185,9 @@ def _train(arguments: Namespace, cells: Sequence[Cell], data: OwnData | None = N
     devices = [] if resources else worker_devices(arguments.device, workers, profile)
     jobs = _still_to_do(planned, execution, arguments.dry_run)
     if devices:
-        rows = {job: len(data.split(0)[0]) if data else training_rows(job) for job in jobs}
-        _announce(arguments.device, devices, rows)
+        print(device_line(arguments.device, list(map(torch.device, devices))), flush=True)
+    if jobs and set(devices) == {"cpu"} and profile_named(profile).is_published:
+        print(SLOW_ON_CPU, flush=True)
     if arguments.dry_run or not jobs:
         return 0
     if resources:

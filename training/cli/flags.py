@@ -1,4 +1,4 @@
-"""From `cpll-train`'s flags to methods, settings and data. A flag with no effect is an error."""
+"""Reading the settings, the device and the data from `cpll-train`'s flags."""
 
 from argparse import Namespace
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from cpll_core.data.grid import Cell
 from cpll_core.errors import InputError
 from training.engine.devices import choose_device, device_line
 from training.jobs.lookup import NamedMethod
-from training.jobs.overrides import read_choices, refuse_idle
+from training.jobs.overrides import read_choices, refuse_unread_settings
 from training.jobs.own_data import OwnData
 from training.recipe import Overrides
 
@@ -26,7 +26,7 @@ def chosen_values(
 ) -> dict[str, list[Any]]:
     """The values that the flags list for each setting."""
     choices = read_choices(arguments.set, methods)
-    refuse_idle(choices, methods, profile)
+    refuse_unread_settings(choices, methods, profile)
     return choices
 
 
@@ -42,7 +42,7 @@ def chosen_overrides(
 
 
 def one_device(arguments: Namespace) -> torch.device:
-    """The device of a command that uses only one. It is named on the screen."""
+    """Choose and print the device of a command that uses only one."""
     if len(arguments.device) > 1:
         raise InputError("This command uses one device, so a second --device has no effect.")
     device = choose_device(arguments.device[0])

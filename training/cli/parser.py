@@ -29,10 +29,10 @@ TRAINING_PACKAGES = {
 }
 
 
-def _command(name: str, module: str) -> Callable[[argparse.Namespace], int]:
+def _lazy_handler(name: str, module: str) -> Callable[[argparse.Namespace], int]:
     def handler(arguments: argparse.Namespace) -> int:
         missing = [each for each in TRAINING_PACKAGES if not importlib.util.find_spec(each)]
-        if set(missing) - {"timm"}:  # a node with cached features does without timm
+        if set(missing) - {"timm"}:  # timm is not needed once the features are cached
             wanted = " ".join(f'"{TRAINING_PACKAGES[each]}"' for each in missing)
             raise InputError(f"Training needs more packages. Run: pip install {wanted}")
         return getattr(importlib.import_module(module), name)(arguments)
@@ -40,7 +40,7 @@ def _command(name: str, module: str) -> Callable[[argparse.Namespace], int]:
     return handler
 
 
-def _common() -> argparse.ArgumentParser:
+def _method_flags() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False)
     add = parser.add_argument
     add("--method", nargs="+", default=[], help=METHOD_HELP)
@@ -53,8 +53,8 @@ def _common() -> argparse.ArgumentParser:
     return parser
 
 
-def _settings() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(add_help=False, parents=[_common()])
+def _setting_flags() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(add_help=False, parents=[_method_flags()])
     add = parser.add_argument
     add("--profile", type=str.lower, choices=list(KNOWN_PROFILES), help=f"default: {USUAL_PROFILE}")
     add(
@@ -88,11 +88,11 @@ def _add_data_flags(add: Callable[..., object]) -> None:
     add("--encoding", help="of a table that is not Unicode (default: cp1252)")
 
 
-def _training() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(add_help=False, parents=[_settings()])
+def _training_flags() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(add_help=False, parents=[_setting_flags()])
     add = parser.add_argument
     add("--candidates", type=str.lower, choices=list(BUILT_IN_KINDS), help=CANDIDATES_HELP)
-    add("--seeds", nargs="+", type=int, default=[0])
+    add("--seeds", nargs="+", type=int, default=[0], help="train one run for each (default 0)")
     add(
         "--epochs",
         dest="set",
@@ -107,7 +107,7 @@ def _training() -> argparse.ArgumentParser:
     add("--dry-run", action="store_true", help="list the runs, and train none")
     add("--workers", type=int, help="runs at once; default: one per GPU, or per core up to 4")
     add("--compile", action=argparse.BooleanOptionalAction, help="default: paper profile on CUDA")
-    add("--checkpoint-seconds", type=float, default=60, metavar="S")
+    add("--checkpoint-seconds", type=float, default=60, metavar="S", help="default: 60")
     slurm = parser.add_argument_group("Slurm").add_argument
     slurm("--slurm", action="store_true", help="one array task per run; it waits")
     slurm("--partition")
@@ -126,21 +126,23 @@ def build_parser() -> argparse.ArgumentParser:
     def command(
         name: str, summary: str, parent: argparse.ArgumentParser, module: str = COMMANDS
     ) -> Callable[..., object]:
-        handler = _command(name, module)
+        handler = _lazy_handler(name, module)
         return add_command(commands, name, handler, summary, parents=[parent]).add_argument
 
     add = command(
-        "run", "Train on one cell of a built-in data set, or on your own data.", _training()
+        "run", "Train on one cell of a built-in data set, or on your own data.", _training_flags()
     )
     _add_data_flags(add)
 
-    add = command("grid", "Train a profile's missing runs. Filters narrow its grid.", _training())
+    add = command(
+        "grid", "Train a profile's missing runs. Filters narrow its grid.", _training_flags()
+    )
     add("--dataset", nargs="+", default=[])
     add("--epsilon", nargs="+", type=float, default=[])
     add("--rho", nargs="+", type=float, default=[])
 
     summary = "Try every combination of the values in --set, on held-out training rows."
-    add = command("tune", summary, _settings(), "training.cli.tune")
+    add = command("tune", summary, _setting_flags(), "training.cli.tune")
     _add_data_flags(add)
     add("--seed", type=int, default=0, help="of the split and the candidates, as for run")
     add(
@@ -150,10 +152,12 @@ def build_parser() -> argparse.ArgumentParser:
         help="default: top-1, or with --data approximated-accuracy, which needs no true label",
     )
 
-    add = command("check", "Test whether this machine trains correctly, and how fast.", _common())
+    add = command(
+        "check", "Test whether this machine trains correctly, and how fast.", _method_flags()
+    )
     add("--compile", action=argparse.BooleanOptionalAction, help="default: where it works")
     add("--report", type=Path, metavar="JSON", help="write the report here, and do not print it")
-    fit_flags.add_commands(commands, _command)
+    fit_flags.add_commands(commands, _lazy_handler)
     return parser
 
 

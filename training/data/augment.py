@@ -71,7 +71,7 @@ def crop_and_flip(images: Tensor) -> Tensor:
     y = _uniform(images, -1, 1) * (1 - height)
     zero = torch.zeros_like(x)
     affine = [width * _mirror(images), zero, x, zero, height, y]
-    # No sample lies outside the image, so this equals "border", which Apple's GPUs got only lately.
+    # No sample lies outside the image, so this equals "border", which older PyTorch lacks on Macs.
     return ops.warp(images, affine, "bilinear", "reflection")
 
 

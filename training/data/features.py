@@ -20,7 +20,7 @@ VIEW_FAMILY = "shift"
 
 
 def input_side(images: np.ndarray) -> int:
-    """Small images are enlarged, since the backbone shrinks its input 32 times."""
+    """Small images are enlarged, because the backbone shrinks its input by a factor of 32."""
     side = images.shape[1]
     return 64 if side < 32 else max(96, side)
 
@@ -36,7 +36,7 @@ def _embed(backbone: nn.Module, images: Tensor, side: int) -> Tensor:
 
 
 def extract(images: np.ndarray, view: str, device: torch.device) -> np.ndarray:
-    """Features, rows × 1536, of the view "plain", "weak-N" or "strong-N". Its name seeds it."""
+    """The rows × 1536 features of the view "plain", "weak-N" or "strong-N", seeded by its name."""
     weak, strong = augment.VIEW_FAMILIES[VIEW_FAMILY]
     transforms: dict[str, augment.View] = {"plain": nn.Identity(), "weak": weak, "strong": strong}
     transform = transforms[view.split("-")[0]]

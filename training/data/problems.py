@@ -44,7 +44,7 @@ class Pool:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Some rows of a pool. Equal rows of equal pools are equal, so they can key a cache."""
+    """Some rows of a pool. They compare by content, so that they can be the key of a cache."""
 
     pool: Pool
     index: np.ndarray
@@ -76,7 +76,7 @@ class Problem:
     test_candidates: np.ndarray | None = None
     test_roles: np.ndarray | None = None
     test_ids: list[str] | None = None
-    train_labels: np.ndarray | None = None  # for the ceiling alone
+    train_labels: np.ndarray | None = None  # only the ceiling trains on these
 
     def candidates_for(self, method_type: type[Method]) -> np.ndarray:
         """The n × K mask that a method trains on: the candidates or, for the ceiling, the truth."""
@@ -113,10 +113,10 @@ def cell_problem(
     """One cell of a built-in data set, with `candidates` of one of `KINDS`.
 
     `subset` trains on about that many images. `hold_out` is for tuning: it evaluates on a tenth of
-    the training set, which is then not trained on, and never touches the test images.
+    the training set, which gets uniform candidates and is not trained on. It uses no test image.
     """
     spec = dataset_spec(dataset)
-    (data, train_pool, test_pool) = _pools(dataset)
+    data, train_pool, test_pool = _pools(dataset)
     classes = len(spec.class_names)
     usable = np.arange(len(data.y_train))
     test = Rows(test_pool, np.arange(len(data.y_test)))
@@ -133,19 +133,15 @@ def cell_problem(
             )
         usable = usable[_per_class(data.y_train[usable], subset // classes, "subset")]
     kind = choose("kind of candidates", candidates, KINDS)
-    drawn = USUAL_KIND if kind.is_voted else kind.name  # people's labels share only the long tail
-    alike = resemblance(spec.name, "train") if kind.needs_resemblance else None
+    drawn = USUAL_KIND if kind.is_voted else kind.name  # people's labels replace the draw below
+    scores = resemblance(spec.name, "train")[usable] if kind.needs_resemblance else None
     flips = (classes, epsilon or 0)
-    cell = draw_cell(data.y_train[usable], *flips, rho, seed, drawn, _rows_of(alike, usable))
+    cell = draw_cell(data.y_train[usable], *flips, rho, seed, drawn, scores)
     train = Rows(train_pool, usable[cell.indices])
     mask = human_candidates()[train.index] if kind.is_voted else cell.candidates
     if subset is not None:  # a pool of its own, so that no other image's features are extracted
         train = Rows(Pool(data.x_train[usable]), cell.indices)
-    held_mask = None
-    if hold_out and kind.is_voted:
-        held_mask = human_candidates()[test.index]
-    elif hold_out:
-        held_mask = draw_candidates(drawn, test_labels, *flips, seed, _rows_of(alike, test.index))
+    held_mask = draw_candidates(USUAL_KIND, test_labels, *flips, seed) if hold_out else None
     return Problem(
         train=train,
         candidates=mask,
@@ -160,10 +156,6 @@ def cell_problem(
     )
 
 
-def _rows_of(scores: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
-    return None if scores is None else scores[rows]
-
-
 def cache_features(dataset: str, device: torch.device) -> None:
     """Extract every view of a built-in data set that is not cached yet."""
     _, train_pool, test_pool = _pools(dataset)
@@ -172,7 +164,7 @@ def cache_features(dataset: str, device: torch.device) -> None:
         train_pool.features(view, device)
 
 
-@lru_cache(maxsize=1)  # a cell's methods, and often its neighbours, share one
+@lru_cache(maxsize=1)  # consecutive jobs usually train on the same rows
 def _cached_views(train: Rows, test: Rows, components: int, device: torch.device) -> CachedViews:
     views = {view: train.pool.features(view, device) for view in CACHED_VIEWS}
     test_features = test.pool.features("plain", device)[test.index]

@@ -1,4 +1,4 @@
-"""Applying to each image of a batch the one operation that it drew, as suits the device."""
+"""Applying a different operation to each image of a batch, in the fastest way for the device."""
 
 from collections.abc import Callable, Sequence
 

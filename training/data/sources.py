@@ -139,7 +139,7 @@ def scaled_views(
     components: int,
     device: torch.device,
 ) -> CachedViews:
-    """Square-root and scale cached features. The scaling sees plain training rows only."""
+    """Take the square root of cached features, and scale them by the plain training rows."""
 
     def roots(features: np.ndarray, rows: np.ndarray) -> Tensor:
         return FROZEN.prepare(torch.from_numpy(features[rows]).to(device))

@@ -50,7 +50,7 @@ class Checkpoint:
 
 
 def checkpoint_job(path: Path) -> Meta | None:
-    """The record of the job that left a checkpoint, if that is whole and new enough to have one."""
+    """The record of the job that left a checkpoint, or None if it is damaged or has none."""
     try:
         return json.loads(read_npz(path, ["header"])["header"].tobytes()).get("job")
     except (ValueError, KeyError):
@@ -58,7 +58,7 @@ def checkpoint_job(path: Path) -> Meta | None:
 
 
 class Checkpointer:
-    """Keeps one run's checkpoint, at most once every `interval` seconds, with its `job`."""
+    """Saves a run's checkpoint and the record of its `job`, at most every `interval` seconds."""
 
     def __init__(self, path: Path, interval: float, job: Meta | None = None) -> None:
         self.job = job

@@ -12,9 +12,6 @@ import torch
 from cpll_core.errors import InputError
 from cpll_core.runs.profiles import profile_named
 
-WHEELS = "https://download.pytorch.org/whl"
-# The oldest and the newest compute capability that each of PyTorch's CUDA builds supports
-CUDA_BUILDS = {"cu130": (75, 121), "cu126": (50, 90)}
 DEVICE_TITLES = {"cpu": "no GPU", "mps": "Apple GPU"}  # a CUDA device names itself
 M_TRIM_THRESHOLD = -1  # from glibc's malloc.h
 M_MMAP_THRESHOLD = -3
@@ -30,36 +27,6 @@ def why_no_cuda() -> str:
     except RuntimeError as error:  # its first sentence names a missing or an old driver
         return str(error).split(". ")[0].strip()
     return "no GPU is visible"
-
-
-def _has_kernels(capability: int) -> bool:
-    """Machine code (sm) runs on later GPUs of its generation, and PTX (compute) on all later."""
-    for architecture in torch.cuda.get_arch_list():
-        kind, _, version = architecture.partition("_")
-        if not version:  # an AMD build
-            return True
-        built = int(version.rstrip("af"))
-        if built <= capability and (kind == "compute" or built // 10 == capability // 10):
-            return True
-    return False
-
-
-def _check_kernels(device: torch.device) -> None:
-    major, minor = torch.cuda.get_device_capability(device)
-    capability = 10 * major + minor
-    if _has_kernels(capability):
-        return
-    builds = [name for name, (low, high) in CUDA_BUILDS.items() if low <= capability <= high]
-    advice = "See https://pytorch.org/get-started/locally/ for a build that has."
-    if builds:
-        advice = (
-            f"Install the {builds[0]} wheel: pip install --force-reinstall torch torchvision "
-            f"--index-url {WHEELS}/{builds[0]}"
-        )
-    raise InputError(
-        f"PyTorch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(device)} "
-        f"(compute capability {major}.{minor}). {advice}"
-    )
 
 
 def parse_device(name: str) -> tuple[str, int]:
@@ -95,9 +62,7 @@ def choose_device(name: str = "auto") -> torch.device:
             f"Device '{name}' was asked for, but PyTorch finds {count} CUDA devices here{cause}. "
             "Choose another with --device."
         )
-    device = torch.device("cuda", index)
-    _check_kernels(device)
-    return device
+    return torch.device("cuda", index)
 
 
 def activate(device: torch.device) -> None:
@@ -106,12 +71,12 @@ def activate(device: torch.device) -> None:
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
     else:
-        torch.set_flush_denormal(True)  # confident softmaxes make many, and they are slow
+        torch.set_flush_denormal(True)  # confident softmaxes give many denormals, which are slow
         _keep_freed_memory()
 
 
 def _keep_freed_memory() -> None:
-    """By default, glibc gives a step's memory back, and the next step pays for page faults."""
+    """Stop glibc from returning memory after each step, which causes page faults in the next."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it allows
@@ -141,7 +106,7 @@ def describe(device: torch.device) -> str:
 
 
 def device_line(names: Sequence[str], devices: Sequence[torch.device]) -> str:
-    """Says which devices the asked `names` came to, in what precision, and why not a GPU."""
+    """A line that names the devices and their precision, and says why no GPU is used."""
     parts = []
     for device in dict.fromkeys(devices):
         precision = "bf16" if has_bfloat16(device) else "float32"
@@ -154,7 +119,7 @@ def device_line(names: Sequence[str], devices: Sequence[torch.device]) -> str:
 
 @functools.cache
 def why_not_compile(device: torch.device) -> str | None:
-    """What stops `torch.compile` on this device, or None. Only trying it tells for certain.
+    """What stops `torch.compile` on this device, or None. It tries a small compilation.
 
     On a GPU it needs Triton, a card that Triton supports and a C compiler; on a CPU, a C++ one.
     """

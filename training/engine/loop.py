@@ -11,7 +11,7 @@ from torch import Tensor
 
 from cpll_core.errors import InputError
 from cpll_core.seeding import stream
-from training.engine.checkpoints import Checkpoint, Checkpointer, Progress
+from training.engine.checkpoints import Checkpointer, Progress
 from training.engine.method import Batch, Method
 from training.engine.source import Source
 from training.recipe import Settings
@@ -27,7 +27,7 @@ class Diverged(InputError):
 
 @dataclass(frozen=True)
 class Trained:
-    """What training leaves: logits (test rows × K), each epoch's loss, and the time taken."""
+    """The result of training: logits (test rows × K), each epoch's loss, and the time taken."""
 
     logits: np.ndarray  # of the source's test rows, after the last epoch
     losses: list[float]
@@ -101,9 +101,6 @@ class Learner:
         return torch.cat([self.method(self.source.plain(part)) for part in rows.split(512)])
 
 
-StageStarter = Callable[[int, Method | None], Learner]
-
-
 def _reseed(seed: int, moment: str) -> None:
     """Seeding each epoch afresh lets a resumed run repeat an unbroken one with no saved RNG."""
     torch.manual_seed(int(stream(seed, moment).integers(2**63)))
@@ -113,15 +110,6 @@ def _report(progress: Progress, epochs: int) -> None:
     done = len(progress.losses)
     minutes = (epochs - done) * progress.seconds / done / 60
     log.info("  epoch %d/%d, loss %.3f, %.0f min left", done, epochs, progress.losses[-1], minutes)
-
-
-def _resume(start_stage: StageStarter, checkpoint: Checkpoint) -> Learner:
-    """Pass through the stages up to the checkpoint's, since each may set up the next."""
-    learner = start_stage(0, None)
-    for stage in range(1, checkpoint.progress.stage + 1):
-        learner = start_stage(stage, learner.method)
-    checkpoint.restore(learner.method, learner.optimiser)
-    return learner
 
 
 def train(
@@ -149,7 +137,10 @@ def train(
 
     if checkpointer and (checkpoint := checkpointer.load()):
         progress = checkpoint.progress
-        learner = _resume(start_stage, checkpoint)
+        learner = start_stage(0, None)
+        for stage in range(1, progress.stage + 1):  # each stage may set up the next
+            learner = start_stage(stage, learner.method)
+        checkpoint.restore(learner.method, learner.optimiser)
         log.info("Resuming after epoch %d of %d", len(progress.losses), len(schedule))
     else:
         progress = Progress()

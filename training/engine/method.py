@@ -26,7 +26,7 @@ class Method(nn.Module):
     Keep all state in buffers, so that checkpoints hold it. In `loss`, keep shapes fixed and read
     no tensor back to Python, so that the step compiles into one graph and never waits for a GPU.
 
-    The class is the method's whole record. A subclass inherits all of it but the title.
+    The class also declares the method's settings. A subclass inherits everything but the title.
     """
 
     title: ClassVar[str] = ""
@@ -36,9 +36,9 @@ class Method(nn.Module):
 
     own_settings: ClassVar[Overrides] = {}  # with their defaults; read them as `self.own.name`
     reads: ClassVar[tuple[str, ...]] = ()  # the fields of `Settings` that it reads itself
-    paper_settings: ClassVar[Overrides] = {}  # what every profile starts from
-    many_class_settings: ClassVar[Overrides] = {}  # on top of those, from `MANY_CLASSES` classes
-    tuned_settings: ClassVar[dict[str, Overrides]] = {}  # on top of each of `GROUPS`
+    paper_settings: ClassVar[Overrides] = {}  # its changes to `Settings`, in every profile
+    many_class_settings: ClassVar[Overrides] = {}  # further changes, from `MANY_CLASSES` classes up
+    tuned_settings: ClassVar[dict[str, Overrides]] = {}  # further changes, for each of `GROUPS`
 
     candidates: Tensor
     confidence: Tensor
@@ -64,10 +64,10 @@ class Method(nn.Module):
         return [settings.epochs]
 
     def continue_from(self, previous: Self) -> None:
-        """Take over what outlives the previous stage."""
+        """Copy the state that must survive from the previous stage."""
 
     def start_epoch(self, epoch: int) -> None:
-        """Move the schedules on. Epoch 0 is the warm-up."""
+        """Advance the method's schedules to this epoch. Epoch 0 is the warm-up."""
         self.warming_up = epoch == 0
 
     def loss(self, batch: Batch) -> Tensor:
@@ -77,7 +77,7 @@ class Method(nn.Module):
     def end_step(self) -> None:
         """Called after the backward pass. Change here any buffer that the gradient depends on.
 
-        A copy of it made in `loss` is no protection: the compiler may drop the copy.
+        Copying the buffer in `loss` does not help, because the compiler may remove the copy.
         """
 
     def end_epoch(self, training_logits: Callable[[], Tensor]) -> None:

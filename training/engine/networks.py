@@ -1,4 +1,4 @@
-"""Trunks: each maps a batch of views to float32 features h, `width` wide."""
+"""The trunks: networks without a last layer, which map a batch to `width` float32 features."""
 
 import math
 from collections import OrderedDict

@@ -19,7 +19,7 @@ from training.engine.networks import MLP
 from training.engine.source import Source
 from training.fitting.scaling import Matrix, Scaling, ScalingRule
 from training.jobs.lookup import NamedMethod
-from training.jobs.overrides import refuse_idle
+from training.jobs.overrides import refuse_unread_settings
 from training.jobs.settings import settings_for
 from training.methods import Method
 from training.recipe import Overrides, Settings
@@ -136,13 +136,13 @@ class Trainer:
             raise InputError(f"{method.title} trains on true labels. Choose one for candidates.")
         trainer = cls(method, overrides or {}, check_seed(seed), choose_device(device), network)
         trainer.settings(classes=2)
-        refuse_idle(trainer.overrides, [method], PROFILE)
+        refuse_unread_settings(trainer.overrides, [method], PROFILE)
         activate(trainer.device)
         return trainer
 
     def settings(self, classes: int) -> Settings:
         """The method's settings for this many classes."""
-        return settings_for(self.method.record, PROFILE, classes, overrides=self.overrides)
+        return settings_for(self.method.method_type, PROFILE, classes, overrides=self.overrides)
 
     def train(self, features: Matrix, candidates: np.ndarray, fold: int) -> TrainedNetwork:
         """Train on n × D features and their n × K candidates. Each fold has its own seed."""

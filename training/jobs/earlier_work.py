@@ -1,4 +1,4 @@
-"""Saying why a job does not use the run or the checkpoint that an earlier command left."""
+"""Explaining why a job does not use the run or the checkpoint that an earlier command left."""
 
 from collections.abc import Collection
 from pathlib import Path

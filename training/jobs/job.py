@@ -51,7 +51,7 @@ class Job:
     data_digest: str | None = None  # of the user's own data
     candidates: str = added(USUAL_KIND)  # of a built-in data set
     code: str | None = added(None)  # a digest of a user's own method
-    origin: str | None = field(default=None, compare=False)  # its file.py:Class, which may move
+    origin: str | None = field(default=None, compare=False)  # its file.py:Class; the file may move
     variant: str = field(default="", compare=False)  # the settings that are not at their default
     variant_name: str = ""  # the user's name for those settings
 
@@ -98,7 +98,7 @@ class Job:
             del meta[name]
         if profile_named(self.profile).has_backbone:
             meta["features"] = f"timm/{FROZEN.weights} {FROZEN.cache_name}"
-        if self.subset:  # never to be ranked beside runs on the whole training set
+        if self.subset:  # its own profile keeps it out of rankings of full runs
             meta["profile"] = f"{self.profile}-subset{self.subset}"
         return json.loads(json.dumps(meta))
 
@@ -178,7 +178,7 @@ def cell_job(
     if not choose("profile", profile, KNOWN_PROFILES).takes_pictures:
         fitting = " or ".join(name for name, each in KNOWN_PROFILES.items() if each.takes_pictures)
         raise InputError(f"{spec.title} holds images, so its profile is {fitting}.")
-    in_cell = (named.record, profile, len(spec.class_names), rho)
+    in_cell = (named.method_type, profile, len(spec.class_names), rho)
     settings = settings_for(*in_cell, overrides, dataset=spec.name, epsilon=epsilon)
     kind = choose("kind of candidates", candidates, BUILT_IN_KINDS)
     if not kind.exists_for(spec.name):
@@ -194,7 +194,7 @@ def cell_job(
 
 
 def _same_ceiling(job: Job, folder: Path) -> Path | None:
-    """A finished run of this ceiling at another ε. It saw the same labels, so it is the same."""
+    """A finished run of the ceiling at another ε. It trains on true labels, so ε has no effect."""
     if not job.method_type.sees_labels or job.epsilon is None:
         return None
     epsilons = {cell.epsilon for cell in GRID if cell.dataset == job.dataset} - {job.epsilon}
@@ -259,7 +259,7 @@ def run_job(job: Job, execution: Execution, problem: Problem | None = None) -> P
         record = read_meta(same)
     else:
         logits, record = _train(job, problem, execution, checkpointer)
-    if path.exists():  # copied, so that it stays in the list if the new one cannot be written
+    if path.exists():  # copied and not moved, in case the new run cannot be written
         kept = keep_copy(path)
         log.warning("The earlier run of this job is kept as %s", kept)
     write_run(

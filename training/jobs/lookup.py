@@ -34,13 +34,8 @@ class NamedMethod:
 
     @property
     def key(self) -> str:
-        """What `find_method` finds it by."""
+        """The text by which `find_method` finds this method."""
         return self.origin or self.name
-
-    @property
-    def record(self) -> str | type[Method]:
-        """What `settings_for` takes for it."""
-        return self.method_type if self.origin else self.name
 
 
 _loaded: dict[tuple[str, str | None], NamedMethod] = {}
@@ -77,7 +72,7 @@ def find_method(text: str | NamedMethod) -> NamedMethod:
 
 
 def method_as_planned(origin: str, code: str | None) -> NamedMethod:
-    """A user's method, with the very code that a job was planned with."""
+    """A user's method, with exactly the code that a job was planned with."""
     method = _loaded.get((origin, code)) or find_method(origin)
     if method.code != code:
         raise InputError(f"The code of {origin} changed after this run was planned. Start again.")
@@ -90,7 +85,7 @@ def _load(place: str, class_name: str) -> NamedMethod:
         place = str(Path(place).expanduser().resolve())
         if not Path(place).is_file():
             raise InputError(f"There is no file {place}.")
-    # Last on the path, so that a neighbour named training.py hides nothing of ours.
+    # Last on the path, so that a training.py in that folder does not hide this package.
     if (folder := str(Path(place).parent if is_file else Path.cwd())) not in sys.path:
         sys.path.append(folder)
     importlib.invalidate_caches()
@@ -109,7 +104,7 @@ def _load(place: str, class_name: str) -> NamedMethod:
             f"It has: {', '.join(classes) or 'none'}."
         )
     title = vars(classes[class_name]).get("title") or class_name
-    if _name_of(title) in METHODS:  # its runs must not take the place of ours
+    if _name_of(title) in METHODS:  # its runs must not replace those of the built-in method
         title += f"-{Path(place).stem if is_file else place.rpartition('.')[2]}"
     name = check_name("method", _name_of(title) or title)
     return NamedMethod(name, title, classes[class_name], f"{place}:{class_name}", _digest(module))
@@ -120,7 +115,7 @@ def _name_of(title: str) -> str:
 
 
 def _run_file(path: Path) -> ModuleType:
-    """Not through `import`, whose caches can hold the file as it was before an edit."""
+    """Run a user's file as a module. `import` could return a cached copy from before an edit."""
     module = ModuleType(f"own_method_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
@@ -129,7 +124,7 @@ def _run_file(path: Path) -> ModuleType:
 
 
 def explain(error: Exception) -> str:
-    """An error, with the innermost line outside our code and the libraries that led to it."""
+    """An error's text, with the innermost line of the user's own code that led to it."""
     text = f"{type(error).__name__}: {error}"
     ours = [Path(sys.modules[name].__path__[0]) for name in OUR_PACKAGES]
     ours += [Path(sys.prefix), Path(sys.base_prefix)]
@@ -141,11 +136,11 @@ def explain(error: Exception) -> str:
 
 
 def _digest(module: ModuleType) -> str:
-    """Of a module, and of the modules beside it that it imports. Comments do not count."""
+    """A digest of a module and of the modules beside it that it imports, without comments."""
     folder = Path(module.__file__ or "").parents[module.__name__.count(".")]
     modules = [module]
     texts = []
-    for current in modules:  # which grows on the way
+    for current in modules:  # the list grows during the loop
         tree = ast.parse(decode_source(Path(current.__file__ or "").read_bytes()))
         texts.append(ast.unparse(tree))
         for name in _imported_names(tree, current.__package__):
@@ -156,7 +151,7 @@ def _digest(module: ModuleType) -> str:
 
 
 def _imported_names(tree: ast.Module, package: str | None) -> list[str]:
-    """What the imports at a module's top name. Whether others have run depends on the moment."""
+    """The names in a module's top-level imports. Imports in functions may not have run yet."""
     names = []
     for node in tree.body:
         if isinstance(node, ast.Import):

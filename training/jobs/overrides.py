@@ -84,7 +84,9 @@ def settings_read(method: NamedMethod, profile: str) -> set[str]:
     return shared | {*method.method_type.reads, *method.method_type.own_settings}
 
 
-def refuse_idle(names: Iterable[str], methods: Sequence[NamedMethod], profile: str) -> None:
+def refuse_unread_settings(
+    names: Iterable[str], methods: Sequence[NamedMethod], profile: str
+) -> None:
     """Raise an `InputError` for a setting that neither the profile nor any of the methods reads."""
     for name in names:
         if any(name in settings_read(method, profile) for method in methods):

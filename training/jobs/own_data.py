@@ -132,7 +132,7 @@ class OwnData:
         if len(examples.labels) < SMALL_ROWS:
             overrides = {**KNOWN_PROFILES[self.profile].small_data_settings, **overrides}
         classes = len(examples.class_names)
-        settings = settings_for(named.record, self.profile, classes, 1, overrides)
+        settings = settings_for(named.method_type, self.profile, classes, 1, overrides)
         identity = (self.name, named.name, None, 1, seed, self.profile)
         return Job(
             *identity, settings, data_digest=self.digest, code=named.code, origin=named.origin

@@ -1,4 +1,4 @@
-"""A job's settings, put together from its method's record, its profile's and the user's choices."""
+"""A job's settings, put together from its method's class, its profile and the user's choices."""
 
 from dataclasses import fields
 from types import SimpleNamespace
@@ -34,16 +34,16 @@ def settings_for(
 
     `method` is a name in `METHODS`, or a class. `overrides` may name the method's own settings.
     """
-    record = choose("profile", profile, KNOWN_PROFILES)
+    chosen = choose("profile", profile, KNOWN_PROFILES)
     method_type = METHODS.get(method, Method) if isinstance(method, str) else method
-    _check_record(method_type)
+    _check_class(method_type)
     values = dict(method_type.paper_settings)
     if classes >= MANY_CLASSES:
         values |= method_type.many_class_settings
-    values |= record.settings
-    if record.is_tuned:
-        flipped = 0 if method_type.sees_labels else epsilon or 0
-        group = tuning_group(record, classes, rho, dataset, flipped)
+    values |= chosen.settings
+    if chosen.is_tuned:
+        tuned_at = 0 if method_type.sees_labels else epsilon or 0
+        group = tuning_group(chosen, classes, rho, dataset, tuned_at)
         values |= GROUPS[group] | method_type.tuned_settings.get(group, {})
     values |= overrides or {}
     choose("views", values.get("views", Settings.views), VIEW_FAMILIES)
@@ -58,8 +58,8 @@ def settings_for(
     return Settings(**values, own=tuple(changed))
 
 
-def _check_record(method_type: type[Method]) -> None:
-    """A slip in a user's class must not pass in silence."""
+def _check_class(method_type: type[Method]) -> None:
+    """Refuse a mistake in the settings that a user's class declares."""
     for group in method_type.tuned_settings:
         if group not in GROUPS:
             raise InputError(f"Unknown group '{group}'. Choose from: {'; '.join(GROUPS)}.")

@@ -13,7 +13,7 @@ from cpll_core.cli.command_line import start_logging
 from cpll_core.errors import InputError
 from training.engine.devices import choose_device, device_line, parse_device
 from training.jobs.job import Execution, Job, run_job
-from training.jobs.tally import Tally
+from training.jobs.reporter import Reporter
 
 MAX_REQUEUES = 50
 POLL_SECONDS = 5
@@ -81,19 +81,19 @@ def run_on_slurm(jobs: Sequence[Job], execution: Execution, resources: Resources
     except RuntimeError as error:
         raise InputError(f"Could not submit to Slurm: {error}") from error
     log.info("Submitted %d jobs, with logs in %s. They go on if you stop waiting.", len(jobs), logs)
-    tally = Tally(jobs)
+    reporter = Reporter(jobs)
     waiting = dict(zip(jobs, submitted, strict=True))
     while waiting:
         time.sleep(POLL_SECONDS)
         if (queued := _queued_ids()) is None:
             continue
         for job in [job for job, task in waiting.items() if task.job_id not in queued]:
-            tally.attempt(job, partial(_outcome, Task(job, execution), waiting.pop(job)))
-    return tally.failed
+            reporter.run(job, partial(_outcome, Task(job, execution), waiting.pop(job)))
+    return reporter.failed
 
 
 def _queued_ids() -> set[str] | None:
-    """submitit asks sacct, and so never learns of a killed job on a cluster with no accounting."""
+    """The ids in Slurm's queue. submitit's own check misses killed jobs if accounting is off."""
     listing = subprocess.run(
         ["squeue", "--me", "--array", "--noheader", "--format=%i"], capture_output=True, text=True
     )
@@ -101,7 +101,7 @@ def _queued_ids() -> set[str] | None:
 
 
 def _outcome(task: Task, submitted: Any) -> Path:
-    for _ in range(FILE_POLLS):  # a shared file system can lag behind the queue
+    for _ in range(FILE_POLLS):  # a shared file system may show the run file late
         if task.job.is_finished(task.execution.folder):
             return task.job.path(task.execution.folder)
         time.sleep(POLL_SECONDS)

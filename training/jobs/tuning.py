@@ -1,4 +1,4 @@
-"""Tuning: the same trials for each method, judged on held-out training rows alone."""
+"""Tuning: the same trials for each method, judged on held-out training rows only."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ OWN_DATA_RATES = (0.01, 0.03, 0.1)  # users' data is trained in smaller batches,
 
 @dataclass(frozen=True)
 class Attempt:
-    """One method under one choice of settings, measured on held-out training rows.
+    """One method with one choice of settings, measured on held-out training rows.
 
     Every figure is NaN if the loss diverged, and the first three are if no row has a true label.
     """
@@ -48,7 +48,7 @@ def own_data_choices(profile: str) -> dict[str, list[Any]]:
 
 
 def attempt(job: Job, tried: Overrides, folds: Sequence[Problem], device: torch.device) -> Attempt:
-    """Train on each fold, and judge all their held-out rows together."""
+    """Train on each fold, and measure on all their held-out rows together."""
     activate(device)
     parts = []
     for fold in folds:

@@ -15,7 +15,7 @@ from cpll_core.cli.command_line import start_logging
 from cpll_core.errors import InputError
 from training.data.problems import Problem
 from training.jobs.job import Execution, Job, run_job
-from training.jobs.tally import Tally
+from training.jobs.reporter import Reporter
 
 
 def _start_worker(threads: int) -> None:
@@ -47,7 +47,7 @@ class Worker:
             return task.result()
         except InputError:
             raise
-        except Exception:  # a CUDA error spoils the whole process
+        except Exception:  # after a CUDA error, the process cannot use the GPU again
             self.close()
             raise
 
@@ -68,20 +68,20 @@ def run_locally(
 
     `problem_of` supplies the data of jobs that are not on a built-in data set.
     """
-    tally = Tally(jobs)
+    reporter = Reporter(jobs)
     devices = list(devices[: len(jobs)])
-    if devices == ["cpu"]:  # no error on a CPU outlives its job, so this process will do
+    if devices == ["cpu"]:  # an error on a CPU cannot affect later jobs, so no worker is needed
         on_cpu = replace(execution, device="cpu")
         for job in jobs:
-            tally.attempt(job, partial(run_job, job, on_cpu, problem_of(job)))
-        return tally.failed
-    waiting: Iterator[Job] = iter(list(jobs))  # a list's iterator is safe to share
+            reporter.run(job, partial(run_job, job, on_cpu, problem_of(job)))
+        return reporter.failed
+    waiting: Iterator[Job] = iter(list(jobs))  # threads can safely share a list's iterator
 
     def serve(device: str) -> None:
         threads = max(1, torch.get_num_threads() // len(devices))
         worker = Worker(replace(execution, device=device), threads)
         for job in waiting:
-            tally.attempt(job, partial(worker.run, job, problem_of(job)))
+            reporter.run(job, partial(worker.run, job, problem_of(job)))
         worker.close()
 
     threads = [threading.Thread(target=serve, args=(device,), daemon=True) for device in devices]
@@ -89,4 +89,4 @@ def run_locally(
         thread.start()
     for thread in threads:
         thread.join()
-    return tally.failed
+    return reporter.failed

@@ -22,7 +22,7 @@ class Cavl(Method):
     }
 
     def loss(self, batch: Batch) -> Tensor:
-        """Cross-entropy with the last choice. The next is the candidate of largest f·|1 − f|."""
+        """Cross-entropy with the chosen label. The candidate of largest f·|1 − f| is next."""
         logits = self(batch.weak)
         loss = cross_entropy(self.confidence[batch.index], logits).mean()
         # The reference multiplies by the mask, so a non-candidate wins if all values are below 0.

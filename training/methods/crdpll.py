@@ -32,7 +32,7 @@ class Crdpll(Method):
         self.register_buffer("consistency_weight", torch.zeros(()))
 
     def start_epoch(self, epoch: int) -> None:
-        """Move λ on."""
+        """Raise the consistency weight λ."""
         super().start_epoch(epoch)
         self.consistency_weight.fill_(min(2 * epoch / self.settings.epochs, 1))
 
@@ -43,6 +43,6 @@ class Crdpll(Method):
         weak, strong = self(torch.cat([batch.weak, batch.strong])).chunk(2)
         outside = outside_penalty(weak, candidates, TINY).sum(1)
         consistency = divergence(confidence, weak) + divergence(confidence, strong)
-        # N(Y ⊙ √(p_weak ⊙ p_strong)) is the masked softmax of the mean logits.
+        # The views' geometric mean, normalised over the candidates, is this softmax of mean logits.
         self.confidence[batch.index] = among_candidates((weak + strong) / 2, candidates).softmax(1)
         return (outside + self.consistency_weight * consistency).mean()

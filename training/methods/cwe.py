@@ -19,7 +19,7 @@ SCARCE_SHARE = 0.1  # of the commonest class's candidate count; every class of t
 class Cwe(Method):
     """`head` favours frequent classes, and `tail` rare ones.
 
-    Dividing by the prior would hand every row to a class that is hardly ever a candidate. So such
+    Dividing by the prior would assign every row to a class that is hardly ever a candidate. So such
     a `scarce` class is a target only where it is a candidate, and the output boosts it less.
     """
 
@@ -53,7 +53,7 @@ class Cwe(Method):
         self.register_buffer("scarce", counts < SCARCE_SHARE * counts.max(), persistent=False)
 
     def start_epoch(self, epoch: int) -> None:
-        """Move the ramp and the gate's weight on."""
+        """Advance the ramp, and raise the weight of the gate's loss."""
         super().start_epoch(epoch)
         self.ramp.move_to(epoch)
         self.gate_weight.fill_(0.5 * epoch / self.settings.epochs)
@@ -63,14 +63,14 @@ class Cwe(Method):
         self.prior.copy_(self.confidence.mean(0))
 
     def tail_targets(self, head_logits: Tensor, candidates: Tensor | None = None) -> Tensor:
-        """The head's belief, B × K, turned twice over towards rare classes."""
-        turned = head_logits.detach() - 2 * self.prior.clamp_min(1e-8).log()
+        """The head's B × K probabilities, divided by the squared prior to favour rare classes."""
+        adjusted = head_logits.detach() - 2 * self.prior.clamp_min(1e-8).log()
         if candidates is not None:
-            turned = turned.masked_fill(self.scarce & ~candidates, -torch.inf)
-        return turned.softmax(1)
+            adjusted = adjusted.masked_fill(self.scarce & ~candidates, -torch.inf)
+        return adjusted.softmax(1)
 
     def log_mix(self, head_logits: Tensor, tail_logits: Tensor) -> Tensor:
-        """log m, in logs throughout so that tiny probabilities survive."""
+        """The log of the heads' blend m, computed in logs so that tiny probabilities survive."""
         prior = self.prior.maximum(self.scarce * SCARCE_SHARE * self.prior.max())
         head = (head_logits - torch.log(prior + 1e-5)).log_softmax(1)
         tail = tail_logits.log_softmax(1)
@@ -79,7 +79,7 @@ class Cwe(Method):
         return torch.logaddexp(weights[:, :1] + head, weights[:, 1:] + tail)
 
     def forward(self, views: Tensor) -> Tensor:
-        """Logits of N(m). The reference's softmax(m) ranks alike, but is almost flat."""
+        """Logits of the normalised blend. The reference code's softmax(m) is almost flat."""
         features = self.trunk(views)
         return self.log_mix(self.head(features), self.tail(features))
 
@@ -103,7 +103,7 @@ class Cwe(Method):
         return mean_over(cross_entropy(targets, layer(strong_features)) + mixed, reliable)
 
     def loss(self, batch: Batch) -> Tensor:
-        """Both heads' losses and the gate's. The tail head then moves the confidence."""
+        """Both heads' losses and the gate's. The tail head then updates the confidence."""
         confidence = self.confidence[batch.index]
         candidates = self.candidates[batch.index]
         features = self.trunk(batch.weak)

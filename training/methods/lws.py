@@ -43,7 +43,7 @@ class Lws(Method):
             raise InputError(f"beta must be 0 or more, not {own.beta}.")
 
     def loss(self, batch: Batch) -> Tensor:
-        """Raise the candidates and lower the rest, each by the model's last belief among them."""
+        """Raise the candidates and lower the other labels, each weighted by its confidence."""
         logits = self(batch.weak)
         candidates = self.candidates[batch.index]
         if self.own.sigmoid:

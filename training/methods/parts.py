@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 def among_candidates(logits: Tensor, candidates: Tensor) -> Tensor:
-    """Logits with non-candidates at −∞, without gradient. Their softmax is N(p ⊙ Y)."""
+    """Logits with non-candidates at −∞, without gradient. A softmax then renormalises."""
     return logits.detach().masked_fill(~candidates, -torch.inf)
 
 
@@ -64,7 +64,7 @@ class Mixup:
 
 
 class Ramp(nn.Module):
-    """η and the selection ratio of SoLar and CWE, as tensors: a change recompiles nothing."""
+    """η and the selection ratio of SoLar and CWE, as tensors so that no change recompiles."""
 
     eta: Tensor
     ratio: Tensor

@@ -10,13 +10,13 @@ from torch.nn import functional as F
 from training.engine.method import Batch, Method
 from training.engine.networks import Trunk
 from training.methods.parts import Queue, among_candidates, cross_entropy, one_hot
-from training.recipe import DAMPED, LIGHTLY_DAMPED, Settings
+from training.recipe import LIGHT_REGULARISATION, USUAL_REGULARISATION, Settings
 
 EMBEDDING = 128
 TEMPERATURE = 0.07
 CONTRASTIVE_WEIGHT = 0.5
 PROTOTYPE_MOMENTUM = 0.99
-SMALL_STEPS = LIGHTLY_DAMPED | {"learning_rate": 0.15, "batch_size": 256}
+SMALL_STEPS = LIGHT_REGULARISATION | {"learning_rate": 0.15, "batch_size": 256}
 UNFILLED = -1
 EXCLUDED = -1e4  # a logit that adds nothing to a softmax, yet is safe to multiply by 0
 
@@ -71,7 +71,7 @@ class Pico(Method):
         "few classes, ε from 0.8": SMALL_STEPS | {"epochs": 20},
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes": {"learning_rate": 0.4},
-        "many classes, ε from 0.5": DAMPED | {"epochs": 10},
+        "many classes, ε from 0.5": USUAL_REGULARISATION | {"epochs": 10},
         "many classes, long-tailed": {"learning_rate": 0.4},
         "pixels, ε from 0.7": {"epochs": 12, "label_pace": 2.0},
         "pixels, ε from 0.8": {"epochs": 25, "label_pace": 1.0},

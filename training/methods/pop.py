@@ -20,8 +20,8 @@ FEW_REMOVALS = 1e-4  # of all n × K labels; θ grows after an epoch that remove
 class Pop(Proden):
     """Once `warm_up`, a share of the epochs, has passed, each epoch's end purifies the sets.
 
-    A candidate goes for good when its mean confidence over the last `window` epochs is under θ
-    times its row's largest. θ starts at `threshold`, and grows by the share `growth`.
+    A candidate is removed permanently when its mean confidence over the last `window` epochs
+    is under θ times its row's largest. θ starts at `threshold`, and grows by the share `growth`.
     """
 
     title = "POP"
@@ -54,12 +54,12 @@ class Pop(Proden):
                 raise InputError(f"{name} is a share from 0 to 1, not {getattr(own, name)}.")
 
     def start_epoch(self, epoch: int) -> None:
-        """Note the epoch, for its end."""
+        """Remember the epoch, which `end_epoch` needs."""
         super().start_epoch(epoch)
         self.epoch = epoch
 
     def end_epoch(self, training_logits: Callable[[], Tensor]) -> None:
-        """Store the confidence, and purify."""
+        """Store the confidence, and remove the unlikely candidates."""
         self.history[self.epoch % self.own.window] = self.confidence
         if self.epoch < round(self.own.warm_up * self.settings.epochs):
             return

@@ -19,13 +19,13 @@ from training.methods.parts import (
     one_hot,
     select,
 )
-from training.recipe import DAMPED, LIGHTLY_DAMPED, SELECT_ALL, Settings
+from training.recipe import LIGHT_REGULARISATION, SELECT_ALL, USUAL_REGULARISATION, Settings
 
 ITERATIONS = 50
 CONFIDENT = 0.99
 REFERENCE_EPOCHS = 1000
 FINAL_PRIOR_RATE = 0.01
-# At large ε, the first epochs' predictions give a skewed prior, which Sinkhorn then enforces.
+# At large ε, the first epochs' predictions give a skewed prior, which Sinkhorn would then enforce.
 UNIFORM_PRIOR = SELECT_ALL | {"prior_rate": 0.0, "prior_share": 0.0}
 
 
@@ -63,8 +63,8 @@ class Solar(Method):
         "final_selection": 0.5,
     }
     tuned_settings: ClassVar = {
-        "few classes, ε from 0.7": DAMPED | {"epochs": 10, "learning_rate": 0.15},
-        "few classes, ε from 0.8": LIGHTLY_DAMPED | {"epochs": 30, "ramp_share": 1.0},
+        "few classes, ε from 0.7": USUAL_REGULARISATION | {"epochs": 10, "learning_rate": 0.15},
+        "few classes, ε from 0.8": LIGHT_REGULARISATION | {"epochs": 30, "ramp_share": 1.0},
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes, ε from 0.5": {"learning_rate": 1.0, "ramp_share": 1.0},
         "pixels": SELECT_ALL,
@@ -98,7 +98,7 @@ class Solar(Method):
         self.prior_rate = shortened_rate(rate, REFERENCE_EPOCHS, self.settings.epochs)
 
     def start_epoch(self, epoch: int) -> None:
-        """Move the ramp on."""
+        """Advance the ramp."""
         super().start_epoch(epoch)
         self.ramp.move_to(epoch)
 

@@ -1,4 +1,4 @@
-"""The ceiling: the same network and loop, on true labels. It is no PLL method."""
+"""The ceiling: the same network and loop, on true labels. It is not a PLL method."""
 
 from typing import ClassVar
 

@@ -49,7 +49,7 @@ def test_it_counts_the_runs_that_fall_short_and_the_methods_that_swap(made_up, c
 def test_it_says_so_where_nothing_fails_or_changes(made_up):
     found = against_usual_profile(made_up(0, frozen=(0, 2), paper=(0, 3)), "paper")
     assert "? Not on these runs." in found.coverage_answer
-    assert "? Not surely." in found.ranking_answer
+    assert "? Not clearly." in found.ranking_answer
 
 
 def test_only_methods_with_every_shared_cell_take_part(made_up):
