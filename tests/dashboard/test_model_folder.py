@@ -142,6 +142,7 @@ class Person:
         )
 
     def answer(self, label):
+        assert self.row() not in self.given
         self.given[self.row()] = label
         self.page.keyboard.type(f"/{CLASSES[label]}\n")
 
@@ -160,18 +161,21 @@ def test_two_tabs_share_the_work_across_a_restart(birds, serve, page, window, tm
         bo = Person(window.new_page(), address)
         for turn in range(20):
             assert ann.row() != bo.row()
-            if turn == 10:
-                psutil.Process(pid).kill()
             if turn == 4:
                 ann.given[ann.row()] = 0
                 ann.button(0).dblclick(delay=200)
+                bo.answer(0)
+            elif turn == 10:
+                psutil.Process(pid).kill()
+                for person in (ann, bo):
+                    row = person.row()
+                    person.given[row] = folder.held_out.candidates[row].argmax()
+                    person.page.keyboard.press("1")
+                    expect(person.panel).to_contain_text("Your last answer is not saved yet")
+                servers.enter_context(serve(COMMAND, tmp_path, port=urlsplit(address).port))
             else:
                 ann.answer(turn % 3)
-            if turn == 10:
-                expect(ann.panel).to_contain_text("Your last answer is not saved yet")
-                port = urlsplit(address).port
-                servers.enter_context(serve(COMMAND, tmp_path, port=port))
-            bo.answer(3 + turn % 3)
+                bo.answer(3 + turn % 3)
             if turn in (2, 11):
                 bo.undo()
                 ann.undo()
