@@ -108,9 +108,3 @@ def captioned(table: pd.DataFrame, setting: CaptionFields, form: str) -> str:
         return to_latex(table, caption(setting))
     line = escape_markdown(caption(setting)) if form == "markdown" else caption(setting)
     return f"{FORMATS[form](table)}\n{line}\n"
-
-
-Setting = CaptionFields
-runs_setting = run_fields
-procedure_setting = procedure_fields
-with_setting = with_fields

@@ -1,10 +1,6 @@
 """Python that reproduces a view with cpll_core."""
 
-from collections.abc import Sequence
-
 from cpll_core.readers.votes.options import VoteOptions
-from dashboard.model import compute
-from dashboard.model.context import Context
 from dashboard.model.entries import Entry, Upload
 from dashboard.model.origin import Origin
 
@@ -13,7 +9,8 @@ def _load(entry: Entry) -> str:
     if isinstance(entry, Upload):
         arguments = [repr(entry.title), *(f"{k}={v!r}" for k, v in entry.options.items())]
         if entry.annotations:
-            arguments.append(f"annotations={entry.annotations.name!r}, min_votes={entry.min_votes}")
+            names = [table.name for table in entry.annotations]
+            arguments.append(f"annotations={names!r}, min_votes={entry.min_votes}")
             if entry.votes != VoteOptions():
                 arguments.append(f"votes={entry.votes!r}")
         if entry.sheet:
@@ -42,9 +39,3 @@ for name, run in runs.items():
     by_split = repeat(run, alpha={origin.alpha}, setup=setup, splits={origin.splits})
     print(name, by_split[["coverage", "mean_size", "empty_rate"]].mean().to_dict())
 """
-
-
-def code_for(context: Context, entries: Sequence[Entry]) -> str:
-    """`code_of` the entries in this view."""
-    curves = compute.mean_curves(entries[0], context.setup, context.view.splits)
-    return code_of(context.origin(entries, splits=curves.splits))
