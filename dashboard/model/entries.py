@@ -10,8 +10,8 @@ import numpy as np
 from cpll_core.data.candidates import KINDS
 from cpll_core.models.folder import ModelFolder
 from cpll_core.models.sheet import with_verified
-from cpll_core.readers.tables.by_id import TextTable
-from cpll_core.readers.votes.annotations import with_annotations
+from cpll_core.readers.tables.table import Table
+from cpll_core.readers.votes.joining import with_votes
 from cpll_core.readers.votes.options import VoteOptions
 from cpll_core.runs.catalog import RunEntry
 from cpll_core.runs.outputs import Outputs
@@ -32,9 +32,9 @@ class Upload:
 
     title: str
     as_read: Outputs
-    annotations: TextTable | None = None
+    annotations: Sequence[Table] = ()
     min_votes: int = 1
-    sheet: TextTable | None = None
+    sheet: Table | None = None
     options: dict[str, Any] = field(default_factory=dict)  # that `read_outputs` was given
     folder: ModelFolder | None = None
     votes: VoteOptions = field(default_factory=VoteOptions)
@@ -49,7 +49,7 @@ class Upload:
         outputs = self.as_read
         base = self.options.get("label_base")
         if self.annotations:
-            outputs = with_annotations(outputs, self.annotations, self.min_votes, base, self.votes)
+            outputs = with_votes(outputs, self.annotations, self.min_votes, base, self.votes)
         return with_verified(outputs, self.sheet, base) if self.sheet else outputs
 
     @property

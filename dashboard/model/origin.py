@@ -23,7 +23,7 @@ from dashboard.model.entries import Entry, Upload
 def _upload_setting(upload: Upload) -> CaptionFields:
     found = {"dataset": "upload", "method": upload.title}
     if upload.annotations:
-        found["votes"] = upload.annotations.name
+        found["votes"] = " + ".join(table.name for table in upload.annotations)
         if upload.min_votes > 1:
             found["min_votes"] = str(upload.min_votes)
     if upload.sheet:

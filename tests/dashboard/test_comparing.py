@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from cpll_core import load_run, save_run
+from cpll_core.cli import main
 from cpll_core.data.grid import METHOD_TITLES
+from cpll_core.files.storage import user_runs_folder
+from cpll_core.runs import write_run
 from cpll_core.runs.catalog import scan_runs
 from dashboard.content.exhibits.cell import CELL_TABS
 from dashboard.content.exhibits.overview import overview_exhibits
@@ -14,7 +17,7 @@ from dashboard.content.exhibits.paper import paper_exhibits
 from dashboard.content.figures.style import look_of
 from dashboard.model.context import Context
 from dashboard.model.state import parse
-from tests.dashboard.running import no_browser, shown, text_of  # noqa: F401
+from tests.dashboard.running import no_browser, panels_of, shown, text_of  # noqa: F401
 
 
 def copy_run(name, profile, like="pico", epsilon=0.5, **more):
@@ -92,7 +95,7 @@ def test_a_long_tailed_leaderboard_ranks_as_trained_and_with_offsets():
     ranks = board.table.shown[["Method", "Rank", "Rank with offsets"]].to_numpy().tolist()
     assert ranks == [["CWE", "1", "2"], ["PRODEN", "2", "1"]]
     assert len(board.charts) == 2
-    assert "came from the correction" in board.small_print
+    assert "Class offsets make that correction" in board.small_print
 
 
 @pytest.mark.usefixtures("no_browser")
@@ -141,3 +144,45 @@ def test_a_doubt_about_some_of_the_rules_names_them_and_one_about_all_leads():
     assert "verified, assisted: α = 0.1 needs n ≥ 9 verified rows" in rules.small_print
     (grid,) = tab("grid", methods="cwe", calibration_size=5)
     assert "but there are 5" in grid.notices[0]
+
+
+def test_the_overviews_csv_is_that_of_cpll_compare(capsys):
+    overview = overview_exhibits(context_at(page="compare", baselines=1))[0]
+    main(["compare", "--method", "all", "--profile", "frozen", "--format", "csv"])
+    assert capsys.readouterr().out.startswith(overview.files[0].content)
+    sizes = [
+        re.search(r"typical size is (\S+),", s)[1] for s in (overview.lead, overview.second_lead)
+    ]
+    shown = overview.table.shown
+    assert sizes[0] == shown["Typical size"].iloc[0]
+    assert sizes[1] in shown["Typical size with offsets"].tolist()
+
+
+def test_a_rescaled_copy_with_fewer_seeds_is_ranked_next_to_its_original():
+    logits = np.log(load_run("cifar10", "proden", 0.9, source="shipped").probs)
+    save_run("cifar10", "Copy", epsilon=0.9, logits=2 * logits, profile="frozen", epochs=10)
+    tables = [e.table.shown for e in overview_exhibits(context_at(page="compare")) if e.charts]
+    ranks = tables[-1].set_index("Method")["Mean rank"].astype(float)
+    assert abs(ranks["Copy"] - ranks["PRODEN"]) <= 1
+
+
+@pytest.mark.usefixtures("no_browser")
+def test_a_variant_is_a_method_of_its_own_on_every_page():
+    shipped = load_run("cifar10", "proden", 0.5, source="shipped")
+    settings = shipped.meta["settings"] | {"relu": True}
+    meta = shipped.meta | {"settings": settings, "variant": "relu=true", "seed": 0}
+    other = load_run("cifar10", "solar", 0.5)
+    write_run(user_runs_folder() / "variant", np.log(other.probs), other.labels, meta)
+    title = "PRODEN (relu=true)"
+    link = {"dataset": "cifar10", "methods": "proden,proden~relu=true", "calibration_size": 300}
+    rows = panels_of(shown(**link, splits=1))[0]["headline"]["rows"]
+    assert [row["name"] for row in rows] == ["PRODEN", title]
+    assert all(rows[0][part] != rows[1][part] for part in ("colour", "cells"))
+    for place in (
+        *({"page": "compare", "compare": tab} for tab in ("overview", "leaderboard", "groups")),
+        {"page": "images", "image": 0},
+        {"page": "paper"},
+    ):
+        text = text_of(shown(**link, **place))
+        assert ">PRODEN<" in text, place
+        assert f">{title}<" in text, place

@@ -80,8 +80,8 @@ def tabular(latex):
 
 def words(latex):
     """The words and figures in a table's cells, however they are broken into lines and blocks."""
-    commands = r"\\(begin|end)\S*\}(?=\w|\$|$)|\\[a-z]+"
-    return set(re.findall(r"[\w.]+", re.sub(commands, " ", tabular(latex), flags=re.M)))
+    commands = r"\\(begin|end)\{\w+\}(\[.\]\{@\{\}.@\{\}\}|\{lr*\})?|\\[a-z]+"
+    return set(re.findall(r"[\w.]+", re.sub(commands, " ", tabular(latex))))
 
 
 def assert_has_every_number(text, shown):

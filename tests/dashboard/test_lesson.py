@@ -81,7 +81,7 @@ def test_the_lessons_links_keep_its_sliders_and_do_not_reload(page, dashboard):
     page.locator(".lesson nav").get_by_role("button", name="5").click()
     page.locator("input[name=alpha]").fill("29")
     page.get_by_role("button", name="See the sets of all methods").click()
-    expect(page.locator(".verdict")).to_contain_text("Promised 70%")
+    expect(page.locator(".explore .verdict")).to_contain_text("Promised 70%")
     assert page.evaluate("window.isFirstLoad")
 
 

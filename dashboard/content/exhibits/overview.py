@@ -60,15 +60,6 @@ def _columns(overview: Overview) -> pd.DataFrame:
     return shown.assign(**{"Typical size": overview.typical_sizes.map("{:.2f}".format)})
 
 
-def _exact(overview: Overview) -> pd.DataFrame:
-    """The overview's table, with a row for the ceiling's sizes."""
-    names = list(overview.ceiling)
-    ceiling = pd.DataFrame({"method": names, "typical_size": overview.typical_sizes[names].array})
-    if corrected := overview.with_offsets:
-        ceiling["offset_typical_size"] = corrected.typical_sizes[names].array
-    return pd.concat([overview.table, ceiling]) if names else overview.table
-
-
 def _exhibit(number: int, overview: Overview) -> Exhibit:
     setting = overview_setting(overview, overview.entries, OVERVIEW_ALPHA)
     shown = _columns(overview)
@@ -80,13 +71,15 @@ def _exhibit(number: int, overview: Overview) -> Exhibit:
         chart = _chart(corrected, "Mean ranks by fair size with class offsets")
         charts.append(replace(chart, setting={"offsets": "on long tails"}))
         notices.append(OFFSETS_MEANING)
+    shown["Top-1"] = overview.accuracies.mean().map("{:.3f}".format)
     looks = [_looks(overview)[method] for method in shown.index]
     results = filter(None, [overview.answer, overview.offsets_answer, overview.test_results])
     table = Table(
-        shown.reset_index(names="Method"), _exact(overview), looks=looks, note=" ".join(results)
+        shown.reset_index(names="Method"), overview.full_table, looks=looks, note=" ".join(results)
     )
     sizes = overview_tables(overview, setting)
-    small_print = [overview.cells_named, HOW_TO_READ, TYPICAL_SIZE, overview.test_results, CAVEAT]
+    small_print = [overview.cells_named, HOW_TO_READ, TYPICAL_SIZE, overview.test_results]
+    small_print += [*overview.pair_answers, CAVEAT]
     return Exhibit(
         f"overview-{number}",
         setting,

@@ -4,6 +4,7 @@ import streamlit as st
 
 from cpll_core.comparison.slices import SLICES
 from cpll_core.comparison.stored_sizes import summarised
+from cpll_core.trials.summaries import DRAWS, is_averaged_over_draws
 from dashboard.content import wording
 from dashboard.content.exhibits.boards import in_every_profile
 from dashboard.content.exhibits.cell import CELL_TABS
@@ -18,6 +19,11 @@ from dashboard.ui.session import bind
 
 ONE_METHOD_TABS = ("grid", "rules", "profiles")
 PLAIN_TABS = ("leaderboard", "groups")  # of just the view's runs and rule; others bring their notes
+DRAWN_TABS = (*PLAIN_TABS, "rules", "profiles")
+MANY_DRAWS = (
+    f"This data has its own split, so the table is a mean over {DRAWS} draws of the verified rows "
+    "and of any random scores. Explore, and every chart against α, show the first draw alone."
+)
 
 
 def _overview(context: Context) -> list[Exhibit]:
@@ -53,6 +59,9 @@ def _one_cell(context: Context) -> list[Exhibit]:
     notices.setting_notes(context, entries, has_sets=tab in PLAIN_TABS)
     with st.spinner("Measuring…"):
         exhibits = CELL_TABS[tab](context, entries)
+    outputs = compute.outputs_of(entries[0])
+    if tab in DRAWN_TABS and is_averaged_over_draws(outputs, context.setup):
+        exhibits = [*exhibits, Exhibit("draws", {}, small_print=MANY_DRAWS)]
     if tab not in PLAIN_TABS:
         return exhibits
     sampling = wording.sampling_note(context.setup, compute.curves(entries[0], context.setup))

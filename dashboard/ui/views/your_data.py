@@ -1,17 +1,16 @@
 """Your data: upload a model's outputs, see what was understood, and get its sets."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
 import streamlit as st
 
 from cpll_core.conformal.rules import AUTO
 from cpll_core.conformal.sampling import USUAL_LABELS
 from cpll_core.errors import InputError
 from cpll_core.files.export import to_csv
-from cpll_core.models.sheet import make_sheet
-from cpll_core.models.sheet_file import sheet_content
+from cpll_core.models.sheet import sheet_content
 from cpll_core.readers.outputs.description import describe
 from cpll_core.trials.captions import file_stem
 from cpll_core.trials.evaluation import Setup
@@ -50,18 +49,14 @@ INTRODUCTION = (
 VERIFY = (
     "A few true labels give a promise that holds for any candidates. Download a sheet of random "
     "rows, and write each one's true label, from the top down and skipping none. It need not be a "
-    "candidate. To extend a filled sheet, upload it and ask for more rows."
+    "candidate, and “can't tell” and “none of these” are answers too. To extend a filled sheet, "
+    "upload it and ask for more rows."
 )
 NO_SAMPLE = (
     "Doubtful rows are no random sample. Labels that you give them may train your next model, but "
     "must stay out of the sheet of verified labels."
 )
 DOUBTFUL_CARDS = 10
-
-
-def _sheet(upload: Upload, rows: np.ndarray) -> bytes:
-    sheet = make_sheet(upload.outputs, rows, upload.sheet)
-    return sheet_content(sheet, upload.sheet, upload.outputs.class_names)
 
 
 def _verification(context: Context, upload: Upload, source: Source) -> None:
@@ -75,7 +70,8 @@ def _verification(context: Context, upload: Upload, source: Source) -> None:
             "Test rows", 0, len(split.test_rows), width=170, help="These measure the coverage."
         )
         chosen = rows_to_verify(split, rows, test_rows)
-        save_button("Download the sheet", "sheet.csv", "text/csv", lambda: _sheet(upload, chosen))
+        content = partial(sheet_content, upload.outputs, chosen, upload.sheet)
+        save_button("Download the sheet", "sheet.csv", "text/csv", content)
     controls.text(" ".join(sample_size_advice(rows, context.view.alpha)), "small")
     joined_table(source, "sheet", "The filled sheet")
 
