@@ -229,13 +229,3 @@ class LabelReader:
             f"Numbers are class positions, from {fitting[0]}: {fitting[0]} is '{self.names[0]}'."
         )
         return fitting[0]
-
-    knows = __contains__
-    resolve = _resolve
-
-    def read(self, labels: Sequence[str], listed: Sequence[str]) -> tuple[np.ndarray, Any]:
-        """The labels and the candidates."""
-        from cpll_core.readers.candidates import labels_in_cells
-
-        found = labels_in_cells(self, labels, listed)
-        return found.labels, found.candidates

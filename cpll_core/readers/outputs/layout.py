@@ -169,28 +169,3 @@ def find_layout(table: Table, columns: Mapping[str, str], logits: bool) -> Layou
         class_names=_class_names(sample, classes, roles),
         notes=[*notes, SAY_WHICH] if notes else [],
     )
-
-
-COLUMNS = {
-    **dict.fromkeys(
-        ("candidates", "candidate", "candidate labels", "candidate_labels"), "candidates"
-    ),
-    **dict.fromkeys(("label", "labels", "true label", "true_label"), "label"),
-    "split": "split",
-    "id": "id",
-}
-
-
-def _one_each(header: Sequence[str], roles: Mapping[int, str]) -> dict[str, int]:
-    named: dict[str, int] = {}
-    for position, role in sorted(roles.items()):
-        if named.setdefault(role, position) != position:
-            titles = f"'{header[named[role]]}' and '{header[position]}'"
-            raise InputError(f"Two columns, {titles}, give the {role}.")
-    return named
-
-
-def named_columns(header: Sequence[str], columns: dict[str, str]) -> dict[str, int]:
-    """The position of each role in the header. `columns` maps lower-case titles to roles."""
-    titles = enumerate(title.casefold() for title in header)
-    return _one_each(header, {at: columns[title] for at, title in titles if title in columns})

@@ -60,14 +60,3 @@ def table_outputs(
         warnings=tuple(warnings),
         decimals=decimals,
     )
-
-
-def TableOptions(*options: object) -> tuple:
-    """The arguments of `read_table_outputs`."""
-    return options
-
-
-def read_table_outputs(path: Path, label_base: int | None, options: tuple) -> Outputs:
-    """The outputs in a table's file."""
-    columns, encoding, logits = options
-    return table_outputs(open_output_table(path, columns, encoding), label_base, columns, logits)
