@@ -62,8 +62,9 @@ def bracketed_labels(cell: str) -> list[str] | None:
     with suppress(ValueError, TypeError, LookupError, RecursionError):
         return labels_in_json(json.loads(cell))
     items = _NUMPY_SCALAR.sub(r"\1\2", listed["items"])
-    if re.search(r"['\"]\s*:", items):  # a dictionary, whose keys are no labels
-        return [cell]
+    if re.search(r"['\"]\s*:", items):  # a dictionary, which is clear only if it has one text
+        field = re.fullmatch(rf"\s*(?:{_QUOTED.pattern})\s*:\s*(?:{_QUOTED.pattern})\s*", items)
+        return [text_of(field[3] or field[4]) if field else cell]
     if items.lstrip().startswith(("'", '"')):
         return [text_of(single or double) for single, double in _QUOTED.findall(items)]
     if cell.startswith("(") and "," not in items and items:  # a name, such as "(other)"

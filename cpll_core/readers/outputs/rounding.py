@@ -38,13 +38,16 @@ def sums_to_one(values: np.ndarray) -> np.ndarray:
 def read_probs(
     given: ArrayLike, name_row: RowName = row_index
 ) -> tuple[np.ndarray, int | None, list[str]]:
-    """`as_probs`, allowing for coarse rounding. Also gives the decimals, and any warning."""
+    """`as_probs`, allowing for coarse rounding. Also gives the decimals, and any warning.
+
+    The given array may be changed, which spares a large table a copy.
+    """
     values = as_matrix(given, "Probabilities")
     decimals = decimals_of(values)
     with np.errstate(invalid="ignore", over="ignore"):
         totals = values.sum(axis=1, keepdims=True)
     if np.abs(totals - 1).max() <= sum_tolerance(values.shape[1]) and values.min() >= 0:
-        return np.divide(values, totals, order="C"), decimals, []
+        return np.divide(values, totals, out=values), decimals, []
     probs = as_probs(values, name_row, _tolerance(values))
     warning = (
         f"The probabilities are rounded to {decimals} decimals. Small ones then become 0 and tie, "

@@ -49,16 +49,18 @@ def read_text(path: Path, encoding: str | None) -> tuple[TextFile, tuple[str, ..
     )
     # The tidiest text comes first, but no other encoding is valid UTF-8 by accident.
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None or "\0" in (text := str(match)):
+    if match and (match.encoding != "utf_8" or match.bom):
+        content = str(match).encode()
+    if match is None or b"\0" in content:
         raise InputError(
             f"{path.name} is not a text table in Unicode or {assumed}. If it is text, "
             f"{OTHER_ENCODING}. If not, use CSV, TSV, xlsx, Parquet or .npz."
         )
     found = codecs.lookup(match.encoding).name
     if found.startswith("utf"):
-        return TextFile(text, "utf-8-sig" if found == "utf-8" and match.bom else found), ()
+        return TextFile(content, "utf-8-sig" if found == "utf-8" and match.bom else found), ()
     note = (
         f"{path.name} is not Unicode, so the encoding {assumed} was assumed. If letters look "
         f"wrong, {OTHER_ENCODING}."
     )
-    return TextFile(text, found), (note,)
+    return TextFile(content, found), (note,)

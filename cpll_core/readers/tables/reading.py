@@ -21,8 +21,8 @@ from cpll_core.readers.tables.table import Table, number_of, title_key
 SPREADSHEETS = (".xlsx", ".xlsm", ".ods")
 SEPARATORS = ",;\t|"
 HEADER_ROWS = 60  # the header is looked for among this many rows
-_JSON = re.compile(r'\s*(\{\s*"|\[\s*[\[{])')
-_MARKUP = re.compile(r"\s*<(!doctype|!--|\?xml|html|head|body|table|div)", re.IGNORECASE)
+_JSON = re.compile(rb'\s*(\{\s*"|\[\s*[\[{])')
+_MARKUP = re.compile(rb"\s*<(!doctype|!--|\?xml|html|head|body|table|div)", re.IGNORECASE)
 Rows = Sequence[Sequence[str]]
 
 
@@ -55,21 +55,21 @@ def _table_score(rows: Rows, titles: Collection[str]) -> tuple[bool, bool, float
 
 def _read_text_cells(path: Path, titles: Collection[str], encoding: str | None) -> Table:
     source, notes = read_text(path, encoding)
-    if _JSON.match(source.text):
+    if _JSON.match(source.utf8):
         raise InputError(
             f"{path.name} holds JSON, and not a table. Save it as CSV, for example with "
             "pandas.read_json(...).to_csv(...). Only votes are read from JSON, in a .json file."
         )
-    if _MARKUP.match(source.text):
+    if _MARKUP.match(source.utf8):
         raise InputError(
             f"{path.name} is a web page or XML, and not a table. If you downloaded it, use the "
             "link to the raw file. Otherwise save the table as CSV."
         )
     separators = SEPARATORS + (" " if path.suffix.lower() == ".txt" else "")
     separator = max(
-        separators, key=lambda mark: _table_score(first_rows(path.name, source.text, mark), titles)
+        separators, key=lambda mark: _table_score(first_rows(path.name, source.utf8, mark), titles)
     )
-    table = parse_text(path.name, source.text, separator)
+    table = parse_text(path.name, source.utf8, separator)
     return replace(table, notes=notes + table.notes, source=replace(source, separator=separator))
 
 

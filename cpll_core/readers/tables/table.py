@@ -15,6 +15,7 @@ from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.files.export import escape_spreadsheet
 
+BATCH_ROWS = 1000
 SPARE_COLUMNS = 100  # for ids, labels and notes
 
 
@@ -57,11 +58,16 @@ def check_size(name: str, rows: int, columns: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class TextFile:
-    """A text table's content and form. `text.encode(encoding)` gives the file's bytes again."""
+    """A text file's content and form. `text.encode(encoding)` gives the file's bytes again."""
 
-    text: str
+    utf8: bytes  # the content, in the encoding that Arrow reads
     encoding: str
     separator: str = ","
+
+    @property
+    def text(self) -> str:
+        """The content, with its own line breaks and no byte-order mark."""
+        return self.utf8.decode()
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,14 +149,20 @@ class Table:
 
     def numbers(self, positions: Iterable[int]) -> np.ndarray:
         """These columns as an N × columns array of float64."""
-        return np.array([self._numbers_in(position) for position in positions]).T
+        floats = pyarrow.table({str(at): self._numbers_in(at) for at in positions})
+        matrix = np.empty(floats.shape)
+        start = 0
+        for batch in floats.to_batches(BATCH_ROWS):  # a few rows at a time stay in the CPU's cache
+            matrix[start : start + len(batch)] = batch.to_tensor(null_to_nan=True, row_major=False)
+            start += len(batch)
+        return matrix
 
-    def _numbers_in(self, position: int) -> np.ndarray:
+    def _numbers_in(self, position: int) -> pyarrow.ChunkedArray | np.ndarray:
         cells = self.columns[position]
         if pyarrow.types.is_string(cells.type) and "," in str(cells[0]):
             cells = pyarrow.compute.replace_substring(cells, ",", ".")
         with suppress(pyarrow.ArrowInvalid):  # plain numbers need no look at each cell
-            return cells.cast(pyarrow.float64()).to_numpy()
+            return cells.cast(pyarrow.float64())
         texts = self.column(position)
         numbers = [number_of(text) for text in texts]
         if None in numbers:

@@ -357,7 +357,8 @@ def test_the_fields_of_a_nested_map_are_not_all_votes(join, shape):
 
 
 def test_a_true_label_beside_a_response_is_not_taken_for_the_vote(join):
-    text = as_csv([*LONG, "response"], [(name, who, "cat", label) for name, who, label in VOTES])
+    rows = [(name, who, "cat", {"Most Probable Class": label}) for name, who, label in VOTES]
+    text = as_csv([*LONG, "response"], rows)
     with pytest.raises(InputError, match=r"'label', 'response'\. Say which with --votes-labels"):
         join(text)
     assert_is_the_same(join(text, label_columns="response"))
