@@ -1,6 +1,8 @@
 """From CIFAR-10 training pictures, saved as files, to a model and its sets.
 
 python benchmarks/own_pictures.py sets     # needs `cpll data download cifar10n`
+python benchmarks/own_pictures.py copies   # near copies, and distinct pictures
+python benchmarks/own_pictures.py wide     # ways to give the backbone a wide picture
 python benchmarks/own_pictures.py speed    # CPU time beside the bare backbone's
 python benchmarks/own_pictures.py memory   # the peak of fit and of predict, on 6,000 pictures
 """
@@ -19,10 +21,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from cpll_core import CalibrationWarning, uniform_candidates
 from cpll_core.data import load_dataset
+from cpll_core.data.store import load_pictures
+from cpll_core.readers.examples.copies import fingerprint, group_copies
 from cpll_core.seeding import stream
 from cpll_core.trials.folder_sets import folder_calibration
 from cpll_core.trials.narrowed import narrow_outputs
@@ -111,6 +115,56 @@ def sets(work: Path, backbone: str) -> None:
         print(f"{kind}: {SAMPLES} samples of {FITTED} pictures", summary, sep="\n", flush=True)
 
 
+def copies(work: Path, backbone: str) -> None:
+    """Three versions of each picture with one random label, and then pictures that all differ."""
+    fashion = np.asarray(load_pictures("fashion-mnist")).squeeze()
+    rng = stream(0, "copies")
+    rows = []
+    for number, pixels in enumerate(rng.permutation(fashion)[:200]):
+        picture = Image.fromarray(pixels)
+        picture.save(work / f"{number}-whole.png")
+        picture.save(work / f"{number}-resaved.jpg", quality=60)
+        picture.resize((60, 60)).save(work / f"{number}-resized.jpg", quality=80)
+        label = rng.choice(list("abcd"))
+        rows += [(file.name, label) for file in sorted(work.glob(f"{number}-*"))]
+    pd.DataFrame(rows, columns=["file", "candidates"]).to_csv(work / "labels.csv", index=False)
+    folder = fit(work / "labels.csv", work / "model", backbone=backbone).folder
+    rate = folder.about["quality"]["covering_rate"]
+    print(f"200 pictures, three times each: {len(set(folder.groups))} groups")
+    print(f"Covering rate on four random labels: {rate:.3f}, where chance is 0.250")
+    for name, pool in (("Fashion-MNIST", fashion), ("CIFAR-10", load_dataset("cifar10").x_test)):
+        for count, samples in ((FITTED, 10), (len(pool), 1)):
+            shares = []
+            for _ in range(samples):
+                chosen = map(Image.fromarray, rng.permutation(pool)[:count])
+                groups = group_copies([fingerprint(each.convert("RGB")) for each in chosen])
+                shares.append(np.mean(np.bincount(groups)[groups] > 1))
+            print(f"{count:,} of {name}: {np.mean(shares):.2%} grouped, at most {max(shares):.2%}")
+
+
+def wide(work: Path, backbone: str) -> None:
+    """Held-out top-1, with each subject at a random place on a background three times as wide."""
+    pictures = Pictures(work / "pictures", 300)
+    rng = stream(0, "wide")
+    scenes = []
+    for file in pictures.files:
+        scene = Image.fromarray(rng.integers(90, 160, (3, 8, 3), dtype=np.uint8)).resize((288, 96))
+        scene.paste(Image.open(file).resize((96, 96)), (int(rng.integers(193)), 0))
+        scenes.append(scene)
+    ways = {
+        "centre square": lambda scene: ImageOps.fit(scene, (96, 96)),
+        "squeezed to a square": lambda scene: scene.resize((288, 288)),
+        "padded to a square": lambda scene: ImageOps.pad(scene, (288, 288), color="grey"),
+        "whole, in its own shape": lambda scene: scene,
+    }
+    for name, prepare in ways.items():
+        for scene, file in zip(scenes, pictures.files, strict=True):
+            prepare(scene).save(file)
+        table = pictures.table(np.arange(len(scenes)), pictures.uniform)
+        probs = fit(table, tempfile.mkdtemp(dir=work), backbone=backbone).folder.held_out.probs
+        print(f"{name}: {np.mean(probs.argmax(axis=1) == pictures.labels):.3f}", flush=True)
+
+
 def cpu_seconds(work: Callable[[], object]) -> float:
     started = time.process_time()
     work()
@@ -169,7 +223,7 @@ def memory(work: Path, backbone: str) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"sets": sets, "speed": speed, "memory": memory}
+    parts = {"sets": sets, "copies": copies, "wide": wide, "speed": speed, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=list(parts))
     parser.add_argument("--backbone", choices=list(BACKBONES), default=USUAL_BACKBONE)

@@ -38,6 +38,7 @@ class Colours(nn.Module):
         if self.seen >= self.stops_after:
             raise KeyboardInterrupt
         self.seen += len(images)
+        self.last = images
         return nn.functional.adaptive_avg_pool2d(images, 2).flatten(1)
 
 
@@ -99,6 +100,9 @@ def test_the_commands_go_from_a_folder_to_sets(photos, capsys):
     said = capsys.readouterr()
     assert "Skipped sub/59.png: not in a picture format" in said.err
     assert "59 pictures" in said.out and "a candidate in 100.0%" in said.out
+    counts = photos["candidates"][:59].str.get_dummies().sum()
+    assert f"blue jay ({counts['blue jay']}); owl ({counts['owl']}); robin (" in said.out
+    assert said.out.endswith("skipped 1: not in a picture format that can be read (1).\n")
     shown = np.asarray(Image.open(io.BytesIO(open_folder("birds").picture(7))))
     assert shown.shape == (12, 16, 3) and shown.mean(axis=(0, 1)).argmax() == TRUTH[7]
 
@@ -106,6 +110,7 @@ def test_the_commands_go_from_a_folder_to_sets(photos, capsys):
     said = capsys.readouterr().err
     assert "took 'worst-case'" in said and "cpll verify birds" in said
     assert "Skipped broken.jpg" in said and "notes.txt" not in said
+    assert said.splitlines()[-1].startswith("Read 12 pictures and skipped 2: not a picture (1); ")
 
     verify(25)
     assert main(["predict", "birds", "new", "--out", "sets.csv"]) == 0
@@ -155,6 +160,66 @@ def test_no_head_judges_a_row_that_it_saw_nor_a_copy_of_one(photos, trained_on):
         assert sum(unseen) == 1
         probs = model.heads[unseen.index(True)].probs(row[None])
         assert np.abs(held_out - probs).max(axis=1).min() < 1e-12
+
+
+def test_near_copies_with_random_labels_score_no_better_than_chance(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    pixels = Backbone("Pixels", "none", lambda weights: nn.Flatten(), side=8, cache_name="pixels")
+    monkeypatch.setitem(BACKBONES, "dinov2-s", pixels)  # enough features to memorise every label
+    rng = np.random.default_rng(2)
+    lines = ["file,candidates"]
+    for number in range(60):
+        picture = Image.fromarray(rng.integers(0, 256, (5, 5, 3), dtype=np.uint8))
+        for quality, side in ((95, 96), (85, 96), (75, 64)):
+            picture.resize((side, side)).save(f"{number}-{quality}.jpg", quality=quality)
+            lines.append(f"{number}-{quality}.jpg,{'abcd'[number % 4]}")
+    Path("labels.csv").write_text("\n".join(lines))
+    assert main(["fit", "labels.csv", "--out", "model", "--set", "epochs=15"]) == 0
+    assert "180 rows are copies or near copies, in 60 groups" in capsys.readouterr().out
+    folder = open_folder("model")
+    assert folder.about["quality"]["covering_rate"] < 0.45  # chance is 0.25 ± 0.06
+    roles = folder.held_out.roles.reshape(60, 3)
+    assert (roles == roles[:, :1]).all()
+
+
+def test_the_backbone_sees_a_wide_picture_whole_unless_the_model_is_of_version_1(photos, network):
+    wide = np.zeros((10, 40, 3), np.uint8)
+    wide[:, :8] = 255
+    Image.fromarray(wide).save("wide.png")
+    fit_birds().predict("wide.png")
+    assert network.last.shape == (1, 3, 4, 16) and network.last.max() > 2
+    record = json.loads(Path("birds/model.json").read_text())
+    del record["about"]["recipe"]
+    Path("birds/model.json").write_text(json.dumps(record))
+    load_model("birds").predict("wide.png")
+    assert network.last.shape == (1, 3, 8, 8) and network.last.max() < 0
+
+
+def test_twelve_bit_pictures_fit_as_eight_bit_ones_and_predict_keeps_their_scale(photos):
+    files = [*Path("photos/sub").iterdir(), Path("new/deep/62.png")]
+    greys = {file: np.asarray(Image.open(file).convert("L")) for file in files}
+    greys[files[-1]] = greys[files[-1]] // 2  # by itself, it would be taken for 10 bits or fewer
+    results = []
+    for convert in (lambda grey: grey, lambda grey: grey.astype(np.uint16) * 16):
+        for file, grey in greys.items():
+            Image.fromarray(convert(grey)).save(file)
+        model = fit_birds()
+        results.append((model.folder.held_out.probs, model.predict(files[-1])))
+    assert model.recipe.levels == (0, 4096)
+    assert np.array_equal(results[0][0], results[1][0]) and results[0][1].equals(results[1][1])
+    Image.fromarray(greys[files[-1]].astype(np.uint16) * 257).save(files[-1])
+    with pytest.warns(UserWarning, match="1 of these pictures are too bright"):
+        model.predict(files[-1])
+
+
+def test_votes_in_two_batches_fit_as_their_candidates_do(photos):
+    votes = photos.assign(label=photos["candidates"].str.split("|")).explode("label")
+    votes["annotator"] = votes.groupby("file").cumcount().map("person {}".format)
+    votes[["file", "annotator", "label"]][:70].to_csv("photos/first.csv", index=False)
+    votes[["file", "annotator", "label"]][70:].to_csv("second.csv", index=False)
+    command = ["fit", "photos/first.csv", "--annotations", "second.csv", "--set", "epochs=6"]
+    assert main([*command, "--out", "voted"]) == 0
+    assert np.array_equal(open_folder("voted").held_out.probs, fit_birds().folder.held_out.probs)
 
 
 def test_extraction_resumes_and_takes_only_new_pictures(photos, network, monkeypatch):

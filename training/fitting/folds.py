@@ -11,17 +11,18 @@ from cpll_core.errors import InputError
 from cpll_core.seeding import stream
 from training.engine.loop import Diverged
 from training.engine.progress import progress
-from training.fitting.scaling import USUAL_VARIANCE, Matrix, ScalingRule
+from training.fitting.scaling import Matrix, ScalingRule
 from training.fitting.trainer import Trainer
 
 FOLDS = 5
 FEWEST_GROUPS = 2 * FOLDS
 RULES = (ScalingRule(), ScalingRule(per_column=False), ScalingRule(per_column=False, power=0.5))
-OTHER_VARIANCES = (4 * USUAL_VARIANCE, USUAL_VARIANCE // 4, USUAL_VARIANCE // 16)
+OTHER_GAINS = (4, 1 / 4)
 JUDGED_ROWS = 200  # a trial holds out one fold after another, until it has judged this many rows
-LEAST_GAIN = 0.02  # a later trial must lower the loss by this share, or it may be chance
-# A large table needs fewer epochs: about as many as show a network this many rows in all.
-ROWS_SHOWN = 80_000
+LEAST_IMPROVEMENT = 0.01  # a later trial must lower the loss by this much, or it may be chance
+# A large table gets fewer epochs: as many as show a network this many values in all.
+VALUES_SHOWN = 80_000_000
+LEAST_WIDTH = 1000  # narrower rows take no less time
 FEWEST_EPOCHS = 20
 
 
@@ -84,13 +85,14 @@ def adapt_to_features(
 ) -> Trainer:
     """The trainer with the scaling under which held-out candidates are likeliest.
 
-    It tries each of `RULES`, and then the best one at each of `OTHER_VARIANCES`.
+    It tries each of `RULES`, and then the best one at each of `OTHER_GAINS`.
     """
     usual_epochs = trainer.settings(candidates.shape[1]).epochs
-    epochs = min(usual_epochs, max(FEWEST_EPOCHS, round(ROWS_SHOWN / len(candidates))))
+    values = features.shape[0] * max(features.shape[1], LEAST_WIDTH)
+    epochs = min(usual_epochs, max(FEWEST_EPOCHS, round(VALUES_SHOWN / values)))
     best = replace(trainer, overrides={"epochs": epochs} | trainer.overrides)
     least_loss = np.inf
-    trials = len(RULES) + len(OTHER_VARIANCES)
+    trials = len(RULES) + len(OTHER_GAINS)
     with progress("Choosing how to scale the features", trials, "trials") as advance:
 
         def try_rules(rules: Sequence[ScalingRule]) -> None:
@@ -98,13 +100,13 @@ def adapt_to_features(
             for rule in rules:
                 tried = replace(best, rule=rule)
                 loss = _trial_loss(tried, features, candidates, folds)
-                if loss < (1 - LEAST_GAIN) * least_loss:
+                if loss < least_loss - LEAST_IMPROVEMENT:
                     best = tried
                     least_loss = loss
                 advance(1)
 
         try_rules(RULES)
-        try_rules([replace(best.rule, variance=variance) for variance in OTHER_VARIANCES])
+        try_rules([replace(best.rule, gain=gain) for gain in OTHER_GAINS])
     return best
 
 

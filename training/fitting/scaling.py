@@ -7,7 +7,11 @@ from scipy import sparse
 
 Matrix = np.ndarray | sparse.csr_array
 FLAT_FEATURE = 1e-6  # a spread this small beside the mean is rounding
-USUAL_VARIANCE = 128
+# At a gain of 1, the scaled features have at most these variances: in all, and in any one
+# direction. Far above them, the usual learning rate makes training unstable.
+TOTAL_VARIANCE = 128
+LEADING_VARIANCE = 16
+SAMPLED_ROWS = 256
 
 
 def _signed_power(features: Matrix, power: float) -> Matrix:
@@ -50,18 +54,23 @@ class ScalingRule:
         per_column: whether each column gets the same variance, as features in different units
             need. Otherwise all share one factor, which keeps rare words from drowning the others.
         power: 0.5 takes square roots first, which evens out the long tail of counts.
-        variance: the sum of the scaled columns' variances. It sets the size of a training step
-            and the effect of weight decay, whatever the number of columns.
+        gain: multiplies the variance of the scaled features. A larger one makes training steps
+            larger, and weight decay weaker.
     """
 
     per_column: bool = True
     power: float = 1
-    variance: float = USUAL_VARIANCE
+    gain: float = 1
 
     def fit(self, features: Matrix) -> tuple[Scaling, np.ndarray]:
         """The scaling for these N × D training features, and each scaled column's spread."""
         mean, spread = _moments(_signed_power(features, self.power))
         varies = spread > FLAT_FEATURE * np.abs(mean)
         scale = varies / np.where(varies & self.per_column, spread, 1)
-        scale *= np.sqrt(self.variance / (np.sum((spread * scale) ** 2) or 1))
+        sample = Scaling(mean, scale, self.power)(
+            features[:: -(-features.shape[0] // SAMPLED_ROWS)]
+        )
+        leading = np.linalg.eigvalsh(sample @ sample.T / len(sample))[-1]
+        total = np.sum((spread * scale) ** 2)
+        scale *= np.sqrt(self.gain / (max(total / TOTAL_VARIANCE, leading / LEADING_VARIANCE) or 1))
         return Scaling(mean, scale, self.power), spread * scale

@@ -1,6 +1,7 @@
 """Training any method on rows of features, with our small network or the user's own."""
 
 import copy
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -26,6 +27,7 @@ from training.recipe import Overrides, Settings
 
 PROFILE = "vectors"
 CHUNK_ROWS = 512
+MOST_DENSE_VALUES = 50_000_000  # a larger sparse matrix is made dense one batch at a time
 
 
 def chunks(features: Matrix) -> Iterator[Matrix]:
@@ -51,7 +53,7 @@ class OwnTrunk(nn.Sequential):
 
 
 class ScaledRows(Source):
-    """Scaled features. `train` holds row numbers, so that sparse rows are made dense by batch."""
+    """Scaled features. `train` and `test` hold row numbers, and `plain` looks the rows up."""
 
     def __init__(self, features: Matrix, trainer: "Trainer") -> None:
         self.features = features
@@ -60,7 +62,7 @@ class ScaledRows(Source):
         self.scaling, spread = trainer.rule.fit(features)
         self.noise = self._tensor(WEAK_NOISE * spread)
         self.dense = None
-        if isinstance(features, np.ndarray):
+        if isinstance(features, np.ndarray) or math.prod(features.shape) <= MOST_DENSE_VALUES:
             self.dense = torch.cat([self._tensor(self.scaling(part)) for part in chunks(features)])
         self.train = torch.arange(features.shape[0], device=self.device)
         self.test = self.train[:2]
