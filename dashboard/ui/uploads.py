@@ -18,7 +18,6 @@ from cpll_core.models.sheet import read_sheet
 from cpll_core.readers.outputs.layout import find_layout
 from cpll_core.readers.outputs.table import open_output_table
 from cpll_core.readers.tables.table import Table
-from cpll_core.readers.votes.annotations import Tables
 from cpll_core.readers.votes.files import read_vote_table
 from cpll_core.readers.votes.options import VoteOptions
 from cpll_core.runs.outputs import Outputs
@@ -92,7 +91,7 @@ def _join(source: Source, upload: Upload, part: str) -> None:
     if part == "sheet":
         joined = replace(upload, sheet=tables[0])
     else:
-        joined = replace(upload, annotations=Tables(tables))
+        joined = replace(upload, annotations=tables)
     joined.load()
     st.session_state["upload"] = joined
 
