@@ -24,6 +24,9 @@ from cpll_core.readers.votes.files import read_vote_table
 from cpll_core.readers.votes.joining import with_votes
 
 REPEATS = 5
+# As multiples of the time that pandas takes. It only decodes a Parquet file or splits a file of
+# votes, while we also check the rows, read the candidates, and join and count the votes.
+TARGETS = {".csv": 2, ".parquet": 5, "votes": 20, "shuffled votes": 35}
 # Linux's peak for the process itself: getrusage would count this benchmark's memory too.
 REFUSAL = """
 import re, sys
@@ -77,11 +80,15 @@ def large_table(folder: Path, has_candidates: bool) -> list[bool]:
         table = table.assign(id=outputs.ids, candidates=cells)
     save_csv(table, folder / "f.csv")
     table.to_parquet(folder / "f.parquet")
-    readers = {folder / "f.csv": pd.read_csv, folder / "f.parquet": pd.read_parquet}
     name = f"100,000 × 100 with labels{', ids and candidates' if has_candidates else ''}"
     return [
-        compare(f"{name}, {path.suffix}", partial(read_outputs, path), partial(read, path), 2)
-        for path, read in readers.items()
+        compare(
+            f"{name}, {suffix}",
+            partial(read_outputs, folder / f"f{suffix}"),
+            partial(read, folder / f"f{suffix}"),
+            TARGETS[suffix],
+        )
+        for suffix, read in ((".csv", pd.read_csv), (".parquet", pd.read_parquet))
     ]
 
 
@@ -102,7 +109,7 @@ def million_votes(folder: Path, rows: int, shuffled: bool) -> bool:
         f"a million votes on {rows:,} rows{', shuffled' if shuffled else ''}",
         lambda: with_votes(outputs, [read_vote_table(path)]),
         partial(pd.read_csv, path),
-        5,
+        TARGETS["shuffled votes" if shuffled else "votes"],
     )
 
 

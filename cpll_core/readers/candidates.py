@@ -12,7 +12,7 @@ from cpll_core.checks import UNKNOWN, refuse_rows
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.readers.class_names import find_class_names
-from cpll_core.readers.labels import BITS, MISSING, LabelReader, spelling_key
+from cpll_core.readers.labels import BITS, MISSING, LabelReader, as_categorical, spelling_key
 from cpll_core.readers.tables.table import Table
 
 ID_TITLES = ("id",)
@@ -82,7 +82,7 @@ def labels_in_cells(reader: LabelReader, labels: Sequence[str], listed: Sequence
     if mask is not None or not len(items):
         found = reader.labels(labels)
     else:  # class numbers start at the same number in both columns, so they are read together
-        both = union_categoricals([pd.Categorical(labels), items])
+        both = union_categoricals([as_categorical(labels), items])
         classes = reader.classes_of(np.concatenate([np.arange(count), rows]), both)
         found, members = np.split(classes, [count])
         mask = np.zeros((count, len(reader.names)), dtype=bool)

@@ -38,6 +38,11 @@ def abridged(names: Sequence[str]) -> str:
     return ", ".join(names[:10]) + (", …" if len(names) > 10 else "")
 
 
+def as_categorical(labels: Sequence[str]) -> pd.Categorical:
+    """Labels with categories of one type, even if there are none, so that any two can be joined."""
+    return pd.Categorical(pd.array(labels, dtype="string"))
+
+
 def labels_in_json(answer: Any) -> list[str]:
     """The labels in an answer such as `{"choices": ["cat"]}`. Raises TypeError for other JSON."""
     if isinstance(answer, list):
@@ -135,7 +140,7 @@ class LabelReader:
         pieces = pyarrow.compute.split_pattern(pyarrow.array(cells, pyarrow.string()), mark)
         encoded = pieces.flatten().dictionary_encode()
         lists = [split_candidates(piece.strip(), self) for piece in encoded.dictionary.to_pylist()]
-        distinct = pd.Categorical([label for labels in lists for label in labels])
+        distinct = as_categorical([label for labels in lists for label in labels])
         offsets = np.cumsum([0, *map(len, lists)])
         codes = pyarrow.ListArray.from_arrays(offsets, distinct.codes).take(encoded.indices)
         rows = pieces.value_parent_indices().to_numpy()[codes.value_parent_indices().to_numpy()]
@@ -143,7 +148,7 @@ class LabelReader:
 
     def labels(self, cells: Sequence[str]) -> np.ndarray:
         """The class of each cell, which holds one label. It is −1 for a blank."""
-        return self.classes_of(np.arange(len(cells)), pd.Categorical(cells))
+        return self.classes_of(np.arange(len(cells)), as_categorical(cells))
 
     def classes_of(self, rows: np.ndarray, labels: pd.Categorical) -> np.ndarray:
         """The class of each label, or −1. Messages name a label by its entry in `rows`."""

@@ -112,6 +112,7 @@ class VoteCount:
                 "--revotes would have no effect: no vote names its annotator. Leave it out, or "
                 "give --votes-annotator."
             )
+        self._warn_of_similar(names)
         signed = self.votes.assign(group=self.votes["row"] * len(names) + people)[is_signed]
         several = signed[signed["group"].duplicated(keep=False)]
         if revotes != "all" and len(disputed := _disputed(several)):
@@ -120,6 +121,15 @@ class VoteCount:
             several = several.drop(replaced)
         repeated = several.index[several.duplicated(["group", "class"])]
         self._drop("repeated", self.votes.index.isin(repeated))
+
+    def _warn_of_similar(self, people: pd.Index) -> None:
+        """An annotator's name is exact text, since the ids aB and Ab can be two people."""
+        keys = people.map(lambda name: spelling_key(name).rstrip("."))
+        if similar := [f"'{name}'" for name in people[keys.duplicated(keep=False)]]:
+            self.warnings.append(
+                f"These annotators count as different people: {abridged(sorted(similar))}. If two "
+                "are one person, spell the name the same way in every row."
+            )
 
     def _latest_by_time(self, votes: pd.DataFrame) -> pd.DataFrame:
         codes, times = pd.factorize(self.listed.times()[votes["entry"]])

@@ -124,12 +124,19 @@ def _read_json(path: Path, encoding: str | None) -> Table:
     return _table_of(file, entries, records_of or (lambda record: [record]))
 
 
+def _field_for(title: str) -> str:
+    """A title as adapters expect it, in case someone has restyled the header of an export."""
+    prefix, dot, name = title.partition(".")
+    return f"{prefix.capitalize()}.{name}" if dot else title.lower().replace(" ", "_")
+
+
 def read_vote_table(path: Path, encoding: str | None = None) -> Table:
     """A file of votes as a table. A tool's export gets the columns that `adapters` describes."""
     if path.name.lower().removesuffix(".gz").endswith(JSON_SUFFIXES):
         return _read_json(path, encoding)
     table = read_table(path, HEADER_TITLES, encoding)
-    if records_of := _adapter_for([dict.fromkeys(table.header)]):
-        entries = [dict(zip(table.header, row, strict=True)) for row in table.rows()]
+    fields = list(map(_field_for, table.header))
+    if records_of := _adapter_for([dict.fromkeys(fields)]):
+        entries = [dict(zip(fields, row, strict=True)) for row in table.rows()]
         return _table_of(table, entries, records_of)
     return table

@@ -12,7 +12,7 @@ from pandas.api.types import union_categoricals
 
 from cpll_core.errors import InputError
 from cpll_core.readers.candidates import TICKS
-from cpll_core.readers.labels import LabelReader, spelling_key
+from cpll_core.readers.labels import LabelReader, as_categorical, spelling_key
 from cpll_core.readers.tables.table import Table
 from cpll_core.readers.votes.columns import VoteColumns, describe_columns, shown
 from cpll_core.readers.votes.titles import role_of
@@ -81,7 +81,7 @@ def _labelled(file: VoteFile, position: int, reader: LabelReader) -> pd.DataFram
 
 
 def _votes_for(label: str, rows: np.ndarray, weight: np.ndarray | int) -> pd.DataFrame:
-    labels = pd.Categorical.from_codes(np.zeros(len(rows), dtype=int), [label])
+    labels = as_categorical([label]).repeat(len(rows))
     return pd.DataFrame({"entry": rows, "label": labels, "weight": weight})
 
 

@@ -91,7 +91,18 @@ def test_so_does_each_table_as_a_german_excel_saves_it(join, name):
     assert_is_the_same(join(text.encode("cp1252")))
 
 
-def test_every_vote_meets_one_fate(join):
+@pytest.mark.parametrize("name", ["mturk-ticks.csv", "zooniverse.csv", "label-studio.csv"])
+def test_and_each_export_with_its_header_in_capitals_and_an_empty_last_column(join, name):
+    header, *rows = csv.reader(SHAPES[name].splitlines())
+    assert_is_the_same(join(as_csv([*map(str.upper, header), ""], rows)))
+
+
+def test_a_person_who_labelled_nothing_has_no_votes(join):
+    cells = np.column_stack([NAMES[CHOSEN], [""] * ROWS])
+    assert_is_the_same(join(by_row(["w1", "w2", "w3", "w4"], cells)))
+
+
+def test_every_vote_is_counted_or_has_one_reason_why_not(join):
     rows = [(*vote, "Approved", "2024-03-02", "web") for vote in VOTES]
     rows += [
         (*VOTES[0][:2], "Vögel", "Approved", "2024-03-01", "web"),
@@ -132,7 +143,8 @@ def test_an_annotators_id_is_exact_text(join):
     people = dict(zip(PEOPLE, ["007", "7", "7.0"], strict=True))
     assert_is_the_same(join(as_csv(LONG, [(a, people[b], c) for a, b, c in VOTES])))
     people = dict(zip(PEOPLE, ["ann", "Ann", "NA"], strict=True))
-    assert_is_the_same(join(as_csv(LONG, [(a, people[b], c) for a, b, c in VOTES])))
+    assert_is_the_same(outputs := join(as_csv(LONG, [(a, people[b], c) for a, b, c in VOTES])))
+    assert "count as different people: 'Ann', 'ann'." in outputs.warnings[0]
 
 
 def test_with_no_time_a_later_row_corrects_and_neighbouring_rows_are_asked_about(join):

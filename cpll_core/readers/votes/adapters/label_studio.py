@@ -22,7 +22,7 @@ def _flat_record(entry: dict[str, Any]) -> dict[str, Any]:
     """A flat export does not mark which fields were shown, so a title such as `image` must."""
     record = {}
     for title, value in entry.items():
-        if title in FLAT_FIELDS:
+        if title in FLAT_FIELDS or not title:
             record["task number" if title == "id" else title] = value
         else:
             record[f"{'Input' if role_of(title) == 'id' else 'Answer'}.{title}"] = value

@@ -23,7 +23,7 @@ def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 def _form_fields(entry: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for title, value in entry.items():
-        if title == "Answer.taskAnswers":
+        if title.lower() == "answer.taskanswers":
             for form in json.loads(value or "[]"):
                 yield from _leaves(form)
         elif title.startswith("Answer."):
@@ -39,10 +39,13 @@ def records(entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
     record = {title: value for title, value in entry.items() if not title.startswith("Answer.")}
     for path, value in _form_fields(entry):
         is_ticked = TICKS.get(str(value).casefold())
-        if is_ticked is not None and not path.endswith("label"):
+        if is_ticked is not None and not path.lower().endswith("label"):
             group, _, label = path.partition(".")
-            if path.endswith(".on") or label in ("", group):
-                label = group if label == group else path.removesuffix(".on")
+            if path.lower().endswith(".on"):
+                group = "ticked"
+                label = path.rpartition(".")[0]
+            elif label in ("", group):
+                label = group
                 group = "ticked"
             labels = record.setdefault(f"Answer.{group}", [])
             if is_ticked:

@@ -26,12 +26,13 @@ def records(entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
     item = next((name for name in ITEM_FIELDS if name in shown), None)
     if item:
         shown[f"Input.{item}"] = shown.pop(item)
-    # An option's id may be a number of the task's own, so its text is the label.
-    texts = {o["id"]: o.get("text", o["id"]) for o in entry.get("options") or ()}
-    chosen = [
-        option if isinstance(option, str) else texts.get(option, option)
-        for option in entry.get("accept") or ()
-    ]
+    # Where an option's id is only a number of the task's own, its text is the label.
+    texts = {
+        str(option["id"]): option["text"]
+        for option in entry.get("options") or ()
+        if str(option["id"]).isdecimal() and "text" in option
+    }
+    chosen = [texts.get(str(option), option) for option in entry.get("accept") or ()]
     yield {
         **shown,
         "Answer.label": chosen if "accept" in entry else entry.get("label"),
