@@ -25,8 +25,8 @@ def exhibits_of(context: Context) -> list[Exhibit]:
     """What a view of Explore, Compare or Paper shows."""
     view = context.view
     if view.page == "explore":
-        scene, setting = panels.explore_scene(context)
-        return [Exhibit("explore", setting, *scene["charts"].values())]
+        scene, fields = panels.explore_scene(context)
+        return [Exhibit("explore", fields, *scene["charts"].values())]
     if view.page == "paper":
         return paper_exhibits(context)
     if view.page != "compare":
@@ -54,7 +54,7 @@ def figures(outputs: Outputs | None = None, /, **parameters: object) -> list[go.
     for exhibit in exhibits_of(Context(view, catalog, upload)):
         for chart in exhibit.charts:
             still = chart.at(ALPHAS.index(view.alpha))
-            layout = still.layout | chart.for_saving(caption(chart.described(exhibit.setting)))
+            layout = still.layout | chart.for_saving(caption(chart.described(exhibit.fields)))
             layout["shapes"] = [s for s in layout.get("shapes", []) if s.get("name") != CURSOR]
             found.append(go.Figure(still.data, layout | {"template": "none"}))
     return found

@@ -1,8 +1,8 @@
-"""What an export holds: as columns, as a caption, and as a file name."""
+"""The choices behind an exported table or chart: as columns, as a caption, and as a file name."""
 
+import dataclasses
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,12 @@ from cpll_core.runs.catalog import RunEntry
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.evaluation import Setup
 
-CaptionFields = dict[str, str]
+CaptionFields = dict[str, str]  # the choices behind a table or chart, by name, as text
 
 ALWAYS_NAMED = ("score", "rule", "seed")
-RENAMED = {"epsilon": "calibration_epsilon", "seed": "split_seed"}  # runs have both too
-SPEAK_FOR_THEMSELVES = ("dataset", "method", "profile", "candidates", "score", "rule")
-DRAW_CHOICES = ("calibration_epsilon", "flips", "people")  # those that make the candidates
+RENAMED = {"epsilon": "calibration_epsilon", "seed": "split_seed"}  # a run has an ε and a seed too
+UNLABELLED_IN_FILE_NAMES = ("dataset", "method", "profile", "candidates", "score", "rule")
+DRAW_CHOICES = ("calibration_epsilon", "flips", "people")  # these decide the drawn candidates
 LONGEST_STEM = 240
 FAIR_SIZE = {"score": "lac", "temperature": FITTED, "rule": "matched coverage"}
 
@@ -43,10 +43,10 @@ def run_fields(entries: Sequence[RunEntry]) -> CaptionFields:
 
 
 def procedure_fields(alpha: float | str, setup: Setup) -> CaptionFields:
-    """α, the score, the rule, the seed, and each other choice that is off its default."""
+    """α, the score, the rule, the seed, and each other choice that differs from its default."""
     score = as_score(setup.score)
     found = {"alpha": _text(alpha)}
-    for field in fields(setup):
+    for field in dataclasses.fields(setup):
         value = getattr(setup, field.name)
         is_unused = field.name == "verified" and not setup.rule_record.accepts_labels
         if field.name in ALWAYS_NAMED or (value != field.default and not is_unused):
@@ -75,36 +75,36 @@ def idle_choices(setup: Setup, outputs: Outputs) -> set[str]:
     return idle
 
 
-def caption(setting: CaptionFields) -> str:
+def caption(fields: CaptionFields) -> str:
     """One line, such as "dataset cifar10; alpha 0.1; score aps"."""
-    return "; ".join(f"{name.replace('_', ' ')} {value}" for name, value in setting.items()) + "."
+    return "; ".join(f"{name.replace('_', ' ')} {value}" for name, value in fields.items()) + "."
 
 
-def file_stem(kind: str, setting: CaptionFields) -> str:
-    """A file name without its ending. If it is too long, lists give way to their lengths."""
+def file_stem(kind: str, fields: CaptionFields) -> str:
+    """A file name without its ending. If it is too long, each list becomes its length."""
 
     def stem(longest_list: int) -> str:
         parts = [kind]
-        for name, value in setting.items():
+        for name, value in fields.items():
             items = value.split(", ")
             shown = "+".join(items) if len(items) <= longest_list else f"{len(items)}x"
-            parts.append(shown if name in SPEAK_FOR_THEMSELVES else f"{name}={shown}")
+            parts.append(shown if name in UNLABELLED_IN_FILE_NAMES else f"{name}={shown}")
         return re.sub(r"[^\w.+={}-]+", "-", "_".join(parts), flags=re.ASCII)
 
     whole = stem(longest_list=9)
     return whole if len(whole) <= LONGEST_STEM else stem(longest_list=1)[:LONGEST_STEM]
 
 
-def with_fields(table: pd.DataFrame, setting: CaptionFields) -> pd.DataFrame:
-    """The table with a further column for each part of the setting that it lacks."""
-    return table.assign(**{name: value for name, value in setting.items() if name not in table})
+def with_fields(table: pd.DataFrame, fields: CaptionFields) -> pd.DataFrame:
+    """The table with a further column for each of the fields that it lacks."""
+    return table.assign(**{name: value for name, value in fields.items() if name not in table})
 
 
-def captioned(table: pd.DataFrame, setting: CaptionFields, form: str) -> str:
-    """A table in one of the export `FORMATS`, saying what it holds as that format allows."""
+def captioned(table: pd.DataFrame, fields: CaptionFields, form: str) -> str:
+    """A table in one of the export `FORMATS`, with the fields as its caption or as columns."""
     if form == "csv":
-        return to_csv(with_fields(table, setting))
+        return to_csv(with_fields(table, fields))
     if form == "latex":
-        return to_latex(table, caption(setting))
-    line = escape_markdown(caption(setting)) if form == "markdown" else caption(setting)
+        return to_latex(table, caption(fields))
+    line = escape_markdown(caption(fields)) if form == "markdown" else caption(fields)
     return f"{FORMATS[form](table)}\n{line}\n"

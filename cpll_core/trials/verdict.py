@@ -6,7 +6,6 @@ from scipy.special import betainc, stdtrit
 
 NOISE_ALLOWANCE = 2.5  # standard deviations; with 2, one of five valid models would often fail
 FALSE_ALARMS = 0.01  # how often a valid rule may be called below
-SURENESS_OF_A_MEAN = 1 - FALSE_ALARMS
 TOLERANCE = 0.02
 TOLERATED_SHARE_OF_ALPHA = 0.2
 
@@ -27,7 +26,7 @@ def split_noise(alpha: ArrayLike, calibration_noise: ArrayLike, test_rows: int) 
 
 def noise_of_mean(spread: ArrayLike, splits: int) -> np.ndarray:
     """The noise of a mean over splits with this spread, scaled so that `verdict` is a t-test."""
-    allowance = stdtrit(splits - 1, SURENESS_OF_A_MEAN) * np.asarray(spread) / np.sqrt(splits)
+    allowance = stdtrit(splits - 1, 1 - FALSE_ALARMS) * np.asarray(spread) / np.sqrt(splits)
     return allowance / NOISE_ALLOWANCE
 
 
@@ -41,8 +40,8 @@ def chance_of_as_many_misses(
 ) -> np.ndarray:
     """The binomial tail: how often a rule that covers `target` gets this coverage, or less.
 
-    It is taken over as many rows as have this much `noise`. Those are the test rows themselves, if
-    the threshold has none of its own.
+    The number of rows is that whose binomial standard deviation equals `noise`. If the threshold
+    has no noise of its own, that is the number of test rows.
     """
     alpha = 1 - np.asarray(target)
     with np.errstate(divide="ignore", invalid="ignore"):  # no noise gives NaN
@@ -57,8 +56,8 @@ def verdict(
     """One of `VERDICTS` for each coverage. `high` is NaN where there is no upper edge.
 
     It is "below" or "above" when noise cannot explain the gap. It is "inside" when noise cannot
-    hide a gap wider than the `tolerance`, and otherwise "noisy". A coverage that `is_counted` on
-    one split's labels is far from normal where few misses are expected, so its own tail decides.
+    hide a gap wider than the `tolerance`, and otherwise "noisy". If coverage `is_counted` on one
+    split's labels, "below" also needs a small binomial tail, because few misses are not normal.
     """
     allowance = NOISE_ALLOWANCE * np.asarray(noise)
     least = np.asarray(coverage) - allowance
@@ -79,8 +78,8 @@ def verdict(
 def judge_interval(low: float, high: float, target: float) -> str:
     """One of `VERDICTS` for one predictor, whose true coverage lies from `low` to `high`.
 
-    `verdict` judges a rule, and so also allows for the luck of its threshold. That luck is spent
-    once there is a predictor, so its own interval can decide where the verdict cannot.
+    `verdict` judges a rule, so it also allows for the randomness of the threshold. A predictor's
+    threshold is fixed, so its own interval can decide where the verdict cannot.
     """
     if high < target:
         return "below"
@@ -100,7 +99,7 @@ def judge_mean(
 
     `spread` is one split's standard deviation: measured over the splits, or estimated from one.
     """
-    # Seeds share their splits, so more of them do not shrink the noise. A single split came with
-    # the data, though, and there each seed has its own.
+    # Training seeds share their drawn splits, so more seeds do not shrink the noise. If the split
+    # comes with the data, each seed has a different one, and then they do.
     noise = np.asarray(spread) / np.sqrt(seeds) if splits == 1 else noise_of_mean(spread, splits)
     return verdict(coverage, low, high, noise, is_counted and splits == 1), noise

@@ -26,23 +26,18 @@ DIFFICULTIES = (0.2, 0.6, 0.87, 0.97)
 MARKS = {"hit": "✓ ", "miss": "✗ ", "": ""}
 
 
-def picture_uri(pixels: np.ndarray) -> str:
-    """A height × width × channels picture as a PNG data URI."""
-    buffer = io.BytesIO()
-    Image.fromarray(pixels.squeeze()).save(buffer, "PNG", compress_level=1)
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
-
-
 def row_picture(pictures: Pictures, row: int) -> str | None:
     """A row's picture as a data URI, if it has one."""
     if isinstance(pictures, np.ndarray):
-        return picture_uri(pictures[row])
+        png = io.BytesIO()
+        Image.fromarray(pictures[row].squeeze()).save(png, "PNG", compress_level=1)
+        return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
     jpeg = pictures.picture(row)
     return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode() if jpeg else None
 
 
 def row_title(outputs: Outputs, row: int) -> str:
-    """The row's id, which needs a word before it only if it is a number."""
+    """The row's id, with “Row” before it if it is a number."""
     name = outputs.row_id(row)
     return f"Row {name}" if name.isdigit() else name
 
@@ -78,8 +73,8 @@ def _candidate_chips(trial: Trial, row: int) -> Json:
     return _chips(trial, row, "Candidates", order[trial.split.all_candidates[row, order]].tolist())
 
 
-def _card(trial: Trial, row: int, faces: list[Json], lines: Sequence[Json] = ()) -> Json:
-    """`faces` holds what the card says at each step of α, and `lines` what it always says."""
+def _card(trial: Trial, row: int, by_alpha: list[Json], lines: Sequence[Json] = ()) -> Json:
+    """`by_alpha` holds what the card says at each step of α, and `lines` what it always says."""
     outputs = trial.outputs
     label = outputs.labels[row]
     return {
@@ -87,7 +82,7 @@ def _card(trial: Trial, row: int, faces: list[Json], lines: Sequence[Json] = ())
         "id": outputs.row_id(row),
         "title": row_title(outputs, row) if label == UNKNOWN else outputs.class_names[label],
         "lines": list(lines),
-        "faces": faces,
+        "by_alpha": by_alpha,
     }
 
 
@@ -96,7 +91,7 @@ def _outcome(trial: Trial, row: int, answer: Sequence[int]) -> str:
     return "" if label == UNKNOWN else "hit" if label in answer else "miss"
 
 
-def set_face(trial: Trial, row: int, classes: Sequence[int]) -> Json:
+def set_summary(trial: Trial, row: int, classes: Sequence[int]) -> Json:
     """What a card says about the set of these classes."""
     outcome = _outcome(trial, row, classes)
     size = {0: "empty set", 1: "1 label"}.get(len(classes), f"{len(classes)} labels")
@@ -122,14 +117,14 @@ def set_cards(
         _card(
             trial,
             row,
-            [set_face(trial, row, order[kept[order]].tolist()) for kept in steps],
+            [set_summary(trial, row, order[kept[order]].tolist()) for kept in steps],
             [_candidate_chips(trial, row)] if with_candidates else [],
         )
         for row, order, steps in zip(rows, scored.order[:, ::-1], sets, strict=True)
     ]
 
 
-def _guess_face(trial: Trial, row: int, guess: int, name: str) -> Json:
+def _guess_summary(trial: Trial, row: int, guess: int, name: str) -> Json:
     outcome = _outcome(trial, row, [guess])
     status = f"{MARKS[outcome]}{name} {trial.outputs.class_names[guess]}"
     return {"outcome": outcome, "status": status, "lines": []}
@@ -138,7 +133,7 @@ def _guess_face(trial: Trial, row: int, guess: int, name: str) -> Json:
 def top_label_cards(trial: Trial, rows: np.ndarray) -> list[Json]:
     """Cards for some rows, with the model's likeliest label."""
     return [
-        _card(trial, row, [_guess_face(trial, row, ranked(trial, row)[0], "The model says")])
+        _card(trial, row, [_guess_summary(trial, row, ranked(trial, row)[0], "The model says")])
         for row in rows
     ]
 
@@ -160,7 +155,9 @@ def candidate_cards(trial: Trial, positions: np.ndarray) -> list[Json]:
     rows = trial.split.calibration_rows[positions]
     guesses = trial.calibration.likeliest_candidates[positions].tolist()
     return [
-        _card(trial, row, [_guess_face(trial, row, guess, "ŷ =")], [_candidate_chips(trial, row)])
+        _card(
+            trial, row, [_guess_summary(trial, row, guess, "ŷ =")], [_candidate_chips(trial, row)]
+        )
         for row, guess in zip(rows, guesses, strict=True)
     ]
 
@@ -177,7 +174,7 @@ def narrowed_cards(outputs: Outputs, narrowed: pd.DataFrame) -> list[Json]:
             "id": outputs.row_id(row.Index),
             "title": row_title(outputs, row.Index),
             "lines": [line("Candidates", row.candidates), line("Set", row.set)],
-            "faces": [{"outcome": "", "status": f"doubt {row.doubt:.2f}", "lines": []}],
+            "by_alpha": [{"outcome": "", "status": f"doubt {row.doubt:.2f}", "lines": []}],
         }
         for row in narrowed.itertuples()
     ]

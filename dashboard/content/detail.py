@@ -8,8 +8,8 @@ import numpy as np
 from cpll_core.checks import UNKNOWN
 from cpll_core.errors import InputError
 from cpll_core.trials.evaluation import Trial
-from dashboard.content.cards import set_face
-from dashboard.content.figures.ladder import Ladder, label_ladder
+from dashboard.content.cards import set_summary
+from dashboard.content.figures.labels import RankedLabels, label_chart
 from dashboard.content.figures.style import Chart, Look
 from dashboard.content.wording import threshold_text
 
@@ -19,7 +19,7 @@ EMPTY = "Even the top label scores over Q, so the set is empty."
 
 @dataclass(frozen=True)
 class RowDetail:
-    """One entry's chart of a row, what it shows at each α, and its facts at the first."""
+    """One entry's chart of a row, a text for each α, and its facts at the first α."""
 
     chart: Chart
     texts: list[str]
@@ -85,10 +85,10 @@ def row_detail(trial: Trial, look: Look, row: int, alphas: list[float]) -> RowDe
         marked["ŷ"] = trial.calibration.likeliest_candidates[position]
         facts["ŷ"] = names[marked["ŷ"]]
     first_set = order[sets[0, order]].tolist()
-    facts["Outcome"] = set_face(trial, row, first_set)["status"]
+    facts["Outcome"] = set_summary(trial, row, first_set)["status"]
     facts["Set"] = listed([names[k] for k in first_set], 4)
 
-    ladder = Ladder(
+    labels = RankedLabels(
         names=[names[k] for k in order],
         probs=scored.probs[0, order],
         scores=1 - scores[order],
@@ -98,7 +98,7 @@ def row_detail(trial: Trial, look: Look, row: int, alphas: list[float]) -> RowDe
         thresholds=1 - (tail_masses if tail_masses.ndim == 1 else tail_masses[:, order]),
     )
     texts = [_explanation(trial, row, scores, *step) for step in zip(thresholds, sets, strict=True)]
-    return RowDetail(label_ladder(look, ladder), texts, facts)
+    return RowDetail(label_chart(look, labels), texts, facts)
 
 
 def row_summary(trial: Trial, row: int) -> str:

@@ -1,4 +1,4 @@
-"""Reasons for doubt that hold at every α."""
+"""Warnings and remarks about a view that hold at every α."""
 
 from collections.abc import Mapping, Sequence
 
@@ -29,22 +29,22 @@ def _unusual_candidates(context: Context, entry: Entry) -> list[str]:
     return found
 
 
-def _waiting_choices(view: View) -> list[str]:
+def _unused_choices(view: View) -> list[str]:
     """Choices that the view keeps, though its rule cannot use them."""
-    waiting = {}
+    unused = {}
     if view.class_conditional and not view.setup.class_conditional:
-        waiting["One threshold per class"] = rules_that("allows_per_class")
+        unused["One threshold per class"] = rules_that("allows_per_class")
     if view.confidence and not view.setup.confidence:
-        waiting[f"Be {view.confidence:.0%} sure"] = rules_that("takes_confidence")
+        unused[f"Be {view.confidence:.0%} sure"] = rules_that("takes_confidence")
     return [
-        f"“{choice}” is on, but does not act under the rule {view.rule}. It does under "
+        f"“{choice}” is on, but has no effect under the rule {view.rule}. It needs "
         f"{' or '.join(rules)}."
-        for choice, rules in waiting.items()
+        for choice, rules in unused.items()
     ]
 
 
 def attributed(notes: Mapping[str, Sequence[str]]) -> list[str]:
-    """Each note once, from the notes of each name. One that not all have starts with who has it."""
+    """Merge several methods' notes. A note that only some have starts with their names."""
     holders: dict[str, list[str]] = {}
     for name, texts in notes.items():
         for text in texts:
@@ -59,7 +59,7 @@ def doubts(context: Context, entries: Sequence[Entry]) -> list[Json]:
     """Notes that hold at every α: unusual choices, and the entries' warnings."""
     found = context.each(entries, lambda entry: compute.data_warnings(entry, context.setup))
     warnings = attributed({entry.title: texts for entry, texts in found.items()})
-    remarks = _unusual_candidates(context, next(iter(found))) + _waiting_choices(context.view)
+    remarks = _unusual_candidates(context, next(iter(found))) + _unused_choices(context.view)
     remarks += lone_notes(context.runs_among(entries), context.catalog.entries)
     if context.view.baselines and context.missing_outputs:
         remarks.append(context.missing_outputs)

@@ -11,7 +11,7 @@ from dashboard.content.figures.style import Look
 
 
 def _prose(text: str) -> str:
-    """Messages are shared with the command line, and put its commands in backticks."""
+    """Escape the text, and show any `cpll` command in backticks as code."""
     return re.sub(r"`(cpll[^`]*)`", r"<code>\1</code>", escape(text))
 
 

@@ -25,7 +25,7 @@ from dashboard.content.figures.curves import (
 from dashboard.content.figures.scores import score_histogram, size_histogram
 from dashboard.content.figures.style import Chart, Json, Look, look_of
 from dashboard.content.scenes import ALPHA_SLIDER, epsilon_slider, pack
-from dashboard.content.stories import TELLING_EPSILON, story_links
+from dashboard.content.stories import FAILURE_EPSILON, story_links
 from dashboard.model import compute
 from dashboard.model.caching import current_catalog, per_entry
 from dashboard.model.compute import Curves
@@ -169,8 +169,8 @@ def examples(context: Context, entry: Entry) -> Examples:
     One run decides what is hard, so that the pictures stay the same as ε or the method changes.
     """
     runs = context.along_epsilon(context.offered[:1])
-    runs.sort(key=lambda run: abs((run.epsilon or 0) - TELLING_EPSILON))
-    judges: list[Entry] = [*runs[:1], entry]  # the second stands in if the first is damaged
+    runs.sort(key=lambda run: abs((run.epsilon or 0) - FAILURE_EPSILON))
+    judges: list[Entry] = [*runs[:1], entry]  # the second is used if the first is damaged
     first, *_ = context.each(judges, lambda judge: _easy_to_hard(judge, context.setup)).values()
     return _examples(entry, context.setup, tuple(first))
 
@@ -191,7 +191,7 @@ def subject(context: Context, profile: str = "") -> list[str]:
     if not context.shown_upload:
         parts["profile"] = f"{profile or view.profile} profile"
     parts |= {"score": view.score, "rule": view.rule}
-    return [text for name, text in parts.items() if name not in view.idle_fields]
+    return [text for name, text in parts.items() if name not in view.ignored_fields]
 
 
 def _offered_tabs(context: Context, curves: Curves) -> dict[str, str]:
@@ -219,13 +219,8 @@ def _chart_origins(context: Context, results: Mapping[Entry, Curves], tab: str) 
     return [every.without("alpha")] * 2
 
 
-def _charts(context: Context, results: Mapping[Entry, Curves], tab: str) -> list[Chart]:
-    charts = BUILDERS[tab](context, results)
-    return list(map(Chart.made_by, charts, _chart_origins(context, results, tab)))
-
-
 def with_origins(details: Mapping[int, Json], origin: Origin) -> dict[int, Json]:
-    """`details_of`, with each chart described as its own row's."""
+    """The result of `details_of`, with the row's number in each chart's caption."""
     return {
         row: detail | {"chart": detail["chart"].made_by(origin.having(row=str(row)))}
         for row, detail in details.items()
@@ -233,7 +228,7 @@ def with_origins(details: Mapping[int, Json], origin: Origin) -> dict[int, Json]
 
 
 def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, CaptionFields]:
-    """Charts are built for the open tab only, and for any in `tabs`."""
+    """Explore at one ε, and its caption. Only the open tab and any `tabs` get their charts."""
     view = context.view
     results = cell_curves(context)
     focus = context.focus(results)
@@ -243,6 +238,11 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, C
     notes = wording.notes(view, results, has_larger_epsilon=view.epsilon != context.epsilons[-1])
     offered = _offered_tabs(context, curves)
     opened = view.chart if view.chart in offered else "alpha"
+    charts = {}
+    for tab in offered:
+        if tab == opened or tab in tabs:
+            origins = _chart_origins(context, results, tab)
+            charts[tab] = list(map(Chart.made_by, BUILDERS[tab](context, results), origins))
     sliders = [ALPHA_SLIDER]
     if len(context.epsilons) > 1:
         sliders.append(epsilon_slider("epsilon", context.epsilons))
@@ -263,7 +263,7 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, C
         "pictures": {"cards": shown[:FIRST_ROW]},
         "details": with_origins(details, context.origin([focus])),
         "tabs": offered,
-        "charts": {t: _charts(context, results, t) for t in offered if t == opened or t in tabs},
+        "charts": charts,
         "headline": wording.headline(results) | {"focus": focus.key},
         "warnings": warnings,
         "notes": notes,
@@ -274,7 +274,7 @@ def explore_scene(context: Context, tabs: Collection[str] = ()) -> tuple[Json, C
         },
         "small": f"{provenance(results)} {sampling}",
     }
-    return scene, explore_origin(context, results).setting
+    return scene, explore_origin(context, results).fields
 
 
 def verdict_scene(context: Context, low: float, high: float) -> Json:
@@ -294,14 +294,14 @@ def _packed_scene(entry: Entry, view: View, *_files: object) -> str:
 
 
 def packed_scene(context: Context) -> str:
-    """The view's scene, made once for as long as the files behind it stay the same."""
+    """The view's packed scene. It is cached until a run or a download changes."""
     view = replace(context.view, alpha=View.alpha, image=None)
     runs = tuple(context.catalog.where(dataset=view.dataset, rho=view.rho))
     return _packed_scene(context.entries[0], view, runs, *map(context.has_pictures, DATASETS))
 
 
 def packed_preview(context: Context) -> str | None:
-    """The first split's scene, to stand in for `packed_scene` where that would take seconds."""
+    """The first split's scene, to show meanwhile if `packed_scene` would take seconds."""
     view = context.view
     needed = [*context.entries]
     if view.chart == "epsilon":
@@ -309,10 +309,10 @@ def packed_preview(context: Context) -> str | None:
     slow = context.each(needed, lambda e: compute.is_slow_to_average(e, context.setup, view.splits))
     if not any(slow.values()):
         return None
-    scene, setting = explore_scene(context.showing(replace(view, splits=1)))
+    scene, fields = explore_scene(context.showing(replace(view, splits=1)))
     waiting = {"verdict": "", "badge": f"averaging {view.splits} splits…", "action": None}
     scene["verdict"] = [line | waiting for line in scene["verdict"]]
-    return pack(scene | {"notes": None, "isPreview": True}, setting)
+    return pack(scene | {"notes": None, "isPreview": True}, fields)
 
 
 def along_epsilon(context: Context) -> dict[float | None, Context]:

@@ -37,11 +37,11 @@ def chart_scene(charts: Sequence[Chart]) -> Json:
     return {"charts": {"only": list(charts)}}
 
 
-def pack(scene: Json, setting: CaptionFields) -> str:
-    """Gzipped JSON, in base64. The setting goes into saved charts and their names."""
+def pack(scene: Json, fields: CaptionFields) -> str:
+    """Gzipped JSON, in base64. The fields go into the captions and file names of saved charts."""
     if ALPHA_SLIDER in scene.get("sliders", []):
-        setting = setting | {"alpha": LIVE_ALPHA}
+        fields = fields | {"alpha": LIVE_ALPHA}
     text = json.dumps(
-        scene, allow_nan=False, separators=(",", ":"), default=lambda chart: chart.to_json(setting)
+        scene, allow_nan=False, separators=(",", ":"), default=lambda chart: chart.to_json(fields)
     )
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=5, mtime=0)).decode()

@@ -7,24 +7,24 @@ from cpll_core.data.human import HUMAN_DATASET
 from dashboard.model.context import Context
 from dashboard.model.state import TEN_CLASS_SETS, View
 
-TELLING_EPSILON = 0.7
+FAILURE_EPSILON = 0.7
 TEACHING_METHOD = "proden"
 
 
 def _teaching_datasets(context: Context, profile: str) -> list[str]:
-    """Those of ten classes on which the profile has `TEACHING_METHOD` at two ε or more."""
+    """The ten-class data sets on which the profile has `TEACHING_METHOD` at two ε or more."""
     cell = {"profile": profile, "method": TEACHING_METHOD, "candidates": USUAL_KIND, "rho": 1}
     values = context.catalog.values
     return [name for name in TEN_CLASS_SETS if len(values("epsilon", dataset=name, **cell)) > 1]
 
 
 def teaching_profiles(context: Context) -> list[str]:
-    """The profiles that the lesson and the stories can be told with."""
+    """The profiles that have the runs which the lesson and the stories need."""
     return [name for name in context.catalog.profiles() if _teaching_datasets(context, name)]
 
 
 def teaching_view(context: Context) -> View:
-    """The view's profile and data set as far as they can teach, but one with pictures first."""
+    """A view for the lesson: the current profile and data set, if they have what it needs."""
     view = context.view
     profile = view.profile if view.profile in teaching_profiles(context) else View.profile
     offered = _teaching_datasets(context, profile)
@@ -36,9 +36,9 @@ def teaching_view(context: Context) -> View:
 def stories(context: Context) -> dict[str, View]:
     """Each story's view, by its title."""
     paper = teaching_view(context)
-    if not context.catalog.where(**paper.family, epsilon=TELLING_EPSILON):
+    if not context.catalog.where(**paper.family, epsilon=FAILURE_EPSILON):
         paper = replace(paper, profile=View.profile)
-    failure = replace(paper, epsilon=TELLING_EPSILON, score="lac", chart="shortfall")
+    failure = replace(paper, epsilon=FAILURE_EPSILON, score="lac", chart="shortfall")
     people = replace(
         failure,
         dataset=HUMAN_DATASET,

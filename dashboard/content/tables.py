@@ -34,11 +34,11 @@ class Table:
 
     shown: pd.DataFrame
     exact: pd.DataFrame
-    alarms: Marks = ()
+    alarms: Marks = ()  # the cells that are shown in red
     bold: Marks = ()
     looks: list[Look] | None = None  # one per row, where rows are methods
-    is_drawn: bool = True
-    note: str = ""  # what a reader of the LaTeX needs, who has not seen the page
+    is_drawn: bool = True  # False if it is only for download
+    note: str = ""  # for the LaTeX caption, whose reader has not seen the page
 
 
 def _text(summary: Summary | pd.Series, metric: str) -> str:
@@ -161,7 +161,7 @@ def reliability_table(rows: Mapping[Entry, dict[str, float]]) -> Table:
         for entry, row in rows.items()
     ]
     exact = [identity(entry) | row for entry, row in rows.items()]
-    note = "Each measure is of the probabilities as stored, and then as the setting corrects them."
+    note = "Each measure is given before, and then after, the temperature and any offsets."
     looks = list(map(look_of, rows))
     return Table(pd.DataFrame(shown), pd.DataFrame(exact), looks=looks, note=note)
 
@@ -192,10 +192,10 @@ def paper_table(
     exact = []
     alarms = []
     for rho, epsilon in sorted({(entry.rho, entry.epsilon) for entry in measured}):
-        setting = f"ε = {epsilon:g}, ρ = {rho:g}" if rho > 1 else f"ε = {epsilon:g}"
+        cell = f"ε = {epsilon:g}, ρ = {rho:g}" if rho > 1 else f"ε = {epsilon:g}"
         theirs = {method: known.get((rho, epsilon, method), np.nan) for method in names}
         shown.append(
-            {"Setting": setting, "Measure": "published size", "Our models": ""}
+            {"Setting": cell, "Measure": "published size", "Our models": ""}
             | {names[method]: fixed(size, 2) for method, size in theirs.items()}
         )
         in_cell = [entry for entry in measured if (entry.rho, entry.epsilon) == (rho, epsilon)]

@@ -33,7 +33,7 @@ def fixed(value: float | None, digits: int = 3) -> str:
 
 
 def percent(share: float) -> str:
-    """A coverage in per cent, with the digits of `fixed`: 0.9095 must not be 91.0% and 0.909."""
+    """A share in per cent, rounded as `fixed` rounds, so that 91.0% never stands by 0.909."""
     return f"{round(float(share), 3):.1%}"
 
 
@@ -52,7 +52,7 @@ def with_spread(mean: float, spread: float) -> str:
 
 
 def headline(results: Mapping[Entry, Curves]) -> Json:
-    """A row per method. A cell is one text, or a list with one for each step."""
+    """Explore's table, with a row per method. A cell is one text, or one for each step of α."""
     first = next(iter(results.values()))
     rows = []
     for entry, curves in results.items():
@@ -90,7 +90,7 @@ def headline(results: Mapping[Entry, Curves]) -> Json:
 
 
 def _target(curves: Curves) -> str:
-    """There is no band without an ε: on real candidates, or where none act on the sets."""
+    """What coverage is judged against. The band needs an ε, which real candidates lack."""
     return "the range from 1 − α up" if curves.epsilon is None else "the claimed band"
 
 
@@ -139,7 +139,7 @@ def _more_splits(curves: Curves) -> Json | None:
 
 
 def _promise(setup: Setup, entry: Entry, target: float) -> str:
-    """The paper promises 1 − α for its own rule, but not on a visitor's data."""
+    """“Promised 90%” if the rule or the paper promises it for this data, or else “Target 90%”."""
     if setup.confidence:
         return f"Promised {target:.0%} in {100 * setup.confidence:g}% of calibrations"
     is_papers_claim = setup.rule == PAPER_SETUP.rule and not isinstance(entry, Upload)
@@ -148,7 +148,7 @@ def _promise(setup: Setup, entry: Entry, target: float) -> str:
 
 
 def _next_step(setup: Setup, entry: Entry, curves: Curves, verdict: str) -> Json | None:
-    """A button to what may mend a shortfall, or settle a doubt."""
+    """A button to a choice that may repair low coverage, or reduce the noise."""
     if verdict in ("inside", "above"):
         return None
     if verdict == "noisy" and (more := _more_splits(curves)):
@@ -209,7 +209,7 @@ def verdict_lines(setup: Setup, entry: Entry, curves: Curves) -> list[Json]:
 
 
 def beside_interval(line: Json, low: float, high: float, target: float) -> Json:
-    """A line of `verdict_lines`, to stand above the 95% interval of one predictor's coverage."""
+    """Adjust a line of `verdict_lines` to agree with one predictor's 95% interval of coverage."""
     placed = judge_interval(low, high, target)
     is_decided = line["verdict"] == "noisy" and placed != "noisy"
     if not is_decided and (placed != "below" or line["verdict"] == "below"):
@@ -276,10 +276,10 @@ def empty_set_reason(score: str) -> str:
     """Why this score gives empty sets."""
     if score == "aps":
         return (
-            "An empty set is no bug. Under APS the top label's score is its probability, so the "
+            "An empty set is not a bug. Under APS the top label's score is its probability, so the "
             "images that the model is surest of are the first to pass Q, and they use up α."
         )
-    return "An empty set is no bug: even the top label scores above Q, and it counts as a miss."
+    return "An empty set is not a bug: even the top label scores above Q, and it counts as a miss."
 
 
 def notes(
@@ -312,7 +312,7 @@ def notes(
 
 
 def unusual_settings(view: View) -> list[str]:
-    """Each choice that is off its default, and that only a closed control would show."""
+    """Each choice that differs from its default, and whose control may be out of sight."""
     found = procedure_fields(view.alpha, view.setup)
     for name in ("alpha", "score", "rule"):
         del found[name]
@@ -347,22 +347,23 @@ def _candidates_text(setup: Setup, epsilon: float | None) -> str:
 
 def sampling_note(setup: Setup, curves: Curves) -> str:
     """The procedure, how many rows calibrate and test, and where coverage comes from."""
-    sure = f" at confidence {setup.confidence:g}" if setup.confidence else ""
-    heat = f", temperature {setup.temperature}" if setup.temperature else ""
+    options = f" at confidence {setup.confidence:g}" if setup.confidence else ""
+    if setup.temperature:
+        options += f", temperature {setup.temperature}"
     if setup.offsets:
-        heat += " with class offsets"
+        options += " with class offsets"
     given = [_candidates_text(setup, curves.epsilon)] if curves.reads_candidates else []
     if curves.verified_rows:
         given.append(f"{curves.verified_rows:,} verified labels")
     note = (
-        f"Score {setup.score}, rule {setup.rule}{sure}{heat}, seed {setup.seed}: "
+        f"Score {setup.score}, rule {setup.rule}{options}, seed {setup.seed}: "
         f"{curves.calibration_rows:,} rows calibrate, with {' and '.join(given)}, and "
         f"{curves.test_rows:,} test."
     )
     if curves.splits > 1:
         note += (
             f" Figures are means over {curves.splits} splits. The pictures, Q and the tab of "
-            "scores are the first's."
+            "scores show the first split."
         )
     if curves.splits > 1 and curves.samples_verified_rows:
         note += " Each split draws its own verified rows."

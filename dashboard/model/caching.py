@@ -13,7 +13,7 @@ from dashboard.model.entries import Entry, Upload
 F = TypeVar("F", bound=Callable[..., Any])
 
 RESCAN_SECONDS = 3
-UPLOAD_SHARE = 16  # one visitor's upload gets this many times less room than all share
+UPLOAD_SHARE = 16  # each upload's cache is this many times smaller than the shared one
 
 
 @cached(TTLCache(1, RESCAN_SECONDS), condition=Condition())
@@ -23,7 +23,7 @@ def current_catalog() -> Catalog:
 
 
 def per_entry(size: int) -> Callable[[F], F]:
-    """Cache a function whose first argument is an entry. An upload's results stay private."""
+    """Cache a function of an entry. Results for an upload are kept in its visitor's session."""
 
     def decorate(function: F) -> F:
         shared = cached(LRUCache(size), condition=Condition())(function)

@@ -1,4 +1,4 @@
-"""The library's results for an entry, cached. Few large objects are kept, and many small ones."""
+"""The library's results for an entry, cached. The larger a result, the fewer are kept."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -11,14 +11,13 @@ import pandas as pd
 from cpll_core.checks import UNKNOWN
 from cpll_core.comparison import fair_sizes as measuring
 from cpll_core.comparison.fair_sizes import FairSizes
-from cpll_core.comparison.published import script_table
 from cpll_core.conformal.auto import Choice
 from cpll_core.conformal.metrics import labels_outside
 from cpll_core.conformal.narrowing import Narrowed
 from cpll_core.data import load_pictures, pictures_path
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials import summaries
-from cpll_core.trials.evaluation import ORACLE, PAPER_SETUP, Setup, Trial
+from cpll_core.trials.evaluation import ORACLE, Setup, Trial
 from cpll_core.trials.narrowed import narrow_outputs
 from cpll_core.trials.report import assumption_warning, label_warnings
 from dashboard.model.caching import per_entry
@@ -26,7 +25,7 @@ from dashboard.model.entries import Entry
 from dashboard.model.state import ALPHAS
 
 Counts = dict[str, np.ndarray]  # as `Trial.counts` gives them
-SLOW_SIZE = 500_000  # rows × classes, from which many splits take seconds
+SLOW_SIZE = 500_000  # rows × classes; from this size on, averaging the splits takes seconds
 
 
 @per_entry(30)
@@ -48,7 +47,7 @@ class Curves:
     table: pd.DataFrame
     oracle: pd.DataFrame | None
     cautions: list[list[str]]
-    choices: list[Choice]  # of the rule at each step, on the first split
+    choices: list[Choice]  # the rule taken at each step on the first split, and why
     rules_taken: list[Counter[str]]  # at each step, on how many splits each rule was taken
     label_accuracy: float
     epsilon: float | None
@@ -60,9 +59,9 @@ class Curves:
     labelled_test_rows: int
     coverage_source: str | None
     bounds: np.ndarray | None  # steps × 2, where coverage cannot be known
-    looks_uniform: bool  # as far as anything shows, the debiased rules' conditions hold
-    has_other_splits: bool  # whose mean would tell more about coverage
-    splits: int = 1  # that the tables are means over
+    looks_uniform: bool  # nothing contradicts the assumptions of the debiased rules
+    has_other_splits: bool  # whether averaging more splits would say more about coverage
+    splits: int = 1  # how many splits the tables are means over
 
     @property
     def samples_verified_rows(self) -> bool:
@@ -102,10 +101,7 @@ def curves(entry: Entry, setup: Setup) -> Curves:
 
 @per_entry(2000)
 def _counts(entry: Entry, setup: Setup) -> tuple[Counts, Counts, list[str]]:
-    """One more split under the setup's rule and the oracle's, and the rule at each step.
-
-    Its trial is not worth keeping.
-    """
+    """One split's counts under the setup's rule and the oracle, and the rule taken at each α."""
     measured = Trial(outputs_of(entry), setup)
     rules = [measured.calibration.choice(alpha).rule for alpha in ALPHAS]
     return measured.counts(ALPHAS), measured.with_rule(ORACLE).counts(ALPHAS), rules
@@ -113,6 +109,7 @@ def _counts(entry: Entry, setup: Setup) -> tuple[Counts, Counts, list[str]]:
 
 @per_entry(600)
 def _averaged(entry: Entry, setup: Setup, splits: int) -> Event:
+    """A flag that `mean_curves` sets once it has cached its result for these arguments."""
     return Event()
 
 
@@ -125,7 +122,7 @@ def is_slow_to_average(entry: Entry, setup: Setup, splits: int) -> bool:
 
 @per_entry(600)
 def mean_curves(entry: Entry, setup: Setup, splits: int) -> Curves:
-    """`curves`, with tables of means over splits if it `has_other_splits`. All else is as there."""
+    """`curves` with its tables averaged over the splits. Its other fields are the first split's."""
     first = curves(entry, setup)
     if splits == 1 or not first.has_other_splits:
         return first
@@ -140,7 +137,7 @@ def mean_curves(entry: Entry, setup: Setup, splits: int) -> Curves:
 
 @per_entry(600)
 def data_warnings(entry: Entry, setup: Setup) -> list[str]:
-    """What the labels and candidates give cause to doubt, whatever α is."""
+    """Warnings about the labels and candidates, which hold at every α."""
     measured = trial(entry, setup)
     found = [*label_warnings(measured, ALPHAS), assumption_warning(measured, ALPHAS)]
     return [message for message in found if message]
@@ -150,12 +147,6 @@ def data_warnings(entry: Entry, setup: Setup) -> list[str]:
 def over_splits(entry: Entry, setup: Setup, alpha: float) -> pd.DataFrame:
     """Every metric, with a row per split."""
     return summaries.over_splits(outputs_of(entry), alpha, setup)
-
-
-@per_entry(600)
-def script_cut(entry: Entry, seed: int, alphas: tuple[float, ...]) -> pd.DataFrame:
-    """The paper's procedure as its authors' script cuts it, with a row per α."""
-    return script_table(trial(entry, replace(PAPER_SETUP, seed=seed)), list(alphas))
 
 
 @per_entry(30)

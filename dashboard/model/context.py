@@ -10,13 +10,12 @@ from cpll_core.data import dataset_title, pictures_path
 from cpll_core.data.human import VOTES, human_path
 from cpll_core.errors import InputError
 from cpll_core.runs.catalog import Catalog, RunEntry
-from cpll_core.trials.captions import CaptionFields
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.splits import default_epsilon
 from dashboard.model import compute
 from dashboard.model.entries import Entry, Pictures, Upload
 from dashboard.model.origin import Origin
-from dashboard.model.state import UPLOAD, View, cell_entries, settle
+from dashboard.model.state import UPLOAD, View, cell_entries, nearest_view
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Entry)
@@ -24,18 +23,18 @@ E = TypeVar("E", bound=Entry)
 
 @dataclass
 class Context:
-    """What a page draws from."""
+    """Everything that a page needs, with the lookups that several pages share."""
 
     view: View
     catalog: Catalog
     upload: Upload | None = None
-    skipped: dict[str, None] = field(default_factory=dict)  # messages, in order and once each
-    withheld: frozenset[str] = frozenset()  # downloads to do without, even if they are at hand
-    model: Upload | None = None  # the served folder. It is `upload` too, until a file is uploaded
+    skipped: dict[str, None] = field(default_factory=dict)  # notices for the top of the page
+    withheld: frozenset[str] = frozenset()  # pictures and votes that a static site leaves out
+    model: Upload | None = None  # the served folder, which is also `upload` until one is made
 
     def showing(self, view: View) -> "Context":
-        """The same visitor at the nearest view to another one."""
-        return replace(self, view=settle(view, self.catalog, self.upload))
+        """The same context with another view, or with the nearest one that exists."""
+        return replace(self, view=nearest_view(view, self.catalog, self.upload))
 
     @cached_property
     def offered(self) -> Sequence[Entry]:
@@ -44,13 +43,13 @@ class Context:
 
     @cached_property
     def usual(self) -> list[Entry]:
-        """Those that are shown until methods are chosen. Baselines are, only when asked for."""
+        """The entries shown while no method is chosen. Baselines count only if switched on."""
         usual = [entry for entry in self.offered if entry.is_default or self.view.baselines]
         return usual or list(self.offered)
 
     @cached_property
     def entries(self) -> list[Entry]:
-        """Those of the chosen methods."""
+        """The entries of the chosen methods."""
         chosen = self.view.methods
         return [entry for entry in self.offered if entry.key in chosen] if chosen else self.usual
 
@@ -150,12 +149,8 @@ class Context:
         """What makes these entries' sets, under the view's setup or another."""
         return Origin(tuple(entries), setup or self.setup, self.view.alpha).over(splits)
 
-    def setting(self, entries: Collection[Entry], setup: Setup | None = None) -> CaptionFields:
-        """What an export of these entries holds, under the view's setup or another."""
-        return self.origin(entries, setup).setting
-
     def each(self, entries: Iterable[E], compute: Callable[[E], T]) -> dict[E, T]:
-        """Results per entry. One that fails, as a damaged file does, is named and skipped."""
+        """Compute a result for each entry. One that fails is skipped, with a notice."""
         results = {}
         causes: dict[str, None] = {}
         for entry in entries:
@@ -169,6 +164,6 @@ class Context:
         return results
 
     def focus(self, entries: Iterable[Entry]) -> Entry:
-        """The entry that the view singles out, or else the first."""
+        """The entry that the view's `focus` names, or else the first."""
         listed = list(entries)
         return next((entry for entry in listed if entry.key == self.view.focus), listed[0])

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from cpll_core.data.candidates import KINDS
 from cpll_core.models.folder import ModelFolder
 from cpll_core.models.sheet import with_verified
 from cpll_core.readers.tables.table import Table
@@ -18,29 +17,24 @@ from cpll_core.runs.outputs import Outputs
 from cpll_core.runs.profiles import PROFILES
 
 IDENTITY_COLUMNS = ("dataset", "profile", "epochs", "rho", "epsilon", "candidates")
-TRAINED_ON = {
-    name: f"Trained on {kind.title.lower()}"
-    + (f" ({kind.training_source})." if kind.training_source else ".")
-    for name, kind in KINDS.items()
-    if not kind.is_plain
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Upload:
-    """A visitor's files, or a served `folder`. Results are cached in `results`, and end with it."""
+    """A visitor's files, or a served `folder`. `results` caches what is computed from them."""
 
     title: str
     as_read: Outputs
     annotations: Sequence[Table] = ()
     min_votes: int = 1
     sheet: Table | None = None
-    options: dict[str, Any] = field(default_factory=dict)  # that `read_outputs` was given
+    options: dict[str, Any] = field(default_factory=dict)  # the keywords of `read_outputs`
     folder: ModelFolder | None = None
     votes: VoteOptions = field(default_factory=VoteOptions)
     results: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     key = "yours"
+    seed = 0
     is_default = True
 
     @cached_property
@@ -90,11 +84,14 @@ def profiles_text(runs: Sequence[RunEntry]) -> str:
 
 
 def provenance(entries: Iterable[Entry]) -> str:
-    """What is behind the numbers of one cell."""
+    """Sentences on the models behind one cell's numbers."""
     listed = list(entries)
     if any(isinstance(entry, Upload) and entry.folder for entry in listed):
         return "Your model: each row's probabilities come from a fold that did not train on it."
     runs = [entry for entry in listed if isinstance(entry, RunEntry)]
     if not runs:
         return "Your uploaded outputs."
-    return f"{profiles_text(runs)} {TRAINED_ON.get(runs[0].candidates, '')}".rstrip()
+    kind = runs[0].kind
+    source = f" ({kind.training_source})" if kind.training_source else ""
+    trained = "" if kind.is_plain else f" Trained on {kind.title.lower()}{source}."
+    return profiles_text(runs) + trained

@@ -33,9 +33,9 @@ def _upload_setting(upload: Upload) -> CaptionFields:
 
 @dataclass(frozen=True)
 class Origin:
-    """Some entries under a setup, at one α and over so many splits.
+    """The entries, setup, α and number of splits behind a figure.
 
-    A figure that depends on less than that narrows it, with `of`, `without` and `having`.
+    If a figure depends on less or more than that, `of`, `without` and `having` adjust the record.
     """
 
     entries: tuple[Entry, ...]
@@ -43,18 +43,18 @@ class Origin:
     alpha: float
     splits: int = 1
     overrides: dict[str, str | None] = field(default_factory=dict)  # None leaves a name out
-    has_fair_sizes: bool = False  # whose temperature is fitted to the candidates, under any rule
+    has_fair_sizes: bool = False  # fair sizes depend on the candidates under any rule
 
     def of(self, entries: Iterable[Entry]) -> "Origin":
         """The same for other entries."""
         return replace(self, entries=tuple(entries))
 
     def without(self, *names: str) -> "Origin":
-        """For a figure on which these parts of the setting do not act."""
+        """For a figure that does not depend on these fields."""
         return replace(self, overrides=self.overrides | dict.fromkeys(names))
 
     def having(self, **texts: str) -> "Origin":
-        """For a figure with parts of its own, such as a row, or several values of α."""
+        """For a figure with fields of its own, such as a row, or several values of α."""
         return replace(self, overrides=self.overrides | texts)
 
     def over(self, splits: int) -> "Origin":
@@ -69,7 +69,7 @@ class Origin:
         return replace(self, setup=setup, has_fair_sizes=True).having(**FAIR_SIZE)
 
     def of_probabilities(self) -> "Origin":
-        """For the test rows' probabilities. The calibration rows act only through a fit."""
+        """For a figure of probabilities, which calibration rows change only through a fit."""
         setup = self.setup
         is_fitted = setup.temperature == FITTED or setup.offsets
         names = ["temperature", "offsets", *(SPLIT_CHOICES if is_fitted else ["seed"])]
@@ -77,8 +77,8 @@ class Origin:
         return replace(self, setup=acting).without("alpha", "score", "rule")
 
     @property
-    def setting(self) -> CaptionFields:
-        """All that acts on the figure, as text."""
+    def fields(self) -> CaptionFields:
+        """Every choice that the figure depends on, as text."""
         first = self.entries[0]
         if isinstance(first, Upload):
             found = _upload_setting(first)

@@ -32,7 +32,7 @@ PAGES = {
     "data": "Your data",
     "verify": "Verify",
 }
-OWN_PAGES = ("data", "verify")  # that show a visitor's own outputs, whatever the `dataset` is
+OWN_PAGES = ("data", "verify")  # these show a visitor's own outputs, whatever `dataset` is
 CHARTS = {
     "alpha": "Against α",
     "shortfall": "Shortfall",
@@ -49,7 +49,7 @@ COMPARISONS = {
     "reliability": "Reliability",
     "profiles": "Profiles",
 }
-IDLE_FIELDS = {  # by tab of Compare, those that it ranges over, or that do not act on it
+IGNORED_FIELDS = {  # for each tab of Compare, the fields that it ranges over or ignores
     "grid": ("epsilon", "rho"),
     "rules": ("rule",),
     "reliability": ("alpha", "score", "rule"),
@@ -63,7 +63,7 @@ FILTERS = {
     "disagree": "Methods disagree",
     "calibration": "Calibration",
 }
-LIVE_FIELDS = ("alpha", "epsilon", "lesson_epsilon", "chart", "image")  # that a panel follows
+LIVE_FIELDS = ("alpha", "epsilon", "lesson_epsilon", "chart", "image")  # the browser applies these
 CELL_FIELDS = ("dataset", "candidates", "rho", "epsilon")
 NAMING = ("methods", "focus")  # the fields that name methods
 LESSON_STEPS = 8
@@ -78,17 +78,17 @@ TEMPERATURES = (0.01, 100.0)
 
 @dataclass(frozen=True)
 class View:
-    """Each field is a URL parameter."""
+    """Everything that the user has chosen. Each field is a URL parameter."""
 
     page: str = "explore"
     dataset: str = ""
     rho: float = 1
     epsilon: float | None = 0.5
     training_seed: int = 0
-    methods: tuple[str, ...] = ()  # none means the cell's usual ones
+    methods: tuple[str, ...] = ()  # empty means the cell's usual ones
     focus: str = ""  # the method whose pictures and scores are shown
     alpha: float = 0.1
-    score: str = ""  # none means that of the `usual_procedure`
+    score: str = ""  # empty means the one in `usual_procedure`, as for the rule
     rule: str = ""
     seed: int = 0
     calibration_size: int | None = None
@@ -100,7 +100,7 @@ class View:
     compare: str = "overview"
     show: str = "all"
     label: int | None = None
-    sheet: int = 1
+    sheet: int = 1  # the page of cards on Images
     image: int | None = None
     step: int = 1
     table: int = 1
@@ -111,11 +111,11 @@ class View:
     confidence: float | None = None
     temperature: Temperature = None
     slice: str = "all"
-    splits: int = SPLITS  # that Explore averages over
+    splits: int = SPLITS  # how many Explore averages over
     lesson_epsilon: float = 0.5
     profile: str = USUAL_PROFILE
     offsets: bool = False
-    baselines: bool = False  # whether the shipped baselines and the ceiling are among the usual
+    baselines: bool = False  # whether to show the shipped baselines and the ceiling too
 
     def __post_init__(self) -> None:
         for name, usual in self.usual_procedure.items():
@@ -142,7 +142,7 @@ class View:
 
     @property
     def calibrated_on(self) -> CandidateKind:
-        """The kind that is made for the calibration rows, if they bring none of their own."""
+        """The kind of candidates that is drawn for calibration rows without their own."""
         return KINDS[self.flips]
 
     @property
@@ -151,9 +151,9 @@ class View:
         return {"dataset": self.dataset, "profile": self.profile, "candidates": self.candidates}
 
     @property
-    def idle_fields(self) -> tuple[str, ...]:
+    def ignored_fields(self) -> tuple[str, ...]:
         """The fields whose values do not describe what its page shows."""
-        return IDLE_FIELDS.get(self.compare, ()) if self.page == "compare" else ()
+        return IGNORED_FIELDS.get(self.compare, ()) if self.page == "compare" else ()
 
     @property
     def setup(self) -> Setup:
@@ -175,7 +175,7 @@ class View:
         ).with_rule(self.rule)
 
     def parameters(self) -> dict[str, str]:
-        """What differs from the defaults, and always the setting that the numbers depend on."""
+        """The URL's parameters: ε, α, the seed, and every field that is not at its default."""
         defaults = DEFAULTS | self.usual_procedure
         always = ["epsilon", "alpha", "seed"]
         if self.page == "compare":
@@ -257,7 +257,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 def parse(
     parameters: Mapping[str, str], catalog: Catalog, upload: Upload | None = None
 ) -> tuple[View, list[str]]:
-    """The nearest view that exists, and a notice for each parameter that it could not honour."""
+    """The nearest view that exists, and a notice for each parameter that had to change."""
     asked = {}
     refused = []
     for name, text in parameters.items():
@@ -265,10 +265,10 @@ def parse(
             asked[name] = _PARSERS[name](text.strip().lower())
         except (KeyError, ValueError):
             refused.append(name)
-    if asked.get("page") == "compare" and "dataset" in asked:  # a link to a cell is to its ranking
+    if asked.get("page") == "compare" and "dataset" in asked:  # a cell's link opens its ranking
         asked.setdefault("compare", "leaderboard")
     profile = asked.get("profile") or _implied_profile(asked, catalog)
-    view = settle(replace(View(**asked), profile=profile), catalog, upload)
+    view = nearest_view(replace(View(**asked), profile=profile), catalog, upload)
     view = replace(view, **{name: asked.get(name, "") for name in PAPERS_PROCEDURE})
     # A bare name is the method in the view's own profile.
     keys = {entry.method: entry.key for entry in catalog.where(**view.family)}
@@ -276,7 +276,9 @@ def parse(
         asked["methods"] = tuple(dict.fromkeys(keys.get(name, name) for name in asked["methods"]))
     if "focus" in asked:
         asked["focus"] = keys.get(asked["focus"], asked["focus"])
-    view = settle(replace(view, **{n: asked[n] for n in NAMING if n in asked}), catalog, upload)
+    view = nearest_view(
+        replace(view, **{n: asked[n] for n in NAMING if n in asked}), catalog, upload
+    )
     refused += [name for name, value in asked.items() if getattr(view, name) != value]
     return view, [_refusal(view, name, parameters[name]) for name in refused]
 
@@ -323,11 +325,11 @@ def cell_entries(view: View, catalog: Catalog, upload: Upload | None) -> Sequenc
     if upload and view.dataset == UPLOAD:
         return [upload]
     cell = {name: getattr(view, name) for name in CELL_FIELDS}
-    guests = [key for key in view.methods if "@" in key]
+    with_profile = [key for key in view.methods if "@" in key]
     return [
         entry
         for entry in catalog.where(**cell, seed=view.training_seed)
-        if entry.profile == view.profile or entry.key in guests
+        if entry.profile == view.profile or entry.key in with_profile
     ]
 
 
@@ -353,7 +355,7 @@ def _nearest_cell(view: View, catalog: Catalog) -> View:
 
 
 def _possible_candidates(view: View) -> View:
-    """Only runs on their data's plain kind can calibrate on another, if the data has that."""
+    """Only runs trained on plain candidates may calibrate on another kind, if it exists."""
     kind = view.calibrated_on if view.trained_on.is_plain else view.trained_on
     if not kind.exists_for(view.dataset):
         kind = KINDS[View.flips]
@@ -365,7 +367,7 @@ def _possible_candidates(view: View) -> View:
     )
 
 
-def settle(view: View, catalog: Catalog, upload: Upload | None = None) -> View:
+def nearest_view(view: View, catalog: Catalog, upload: Upload | None = None) -> View:
     """Move each choice to the nearest one that exists."""
     if upload and view.dataset == UPLOAD:
         view = replace(view, profile=View.profile, candidates=View.candidates)

@@ -29,7 +29,7 @@ from dashboard.model.state import ALPHAS, CHARTS, LESSON_STEPS, PAGES, View
 from dashboard.site.installing import check_target, install
 from dashboard.site.pages import script_value, site_page
 
-# What picks a scene on each page, from the weightiest down, with the title of its control
+# What picks a scene on each page, in order of priority, with the title of its control
 CHOICES = {
     "explore": {
         "dataset": "Data set",
@@ -45,6 +45,7 @@ CHOICES = {
     "compare": {"profile": "Profile", "slice": "Slice of the grid"},
 }
 Scenes = Iterator[tuple[View, object]]
+Task = tuple[Callable[[Context], Scenes], View]  # one worker's scenes, which share computations
 
 
 @dataclass(frozen=True)
@@ -58,25 +59,17 @@ class Contents:
 
     @property
     def has_baselines(self) -> bool:
-        """Whether any was asked for, so that Explore has to show them."""
+        """Whether the site holds any baseline, in which case Explore shows the baselines."""
         return not all(run.is_default for run in self.catalog.entries)
 
     def at(self, view: View) -> Context:
-        """The nearest view to this one."""
+        """A context at the nearest view to this one."""
         return Context(view, self.catalog, withheld=self.withheld).showing(view)
-
-
-@dataclass(frozen=True)
-class Task:
-    """Scenes that share their computations, for one worker."""
-
-    scenes: Callable[[Context], Scenes]
-    view: View
 
 
 def _explore_scenes(context: Context) -> Scenes:
     cells = list(panels.along_epsilon(context).values())
-    for cell in cells:  # all that needs a trial, while it is in the cache
+    for cell in cells:  # compute everything that needs a trial while that trial is still cached
         for entry in cell.entries:
             compute.curves(entry, cell.setup)
             compute.data_warnings(entry, cell.setup)
@@ -100,7 +93,7 @@ def _overview_scenes(context: Context) -> Scenes:
         sliced = context.showing(replace(context.view, slice=name))
         with suppress(InputError):  # a narrowed site has nothing to compare in some slices
             exhibits = overview_exhibits(sliced)
-            blocks = [[e.above, pack(chart_scene(e.charts), e.setting), e.below] for e in exhibits]
+            blocks = [[e.above, pack(chart_scene(e.charts), e.fields), e.below] for e in exhibits]
             yield sliced.view, blocks
 
 
@@ -114,22 +107,23 @@ def _tasks(contents: Contents) -> list[Task]:
         for dataset, profile, kind, rho in rows
         for score, rule in product(contents.scores, contents.rules)
     ]
-    tasks = [
-        Task(_overview_scenes, View(page="compare", profile=profile))
+    tasks: list[Task] = [
+        (_overview_scenes, View(page="compare", profile=profile))
         for profile in contents.catalog.profiles()
     ]
     tasks += [
-        Task(_lesson_scenes, View(page="learn", profile=profile))
+        (_lesson_scenes, View(page="learn", profile=profile))
         for profile in teaching_profiles(start)
     ]
     views = [replace(view, baselines=contents.has_baselines) for view in views]
-    return tasks + [Task(_explore_scenes, view) for view in views]
+    return tasks + [(_explore_scenes, view) for view in views]
 
 
 def _write_scenes(contents: Contents, folder: Path, task: Task) -> list[list[object]]:
     """Each scene's row of the index: its page, its file and its values of `CHOICES`."""
     rows = []
-    for view, scene in task.scenes(contents.at(task.view)):
+    scenes, start = task
+    for view, scene in scenes(contents.at(start)):
         text = script_value(scene)
         # Named by content, so that no browser mixes two exports.
         name = hashlib.sha256(text.encode()).hexdigest()[:12]

@@ -46,7 +46,7 @@ def install(page: str, scenes: Iterable[Path], target: Path) -> None:
     earlier = _scripts(target)
     for path, source in _copies(target).items():
         write_result(path, source.read_bytes(), _opening(source))
-    for scene in list(scenes):  # named by their content, so a namesake is the same scene
+    for scene in list(scenes):  # named by their content, so a file of that name is identical
         scene.replace(target / FOLDER / scene.name)
     write_result(target / PAGE, page.encode(), PAGE_OPENING)
     for path in earlier - _scripts(target):

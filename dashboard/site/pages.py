@@ -7,14 +7,7 @@ from dashboard.content import panels
 from dashboard.content.scenes import pack
 from dashboard.model.context import Context
 from dashboard.model.state import CHARTS, LIVE_FIELDS
-from dashboard.web.assets import (
-    PLOTLY_JS,
-    PLOTLY_PATH,
-    early_script,
-    panel_script,
-    styles,
-    web_file,
-)
+from dashboard.web.assets import PLOTLY_JS, PLOTLY_PATH, early_script, panel_script, web_file
 
 TITLE = "CP-PLL Explorer"
 
@@ -29,7 +22,7 @@ def _document(title: str, body: str) -> str:
 <html lang="en" class="cpll-static"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
-<title>{escape(title)}</title><style>{styles()}</style></head>
+<title>{escape(title)}</title><style>{web_file("style.css")}</style></head>
 <body>{body}</body></html>"""
 
 

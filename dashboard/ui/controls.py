@@ -4,24 +4,19 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-import pandas as pd
 import streamlit as st
 
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES, score_kind
 from cpll_core.conformal.temperature import FITTED
 from cpll_core.data.candidates import KINDS
-from cpll_core.files.export import Marks
 from cpll_core.runs.profiles import PROFILES
-from cpll_core.trials.captions import CaptionFields, idle_choices
+from cpll_core.trials.captions import idle_choices
 from cpll_core.trials.evaluation import Setup
 from cpll_core.trials.summaries import SPLITS, has_other_splits
 from dashboard.content import markup
-from dashboard.content.exhibits.exhibit import Exhibit
-from dashboard.content.exports import File, table_files
-from dashboard.content.figures.style import look_of
+from dashboard.content.exhibits.exhibit import Exhibit, File
 from dashboard.content.scenes import chart_scene
-from dashboard.content.tables import Table
 from dashboard.model.context import Context
 from dashboard.model.entries import Entry
 from dashboard.model.state import (
@@ -38,10 +33,11 @@ from dashboard.model.state import (
     default_dataset,
 )
 from dashboard.ui.live import show_panel
-from dashboard.ui.session import bind, change
+from dashboard.ui.session import bind, bind_many, change
 
 EPSILON_LABEL = "ε, the chance that a false label is a candidate"
 SLIDERS_WIDTH = 680
+DOWNLOAD: dict[str, Any] = {"on_click": "ignore", "icon": ":material/download:"}
 
 
 def _described(descriptions: dict[str, str]) -> str:
@@ -59,12 +55,8 @@ def text(words: str, kind: str = "") -> None:
     st.html(markup.paragraph(words, kind))
 
 
-def _new_split() -> None:
-    change(seed=secrets.randbelow(MAX_SEED) + 1)
-
-
 def profile_control(context: Context, width: Any = 170, among: Sequence[str] = ()) -> None:
-    """The choice of a profile, if there are two. It leaves a data set that lacks the chosen one.
+    """The choice of a profile, if there are several. It changes the data set if it has to.
 
     `among` lists the profiles that the page can show, if it cannot show all.
     """
@@ -72,25 +64,20 @@ def profile_control(context: Context, width: Any = 170, among: Sequence[str] = (
     profiles = among or catalog.profiles()
     if len(profiles) < 2:
         return
-    key = "widget_profile"
-    st.session_state[key] = (
-        context.view.profile if context.view.profile in profiles else profiles[0]
-    )
 
-    def choose() -> None:
-        profile = st.session_state[key]
-        if not catalog.where(dataset=context.view.dataset, profile=profile):
-            change(dataset=default_dataset(catalog, profile))
-        change(profile=profile)
+    def changes(profile: str) -> dict[str, str]:
+        if catalog.where(dataset=context.view.dataset, profile=profile):
+            return {"profile": profile}
+        return {"profile": profile, "dataset": default_dataset(catalog, profile)}
 
+    shown = context.view.profile if context.view.profile in profiles else profiles[0]
     described = [f"**{name}**: {PROFILES[name]}." for name in profiles if name in PROFILES]
     st.selectbox(
         "Profile",
         profiles,
         width=width,
-        help="\n\n".join(["The kind of network. Each is ranked apart.", *described]),
-        key=key,
-        on_change=choose,
+        help="\n\n".join(["The kind of network. Each is ranked separately.", *described]),
+        **bind_many("widget_profile", shown, changes),
     )
 
 
@@ -131,18 +118,14 @@ def _cell_choices(context: Context, width: Any) -> None:
         _verified_slider(context.setup)
 
 
-def _new_split_button() -> None:
-    st.button("New split", on_click=_new_split, help="Draw other calibration rows and candidates.")
-
-
 def cell_controls(context: Context) -> None:
-    """ε and α, on pages that have no live sliders, as far as they act there."""
-    idle = context.view.idle_fields
+    """Sliders for α and ε on pages without live ones, unless they change nothing there."""
+    idle = context.view.ignored_fields
     with st.container(horizontal=True, wrap=False, gap="medium", width=SLIDERS_WIDTH):
         if "alpha" not in idle:
             alpha_slider(context.view, "stretch")
         if "epsilon" not in idle and len(epsilons := context.epsilons) > 1:
-            # Its own key per list of options: the widget remembers a position, not a value.
+            # The widget remembers a position and not a value, so each list gets its own key.
             chosen = bind("epsilon", context.view.epsilon, key=f"widget_epsilon_{epsilons}")
             st.select_slider(EPSILON_LABEL, epsilons, **chosen)
 
@@ -164,25 +147,22 @@ def _people_slider(view: View) -> None:
 
 
 def _verified_slider(setup: Setup) -> None:
-    """No labels stands for a label-free rule, so this also changes the rule."""
+    """The number of verified labels. It also changes the rule, if that cannot use the number."""
     rule = setup.rule_record
     counts = sorted({0, *VERIFIED_COUNTS, setup.verified or 0})
-    key = f"widget_verified_{counts}"
-    st.session_state[key] = (setup.verified or 0) if rule.accepts_labels else 0
+    shown = (setup.verified or 0) if rule.accepts_labels else 0
 
-    def choose() -> None:
-        if count := st.session_state[key]:
-            change(verified=count, rule=setup.rule if rule.accepts_labels else "assisted")
-        else:
-            change(verified=None, rule=View.rule if rule.uses_labels else setup.rule)
+    def changes(count: int) -> dict[str, Any]:
+        if count:
+            return {"verified": count, "rule": setup.rule if rule.accepts_labels else "assisted"}
+        return {"verified": None, "rule": View.rule if rule.uses_labels else setup.rule}
 
     st.select_slider(
         "Verified labels",
         counts,
         width=200,
         help="Let the rule see the true labels of this many random calibration rows.",
-        key=key,
-        on_change=choose,
+        **bind_many(f"widget_verified_{counts}", shown, changes),
     )
 
 
@@ -203,8 +183,8 @@ def _method_choices(context: Context) -> None:
     listed = [entry for entry in context.offered if entry in (*context.usual, *context.entries)]
     titles = {entry.key: entry.title for entry in listed}
     # A method of another profile is offered only for as long as the view names it.
-    has_guests = any(run.profile != view.profile for run in context.runs_among(listed))
-    usual = None if has_guests else {entry.key for entry in context.usual}
+    has_other_profiles = any(run.profile != view.profile for run in context.runs_among(listed))
+    usual = None if has_other_profiles else {entry.key for entry in context.usual}
 
     def to_view(keys: list[str]) -> tuple[str, ...]:
         if not keys:  # a page needs a method, so the last one stays selected
@@ -234,7 +214,7 @@ def _seed_acts(context: Context) -> bool:
 
 
 def sidebar(context: Context, with_cell: bool = False) -> None:
-    """The methods, the score, the rule and further settings. `with_cell` adds the data set's."""
+    """The methods, the score, the rule and further settings. `with_cell` adds the data set."""
     view = context.view
     with st.sidebar:
         if with_cell:
@@ -252,7 +232,11 @@ def sidebar(context: Context, with_cell: bool = False) -> None:
             counts = sorted({1, SPLITS, MAX_SPLITS, view.splits})
             st.selectbox("Splits to average", counts, **bind("splits", view.splits))
         if with_cell and _seed_acts(context):
-            _new_split_button()
+            st.button(
+                "New split",
+                on_click=lambda: change(seed=secrets.randbelow(MAX_SEED) + 1),
+                help="Draw other calibration rows and candidates.",
+            )
         _temperature_controls(view)
         more = st.expander("More settings", key="more_settings", on_change="rerun")
         if more.open:
@@ -262,7 +246,7 @@ def sidebar(context: Context, with_cell: bool = False) -> None:
 
 def _temperature_controls(view: View) -> None:
     choices = {"none": None, "fitted": FITTED, "a number": 1.0}
-    if view.offsets:  # they are fitted together with a temperature
+    if view.offsets:  # offsets are always fitted together with a temperature
         del choices["none"]
     is_number = isinstance(view.temperature, float)
     chosen = "a number" if is_number else view.setup.temperature or "none"
@@ -284,7 +268,7 @@ def _temperature_controls(view: View) -> None:
 
 
 def _rare_choice(label: str, name: str, value: str, rare: list[str]) -> None:
-    """The values of the view's field `name` that its short list leaves out."""
+    """A list of the rarely used values of the view's field `name`."""
     chosen = bind(
         name,
         value if value in rare else None,
@@ -377,28 +361,11 @@ def choice(label: str, name: str, value: object, options: dict) -> None:
     )
 
 
-def _download_buttons(files: Sequence[File]) -> None:
+def download_buttons(files: Sequence[File]) -> None:
+    """A row of buttons, one for each file."""
     with st.container(horizontal=True):
         for file in files:
-            st.download_button(
-                file.label,
-                file.content,
-                file.name,
-                file.mime,
-                key=file.name,
-                on_click="ignore",
-                icon=":material/download:",
-            )
-
-
-def table_downloads(kind: str, table: Table, setting: CaptionFields) -> None:
-    """A table's buttons for CSV and LaTeX."""
-    _download_buttons(table_files(kind, table, setting))
-
-
-def method_table(frame: pd.DataFrame, entries: Sequence[Entry], alarms: Marks = ()) -> None:
-    """A table with one row per entry, headed by its method's mark."""
-    st.html(markup.table(frame, [look_of(entry) for entry in entries], alarms))
+            st.download_button(file.label, file.content, file.name, key=file.name, **DOWNLOAD)
 
 
 def show(exhibit: Exhibit) -> None:
@@ -406,8 +373,8 @@ def show(exhibit: Exhibit) -> None:
     if exhibit.above:
         st.html(exhibit.above)
     if exhibit.charts:
-        show_panel(exhibit.kind, chart_scene(exhibit.charts), exhibit.setting)
+        show_panel(exhibit.kind, chart_scene(exhibit.charts), exhibit.fields)
     if exhibit.below:
         st.html(exhibit.below)
     if files := exhibit.files:
-        _download_buttons(files)
+        download_buttons(files)

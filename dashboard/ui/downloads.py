@@ -1,6 +1,6 @@
-"""Buttons that fetch missing pictures and votes. Nothing is fetched unasked.
+"""Buttons that fetch missing pictures and votes. Nothing is fetched without a click.
 
-A download has its own thread, so that it outlives clicks, and all visitors share it.
+A download has its own thread, so that it continues through reruns, and all visitors share it.
 """
 
 from collections.abc import Callable

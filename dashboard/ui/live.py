@@ -1,9 +1,11 @@
 """The panel as a Streamlit component, which follows its sliders while they are dragged."""
 
+import base64
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from time import time_ns
 from typing import Any
 
 import streamlit as st
@@ -26,6 +28,13 @@ export default function ({ parentElement, data, setStateValue }) {
   return () => root.panel.clear();
 }
 """
+SAVE = """
+export default function ({ data: { serial, name, href } }) {
+  if (window.cpllSaved === serial) return;
+  window.cpllSaved = serial;
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+}
+"""
 SUPPLY = """
 export default function ({ data }) {
   (window.cpllSupplies ??= new Map()).set(data.value, data);
@@ -45,8 +54,15 @@ def _component() -> Callable[..., Any]:
     return component("cpll_panel", panel_script() + MOUNT, "cpll")
 
 
+def save_button(label: str, name: str, content: Callable[[], bytes]) -> None:
+    """A download that is made after its click, so that it reflects a number typed just before."""
+    if st.button(label):
+        href = f"data:text/csv;base64,{base64.b64encode(content()).decode()}"
+        component("cpll_save", SAVE)(data={"serial": str(time_ns()), "name": name, "href": href})
+
+
 def _stage(view: View) -> str:
-    """Names the scenes that differ in ε alone."""
+    """A name that all scenes share which differ in nothing but the sliders' values."""
     return replace(view, alpha=0, epsilon=0, lesson_epsilon=0, image=None).link()
 
 
@@ -70,13 +86,13 @@ def show_packed(key: str, packed: str) -> None:
     _component()(key=key, data=frame, on_event_change=receive)
 
 
-def show_panel(key: str, scene: Json, setting: CaptionFields) -> None:
+def show_panel(key: str, scene: Json, fields: CaptionFields) -> None:
     """`show_packed`, for a scene that is not packed yet."""
-    show_packed(key, pack(scene, setting))
+    show_packed(key, pack(scene, fields))
 
 
 def supply(values: Iterable[float | None], packed_at: Callable[[Any], str | None]) -> None:
-    """Send the scenes at the ε slider's other values, each as soon as it is ready, if any is.
+    """Send the scenes for the ε slider's other values, each as soon as it is ready.
 
     Call this last, so that it delays nothing on the page.
     """

@@ -1,4 +1,4 @@
-"""What stands above a page's results: their setting, and reasons for doubt."""
+"""The notes above the results on Compare and Images: the main choices, and any warnings."""
 
 from collections.abc import Sequence
 
@@ -14,15 +14,6 @@ from dashboard.model.entries import Entry
 from dashboard.model.state import ALPHAS
 
 
-def missing_example(context: Context, entry: Entry) -> None:
-    """Say so if the view opens a row that is not among Explore's examples of the entry."""
-    row = context.view.image
-    _, details = panels.examples(context, entry)
-    if row is not None and row not in details:
-        text = f"Row {row} is not among these examples, so it is not opened. Images opens any row."
-        context.skipped[text] = None
-
-
 def _warnings(context: Context, entries: Sequence[Entry]) -> list[str]:
     """Each entry's own reasons to doubt its sets at the view's α."""
     alpha = context.view.alpha
@@ -36,25 +27,17 @@ def _warnings(context: Context, entries: Sequence[Entry]) -> list[str]:
     return attributed(found)
 
 
-def _choices(context: Context, entries: Sequence[Entry]) -> list[str]:
-    """What the rule "auto" took, on as many splits as the page shows."""
-    if not context.setup.rule_record.is_automatic:
-        return []
-    splits = SPLITS if context.view.page == "compare" else 1
-    results = {entry: compute.mean_curves(entry, context.setup, splits) for entry in entries}
-    return wording.choice_notes(results, context.view.alpha)
-
-
-def setting_notes(context: Context, entries: Sequence[Entry], has_sets: bool = True) -> None:
-    """What is shown, in a line.
-
-    With `has_sets`, that is the entries' sets under the view's rule, so their doubts follow.
-    """
+def choices_and_warnings(context: Context, entries: Sequence[Entry], has_sets: bool = True) -> None:
+    """A line with the main choices. If the page `has_sets`, any warnings about those follow."""
     parts = [markup.paragraph(" · ".join(panels.subject(context)), "small")]
     if has_sets:
-        parts += [markup.notice(text, "info") for text in _choices(context, entries)]
+        if context.setup.rule_record.is_automatic:
+            splits = SPLITS if context.view.page == "compare" else 1
+            results = {e: compute.mean_curves(e, context.setup, splits) for e in entries}
+            taken = wording.choice_notes(results, context.view.alpha)
+            parts += [markup.notice(text, "info") for text in taken]
         parts += map(markup.notice, _warnings(context, entries))
         if unusual := wording.unusual_settings(context.view):
-            parts.append(markup.notice(f"Off their default: {', '.join(unusual)}.", "info"))
+            parts.append(markup.notice(f"Changed from the default: {', '.join(unusual)}.", "info"))
         parts += [markup.notice(note["text"], note["kind"]) for note in doubts(context, entries)]
     st.html("".join(parts))

@@ -12,9 +12,9 @@ from dashboard.content import markup
 from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
 from dashboard.model.served import served_model
-from dashboard.model.state import UPLOAD, View, parse, settle
+from dashboard.model.state import UPLOAD, View, nearest_view, parse
 
-# Choices that point into one data set, or into one list of pictures
+# When the field on the left changes, those on the right lose their meaning and are reset.
 _RESETS: dict[str, dict[str, Any]] = {
     "dataset": {"flips": View.flips, "label": None, "image": None, "sheet": 1, "methods": ()},
     "profile": {"methods": (), "focus": ""},
@@ -49,10 +49,12 @@ def open_context() -> Context:
     pending = st.session_state.pop("pending", None)
     notices: list[str] = []
     upload = st.session_state.get("upload", model)
-    # After a click the browser's URL may lag behind. After Back its widgets do, and seem clicked.
+    # After a click, the URL may still be the old one, so the view comes from the session. After
+    # Back, the browser sends its old widget values, which Streamlit takes for clicks. So the view
+    # then comes from the URL.
     went_back = getattr(get_script_run_ctx(), "is_history_navigation", False)
     if pending is not None and "view" in st.session_state and not went_back:
-        view = settle(st.session_state["view"].changed(**pending), catalog, upload)
+        view = nearest_view(st.session_state["view"].changed(**pending), catalog, upload)
     else:
         parameters = st.query_params.to_dict()
         if model and upload is model and "dataset" not in parameters:
@@ -61,19 +63,23 @@ def open_context() -> Context:
     # Streamlit would add an entry to the history for the first address, so history.js writes it.
     is_first_run = "view" not in st.session_state
     st.session_state["view"] = view
-    # After Back, a late answer to an earlier change may have overwritten the address.
+    # After Back, write the address again: a late reply to an earlier click may have changed it.
     if not is_first_run and (went_back or st.query_params.to_dict() != view.parameters()):
         st.query_params.from_dict(view.parameters())
     return Context(view, catalog, upload, dict.fromkeys([*notices, *catalog.damaged]), model=model)
 
 
+def bind_many(key: str, value: Any, changes: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    """Arguments that make a widget show `value`, and apply the `changes` for a new one."""
+    st.session_state[key] = value
+    return {"key": key, "on_change": lambda: change(**changes(st.session_state[key]))}
+
+
 def bind(
     name: str, value: Any, to_view: Callable[[Any], Any] = lambda value: value, key: str = ""
 ) -> dict[str, Any]:
-    """Arguments that make a widget show `value`, and change the view's field `name`."""
-    key = key or f"widget_{name}"
-    st.session_state[key] = value
-    return {"key": key, "on_change": lambda: change(**{name: to_view(st.session_state[key])})}
+    """`bind_many` for a widget that changes only the view's field `name`."""
+    return bind_many(key or f"widget_{name}", value, lambda new: {name: to_view(new)})
 
 
 def notice(text: str, kind: str = "warning") -> None:

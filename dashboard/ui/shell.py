@@ -12,7 +12,7 @@ from dashboard.site.pages import script_value
 from dashboard.ui import controls
 from dashboard.ui.session import notice, open_context
 from dashboard.ui.views import compare, explore, images, learn, paper, verify, your_data
-from dashboard.web.assets import early_script, styles
+from dashboard.web.assets import early_script, web_file
 
 DRAW = {
     "explore": explore.draw,
@@ -23,11 +23,6 @@ DRAW = {
     "data": your_data.draw,
     "verify": verify.draw,
 }
-
-
-def _offered_pages(context: Context) -> dict[str, str]:
-    is_offered = {"verify": bool(context.model) or context.view.page == "verify"}
-    return {page: title for page, title in PAGES.items() if is_offered.get(page, True)}
 
 
 @st.fragment(run_every=timedelta(days=1))
@@ -44,7 +39,8 @@ def _add_styles_and_scripts(context: Context | None) -> None:
     if context:
         first_link = st.session_state.setdefault("first_link", context.view.link())
         script += f"completeAddress({script_value(first_link)});"
-    head = f'<div class="cpll-unseen"></div><style>{styles()}</style><script>{script}</script>'
+    styles = web_file("style.css")
+    head = f'<div class="cpll-unseen"></div><style>{styles}</style><script>{script}</script>'
     st.html(head, unsafe_allow_javascript=True)
 
 
@@ -59,9 +55,12 @@ def draw() -> None:
         st.button("Read it again")
         return
     _add_styles_and_scripts(context)
+    pages = dict(PAGES)
+    if not (context.model or context.view.page == "verify"):
+        del pages["verify"]
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.html('<h1 class="cpll-brand">CP-PLL Explorer</h1>', width="content")
-        controls.choice("Page", "page", context.view.page, _offered_pages(context))
+        controls.choice("Page", "page", context.view.page, pages)
     top = st.empty()  # always there, so that a notice does not shift and rebuild what follows
     try:
         DRAW[context.view.page](context)

@@ -15,11 +15,6 @@ def web_file(name: str) -> str:
     return (Path(__file__).parent / name).read_text(encoding="utf-8")
 
 
-def styles() -> str:
-    """The panel's styles, and then those of single pages."""
-    return web_file("style.css") + web_file("pages.css")
-
-
 def early_script() -> str:
     """The JavaScript that should run as soon as a page opens. Running it again does no harm."""
     return f'{web_file("loading.js")}loadPlotly("{PLOTLY_PATH}");{web_file("history.js")}'

@@ -1,8 +1,8 @@
-// The y axes that hold still across ε, and their ticks.
+// Y axes that stay fixed while ε is dragged, and their ticks.
 
 const MOST_TICKS = 6;
 
-// A figure at one step of α. What does not change is shared with the chart, so it stays identical.
+// A figure at one step of α. Parts that do not change are shared with the chart, not copied.
 function figureAt({ data, layout, steps }, step) {
   const put = (outer, [key, ...path], value) =>
     Object.assign(Array.isArray(outer) ? [...outer] : { ...outer }, {
@@ -16,17 +16,17 @@ function yRangeAt({ layout, steps }, step) {
   return moving ? atStep(moving.values, step) : layout.yaxis.range;
 }
 
-// The figure with a y axis wide enough for its `kin`, the same chart at every ε.
-function withHeldAxis(figure, kin, step) {
-  if (!figure.layout.meta?.holdsStill) return figure;
+// The figure with a y axis wide enough for all `versions` of its chart, one for each ε.
+function withFixedAxis(figure, versions, step) {
+  if (!figure.layout.meta?.hasFixedAxis) return figure;
   const { yaxis } = figure.layout;
-  const ends = [...yaxis.range, ...kin.flatMap((chart) => yRangeAt(chart, step))];
+  const ends = [...yaxis.range, ...versions.flatMap((chart) => yRangeAt(chart, step))];
   const range = [Math.min(...ends), Math.max(...ends)];
-  const held = { ...yaxis, range, ...roundTicks(range, yaxis.tickformat ?? "") };
-  return { ...figure, layout: { ...figure.layout, yaxis: held } };
+  const fixed = { ...yaxis, range, ...roundTicks(range, yaxis.tickformat ?? "") };
+  return { ...figure, layout: { ...figure.layout, yaxis: fixed } };
 }
 
-// Named here and not left to Plotly, so that a drag can show the same ticks without it.
+// We choose the ticks ourselves, so that a drag can show the same ones without calling Plotly.
 function roundTicks([low, high], format) {
   const least = (high - low) / MOST_TICKS;
   const power = 10 ** Math.floor(Math.log10(least));

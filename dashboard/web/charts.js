@@ -1,6 +1,6 @@
 // Draws the figures that Python built. A step of α only swaps in values that came with them.
 
-const REST_MS = 250; // after a slider is let go, so that a run of key presses is not held up
+const REDRAW_DELAY_MS = 250; // after a slider is let go, so that a run of key presses is not held up
 
 class ChartView {
   constructor(parent) {
@@ -25,8 +25,8 @@ class ChartView {
     this.plot.ontransitionend = () => this.size && this.redraw(); // the theme's colour has changed
   }
 
-  set(chart, kin, step) {
-    this.figure = withHeldAxis(figureAt(chart, step), kin, step);
+  set(chart, versions, step) {
+    this.figure = withFixedAxis(figureAt(chart, step), versions, step);
     if (chart === this.chart) return;
     this.chart = chart;
     setText(this.title, chart.title);
@@ -34,12 +34,12 @@ class ChartView {
     this.plot.style.setProperty("--height", `${chart.layout.height}px`);
   }
 
-  // The marks move at once. Plotly catches up, for the sake of hovering, when no slider is held.
-  draw(isHeld) {
-    clearTimeout(this.resting);
+  // Moves the marks at once. After the drag, Plotly redraws too, so that hovering shows the new values.
+  draw(isDragging) {
+    clearTimeout(this.redrawTimer);
     if (!this.marks?.moveTo(this.figure)) this.redraw();
-    else if (!isHeld && JSON.stringify(this.figure) !== this.drawn) {
-      this.resting = setTimeout(() => this.redraw(), REST_MS);
+    else if (!isDragging && JSON.stringify(this.figure) !== this.drawn) {
+      this.redrawTimer = setTimeout(() => this.redraw(), REDRAW_DELAY_MS);
     }
   }
 
@@ -52,7 +52,7 @@ class ChartView {
     const { color, fontFamily, fontSize } = getComputedStyle(plot);
     const font = { color, family: fontFamily, size: parseFloat(fontSize) };
     const { data, layout } = structuredClone(figure); // Plotly writes into what it is given
-    this.marks?.handBack();
+    this.marks?.restorePlotlysTicks();
     Plotly.react(plot, data, { ...layout, ...this.size, font }, { displayModeBar: false });
     this.marks = new Marks(plot, figure);
     this.drawn = JSON.stringify(figure);
@@ -71,7 +71,7 @@ class ChartView {
   }
 
   remove() {
-    clearTimeout(this.resting);
+    clearTimeout(this.redrawTimer);
     this.resizing.disconnect();
     window.Plotly?.purge(this.plot);
     this.node.remove();

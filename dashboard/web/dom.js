@@ -22,7 +22,7 @@ function atStep(values, step) {
   return values[Math.min(step, values.length - 1)];
 }
 
-// Builds a node's children anew only if `source` has changed, and keeps the keyboard's place.
+// Builds a node's children anew only if `source` has changed, and keeps the keyboard's focus.
 function fill(node, source, build) {
   const key = JSON.stringify(source);
   if (node.filledFrom === key) return;
@@ -39,7 +39,7 @@ function nextPaint() {
   return new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
 }
 
-// The other end of `pack` in scenes.py.
+// Reverses `pack` in scenes.py.
 function unpack(packed) {
   const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();

@@ -1,4 +1,4 @@
-// Every page asks for plotly.js with this before anything else, since it is the largest file.
+// Loads scripts. Every page asks for plotly.js first, since it is the largest file.
 
 window.loadScript ??= (src) =>
   new Promise((onload, onerror) =>

@@ -1,10 +1,10 @@
 // Moves what Plotly has drawn to where another figure has it, in a fraction of a redraw's time.
 //
-// This knows the names of Plotly's own nodes. A test holds the result against Plotly's redraw.
+// This depends on the structure of Plotly's SVG, so a test compares the result with Plotly's own redraw.
 
 const SHAPE_ENDS = ["x0", "x1", "y0", "y1"];
 
-// A figure without the values that can be moved. Two figures with the same outline differ in no other.
+// A figure without the values that can be moved. If two outlines are equal, moving the marks is enough.
 function outline({ data, layout }) {
   const points = (values) => (values?.includes(null) ? values : values?.length);
   const trace = (one) => (one.type === "scatter" ? { ...one, x: points(one.x), y: points(one.y) } : one);
@@ -17,7 +17,7 @@ function outline({ data, layout }) {
 class Marks {
   // `figure` is what Plotly has just drawn in `plot`.
   constructor(plot, figure) {
-    Object.assign(this, { plot, figure, outline: outline(figure), standIns: new Map() });
+    Object.assign(this, { plot, figure, outline: outline(figure), tickCopies: new Map() });
   }
 
   // Returns false, and changes nothing, where only a redraw can show the figure.
@@ -33,7 +33,7 @@ class Marks {
       ({ x, y }, i) => rescaled.length || differs(x, before.data[i].x) || differs(y, before.data[i].y),
     );
     const canMove = ({ type, x, y }) => type === "scatter" && ![...x, ...y].includes(null);
-    if (moved.length && !(meta?.holdsStill && moved.every(canMove))) return false;
+    if (moved.length && !(meta?.hasFixedAxis && moved.every(canMove))) return false;
 
     const scales = this.scales(figure);
     for (const group of this.plot.querySelectorAll(".scatterlayer .trace")) {
@@ -81,18 +81,18 @@ class Marks {
     setText(label, shape.label.text);
   }
 
-  // Plotly's ticks and grid lines are bound to its data, so they are hidden, and copies stand in.
+  // Plotly's ticks and grid lines are bound to its data, so we hide them and show copies.
   moveTicks(name, { tickvals, ticktext }, scale) {
     const { _offset: start, _length: length } = this.plot._fullLayout[`${name}axis`];
     const isWithin = (value) => scale(value) > 1 && scale(value) < length - 1; // Plotly's rule for lines
     const place = (value) => (name === "x" ? [start + scale(value), 0] : [0, start + scale(value)]);
     const [lines, labels] = [`.gridlayer .${name}`, `.${name}axislayer-above`].map((selector) => {
       const own = this.plot.querySelector(selector);
-      if (!this.standIns.has(own)) {
-        own.after(this.standIns.set(own, document.createElementNS(own.namespaceURI, "g")).get(own));
+      if (!this.tickCopies.has(own)) {
+        own.after(this.tickCopies.set(own, document.createElementNS(own.namespaceURI, "g")).get(own));
         own.style.display = "none";
       }
-      return { model: own.querySelector("path, text"), layer: this.standIns.get(own) };
+      return { model: own.querySelector("path, text"), layer: this.tickCopies.get(own) };
     });
     for (const { model, layer } of [lines, labels].filter(({ model }) => model)) {
       layer.replaceChildren(
@@ -108,9 +108,9 @@ class Marks {
   }
 
   // Call this before Plotly draws again.
-  handBack() {
-    for (const [own, standIn] of this.standIns) {
-      standIn.remove();
+  restorePlotlysTicks() {
+    for (const [own, copy] of this.tickCopies) {
+      copy.remove();
       own.style.display = "";
     }
   }

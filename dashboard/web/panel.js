@@ -1,15 +1,15 @@
-// The panel. Python computed a scene for each ε, with every step of α, so this only looks up.
+// The panel. Python computes a scene for each ε, with every step of α, so this code only looks values up.
 //
-// A frame holds the packed `scene`, the `state` of its sliders and the `view` as a link. Scenes at
-// other ε arrive in `window.cpllSupplies`, under the frame's `stage`. The host says whether it
-// `can` show a change of view, and may have a way to `send` one.
+// The host (Streamlit or the static site) shows a frame: the packed `scene`, the `state` of its sliders and the
+// `view` as a link. Scenes for other ε arrive in `window.cpllSupplies`, and belong to the frame if they have its
+// `stage`. The host says whether it `can` show a change of view, and may have a way to `send` one.
 
 const PARTS = [
   "lesson", "introduction", "stories", "subject", "sliders", "verdict", "pictures", "tabs", "charts", "key",
   "explanation", "headline", "warnings", "notes", "gallery", "onward", "small",
 ];
 const PAGE_KEYS = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1 };
-const PAUSE_MS = 120; // of a drag, after which the parts outside the window catch up
+const PAUSE_MS = 120; // when a drag pauses this long, the parts outside the window are updated too
 const NO_CHARTS = "The charts need plotly.js, which could not be loaded from ";
 
 class Panel {
@@ -36,15 +36,15 @@ class Panel {
     if (frame !== this.frame) return;
     // An answer to an earlier change must not pull a slider back.
     if (!(frame.answered < this.sent)) this.unanswered = {};
-    const held = this.held ? { [this.held]: this.state[this.held] } : {};
-    this.state = { ...frame.state, ...this.unanswered, ...held };
+    const dragged = this.dragged ? { [this.dragged]: this.state[this.dragged] } : {};
+    this.state = { ...frame.state, ...this.unanswered, ...dragged };
     if (frame.stage !== this.stage) this.scenes.clear();
     if (scene.lesson?.number !== this.scene?.lesson?.number && this.scene) this.scrollToTop();
     const isFirst = !this.scene;
     Object.assign(this, { stage: frame.stage, scene, view: frame.view });
     this.scenes.set(frame.state[this.epsilonName], { packed: frame.scene, scene });
     this.paint();
-    if (isFirst) this.takeKeys();
+    if (isFirst) this.focusLesson();
     if (this.figures.length && !window.Plotly) await this.loadCharts();
     this.takeSupplies();
   }
@@ -54,9 +54,9 @@ class Panel {
     const { signal } = this.listening;
     addEventListener("cpll-supply", () => this.takeSupplies(), { signal });
     addEventListener("keydown", (event) => this.turnPage(event), { signal });
-    addEventListener("click", ({ detail }) => detail && this.takeKeys(), { signal });
-    // What was asked for before Back is asked for no longer.
-    addEventListener("popstate", () => Object.assign(this, { unanswered: {}, held: null }), { signal });
+    addEventListener("click", ({ detail }) => detail && this.focusLesson(), { signal });
+    // Back cancels any change that the server has not answered yet.
+    addEventListener("popstate", () => Object.assign(this, { unanswered: {}, dragged: null }), { signal });
   }
 
   clear() {
@@ -80,7 +80,7 @@ class Panel {
       if (stage !== this.stage || this.scenes.get(value)?.packed === packed) continue;
       const scene = await unpack(packed);
       if (stage !== this.stage) return;
-      // An older supply may linger. It replaces neither the frame's own scene nor the one that it stood in for.
+      // A late or outdated scene must not replace the frame's own, and a preview must not replace a final scene.
       const isFinal = this.scenes.has(value) && !this.scenes.get(value).scene.isPreview;
       if (isFinal && (scene.isPreview || value === this.frame.state[this.epsilonName])) continue;
       this.scenes.set(value, { packed, scene });
@@ -108,23 +108,23 @@ class Panel {
   }
 
   drag(name, value) {
-    this.held = name;
+    this.dragged = name;
     this.state[name] = value;
     this.paintSoon();
   }
 
   letGo() {
-    this.held = null;
+    this.dragged = null;
     this.paintSoon();
   }
 
   paintSoon() {
-    this.painting ??= requestAnimationFrame(() => this.paint(Boolean(this.held)));
+    this.painting ??= requestAnimationFrame(() => this.paint(Boolean(this.dragged)));
   }
 
-  // A later event replaces one not yet read, so each carries all that is still unanswered.
+  // Streamlit drops an unread event when the next arrives, so each event holds every unanswered change.
   change(values) {
-    this.held = null;
+    this.dragged = null;
     this.unanswered = values.link ? values : { ...this.unanswered, ...values };
     Object.assign(this.state, values);
     this.sent = Math.max(Date.now(), this.sent + 1);
@@ -139,8 +139,8 @@ class Panel {
     if (this.detail) this.nodes.charts.scrollIntoView({ block: "nearest" });
   }
 
-  // The navigation that led to the lesson would keep the arrow keys to itself.
-  takeKeys() {
+  // After a click on the navigation, the arrow keys would move within it. They should turn the lesson's pages.
+  focusLesson() {
     if (!this.scene?.lesson || !document.activeElement?.closest("[role=radiogroup]")) return;
     this.root.tabIndex = -1;
     this.root.focus({ preventScroll: true });
@@ -175,7 +175,7 @@ class Panel {
   }
 
   // The open tab's chart at this position, at every ε whose scene is here.
-  kin(position) {
+  versions(position) {
     return [...this.scenes.values()].flatMap(({ scene }) => scene.charts?.[this.tab]?.[position] ?? []);
   }
 
@@ -185,23 +185,23 @@ class Panel {
     this.painting = null;
   }
 
-  paint(isHurried = false) {
+  paint(isMidDrag = false) {
     this.cancelPaints();
-    if (isHurried) this.pausing = setTimeout(() => this.paint(), PAUSE_MS);
+    if (isMidDrag) this.pausing = setTimeout(() => this.paint(), PAUSE_MS);
     this.choose();
     const { nodes, figures } = this;
     const key = figures.flatMap((figure) => figure.key);
     const parts = { ...this.scene, key: key.length && key, explanation: this.detail?.texts };
     nodes.charts.hidden = !figures.length;
     for (const chart of this.charts.splice(figures.length)) chart.remove();
-    figures.forEach((figure, i) => (this.charts[i] ??= new ChartView(nodes.charts)).set(figure, this.kin(i), this.step));
+    figures.forEach((figure, i) => (this.charts[i] ??= new ChartView(nodes.charts)).set(figure, this.versions(i), this.step));
     // Charts first: they measure the page, which is cheapest before the text changes.
     for (const chart of window.Plotly ? this.charts : []) {
       chart.alpha = this.state.alpha;
-      chart.draw(Boolean(this.held));
+      chart.draw(Boolean(this.dragged));
     }
     for (const [name, draw] of Object.entries(HTML_PARTS)) {
-      if (isHurried && nodes[name].isOutOfSight && !nodes[name].hidden) continue;
+      if (isMidDrag && nodes[name].isOutOfSight && !nodes[name].hidden) continue;
       nodes[name].hidden = !parts[name];
       if (parts[name]) draw(nodes[name], parts[name], this);
     }

@@ -68,10 +68,10 @@ const HTML_PARTS = {
 
   key(node, entries) {
     fill(node, entries, () =>
-      [...Map.groupBy(entries, (entry) => entry.name)].map(([name, alike]) => {
-        const [item, swatch] = [element("span"), element("span", "", `${alike[0].glyph} `)];
+      [...Map.groupBy(entries, (entry) => entry.name)].map(([name, sameName]) => {
+        const [item, swatch] = [element("span"), element("span", "", `${sameName[0].glyph} `)];
         // An entry that stands for several methods takes none of their colours.
-        if (alike.every(({ colour }) => colour === alike[0].colour)) swatch.style.color = alike[0].colour;
+        if (sameName.every(({ colour }) => colour === sameName[0].colour)) swatch.style.color = sameName[0].colour;
         item.append(swatch, name);
         return item;
       }),
@@ -191,11 +191,11 @@ function cardGrid(node, { cards, clickable }, panel) {
   fill(node, [pictured, isClickable], () => cards.map((card) => cardBox(card, isClickable, panel)));
   cards.forEach((card, index) => {
     const box = node.children[index];
-    const face = atStep(card.faces, panel.step);
-    const lines = [...card.lines, ...face.lines];
-    box.className = `card ${face.outcome}`;
+    const summary = atStep(card.by_alpha, panel.step);
+    const lines = [...card.lines, ...summary.lines];
+    box.className = `card ${summary.outcome}`;
     box.ariaCurrent = card.row === panel.openRow || null;
-    setText(box.querySelector(".status"), face.status);
+    setText(box.querySelector(".status"), summary.status);
     fill(box.lastChild, lines, () => lines.map(chipLine));
   });
 }

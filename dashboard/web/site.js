@@ -31,7 +31,7 @@ class Site {
     return { ...views[0], options };
   }
 
-  // The nearest view, and the parameters that it does not meet. A test holds this against state.py.
+  // The nearest view, and the parameters that it does not meet. A test compares this with state.py.
   settle(asked) {
     const { defaults, alphas, charts, pages } = this.index;
     const page = Object.hasOwn(pages, asked.page) ? asked.page : "explore";

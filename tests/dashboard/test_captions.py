@@ -76,7 +76,7 @@ def saved(context):
             still = chart.at(ALPHAS.index(context.view.alpha))
             shapes = [s for s in still.layout.get("shapes", []) if s.get("name") != CURSOR]
             marks = json.dumps([still.data, shapes])
-            found.append((marks, caption(chart.described(exhibit.setting))))
+            found.append((marks, caption(chart.described(exhibit.fields))))
     return found
 
 

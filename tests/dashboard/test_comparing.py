@@ -64,7 +64,7 @@ def test_the_paper_page_prefers_the_papers_network_and_never_mixes_a_row():
     assert ours["Our models"].iloc[1] == "frozen, 10 epochs on cpu"
     assert ours["PRODEN"].iloc[0] == "–"
     assert ours[list(METHOD_TITLES.values())].iloc[3].nunique() == 1
-    assert figure.setting["profile"] == "paper"
+    assert figure.fields["profile"] == "paper"
     assert "77 epochs" in figure.small_print
 
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from cpll_core.files.export import to_latex
 from dashboard.content import panels
-from dashboard.content.exports import table_files
+from dashboard.content.exhibits.exhibit import Exhibit
 from dashboard.content.tables import explore_table
 from dashboard.plots import exhibits_of
 from tests.dashboard.looking import at_rest, painted, visitor
@@ -80,7 +80,8 @@ def exported_tables():
     links = [{"page": "compare", "compare": tab, **cell} for tab in ("leaderboard", "reliability")]
     links += [{"page": "compare", "baselines": 1}, {"page": "paper", "script_cut": 1}]
     files = [f for link in links for exhibit in exhibits_of(visitor(**link)) for f in exhibit.files]
-    files += table_files("sets", explore_table(panels.cell_curves(visitor(**cell)), 0.1), {})
+    sets = explore_table(panels.cell_curves(visitor(**cell)), 0.1)
+    files += Exhibit("sets", {}, table=sets).files
     return [file.content for file in files if file.name.endswith(".tex")]
 
 

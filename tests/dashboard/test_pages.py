@@ -427,12 +427,12 @@ def test_a_rule_that_cannot_use_a_choice_says_so_and_keeps_it():
     app = shown(page="images", methods="cwe", **link)
     before = app.session_state["view"]
     app.selectbox(key="widget_rule").select("debiased").run()
-    assert "“One threshold per class” is on, but does not act under the rule" in text_of(app)
+    assert "“One threshold per class” is on, but has no effect under the rule" in text_of(app)
     assert "“Be 95% sure” is on" in text_of(app)
     assert not errors_of(app)
     app.selectbox(key="widget_rule").select("verified").run()
     assert app.session_state["view"] == before
-    assert "does not act" not in text_of(app)
+    assert "has no effect" not in text_of(app)
 
 
 def test_a_caution_is_that_of_the_method_shown_or_names_its_own():

@@ -69,7 +69,7 @@ def test_where_it_fails_shows_a_miss_and_the_same_pictures_as_the_repair(dataset
         panels.explore_scene(visitor(**link, **more))[0]["pictures"]["cards"]
         for more in ({"epsilon": 0.7}, {"epsilon": 0.7, "rule": "debiased"}, {"epsilon": 0.1})
     )
-    assert {card["faces"][9]["outcome"] for card in failure} == {"hit", "miss"}
+    assert {card["by_alpha"][9]["outcome"] for card in failure} == {"hit", "miss"}
     for cards in others:
         assert [card["row"] for card in cards] == [card["row"] for card in failure]
 

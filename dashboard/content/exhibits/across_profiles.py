@@ -51,7 +51,7 @@ def _ranking(found: ProfileComparison) -> Exhibit:
 
 @lru_cache(maxsize=32)
 def profile_exhibits(entries: tuple[RunEntry, ...], profile: str) -> list[Exhibit]:
-    """Two answers on a profile or, on the usual one, a pointer to the profiles that have them."""
+    """Compare a profile with the usual one. For the usual one, name those that can be chosen."""
     if found := against_usual_profile(entries, profile):
         return [_coverage(found), _ranking(found)]
     names = dict.fromkeys(entry.profile for entry in entries)

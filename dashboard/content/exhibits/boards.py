@@ -6,6 +6,7 @@ from typing import TypeGuard
 
 import pandas as pd
 
+from cpll_core.comparison.fair_sizes import FairSizes
 from cpll_core.comparison.overview import OFFSETS_MEANING
 from cpll_core.comparison.ranking import OFFSET_SIZE, leaderboard, lone_notes
 from cpll_core.comparison.slices import is_long_tailed
@@ -29,8 +30,8 @@ HOW_TO_READ = (
     "on the last three columns only. Figures are means ± the standard deviation over "
     f"{SPLITS} splits, or the data's own, and over every training seed, whichever is chosen. "
     "Intervals are paired over the test images and those seeds; with one seed, they allow for the "
-    "luck of training that the shipped runs with three show. Methods tie if their gap is unsure or "
-    "under 1%."
+    "variation between seeds that the shipped runs show. Two methods tie if noise can explain "
+    "their gap, or if it is under 1%."
 )
 
 
@@ -44,7 +45,7 @@ def _has_offsets(entry: Entry) -> TypeGuard[RunEntry]:
 
 
 def tables_by_seed(context: Context, seeds: Iterable[Entry]) -> dict[Entry, pd.DataFrame]:
-    """Every metric by split, for each that can be read. Long tails add the size with offsets."""
+    """Each readable run's metrics by split. Long-tailed runs also get the size with offsets."""
     alpha = context.view.alpha
 
     def measure(entry: Entry) -> pd.DataFrame:
@@ -71,24 +72,22 @@ def _gap_charts(board: pd.DataFrame, by_key: Mapping[str, Entry], origin: Origin
     return charts
 
 
-def _board(context: Context, name: str, rivals: Mapping[Entry, Mapping[int, Entry]]) -> Exhibit:
+def _board(context: Context, name: str, rivals: Sequence[Entry]) -> Exhibit:
     """Rank the entries, each by all its training seeds."""
     alpha = context.view.alpha
     setup = context.setup
     results = {}
-    fair = {}
-    with_offsets = {}
+    fair: dict[str, dict[int, FairSizes]] = {entry.key: {} for entry in rivals}
+    with_offsets: dict[str, dict[int, FairSizes]] = {}
     used: list[Entry] = []
-    for entry, seeds in rivals.items():
-        found = tables_by_seed(context, seeds.values())
-        readable = {seed: run for seed, run in seeds.items() if run in found}
+    for entry in rivals:
+        found = tables_by_seed(context, context.seeds_of([entry]))
         results[entry.key] = list(found.values())
-        fair[entry.key] = {s: compute.fair_sizes(run, setup, alpha) for s, run in readable.items()}
-        if corrected := {s: run for s, run in readable.items() if _has_offsets(run)}:
-            with_offsets[entry.key] = {
-                seed: sizes_of(run, alpha, True, setup) for seed, run in corrected.items()
-            }
         used += found
+    for run in used:
+        fair[run.key][run.seed] = compute.fair_sizes(run, setup, alpha)
+        if _has_offsets(run):
+            with_offsets.setdefault(run.key, {})[run.seed] = sizes_of(run, alpha, True, setup)
     runs = context.runs_among(rivals)
     board = leaderboard(
         results,
@@ -103,7 +102,7 @@ def _board(context: Context, name: str, rivals: Mapping[Entry, Mapping[int, Entr
     origin = replace(context.origin(used, splits=SPLITS), has_fair_sizes=True)
     return Exhibit(
         f"leaderboard-{name}",
-        origin.setting | {"splits": str(origin.splits)},
+        origin.fields | {"splits": str(origin.splits)},
         _gap_charts(board, by_key, origin),
         tables.leaderboard_table(board, ordered, context.view.score),
         notices=lone_notes(runs, in_every_profile(context)),
@@ -111,16 +110,13 @@ def _board(context: Context, name: str, rivals: Mapping[Entry, Mapping[int, Entr
 
 
 def leaderboards(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
-    """One for each profile. A link can name the methods of several."""
+    """A leaderboard for each profile, since a link can name methods of several profiles."""
     boards = []
     if upload := context.shown_upload:
-        boards.append(_board(context, "upload", {upload: {0: upload}}))
+        boards.append(_board(context, "upload", [upload]))
     runs = context.runs_among(entries)
     for profile, rivals in by_profile(runs).items():
-        seeds: dict[Entry, dict[int, Entry]] = {
-            run: {other.seed: other for other in context.catalog.seeds_of(run)} for run in rivals
-        }
-        boards.append(_board(context, profile, seeds))
+        boards.append(_board(context, profile, rivals))
         if len(rivals) < len(runs):
             lead = f"{provenance(rivals)} Ranks compare runs of this profile only."
             boards[-1] = replace(boards[-1], lead=lead)

@@ -17,21 +17,12 @@ from cpll_core.conformal.temperature import FITTED
 from cpll_core.runs.catalog import RunEntry, by_profile
 from cpll_core.trials.captions import caption
 from cpll_core.trials.evaluation import ORACLE, PAPER_SETUP, Setup
-from cpll_core.trials.report import assumption_warning, label_warnings
 from cpll_core.trials.summaries import SPLITS, summarise
 from dashboard.content import tables, wording
 from dashboard.content.doubts import attributed
-from dashboard.content.exhibits.boards import (
-    in_every_profile,
-    leaderboards,
-    tables_by_seed,
-)
+from dashboard.content.exhibits.boards import in_every_profile, leaderboards, tables_by_seed
 from dashboard.content.exhibits.exhibit import Exhibit
-from dashboard.content.figures.comparison import (
-    grouped_points,
-    heat_map,
-    reliability_diagram,
-)
+from dashboard.content.figures.comparison import grouped_points, heat_map, reliability_diagram
 from dashboard.content.figures.curves import against_alpha
 from dashboard.content.figures.style import look_of
 from dashboard.model import compute
@@ -71,17 +62,17 @@ def _points(summaries: Mapping[str, tuple[Summary, str]]) -> pd.DataFrame:
 
 
 def _with_doubts(exhibit: Exhibit, doubts: Mapping[str, Sequence[str]]) -> Exhibit:
-    """Doubts about all its parts stand above it. Those about some follow it, with its setting."""
+    """Put warnings that apply to all its rows above the exhibit, and the others below it."""
     notes = attributed(doubts)
     shared = [note for note in notes if all(note in texts for texts in doubts.values())]
     below = [exhibit.small_print, *(note for note in notes if note not in shared)]
-    below.append(f"Setting: {caption(exhibit.setting)}")
+    below.append(f"Setting: {caption(exhibit.fields)}")
     return replace(exhibit, notices=[*shared, *exhibit.notices], small_print=" ".join(below))
 
 
-def _doubts(context: Context, entry: Entry) -> list[str]:
-    cautions = compute.curves(entry, context.setup).cautions[ALPHAS.index(context.view.alpha)]
-    return [*compute.data_warnings(entry, context.setup), *cautions]
+def _doubts(entry: Entry, setup: Setup, alpha: float) -> list[str]:
+    cautions = compute.curves(entry, setup).cautions[ALPHAS.index(alpha)]
+    return [*compute.data_warnings(entry, setup), *cautions]
 
 
 def heat_maps(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
@@ -94,7 +85,7 @@ def heat_maps(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
         dataset=view.dataset, candidates=view.candidates, key=focus.key, seed=view.training_seed
     )
     step = ALPHAS.index(view.alpha)
-    doubts = context.each(family, lambda run: _doubts(context, run))
+    doubts = context.each(family, lambda run: _doubts(run, context.setup, view.alpha))
     results = {run: compute.curves(run, context.setup).table.iloc[step] for run in doubts}
     cells = pd.DataFrame(
         [{"rho": e.rho, "epsilon": e.epsilon, **row} for e, row in results.items()]
@@ -113,7 +104,9 @@ def heat_maps(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
         f"Blank cells were not trained. {provenance(results)}"
     )
     table = tables.grid_table(cells)
-    exhibit = Exhibit("grid", context.setting(results), charts, table, small_print=small_print)
+    exhibit = Exhibit(
+        "grid", context.origin(results).fields, charts, table, small_print=small_print
+    )
     return [_with_doubts(exhibit, {cell_title(run): texts for run, texts in doubts.items()})]
 
 
@@ -136,25 +129,13 @@ def head_to_tail(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
         small_print += " With ρ = 1 all classes are equally frequent."
     chart = grouped_points("Coverage by class frequency", "coverage", points, 1 - view.alpha)
     table = tables.groups_table(summaries)
-    setting = context.origin(context.seeds_of(summaries), splits=SPLITS).setting
-    return [Exhibit("groups", setting, [chart], table, small_print=small_print)]
+    fields = context.origin(context.seeds_of(summaries), splits=SPLITS).fields
+    return [Exhibit("groups", fields, [chart], table, small_print=small_print)]
 
 
 @per_entry(100)
 def _under_rules(entry: Entry, setups: tuple[Setup, ...], alpha: float) -> dict[str, pd.DataFrame]:
     return rules_over_splits(compute.outputs_of(entry), alpha, setups)
-
-
-@per_entry(100)
-def _doubts_by_rule(entry: Entry, setups: tuple[Setup, ...], alpha: float) -> dict[str, list[str]]:
-    trial = compute.trial(entry, setups[0])
-    found = {}
-    for setup in setups:
-        other = trial.under(setup)
-        warnings = [*label_warnings(other, [alpha]), *other.calibration.cautions([alpha])[0]]
-        warnings += filter(None, [assumption_warning(other, [alpha])])
-        found[setup.rule] = warnings
-    return found
 
 
 def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
@@ -181,7 +162,7 @@ def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhib
         grouped_points(f"Coverage of {focus.title} by rule", "coverage", coverage, 1 - alpha),
     ]
     origin = context.origin(by_seed, context.setup_under(PAPER_SETUP.rule), SPLITS)
-    setting = origin.having(rule=", ".join(rules)).setting
+    fields = origin.having(rule=", ".join(rules)).fields
     small_print = (
         f"{provenance([focus])} {SPREADS} Rules that see no true label need the truth among the "
         "candidates."
@@ -189,24 +170,24 @@ def rules_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhib
     if has_labels:
         with_labels = [one for one in setups if one.sees_labels(split.outputs)]
         seen = split.verified_labels(with_labels[-1].verified)
-        setting["verified"] = str(np.count_nonzero(seen != UNKNOWN))
+        fields["verified"] = str(np.count_nonzero(seen != UNKNOWN))
         seeing = wording.with_and([one.rule for one in with_labels])
-        small_print += f" The rules {seeing} see {setting['verified']} true labels."
+        small_print += f" The rules {seeing} see {fields['verified']} true labels."
     under_auto = compute.mean_curves(focus, context.setup_under(AUTO), SPLITS)
     small_print += f" {wording.choice_note(under_auto, alpha)}"
     notices = []
     if setup.confidence:
         acting = wording.with_and([rule for rule in rules if setup.with_rule(rule).confidence])
-        setting["confidence"] = f"{setup.confidence:g} for {acting}"
+        fields["confidence"] = f"{setup.confidence:g} for {acting}"
     if setup.class_conditional:
         acting = wording.with_and(
             [rule for rule in rules if setup.with_rule(rule).class_conditional]
         )
-        setting["class_conditional"] = f"{acting} only"
+        fields["class_conditional"] = f"{acting} only"
         notices.append(f"One threshold per class acts on {acting} only.")
     table = tables.rules_table(focus, summaries)
-    exhibit = Exhibit("rules", setting, charts, table, notices=notices, small_print=small_print)
-    return [_with_doubts(exhibit, _doubts_by_rule(focus, setups, alpha))]
+    exhibit = Exhibit("rules", fields, charts, table, notices=notices, small_print=small_print)
+    return [_with_doubts(exhibit, {one.rule: _doubts(focus, one, alpha) for one in setups})]
 
 
 def reliability_diagrams(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
@@ -234,15 +215,15 @@ def reliability_diagrams(context: Context, entries: Sequence[Entry]) -> list[Exh
     as_stored = context.origin(entries, Setup(seed=setup.seed)).of_probabilities()
     charts = [reliability_diagram("Reliability before any correction", before).made_by(as_stored)]
     charts.append(reliability_diagram(title, after))
-    setting = context.origin(entries, setup).of_probabilities().setting
+    fields = context.origin(entries, setup).of_probabilities().fields
     small_print = (
-        "One split, in 15 bins of equally many test rows. Above the diagonal, a model is too "
-        "timid. A fitted temperature uses the calibration rows' candidates and no true label. "
-        f"α, the score and the rule do not act here. {provenance(entries)} "
-        f"Setting: {caption(setting)}"
+        "One split, in 15 bins of equally many test rows. Above the diagonal, a model is "
+        "underconfident. A fitted temperature uses the calibration candidates and no true label. "
+        f"α, the score and the rule change nothing here. {provenance(entries)} "
+        f"Setting: {caption(fields)}"
     )
     table = tables.reliability_table(rows)
-    return [Exhibit("reliability", setting, charts, table, small_print=small_print)]
+    return [Exhibit("reliability", fields, charts, table, small_print=small_print)]
 
 
 def profiles_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Exhibit]:
@@ -250,9 +231,13 @@ def profiles_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Ex
     view = context.view
     focus = context.focus(entries)
     if not isinstance(focus, RunEntry):
-        return [Exhibit("profiles", {}, notices=["An upload has no profile. Only runs have."])]
-    namesakes = by_profile(run for run in in_every_profile(context) if run.method == focus.method)
-    runs = [min(found, key=lambda run: abs(run.seed - focus.seed)) for found in namesakes.values()]
+        return [
+            Exhibit(
+                "profiles", {}, notices=["Only stored runs have profiles, and an upload has none."]
+            )
+        ]
+    profiles = by_profile(run for run in in_every_profile(context) if run.method == focus.method)
+    runs = [min(found, key=lambda run: abs(run.seed - focus.seed)) for found in profiles.values()]
     curves = context.each(runs, lambda run: _mean_curves(context, run))
     summaries = {run: _summary(context, run) for run in curves}
     origin = context.origin(context.seeds_of(curves), splits=SPLITS)
@@ -268,14 +253,18 @@ def profiles_side_by_side(context: Context, entries: Sequence[Entry]) -> list[Ex
         )
     exhibit = Exhibit(
         "profiles",
-        replace(origin, has_fair_sizes=True).setting,
+        replace(origin, has_fair_sizes=True).fields,
         charts,
         tables.profiles_table(summaries, view.score),
         lead=f"{focus.name} in each profile. The networks differ, so nothing is ranked.",
         notices=notices,
         small_print=f"{profiles_text(list(curves))} {SPREADS}",
     )
-    return [_with_doubts(exhibit, {run.title: _doubts(context, run) for run in curves})]
+    return [
+        _with_doubts(
+            exhibit, {run.title: _doubts(run, context.setup, view.alpha) for run in curves}
+        )
+    ]
 
 
 CELL_TABS = {

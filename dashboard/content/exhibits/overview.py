@@ -1,4 +1,4 @@
-"""Which method, when?"""
+"""Compare's overview: which method has the smallest sets, over many cells."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,10 +22,9 @@ from cpll_core.comparison.slices import SLICES
 from cpll_core.comparison.stored_sizes import OVERVIEW_ALPHA, sizes_of, summarised
 from cpll_core.errors import InputError
 from cpll_core.runs.catalog import RunEntry
-from cpll_core.trials.captions import run_fields
+from cpll_core.trials.captions import file_stem, run_fields
 from dashboard.content.exhibits.across_profiles import profile_exhibits
-from dashboard.content.exhibits.exhibit import Exhibit
-from dashboard.content.exports import latex_file
+from dashboard.content.exhibits.exhibit import Exhibit, File
 from dashboard.content.figures.comparison import critical_difference
 from dashboard.content.figures.style import Chart, Look, look_of
 from dashboard.content.tables import Table
@@ -35,7 +34,8 @@ from dashboard.model.entries import profiles_text
 HOW_TO_READ = (
     "In each cell, methods are ranked by fair size: the size of lac sets at the fitted temperature "
     f"and a coverage of exactly {1 - OVERVIEW_ALPHA:g}, whatever the other tabs are set to. Each "
-    "meets each rival in each cell, and wins or loses only if the gap is sure and over 1%."
+    "method is compared with each other one in each cell. It wins or loses only if their sizes "
+    "differ by more than noise explains, and by more than 1%."
 )
 
 
@@ -47,7 +47,7 @@ def _chart(overview: Overview, title: str) -> Chart:
     looks = _looks(overview)
     ranks = {looks[method]: rank for method, rank in overview.mean_ranks.items()}
     tied = [overview.leader, *overview.close_rivals] if overview.can_decide else []
-    return critical_difference(ranks, [[looks[method] for method in tied]], title)
+    return critical_difference(ranks, [looks[method] for method in tied if len(tied) > 1], title)
 
 
 def _columns(overview: Overview) -> pd.DataFrame:
@@ -61,7 +61,7 @@ def _columns(overview: Overview) -> pd.DataFrame:
 
 
 def _exhibit(number: int, overview: Overview) -> Exhibit:
-    setting = overview_setting(overview, overview.entries, OVERVIEW_ALPHA)
+    fields = overview_setting(overview, overview.entries, OVERVIEW_ALPHA)
     shown = _columns(overview)
     charts = [_chart(overview, "Mean ranks by fair size")]
     notices = []
@@ -69,7 +69,7 @@ def _exhibit(number: int, overview: Overview) -> Exhibit:
         both = _columns(corrected)[["Mean rank", "Typical size"]]
         shown = shown.join(both.add_suffix(" with offsets"))
         chart = _chart(corrected, "Mean ranks by fair size with class offsets")
-        charts.append(replace(chart, setting={"offsets": "on long tails"}))
+        charts.append(replace(chart, fields={"offsets": "on long tails"}))
         notices.append(OFFSETS_MEANING)
     shown["Top-1"] = overview.accuracies.mean().map("{:.3f}".format)
     looks = [_looks(overview)[method] for method in shown.index]
@@ -77,19 +77,20 @@ def _exhibit(number: int, overview: Overview) -> Exhibit:
     table = Table(
         shown.reset_index(names="Method"), overview.full_table, looks=looks, note=" ".join(results)
     )
-    sizes = overview_tables(overview, setting)
+    sizes = overview_tables(overview, fields)
+    stem = file_stem(f"sizes-{number}", fields)
     small_print = [overview.cells_named, HOW_TO_READ, TYPICAL_SIZE, overview.test_results]
     small_print += [*overview.pair_answers, CAVEAT]
     return Exhibit(
         f"overview-{number}",
-        setting,
+        fields,
         charts,
         table,
         lead=overview.answer,
         second_lead=overview.offsets_answer,
         notices=notices,
         small_print=" ".join([*filter(None, small_print), profiles_text(overview.entries)]),
-        more_files=[latex_file("Each cell's sizes as LaTeX", f"sizes-{number}", setting, sizes)],
+        more_files=[File("Each cell's sizes as LaTeX", f"{stem}.tex", sizes)],
     )
 
 
@@ -104,8 +105,8 @@ def _by_slice(entries: Sequence[RunEntry]) -> list[Exhibit]:
     is_best = ranks.eq(ranks.min(axis=1), axis=0).stack()
     lead = "Mean ranks in each slice; 1 is the best."
     table = Table(shown, exact, bold=is_best[is_best].index.tolist(), note=lead)
-    setting = run_fields(entries) | {"alpha": f"{OVERVIEW_ALPHA:g}", "metric": "fair size"}
-    return [Exhibit("ranks", setting, table=table, lead=lead)]
+    fields = run_fields(entries) | {"alpha": f"{OVERVIEW_ALPHA:g}", "metric": "fair size"}
+    return [Exhibit("ranks", fields, table=table, lead=lead)]
 
 
 @lru_cache(maxsize=32)
@@ -133,9 +134,9 @@ def _across_profiles(context: Context) -> list[Exhibit]:
 
 
 def overview_exhibits(context: Context) -> list[Exhibit]:
-    """The chosen slice, once more for each method with cells of its own, and then every slice.
+    """An overview for each set of cells that some method has, and then the ranks in every slice.
 
-    A profile that shares cells with the usual one is then set against it.
+    Last comes a comparison with the usual profile, if the chosen one shares cells with it.
     """
     readable = tuple(context.each(overview_entries(context), sizes_of))
     notes = lone_notes(readable, context.catalog.entries)

@@ -6,7 +6,7 @@ from statistics import median
 
 import pandas as pd
 
-from cpll_core.comparison.published import FIGURE_CELLS, published_sizes
+from cpll_core.comparison.published import FIGURE_CELLS, published_sizes, script_table
 from cpll_core.data.candidates import USUAL_KIND
 from cpll_core.runs.catalog import Catalog, RunEntry, by_profile
 from cpll_core.runs.profiles import USUAL_PROFILE, profile_named
@@ -21,27 +21,27 @@ from dashboard.model.context import Context
 from dashboard.model.entries import provenance
 
 TABLE_ALPHA = 0.1
-NEAR = 0.3  # of a published size. Our networks are not theirs, so nothing agrees closely
-FIGURE_ALPHAS = (0.1, 0.2, 0.3, 0.4, 0.5)
+NEAR = 0.3  # a share of the published size; it is wide because our networks differ from theirs
+FIGURE_ALPHAS = [0.1, 0.2, 0.3, 0.4, 0.5]
 SCRIPT_NOTE = "These sets are NOT the paper's Eq. 6: they are cut as its authors' script cuts."
 
 
 @per_entry(600)
 def _both_ways(entry: RunEntry, seed: int) -> dict[bool, pd.DataFrame]:
-    """By whether sets are cut as the script cuts them, a row for each of the figures' α."""
-    whole = compute.trial(entry, replace(PAPER_SETUP, seed=seed)).table(list(FIGURE_ALPHAS))
-    return {False: whole, True: compute.script_cut(entry, seed, FIGURE_ALPHAS)}
+    """Tables with a row per α: under False by the paper's Eq. 6, and under True by its script."""
+    trial = compute.trial(entry, replace(PAPER_SETUP, seed=seed))
+    return {False: trial.table(FIGURE_ALPHAS), True: script_table(trial, FIGURE_ALPHAS)}
 
 
 def _size(entry: RunEntry, seed: int, script_cut: bool) -> float:
-    """At the tables' α, which is the figures' first."""
+    """The mean set size at `TABLE_ALPHA`, which is the first of `FIGURE_ALPHAS`."""
     return _both_ways(entry, seed)[script_cut]["mean_size"].iloc[0]
 
 
-def _stand_ins(entries: list[RunEntry], published: set[str], profile: str) -> list[RunEntry]:
-    """Of one cell's runs, those of the profile, and the usual ones if it lacks a method.
+def _runs_to_show(entries: list[RunEntry], published: set[str], profile: str) -> list[RunEntry]:
+    """One cell's runs of the profile, and those of the usual profile if it lacks a method.
 
-    Where the usual profile is chosen, any runs on the paper's own network come before it.
+    If the usual profile is chosen, any runs on the paper's own network are preferred to it.
     """
     first_seeds: dict[tuple[str, str], RunEntry] = {}
     for entry in sorted(entries, key=lambda entry: entry.seed):
@@ -63,7 +63,7 @@ def _table_entries(
     chosen = []
     for rho, epsilon in sorted(set(zip(published["rho"], published["epsilon"], strict=True))):
         in_cell = catalog.where(dataset=dataset, candidates=USUAL_KIND, rho=rho, epsilon=epsilon)
-        chosen += _stand_ins(in_cell, methods, profile)
+        chosen += _runs_to_show(in_cell, methods, profile)
     return chosen
 
 
@@ -114,7 +114,7 @@ def _explained(entries: Iterable[RunEntry], seed: int, published: pd.DataFrame) 
 
 
 def paper_exhibits(context: Context) -> list[Exhibit]:
-    """The chosen table, led by the script's cut on one of its cells, and then its figure."""
+    """The chosen table, with an explanation of the published sizes, and then its figure."""
     view = context.view
     figure = view.table + 2
     cell = FIGURE_CELLS[figure]
@@ -130,8 +130,10 @@ def paper_exhibits(context: Context) -> list[Exhibit]:
     theirs = in_cell.set_index("method")["mean_set_size"].dropna()
     sizes = {entry: theirs[entry.method] for entry in plotted if entry.method in theirs}
 
-    def setting(entries: list[RunEntry], alphas: str) -> dict[str, str]:
-        found = context.setting(entries, replace(PAPER_SETUP, seed=view.seed)) | {"alpha": alphas}
+    setup = replace(PAPER_SETUP, seed=view.seed)
+
+    def fields(entries: list[RunEntry], alphas: str) -> dict[str, str]:
+        found = context.origin(entries, setup).having(alpha=alphas).fields
         return found | {"cut": "authors' script"} if view.script_cut else found
 
     rows = {entry: table.iloc[0] for entry, table in results.items()}
@@ -139,12 +141,12 @@ def paper_exhibits(context: Context) -> list[Exhibit]:
     notices = [SCRIPT_NOTE] if view.script_cut else []
     if view.profile != USUAL_PROFILE and any(entry.profile == USUAL_PROFILE for entry in results):
         notices.append(
-            f"Where the profile “{view.profile}” lacks runs, “{USUAL_PROFILE}” stands in. The last "
+            f"Where the profile “{view.profile}” lacks runs, “{USUAL_PROFILE}” is shown. The last "
             "column names each row's models."
         )
     table = Exhibit(
         f"table-{view.table}",
-        setting(list(results), f"{TABLE_ALPHA:g}"),
+        fields(list(results), f"{TABLE_ALPHA:g}"),
         table=tables.paper_table(rows, published, f"our size{cut}"),
         lead=_reason(example, view.seed, sizes[example]),
         second_lead=_explained(results, view.seed, published),
@@ -160,4 +162,4 @@ def paper_exhibits(context: Context) -> list[Exhibit]:
     coverage.title = f"Coverage of the sets in Figure {figure}{cut}, at {_cell_text(example)}"
     alphas = ", ".join(map(str, FIGURE_ALPHAS))
     models = f"Profile “{plotted[0].profile}”, {tables.training_text(plotted)}."
-    return [table, Exhibit("paper", setting(plotted, alphas), [size, coverage], small_print=models)]
+    return [table, Exhibit("paper", fields(plotted, alphas), [size, coverage], small_print=models)]

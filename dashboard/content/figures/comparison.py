@@ -12,11 +12,11 @@ from dashboard.content.figures.style import (
     Json,
     Look,
     axis,
+    escape_plotly,
     layout,
+    legend_entry,
     method_line,
-    named,
     numbers,
-    plain,
     reference_line,
     upright_line,
 )
@@ -28,8 +28,10 @@ COVERAGE_SCALE = [[0, "#b77fc9"], [0.4999, "#e3c6ee"], [0.5, "#e6f3f1"], [1, "#7
 
 
 def heat_map(title: str, values: pd.DataFrame, digits: int, target: float | None = None) -> Chart:
-    """`values` has a row per ρ and a column per ε."""
-    colours = {"colorscale": SIZE_SCALE}
+    """`values` has a row per ρ and a column per ε. With a `target`, values under it are purple."""
+    colours: Json = {"colorscale": SIZE_SCALE}
+    if target is not None:
+        colours = {"colorscale": COVERAGE_SCALE, "zmin": target - 0.2, "zmax": target + 0.2}
     trace = {
         "type": "heatmap",
         "x": [f"{epsilon:g}" for epsilon in values.columns],
@@ -42,11 +44,7 @@ def heat_map(title: str, values: pd.DataFrame, digits: int, target: float | None
         "showscale": False,
         "xgap": 2,
         "ygap": 2,
-        **(
-            colours
-            if target is None
-            else {"colorscale": COVERAGE_SCALE, "zmin": target - 0.2, "zmax": target + 0.2}
-        ),
+        **colours,
     }
     x = axis("ε, the chance of a false candidate", type="category", showgrid=False)
     y = axis("ρ, largest class / smallest", type="category", showgrid=False)
@@ -61,7 +59,7 @@ def grouped_points(
         {
             "type": "scatter",
             "mode": "markers",
-            **named(look.name, look.glyph, look.colour),
+            **legend_entry(look.name, look.glyph, look.colour),
             "x": table.index.tolist(),
             "y": numbers(table["mean"]),
             "error_y": {"array": numbers(table["std"].fillna(0)), "width": 0},
@@ -98,19 +96,16 @@ def gap_chart(gaps: Mapping[Look, Sequence[float]], title: str) -> Chart:
 
 
 def _rows_axis(names: Sequence[str]) -> Json:
-    ticks = {"tickvals": list(range(len(names))), "ticktext": list(map(plain, names))}
+    ticks = {"tickvals": list(range(len(names))), "ticktext": list(map(escape_plotly, names))}
     return axis("", **ticks, range=[len(names) - 0.5, -0.5], automargin=True)
 
 
-def critical_difference(
-    ranks: Mapping[Look, float], groups: Sequence[Sequence[Look]], title: str
-) -> Chart:
-    """Demšar's diagram: methods on an axis of mean ranks, with a dot on those of a tied group.
+def critical_difference(ranks: Mapping[Look, float], tied: Sequence[Look], title: str) -> Chart:
+    """Demšar's diagram: methods on an axis of mean ranks, with a dot on each of the `tied` ones.
 
-    Each name has a row of its own left of the axis, so that no line crosses it at any width. A bar
-    in place of the dots would also span methods that are not tied.
+    Each name has its own row, so that no line crosses it at any width. Dots replace the usual bar,
+    which would also span methods that are not tied.
     """
-    tied = {look for group in groups if len(group) > 1 for look in group}
     top = -0.6
     edge = 0.75
     data = []
@@ -126,7 +121,7 @@ def critical_difference(
     margin = {"l": 12, "r": 12, "t": 28, "b": 8}
     figure = layout(x, y, margin=margin, height=round(36 + 26 * (len(ranks) - top)))
     if tied:
-        title += ": ● is not told apart from the leader"
+        title += ": the tests cannot separate ● from the leader"
     return Chart(title, data, figure)
 
 

@@ -16,10 +16,10 @@ from dashboard.content.figures.style import (
     Json,
     Look,
     axis,
-    hold_still,
+    fix_y_axis,
     layout,
+    legend_entry,
     method_line,
-    named,
     numbers,
     reference_line,
     upright_line,
@@ -54,29 +54,29 @@ def _oracle_line(look: Look, x: ArrayLike, y: ArrayLike) -> Json:
 def _area(name: str, x: Sequence[float], low: np.ndarray, high: np.ndarray, colour: str) -> Json:
     outline = {"x": numbers([*x, *x[::-1]]), "y": numbers([*low, *high[::-1]])}
     style = {"mode": "none", "fill": "toself", "fillcolor": colour, "hoverinfo": "skip"}
-    return {"type": "scatter", **named(name, "▇▇", colour), **outline, **style}
+    return {"type": "scatter", **legend_entry(name, "▇▇", colour), **outline, **style}
 
 
 def shade(chart: Chart, name: str, look: Look, low: np.ndarray, high: np.ndarray) -> None:
     """Add a range to a chart of `against_alpha`, with one `low` and `high` per α."""
-    chart.data.insert(0, _area(name, chart.data[0]["x"], low, high, look.wash))
-    _hold_all(chart, "coverage")
+    chart.data.insert(0, _area(name, chart.data[0]["x"], low, high, look.tint))
+    _fix_axis_to_lines(chart, "coverage")
 
 
-def _hold_coarsely(chart: Chart, metric: str, values: np.ndarray) -> None:
-    """Fit the y axis to steps × points, with ends so coarse that they seldom move."""
+def _fix_coarse_axis(chart: Chart, metric: str, values: np.ndarray) -> None:
+    """Fit the y axis to `values` (steps × points), with round ends that seldom change."""
     low = np.nan_to_num(np.fmin.reduce(values, axis=1), nan=0)
     high = np.nan_to_num(np.fmax.reduce(values, axis=1), nan=1)
     if metric == "mean_size":
-        hold_still(chart, 0, 1.03 * SIZE_TOPS[np.searchsorted(SIZE_TOPS, high)])
+        fix_y_axis(chart, 0, 1.03 * SIZE_TOPS[np.searchsorted(SIZE_TOPS, high)])
     else:
-        hold_still(chart, np.floor(10 * low - 0.1) / 10, np.ceil(10 * high - 0.1) / 10 + 0.02)
+        fix_y_axis(chart, np.floor(10 * low - 0.1) / 10, np.ceil(10 * high - 0.1) / 10 + 0.02)
 
 
-def _hold_all(chart: Chart, metric: str) -> None:
-    """`_hold_coarsely`, for a chart whose lines do not follow α."""
+def _fix_axis_to_lines(chart: Chart, metric: str) -> None:
+    """`_fix_coarse_axis` for a chart whose lines do not follow α."""
     drawn = [value for trace in chart.data for value in trace["y"]]
-    _hold_coarsely(chart, metric, np.array([drawn], dtype=float))
+    _fix_coarse_axis(chart, metric, np.array([drawn], dtype=float))
 
 
 def _moving_chart(metric: str, x: Json, moving: Sequence[MovingTrace]) -> Chart:
@@ -86,7 +86,7 @@ def _moving_chart(metric: str, x: Json, moving: Sequence[MovingTrace]) -> Chart:
     margin = 0.05 * np.ptp(ends) or 0.05
     x = x | {"range": numbers([ends[0] - margin, ends[1] + margin])}
     chart = Chart(TITLES[metric], [trace for trace, _ in moving], layout(x, _y_axis(metric)))
-    _hold_coarsely(chart, metric, np.hstack([values for _, values in moving]))
+    _fix_coarse_axis(chart, metric, np.hstack([values for _, values in moving]))
     for position, (_, values) in enumerate(moving):
         chart.follow_alpha(["data", position, "y"], numbers(values))
     return chart
@@ -96,7 +96,9 @@ def add_published(chart: Chart, alpha: float, sizes: Mapping[Look, float]) -> No
     """Add each method's published set size at one α, as an open marker."""
     for look, size in sizes.items():
         marker = {"symbol": f"{look.symbol}-open", "size": 12, "color": look.colour}
-        name = named(f"{look.name}, published", look.glyph.translate(HOLLOW_GLYPHS), look.colour)
+        name = legend_entry(
+            f"{look.name}, published", look.glyph.translate(HOLLOW_GLYPHS), look.colour
+        )
         point = {"x": [alpha], "y": [size], "marker": marker | {"line": {"width": 2}}}
         chart.data.append({"type": "scatter", "mode": "markers", **name, **point})
 
@@ -130,7 +132,7 @@ def against_verified(metric: str, look: Look, tables: Tables) -> Chart:
     if metric == "coverage":
         target = _by_step(tables, "low")
         low, high = np.stack(list(map(spread_of, tables.values())), axis=-1)
-        spread = _area(spread_name(look), counts, low[0], high[0], look.wash)
+        spread = _area(spread_name(look), counts, low[0], high[0], look.tint)
         moving.append((spread, np.hstack([low, high[:, ::-1]])))
         moving.append((reference_line("1 − α", counts, target[0], "dash"), target))
     moving.append(_moving_line(look, tables, metric))
@@ -165,7 +167,7 @@ def against_alpha(
     x = axis(ALPHA_TITLE, range=[max(0, alphas[0] - 0.01), alphas[-1] + 0.01])
     chart = Chart(TITLES[metric], data, layout(x, _y_axis(metric)))
     if cursor:
-        _hold_all(chart, metric)
+        _fix_axis_to_lines(chart, metric)
         chart.layout["shapes"] = [upright_line() | {"name": CURSOR}]
         for end in ("x0", "x1"):
             chart.follow_alpha(["layout", "shapes", 0, end], alphas)
@@ -173,7 +175,7 @@ def against_alpha(
 
 
 def shortfall(tables: Mapping[Look, pd.DataFrame], focus: Look) -> Chart:
-    """Coverage minus 1 − α, with the claimed band and what noise can do to one method."""
+    """Coverage minus 1 − α, with the claimed band and the range of one method's noise."""
     first = tables[focus]
     alphas = first["alpha"].tolist()
     target = first["low"].to_numpy()
@@ -182,13 +184,13 @@ def shortfall(tables: Mapping[Look, pd.DataFrame], focus: Look) -> Chart:
     reach = NOISE_ALLOWANCE * first["noise"].to_numpy()
     chart.data[:0] = [
         *_band(alphas, 0 * target, first["high"].to_numpy() - target),
-        _area(f"noise of {focus.name}", alphas, -reach, reach, focus.wash),
+        _area(f"noise of {focus.name}", alphas, -reach, reach, focus.tint),
     ]
     drawn = np.nan_to_num([reach, -reach, *(table["gap"] for table in gaps.values())])
     ends = np.array([min(drawn.min(), -GAP_STEP), max(drawn.max(), GAP_STEP)])
     # Coarse ends seldom move with ε.
     rounded = np.sign(ends) * GAP_STEP * 2 ** np.ceil(np.log2(np.abs(ends) / GAP_STEP))
-    hold_still(chart, *rounded)
+    fix_y_axis(chart, *rounded)
     chart.layout["yaxis"]["tickformat"] = "+.2f"
     return chart
 
@@ -206,7 +208,7 @@ def split_by_split(look: Look, coverage: np.ndarray, targets: np.ndarray) -> Cha
     chart.follow_alpha(["data", 0, "y"], numbers(coverage))
     chart.follow_alpha(["data", 1, "y"], numbers(np.column_stack([targets, targets])))
     reach = max(2 * GAP_STEP, 1.1 * np.abs(coverage.T - targets).max())
-    hold_still(chart, targets - reach, np.minimum(targets + reach, 1.002))
+    fix_y_axis(chart, targets - reach, np.minimum(targets + reach, 1.002))
     return chart
 
 

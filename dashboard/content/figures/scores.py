@@ -9,28 +9,29 @@ from dashboard.content.figures.style import (
     Json,
     Look,
     axis,
-    hold_still,
+    fix_y_axis,
     layout,
-    named,
+    legend_entry,
     numbers,
     reference_line,
     upright_line,
 )
 
 BINS = 40
-MOST_NINES = 30
-RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+MOST_STRETCH = 30
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def _nines(tail_masses: np.ndarray, most: float) -> np.ndarray:
+def _stretched(tail_masses: np.ndarray, most: float) -> np.ndarray:
     """−log10(1 − S): 0.9 is at 1 and 0.999 at 3, so scores near 1 stay apart."""
     return -np.log10(np.clip(tail_masses, 10.0**-most, 1))
 
 
-def _nines_axis(most: int) -> Json:
+def _stretched_axis(most: int) -> Json:
     ticks = list(range(0, most + 1, -(-most // 6)))
     text = [
-        f"{1 - 10.0**-n:.{n}f}" if n <= 3 else f"1−10{str(-n).translate(RAISED)}" for n in ticks
+        f"{1 - 10.0**-n:.{n}f}" if n <= 3 else f"1−10{str(-n).translate(SUPERSCRIPTS)}"
+        for n in ticks
     ]
     return axis("score, stretched near 1", tickvals=ticks, ticktext=text, range=[0, 1.05 * most])
 
@@ -47,7 +48,7 @@ def _steps(name: str, centres: np.ndarray, heights: np.ndarray, look: Look | Non
     trace = reference_line(name, centres, heights, "dot")
     if look:
         trace = reference_line(name, centres, heights, "solid", look.colour)
-        trace |= named(name, "▇", look.colour) | {"fill": "tozeroy", "fillcolor": look.wash}
+        trace |= legend_entry(name, "▇", look.colour) | {"fill": "tozeroy", "fillcolor": look.tint}
     trace["line"]["shape"] = "hvh"
     return trace
 
@@ -62,15 +63,15 @@ def score_histogram(
     pooled = np.concatenate(list(tail_masses.values()))
     if stretched := stretch and pooled.min() >= 0:
         smallest = np.quantile(pooled[pooled > 0], 0.002) if pooled.any() else 1
-        most = int(np.clip(np.ceil(-np.log10(smallest)), 1, MOST_NINES))
-        x = _nines_axis(most)
+        most = int(np.clip(np.ceil(-np.log10(smallest)), 1, MOST_STRETCH))
+        x = _stretched_axis(most)
         edges = np.linspace(0, most, BINS + 1)
     else:
         edges = np.linspace(0, max(1, 1 - pooled.min()), BINS + 1)  # penalised scores pass 1
         x = _plain_axis(edges[-1])
 
     def position(values: np.ndarray) -> np.ndarray:
-        return _nines(values, edges[-1]) if stretched else np.clip(1 - values, 0, edges[-1])
+        return _stretched(values, edges[-1]) if stretched else np.clip(1 - values, 0, edges[-1])
 
     data: list[Json] = []
     centres = edges[1] * (np.arange(-1, BINS + 1) + 0.5)  # and an empty bin at each end
@@ -80,7 +81,7 @@ def score_histogram(
         data.append(outline | {"hovertemplate": "%{y} rows"})
     y = axis("rows", rangemode="tozero")
     chart = Chart(f"Calibration scores of {look.name}", data, layout(x, y, shapes=[]))
-    hold_still(chart, 0, 1.05 * max(max(outline["y"]) for outline in data))
+    fix_y_axis(chart, 0, 1.05 * max(max(outline["y"]) for outline in data))
     for number, (name, values) in enumerate(thresholds.items()):
         label = {"text": f" {name} ", "textangle": 0, "yanchor": "top"}
         label["xanchor"] = "left" if number else "right"  # a second threshold is the higher one
@@ -104,5 +105,5 @@ def size_histogram(look: Look, shares: np.ndarray) -> Chart:
     y = axis("share of test rows", tickformat=".0%")
     chart = Chart(f"Set sizes of {look.name}", [steps], layout(x, y))
     chart.follow_alpha(["data", 0, "y"], numbers(padded))
-    hold_still(chart, 0, 1.02 * 2 ** np.ceil(np.log2(shares.max(axis=1))))
+    fix_y_axis(chart, 0, 1.02 * 2 ** np.ceil(np.log2(shares.max(axis=1))))
     return chart

@@ -60,8 +60,8 @@ class Look:
     dash: str = "solid"
 
     @property
-    def wash(self) -> str:
-        """The colour, faint enough to lie behind lines."""
+    def tint(self) -> str:
+        """The colour made translucent, for areas behind lines."""
         red, green, blue = bytes.fromhex(self.colour[1:])
         return f"rgba({red},{green},{blue},0.25)"
 
@@ -76,7 +76,7 @@ def _other_style(number: int) -> tuple[str, str, str]:
 
 
 def look_of(entry: Entry) -> Look:
-    """A method keeps its colour in every profile. All but the default are hollow and dashed."""
+    """A method keeps its colour in every profile. Other profiles are hollow and dashed."""
     if not isinstance(entry, RunEntry):
         return Look(entry.title, *OTHER_STYLES[0])
     colour, symbol, glyph = METHOD_STYLES.get(entry.method) or _other_style(entry.method_number)
@@ -86,8 +86,8 @@ def look_of(entry: Entry) -> Look:
     return Look(entry.title, colour, f"{symbol}-open", glyph.translate(HOLLOW_GLYPHS), dash)
 
 
-def plain(text: str) -> str:
-    """Plotly reads some HTML in labels, and fills in %{…} in hover text."""
+def escape_plotly(text: str) -> str:
+    """Escape text, since Plotly reads some HTML in labels and fills in %{…} in hover text."""
     return escape(text, quote=False).replace("%{", "%&#123;")
 
 
@@ -107,41 +107,41 @@ class Chart:
     data: list[Json]
     layout: Json
     steps: list[Json] = field(default_factory=list)
-    setting: CaptionFields = field(default_factory=dict)  # where it differs from its panel's
-    origin: Origin | None = None  # if it has one, that stands in for its panel's setting
+    fields: CaptionFields = field(default_factory=dict)  # where they differ from its panel's
+    origin: Origin | None = None  # if given, it replaces the panel's caption fields
 
     def made_by(self, origin: Origin) -> "Chart":
         """The same chart, with a record of what made it."""
         return replace(self, origin=origin)
 
     def described(self, panel: CaptionFields) -> CaptionFields:
-        """What its caption and its file's name say. Any α follows its panel's slider."""
-        own = self.origin.setting if self.origin else panel
+        """The fields of its caption and file name. α follows the panel's slider, if any."""
+        own = self.origin.fields if self.origin else panel
         if "alpha" in own and panel.get("alpha") == LIVE_ALPHA:
             own = own | {"alpha": LIVE_ALPHA}
-        return own | self.setting
+        return own | self.fields
 
     def follow_alpha(self, path: list[str | int], values: list[Any]) -> None:
         """At step i of the slider, the figure's entry at `path` is values[i]."""
         self.steps.append({"path": path, "values": values})
 
     def at(self, step: int) -> "Chart":
-        """A still copy, at one step of the slider."""
+        """A copy that is fixed at one step of the slider."""
         figure: Json = copy.deepcopy({"data": self.data, "layout": self.layout})
         for entry in self.steps:
             *parents, last = entry["path"]
             reduce(operator.getitem, parents, figure)[last] = entry["values"][step]
-        return Chart(self.title, **figure, setting=self.setting, origin=self.origin)
+        return Chart(self.title, **figure, fields=self.fields, origin=self.origin)
 
     def for_saving(self, caption: str) -> Json:
-        """What the layout gains on a white page: the title, a whole legend and a caption."""
+        """Layout for a saved file, which needs a white background, title, legend and caption."""
         lines = textwrap.wrap(caption, CAPTION_WIDTH)
         below = 60 + 15 * len(lines)
-        note = {"text": "<br>".join(map(plain, lines)), "showarrow": False, "align": "left"}
+        note = {"text": "<br>".join(map(escape_plotly, lines)), "showarrow": False, "align": "left"}
         note |= {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "yshift": -55}
         note |= {"xanchor": "left", "yanchor": "top", "font": {"size": 11}}
         return {
-            "title": {"text": plain(self.title)},
+            "title": {"text": escape_plotly(self.title)},
             "width": 900,
             "height": 420 + below,
             "margin": {"l": 70, "r": 20, "t": 50, "b": below},
@@ -152,22 +152,22 @@ class Chart:
             "annotations": [*self.layout.get("annotations", []), note],
         }
 
-    def to_json(self, setting: CaptionFields) -> Json:
+    def to_json(self, fields: CaptionFields) -> Json:
         """The chart as the browser takes it."""
-        setting = self.described(setting)
+        fields = self.described(fields)
         key = [trace["meta"] for trace in self.data if "meta" in trace]
         kind = re.sub(r"\W+", "-", self.title.partition(":")[0].lower(), flags=re.ASCII).strip("-")
         saving = {
-            "name": file_stem(kind[:30], setting),
-            "layout": self.for_saving(caption(setting)),
+            "name": file_stem(kind[:30], fields),
+            "layout": self.for_saving(caption(fields)),
         }
         figure = {"title": self.title, "data": self.data, "layout": self.layout}
         return figure | {"steps": self.steps, "key": key, "saving": saving}
 
 
-def named(name: str, glyph: str, colour: str) -> Json:
+def legend_entry(name: str, glyph: str, colour: str) -> Json:
     """A trace's name, and its entry in the key that a panel's charts share."""
-    return {"name": plain(name), "meta": {"name": name, "glyph": glyph, "colour": colour}}
+    return {"name": escape_plotly(name), "meta": {"name": name, "glyph": glyph, "colour": colour}}
 
 
 def axis(title: str, **more: Any) -> Json:
@@ -192,15 +192,15 @@ def layout(x: Json, y: Json, **more: Any) -> Json:
     }
 
 
-def hold_still(chart: Chart, low: ArrayLike, high: ArrayLike) -> None:
+def fix_y_axis(chart: Chart, low: ArrayLike, high: ArrayLike) -> None:
     """Give the y axis these ends: numbers, or one for each step of α.
 
-    The browser widens it to the same chart's at every ε, and can then move its marks in a drag.
+    The browser widens the axis to fit every ε, so that a drag needs to move only the marks.
     """
     ends = np.column_stack(np.broadcast_arrays(low, high))
-    chart.layout["meta"] = {"holdsStill": True}
+    chart.layout["meta"] = {"hasFixedAxis": True}
     chart.layout["yaxis"]["range"] = numbers(ends[0])
-    chart.layout["yaxis"]["title"].pop("standoff", None)  # or it would follow the ticks' widths
+    chart.layout["yaxis"]["title"].pop("standoff", None)  # or the title would move with the ticks
     if len(ends) > 1:
         chart.follow_alpha(["layout", "yaxis", "range"], numbers(ends))
 
@@ -210,7 +210,7 @@ def method_line(look: Look, x: ArrayLike, y: ArrayLike, markers: int = 0) -> Jso
     return {
         "type": "scatter",
         "mode": "lines+markers",
-        **named(look.name, look.glyph, look.colour),
+        **legend_entry(look.name, look.glyph, look.colour),
         "x": numbers(x),
         "y": numbers(y),
         "line": {"color": look.colour, "width": 2.5, "dash": look.dash},
@@ -225,7 +225,7 @@ def reference_line(name: str, x: ArrayLike, y: ArrayLike, dash: str, colour: str
     return {
         "type": "scatter",
         "mode": "lines",
-        **named(name, {"dash": "╌╌", "dot": "┈┈", "solid": "──"}[dash], colour),
+        **legend_entry(name, {"dash": "╌╌", "dot": "┈┈", "solid": "──"}[dash], colour),
         "x": numbers(x),
         "y": numbers(y),
         "line": line,

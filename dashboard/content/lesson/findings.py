@@ -17,7 +17,7 @@ from dashboard.content.figures.curves import split_by_split
 from dashboard.content.figures.scores import score_histogram
 from dashboard.content.figures.style import OTHER_STYLES, Chart, Json, Look, look_of
 from dashboard.content.scenes import ALPHA_SLIDER, chart_scene, epsilon_slider
-from dashboard.content.stories import TELLING_EPSILON
+from dashboard.content.stories import FAILURE_EPSILON
 from dashboard.content.wording import percent, threshold_text, with_spread
 from dashboard.model import compute
 from dashboard.model.context import Context
@@ -25,7 +25,7 @@ from dashboard.model.state import ALPHAS, LESSON_EPSILONS, View
 
 EXAMPLES = 8
 MANY_SPLITS = 20
-STEP = ALPHAS.index(View.alpha)  # of the steps that have no α slider
+STEP = ALPHAS.index(View.alpha)  # the α of lesson steps that have no slider
 # The lesson has no band, so its verdicts speak of the target alone.
 OUTCOMES = {
     "inside": "on target",
@@ -49,11 +49,11 @@ def _look(context: Context) -> Look:
     return replace(look_of(context.entries[0]), name="the model")
 
 
-def _said(*texts: str) -> list[Json]:
+def _as_verdict(*texts: str) -> list[Json]:
     return [{"text": text} for text in texts]
 
 
-def _mixed(is_special: np.ndarray, count: int) -> np.ndarray:
+def _with_some_special(is_special: np.ndarray, count: int) -> np.ndarray:
     """The first positions, with about a quarter of special ones if there are any."""
     special = np.flatnonzero(is_special)[: count // 4]
     return np.sort([*special, *np.flatnonzero(~is_special)[: count - len(special)]])
@@ -74,9 +74,9 @@ def one_label(context: Context) -> Json:
     trial = _trial(context, context.setup)
     split = trial.split
     is_wrong = trial.curves.scored.probs.argmax(axis=1) != split.partial_test_labels
-    found = cards.top_label_cards(trial, split.test_rows[_mixed(is_wrong, EXAMPLES)])
+    found = cards.top_label_cards(trial, split.test_rows[_with_some_special(is_wrong, EXAMPLES)])
     return {
-        "verdict": _said(
+        "verdict": _as_verdict(
             f"This model's likeliest label is wrong for {1 - trial.outputs.accuracy:.0%} of "
             "pictures that it has not seen. These examples are picked to show some of each."
         ),
@@ -85,7 +85,7 @@ def one_label(context: Context) -> Json:
 
 
 def ordinary_sets(context: Context) -> Json:
-    """lac, calibrated on true labels."""
+    """Ordinary conformal sets: the score lac, calibrated on true labels."""
     setup = replace(context.setup, score="lac", rule=ORACLE)
     trial = _trial(context, setup)
     calibration = trial.calibration
@@ -100,8 +100,8 @@ def ordinary_sets(context: Context) -> Json:
         for row in compute.curves(context.entries[0], setup).table.itertuples()
     ]
     is_unsure = trial.sets(View.alpha).sum(axis=1) > 1
-    examples = _examples(context, trial, _mixed(is_unsure, panels.FIRST_ROW))
-    return chart_scene([chart]) | examples | {"verdict": _said(*texts)}
+    examples = _examples(context, trial, _with_some_special(is_unsure, panels.FIRST_ROW))
+    return chart_scene([chart]) | examples | {"verdict": _as_verdict(*texts)}
 
 
 def _average_text(mean: Any, by_split: np.ndarray) -> str:
@@ -126,7 +126,7 @@ def many_splits(context: Context) -> Json:
     means = compute.mean_curves(entry, setup, MANY_SPLITS).table
     texts = list(map(_average_text, means.itertuples(), coverage))
     chart = split_by_split(_look(context), coverage, means["low"].to_numpy())
-    return chart_scene([chart]) | {"sliders": [ALPHA_SLIDER], "verdict": _said(*texts)}
+    return chart_scene([chart]) | {"sliders": [ALPHA_SLIDER], "verdict": _as_verdict(*texts)}
 
 
 def candidates(context: Context) -> Json:
@@ -135,7 +135,7 @@ def candidates(context: Context) -> Json:
     found = cards.candidate_cards(trial, np.arange(EXAMPLES))
     return {
         "sliders": [epsilon_slider("lesson_epsilon", LESSON_EPSILONS)],
-        "verdict": _said(
+        "verdict": _as_verdict(
             f"The mean number of candidates is {trial.calibration.candidates.sum(1).mean():.1f}, "
             f"and ŷ is the true label for {trial.label_accuracy:.1%} of the calibration pictures."
         ),
@@ -146,15 +146,17 @@ def candidates(context: Context) -> Json:
 def aps_sets(context: Context) -> Json:
     """The paper's procedure, on a sure picture and on less sure ones."""
     trial = _trial(context, context.setup)
-    by_doubt = np.argsort(-trial.curves.scored.probs.max(axis=1))
-    positions = by_doubt[(np.linspace(0.005, 0.95, panels.FIRST_ROW) * len(by_doubt)).astype(int)]
+    by_confidence = np.argsort(-trial.curves.scored.probs.max(axis=1))
+    positions = by_confidence[
+        (np.linspace(0.005, 0.95, panels.FIRST_ROW) * len(by_confidence)).astype(int)
+    ]
     texts = [
         f"Q = {threshold_text(row.tail_mass)}. The mean set size is {row.mean_size:.2f}, and "
         f"{row.empty_rate:.1%} of the sets are empty. The pictures go from sure to unsure."
         for row in compute.curves(context.entries[0], context.setup).table.itertuples()
     ]
     opened = int(trial.split.test_rows[positions[-1]])
-    return _examples(context, trial, positions) | {"verdict": _said(*texts), "opened": opened}
+    return _examples(context, trial, positions) | {"verdict": _as_verdict(*texts), "opened": opened}
 
 
 def _mean(context: Context, setup: Setup) -> pd.Series:
@@ -189,7 +191,7 @@ def _by_epsilon(context: Context, rule: str) -> dict[str, pd.Series]:
 
 def failure(context: Context) -> Json:
     """The scores of ŷ beside the true label's, and what that does to coverage."""
-    cell = context.showing(replace(context.view, epsilon=TELLING_EPSILON))
+    cell = context.showing(replace(context.view, epsilon=FAILURE_EPSILON))
     trial = _trial(cell, replace(cell.setup, score="lac"))
     guessed = trial.calibration
     true = trial.with_rule(ORACLE).calibration
@@ -211,7 +213,7 @@ def failure(context: Context) -> Json:
         f"{names[0]}, and {_judged(rows[names[-1]])} at {names[-1]}."
     )
     charts = [histogram, _points(context, "Coverage by ε", {"cp-pll": rows})]
-    return chart_scene(charts) | {"verdict": _said(text)}
+    return chart_scene(charts) | {"verdict": _as_verdict(text)}
 
 
 def repair(context: Context) -> Json:
@@ -225,7 +227,7 @@ def repair(context: Context) -> Json:
         f"Allowing for noise, the debiased rule is {judged}. The bars show how far one split "
         "strays, so a point a little under the line can be chance."
     )
-    return chart_scene([_points(context, "Coverage by ε", rows)]) | {"verdict": _said(text)}
+    return chart_scene([_points(context, "Coverage by ε", rows)]) | {"verdict": _as_verdict(text)}
 
 
 def real_view(context: Context) -> View:
@@ -245,6 +247,8 @@ def real_candidates(context: Context) -> Json:
     results = "; ".join(f"{_judged(row)} with {title}" for title, row in rows.items())
     found = cards.candidate_cards(_trial(context, context.setup), np.arange(panels.FIRST_ROW))
     return chart_scene([_points(context, "Coverage by rule", {"": rows})]) | {
-        "verdict": _said(f"{source} The target is {1 - View.alpha:g}. Coverage is {results}."),
+        "verdict": _as_verdict(
+            f"{source} The target is {1 - View.alpha:g}. Coverage is {results}."
+        ),
         "pictures": {"cards": cards.with_pictures(found, context.pictures)},
     }

@@ -1,4 +1,4 @@
-"""The lesson's steps. Their text holds at every setting; `findings` speaks of results."""
+"""The lesson's steps. Their text is fixed, and `findings` adds the sentences about results."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,25 +11,25 @@ from dashboard.content.figures.style import Json
 from dashboard.content.lesson import findings
 from dashboard.content.panels import along_epsilon
 from dashboard.content.scenes import pack
-from dashboard.content.stories import TEACHING_METHOD, TELLING_EPSILON, teaching_view
+from dashboard.content.stories import FAILURE_EPSILON, TEACHING_METHOD, teaching_view
 from dashboard.model.caching import current_catalog, per_entry
 from dashboard.model.context import Context
 from dashboard.model.entries import Entry, provenance
 from dashboard.model.state import LESSON_EPSILONS, View
 
-FAILURE = {"score": "lac", "epsilon": TELLING_EPSILON, "chart": "shortfall"}
+FAILURE = {"score": "lac", "epsilon": FAILURE_EPSILON, "chart": "shortfall"}
 
 
 @dataclass(frozen=True)
 class Step:
-    """One step. `invitation` opens the lesson's view with the changes in `destination`."""
+    """One step. Its button, labelled `invitation`, opens the view changed by `destination`."""
 
     name: str
     idea: str
     show: Callable[[Context], Json]
     invitation: str = ""
     destination: dict[str, Any] = field(default_factory=dict)
-    setting: CaptionFields = field(default_factory=dict)  # what its charts hold, beyond the view's
+    fields: CaptionFields = field(default_factory=dict)  # where its captions differ from the view
 
 
 STEPS = (
@@ -47,7 +47,7 @@ STEPS = (
         "threshold Q is the score that all but α of their true labels stay under. A new picture's "
         "set is every label that scores at most Q. The true one is bold. Click a picture.",
         findings.ordinary_sets,
-        setting={"score": "lac", "rule": "oracle"},
+        fields={"score": "lac", "rule": "oracle"},
     ),
     Step(
         "Coverage",
@@ -55,7 +55,7 @@ STEPS = (
         "conformal prediction, promises at least 1 − α. That is an average over splits: ways to "
         "divide the pictures into calibration ones and new ones. A single split can land under it.",
         findings.many_splits,
-        setting={"score": "lac", "rule": "oracle", "splits": str(findings.MANY_SPLITS)},
+        fields={"score": "lac", "rule": "oracle", "splits": str(findings.MANY_SPLITS)},
     ),
     Step(
         "Candidates and ŷ",
@@ -116,7 +116,7 @@ def lesson_epsilons(number: int) -> list[float]:
 
 
 def lesson_context(context: Context) -> Context:
-    """One plain model on ten classes, whatever but the profile was chosen on the other pages."""
+    """One model on ten classes. Of the choices made on other pages, only the profile is kept."""
     view = context.view
     plain = replace(teaching_view(context), step=view.step)
     if lesson_epsilons(view.step):
@@ -144,7 +144,7 @@ def lesson_scene(lesson: Context) -> tuple[Json, CaptionFields]:
     has_met_epsilon = any(seen.show is findings.candidates for seen in STEPS[: view.step])
     trained = f" at ε = {view.epsilon:g}" if has_met_epsilon else ""
     entries = [entry]
-    if "epsilon" in step.setting:
+    if "epsilon" in step.fields:
         trained = ""
         entries = [cell.entries[0] for cell in along_epsilon(lesson).values()]
     scene = {
@@ -154,7 +154,7 @@ def lesson_scene(lesson: Context) -> tuple[Json, CaptionFields]:
         "small": f"The model was trained on {lesson.dataset_titles[view.dataset]}{trained}, by a "
         f"method called {entry.title}. {provenance(entries)} The arrow keys turn the page.",
     }
-    return scene | step.show(lesson), lesson.setting([entry]) | step.setting
+    return scene | step.show(lesson), lesson.origin([entry]).fields | step.fields
 
 
 @per_entry(60)

@@ -18,7 +18,7 @@ from dashboard.ui import controls, downloads, notices
 from dashboard.ui.session import bind
 
 ONE_METHOD_TABS = ("grid", "rules", "profiles")
-PLAIN_TABS = ("leaderboard", "groups")  # of just the view's runs and rule; others bring their notes
+PLAIN_TABS = ("leaderboard", "groups")  # these show the view's own runs and rule
 DRAWN_TABS = (*PLAIN_TABS, "rules", "profiles")
 MANY_DRAWS = (
     f"This data has its own split, so the table is a mean over {DRAWS} draws of the verified rows "
@@ -56,7 +56,7 @@ def _one_cell(context: Context) -> list[Exhibit]:
         controls.cell_controls(context)
         if tab in ONE_METHOD_TABS:
             entries = [controls.focus_control(context, entries)]
-    notices.setting_notes(context, entries, has_sets=tab in PLAIN_TABS)
+    notices.choices_and_warnings(context, entries, has_sets=tab in PLAIN_TABS)
     with st.spinner("Measuring…"):
         exhibits = CELL_TABS[tab](context, entries)
     outputs = compute.outputs_of(entries[0])

@@ -7,28 +7,30 @@ import streamlit as st
 from cpll_core.errors import InputError
 from cpll_core.trials.captions import file_stem
 from dashboard.content import panels
+from dashboard.content.exhibits.exhibit import Exhibit
 from dashboard.content.snippet import code_of
 from dashboard.content.stories import story_links
 from dashboard.content.tables import explore_table
 from dashboard.model.caching import current_catalog
 from dashboard.model.context import Context
-from dashboard.model.state import View, settle
+from dashboard.model.state import View, nearest_view
 from dashboard.site.pages import offline_page
-from dashboard.ui import controls, downloads, live, notices
+from dashboard.ui import controls, downloads, live
 
 
 def prepare_first_screen() -> None:
     """Fill the caches that a link with no parameters needs."""
     catalog = current_catalog()
-    with suppress(InputError):  # the page says why
+    with suppress(InputError):  # a visitor's page will show the error
         if catalog.entries:
-            panels.packed_scene(Context(settle(View(), catalog), catalog))
+            panels.packed_scene(Context(nearest_view(View(), catalog), catalog))
 
 
 def draw(context: Context) -> None:
     """Draw the page."""
     controls.sidebar(context, with_cell=True)
-    with st.container():  # always there, so that an offer does not rebuild what follows
+    # Streamlit rebuilds all that follows an element that comes or goes, so containers stay put.
+    with st.container():
         downloads.picture_offer(context)
     if context.lacks_votes:
         live.show_panel("explore", {"look": "explore", "stories": story_links(context)}, {})
@@ -36,24 +38,23 @@ def draw(context: Context) -> None:
         return
     preview = panels.packed_preview(context)
     live.show_packed("explore", preview or panels.packed_scene(context))
-    with st.container(key="cpll-unseen"):  # always there, for the same reason
+    with st.container(key="cpll-unseen"):
         if preview:
             live.supply([context.view.epsilon], lambda _: panels.packed_scene(context))
 
     results = panels.cell_curves(context)
-    notices.missing_example(context, context.focus(results))
+    _, details = panels.examples(context, context.focus(results))
+    if (row := context.view.image) is not None and row not in details:
+        text = f"Row {row} is not among these examples, so it is not opened. Images opens any row."
+        context.skipped[text] = None
     origin = panels.explore_origin(context, results)
-    setting = origin.setting
+    fields = origin.fields
     with st.container(horizontal=True):
-        st.download_button(
-            "This page as one offline HTML file",
-            lambda: offline_page(context),
-            f"{file_stem('explore', setting)}.html",
-            "text/html",
-            on_click="ignore",
-            icon=":material/download:",
-        )
-        controls.table_downloads("sets", explore_table(results, context.view.alpha), setting)
+        label = "This page as one offline HTML file"
+        name = f"{file_stem('explore', fields)}.html"
+        st.download_button(label, lambda: offline_page(context), name, **controls.DOWNLOAD)
+        table = explore_table(results, context.view.alpha)
+        controls.download_buttons(Exhibit("sets", fields, table=table).files)
     code = st.expander("Get the code", key="code", on_change="rerun")
     if code.open:
         code.code(code_of(origin))

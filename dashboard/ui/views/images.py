@@ -17,7 +17,7 @@ from dashboard.ui import controls, downloads, notices
 from dashboard.ui.live import show_panel
 from dashboard.ui.session import bind, change, notice
 
-PER_SHEET = 32
+PER_PAGE = 32
 MEANINGS = {
     "all": "test examples",
     "miss": "sets that miss the true label",
@@ -42,7 +42,8 @@ def _detail(context: Context, trials: dict[Entry, Trial], row: int) -> None:
         if context.pictures is not None and (picture := cards.row_picture(context.pictures, row)):
             st.html(f'<img class="cpll-picture" alt="" src="{picture}">', width="content")
         controls.text(row_summary(next(iter(trials.values())), row), "lead")
-    controls.method_table(pd.DataFrame([detail.facts for detail in details]), list(trials))
+    facts = pd.DataFrame([detail.facts for detail in details])
+    st.html(markup.table(facts, list(map(look_of, trials))))
     reasons = [
         f"{detail.facts['Method']}: {detail.texts[0]}" for detail in details if detail.texts[0]
     ]
@@ -53,11 +54,10 @@ def _detail(context: Context, trials: dict[Entry, Trial], row: int) -> None:
         detail.chart.made_by(origin.of([entry]))
         for entry, detail in zip(trials, details, strict=True)
     ]
-    show_panel("detail", chart_scene(charts), origin.setting)
+    show_panel("detail", chart_scene(charts), origin.fields)
 
 
-def _count(show: str, count: int, trial: Trial, methods: int) -> str:
-    """The heading over the cards."""
+def _heading(show: str, count: int, trial: Trial, methods: int) -> str:
     labelled = trial.split.labelled_test_rows
     if show == "miss" and not labelled:
         return "No test row has a true label, so misses cannot be known. Verify some on Your data."
@@ -66,9 +66,8 @@ def _count(show: str, count: int, trial: Trial, methods: int) -> str:
     among = ""
     if show == "miss" and labelled < len(trial.split.test_rows):
         among = f", among the {labelled:,} rows that have one"
-    return f"{count:,} {MEANINGS[show]}{among}. " + (
-        "Click one." if count else "Try another filter."
-    )
+    advice = "Click one." if count else "Try another filter."
+    return f"{count:,} {MEANINGS[show]}{among}. {advice}"
 
 
 def draw(context: Context) -> None:
@@ -91,29 +90,29 @@ def draw(context: Context) -> None:
         st.selectbox("Class", list(classes), format_func=classes.__getitem__, width=150, **chosen)
         controls.choice("Show", "show", view.show, FILTERS)
     compared = list(trials) if view.show == "disagree" else [focus]
-    notices.setting_notes(context, compared, has_sets=view.show != "disagree")
+    notices.choices_and_warnings(context, compared, has_sets=view.show != "disagree")
     with st.container():  # always there, so that an offer does not rebuild what follows
         downloads.picture_offer(context)
     positions = cards.matching_positions(trial, list(trials.values()), view.show, view.alpha, label)
-    sheets = max(1, -(-len(positions) // PER_SHEET))
-    sheet = min(view.sheet, sheets)
-    shown = positions[(sheet - 1) * PER_SHEET : sheet * PER_SHEET]
+    pages = max(1, -(-len(positions) // PER_PAGE))
+    page = min(view.sheet, pages)
+    shown = positions[(page - 1) * PER_PAGE : page * PER_PAGE]
     if view.show == "calibration":
         found = cards.candidate_cards(trial, shown)
     elif view.show == "disagree":
         found = cards.disagreement_cards({e.title: t for e, t in trials.items()}, shown)
     else:
         found = cards.set_cards(trial, shown, [view.alpha])
-    has_empty = any(card["faces"][0].get("is_empty") for card in found)
+    has_empty = any(card["by_alpha"][0].get("is_empty") for card in found)
     gallery = {
-        "title": _count(view.show, len(positions), trial, len(trials)),
+        "title": _heading(view.show, len(positions), trial, len(trials)),
         "cards": cards.with_pictures(found, context.pictures),
         "notes": [wording.empty_set_reason(view.score) if has_empty else ""],
         "clickable": True,
     }
-    show_panel("images", {"gallery": gallery}, context.setting([focus]))
-    if sheets > 1:
-        st.number_input(f"Page, of {sheets}", 1, sheets, width=170, **bind("sheet", sheet))
+    show_panel("images", {"gallery": gallery}, context.origin([focus]).fields)
+    if pages > 1:
+        st.number_input(f"Page, of {pages}", 1, pages, width=170, **bind("sheet", page))
     controls.text(provenance(compared), "small")
     if view.image is not None:
         _detail(context, trials, view.image)

@@ -19,5 +19,5 @@ def draw(context: Context) -> None:
         lesson_epsilons(view.step),
         lambda epsilon: packed_step(context.showing(replace(view, lesson_epsilon=epsilon))),
     )
-    if view.step < LESSON_STEPS:  # while this step is read
+    if view.step < LESSON_STEPS:  # prepare the next step while this one is read
         packed_step(context.showing(replace(view, step=view.step + 1)))

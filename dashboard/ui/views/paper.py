@@ -12,7 +12,7 @@ INTRODUCTION = (
     "Gong, Bisht and Xu, “Conformal Prediction for Partial Label Learning”, report mean set sizes "
     "at α = 0.1, and no coverage. Ours are recomputed with their score and rule, but on our own "
     "models, and calibrated on 60% of the test images rather than on held-out training images. "
-    "They are no reproduction of the paper's numbers."
+    "They are not a reproduction of the paper's numbers."
 )
 
 

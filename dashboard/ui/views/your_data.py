@@ -27,15 +27,9 @@ from dashboard.model.context import Context
 from dashboard.model.entries import Upload
 from dashboard.model.state import UPLOAD
 from dashboard.ui import controls
-from dashboard.ui.live import show_panel
-from dashboard.ui.saving import save_button
+from dashboard.ui.live import save_button, show_panel
 from dashboard.ui.session import change, notice
-from dashboard.ui.uploads import (
-    Source,
-    outputs_key,
-    remove_outputs,
-    take_outputs,
-)
+from dashboard.ui.uploads import Source, outputs_key, remove_outputs, take_outputs
 from dashboard.ui.views.joined import draw_votes, file_line, joined_table
 from dashboard.ui.views.reading import draw_reading
 from dashboard.web.assets import web_file
@@ -53,8 +47,8 @@ VERIFY = (
     "upload it and ask for more rows."
 )
 NO_SAMPLE = (
-    "Doubtful rows are no random sample. Labels that you give them may train your next model, but "
-    "must stay out of the sheet of verified labels."
+    "Doubtful rows are not a random sample. You may train your next model on labels that you give "
+    "them, but keep those labels out of the sheet of verified labels."
 )
 DOUBTFUL_CARDS = 10
 
@@ -71,7 +65,7 @@ def _verification(context: Context, upload: Upload, source: Source) -> None:
         )
         chosen = rows_to_verify(split, rows, test_rows)
         content = partial(sheet_content, upload.outputs, chosen, upload.sheet)
-        save_button("Download the sheet", "sheet.csv", "text/csv", content)
+        save_button("Download the sheet", "sheet.csv", content)
     controls.text(" ".join(sample_size_advice(rows, context.view.alpha)), "small")
     joined_table(source, "sheet", "The filled sheet")
 
@@ -91,14 +85,13 @@ def _narrowing(context: Context, upload: Upload) -> None:
         "cards": cards.with_pictures(doubtful, context.pictures),
         "notes": [""],
     }
-    setting = context.origin([upload], Setup()).without("score", "rule", "split_seed").setting
-    show_panel("narrowed", {"gallery": gallery}, setting)
+    fields = context.origin([upload], Setup()).without("score", "rule", "split_seed").fields
+    show_panel("narrowed", {"gallery": gallery}, fields)
     controls.text(NO_SAMPLE, "small")
     st.download_button(
         "Download the narrowed sets",
         lambda: to_csv(table),
-        f"{file_stem('narrowed', setting)}.csv",
-        "text/csv",
+        f"{file_stem('narrowed', fields)}.csv",
         on_click="ignore",
     )
 
@@ -128,7 +121,7 @@ def _results(context: Context, upload: Upload) -> None:
     trial = compute.trial(upload, context.setup)
     report = evaluation_report(trial, view.alpha)
     predictor = named_predictor(trial, view.alpha)
-    setting = context.setting([upload])
+    fields = context.origin([upload]).fields
     messages = dict.fromkeys(map(in_page_terms, report["warnings"]), "warning")
     if lead := unknown_coverage(trial, view.alpha):
         messages = {lead: "info"} | messages
@@ -144,7 +137,7 @@ def _results(context: Context, upload: Upload) -> None:
     )
     if trial.coverage_source:
         audit = report["verified_audit"] or report["audit"]
-        show_panel("verdict", panels.verdict_scene(context, audit["low"], audit["high"]), setting)
+        show_panel("verdict", panels.verdict_scene(context, audit["low"], audit["high"]), fields)
     st.html(
         "".join(map(markup.notice, messages, messages.values()))
         + markup.facts(facts)
@@ -154,14 +147,13 @@ def _results(context: Context, upload: Upload) -> None:
         st.download_button(
             "Download the sets",
             lambda: to_csv(sets_table(predictor, trial.outputs, trial)),
-            f"{file_stem('sets', setting)}.csv",
-            "text/csv",
+            f"{file_stem('sets', fields)}.csv",
             on_click="ignore",
         )
         st.download_button(
             "Download the predictor",
             predictor.to_json(),
-            f"{file_stem('predictor', setting)}.json",
+            f"{file_stem('predictor', fields)}.json",
             on_click="ignore",
         )
         for page in ("explore", "compare", "images"):
@@ -173,7 +165,7 @@ def _results(context: Context, upload: Upload) -> None:
 
 
 def _needs_reading(source: Source) -> bool:
-    """Whether to open the choices that say how to read. Two of them act on the other files too."""
+    """Whether to open “How the file is read”. Two of its choices also apply to the other files."""
     errors = " ".join(source.errors.values())
     is_asked_for = CONTROLS["--label-base"] in errors or CONTROLS["--encoding"] in errors
     return bool(source.error or is_asked_for or source.options or "ignore" in source.roles)
@@ -182,13 +174,9 @@ def _needs_reading(source: Source) -> bool:
 def _uploader() -> None:
     controls.text(INTRODUCTION)
     st.download_button(
-        "Download a template",
-        web_file("template.csv"),
-        "template.csv",
-        "text/csv",
-        on_click="ignore",
+        "Download a template", web_file("template.csv"), "template.csv", on_click="ignore"
     )
-    # Any type is let in, so that the reader can say what to do about it.
+    # Every file type is accepted here, so that the reader can explain what is wrong with it.
     label = "Your model's outputs: CSV, TSV, xlsx, ods, Parquet or .npz"
     st.file_uploader(label, key=outputs_key(), on_change=take_outputs)
 
@@ -217,7 +205,7 @@ def _draw_upload(context: Context, upload: Upload) -> None:
     with st.container():
         try:
             _results(context, upload)
-        except InputError as error:  # verifying may be just what it asks for
+        except InputError as error:  # the sections below stay, since verifying may be the remedy
             notice(str(error), "error")
             if context.setup.needs_labels and upload.accuracy is None:
                 st.button("Use the default rule", on_click=change, kwargs={"rule": AUTO})
