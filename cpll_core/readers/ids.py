@@ -94,7 +94,7 @@ class IdMatcher:
         same_stem = [pair for pair in alike if pair[1].stem == file.stem and not file.is_upload]
         return [row for row, _ in same_stem or alike]
 
-    def find(self, wanted: Sequence[str]) -> np.ndarray:
+    def find(self, wanted: Sequence[str] | np.ndarray) -> np.ndarray:
         """The position of each wanted id among the known ones, or NO_ROW unless just one fits."""
         codes, names = pd.factorize(np.array(wanted, dtype=object))
         rows = np.array([self._exact.get(name, NO_ROW) for name in names], dtype=np.intp)

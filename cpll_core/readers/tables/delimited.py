@@ -28,7 +28,7 @@ def _first_lines(content: bytes) -> bytes:
 
 def _count_lines(content: bytes) -> int:
     pieces = np.array_split(np.frombuffer(content, np.uint8), 1 + len(content) // BLOCK_BYTES)
-    breaks = sum(np.count_nonzero(piece == ord("\n")) for piece in pieces)
+    breaks = sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
     if b"\r" in content and not breaks:
         breaks = content.count(b"\r")
     return breaks + (not content.endswith((b"\n", b"\r")))

@@ -1,6 +1,6 @@
 """Which column of a table of votes is which: by the user's options, or else by the usual titles.
 
-A column's cells never choose its role. Where the titles leave a doubt, the user is asked.
+A column's cells never choose its role. They can only raise a doubt, and then the user is asked.
 """
 
 import re
@@ -128,7 +128,9 @@ class _Finder:
         series = {re.sub(r"\d+", "", title_key(self.table.header[at])) for at in found}
         sample = self.table.take(slice(SAMPLE_ROWS))
         values = {spelling_key(cell) for at in found for cell in sample.column(at)} - MISSING
-        rivals = [at for at in self._holding(values, sample) if at not in found]
+        # Beside other columns that hold labels, `label` could be the truth and not a vote.
+        others = [at for at in self.titled(None, "answer") if at not in found]
+        rivals = [at for at in others if _holds_many(sample.column(at), values)]
         # Numbers under class_0, class_1 and class_2 may be the counts of three classes.
         is_one_per_class = len(found) == len(self.titled("label")) == classes
         could_be_counts = is_one_per_class and all(map(str.isdecimal, values))
@@ -143,17 +145,6 @@ class _Finder:
                 "each row is one vote, name its label with --votes-labels."
             )
         return found
-
-    def _holding(self, values: Container[str], sample: Table) -> list[int]:
-        """Other columns that hold labels. Beside those, `label` could be the truth."""
-        rivals = []
-        for position in self.titled(None, "answer", "annotator"):
-            keys = [key for key in map(spelling_key, sample.column(position)) if key not in MISSING]
-            if self.free[position] == "annotator":  # people are often numbered, as classes are
-                keys = [key for key in keys if not key.isdecimal()]
-            if sum(key in values for key in keys) > len(keys) / 5:
-                rivals.append(position)
-        return rivals
 
     def annotator(self, id_column: int | None) -> int | None:
         """Without it, a person's repeated or corrected vote would count twice."""
@@ -173,6 +164,11 @@ class _Finder:
         return next(iter(updated or times), None)
 
 
+def _holds_many(cells: Iterable[str], values: Container[str]) -> bool:
+    keys = [key for key in map(spelling_key, cells) if key not in MISSING]
+    return sum(key in values for key in keys) > len(keys) / 5
+
+
 def _counted_label(title: str, classes: Container[str]) -> str:
     return title if title in classes else _COUNT_AFFIX.sub("", title)
 
@@ -185,15 +181,20 @@ def _counted_labels(table: Table, counts: Sequence[int], classes: LabelReader) -
     return labels
 
 
-def find_columns(table: Table, options: VoteOptions, classes: LabelReader) -> VoteColumns:
-    """The columns that `options` names, and the others by their titles."""
+def find_columns(
+    table: Table, options: VoteOptions, classes: LabelReader, named_by: Table | None = None
+) -> VoteColumns:
+    """The columns that `options` names, and the others by their titles.
+
+    For a table with no header, the names are looked up in the first row of `named_by`.
+    """
     if options.label_columns and options.count_columns:
         raise InputError("Votes are labels or counts, so give --votes-labels or --votes-counts.")
     finder = _Finder(table)
 
     def given(*names: str | None) -> list[int]:
         named = (name for name in names if name is not None and name != NO_COLUMN)
-        return finder.take(named_position(table, name, options) for name in named)
+        return finder.take(named_position(named_by or table, name, options) for name in named)
 
     ids = given(options.id_column)
     annotators = given(options.annotator_column)
@@ -201,9 +202,9 @@ def find_columns(table: Table, options: VoteOptions, classes: LabelReader) -> Vo
     counts = given(*options.count_columns)
     if not labels and not counts:
         counts = finder.take(finder.counts(classes))
-        if 0 < len(counts) < len(classes.names) and (unknown := finder.titled(None, "label")):
+        if 0 < len(counts) < len(classes.names):
             question = "some classes have no column of counts. Which columns hold the counts"
-            finder.ask(question, sorted(counts + unknown), "--votes-counts")
+            finder.ask(question, sorted(counts + finder.titled(None, "label")), "--votes-counts")
     if options.id_column is None:
         ids = finder.take([finder.id()])
     if not labels and not counts:

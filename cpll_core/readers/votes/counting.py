@@ -131,7 +131,11 @@ class VoteCount:
                 "are one person, spell the name the same way in every row."
             )
 
-    def _latest_by_time(self, votes: pd.DataFrame) -> pd.DataFrame:
+    def _last_answers(self, votes: pd.DataFrame, revotes: str | None) -> pd.DataFrame:
+        """Of each person's different answers on a row, the last one by its time.
+
+        Without a time, they could also be labels that were ticked together, so the user is asked.
+        """
         codes, times = pd.factorize(self.listed.times()[votes["entry"]])
         readings = [_is_latest(votes, order[codes]) for order in time_orders(times)]
         if any((reading != readings[0]).any() for reading in readings):
@@ -139,32 +143,16 @@ class VoteCount:
                 f"In {self.listed.name}, the dates could have the day or the month first, and that "
                 "decides which vote is the last. Write them as 2024-01-31."
             )
-        return votes[readings[0]] if readings else votes
-
-    def _last_answers(self, votes: pd.DataFrame, revotes: str | None) -> pd.DataFrame:
-        """Of each person's different answers on a row, the last: by time, or else by position.
-
-        Labels that were ticked together can also stand in one entry each. So the user is asked
-        about entries that follow each other with no time to tell them apart.
-        """
-        votes = self._latest_by_time(votes)
-        tied = _disputed(votes)
-        earlier = tied.index[~_is_latest(tied, tied["entry"].to_numpy())]
+        latest = votes[readings[0]] if readings else votes
+        tied = _disputed(latest)
         if len(tied) and revotes is None:
-            entries = tied.groupby("group")["entry"]
-            if (entries.max() - entries.min() < entries.nunique()).mean() > 0.5:
-                raise InputError(
-                    f"{self.listed.name_entry(tied['entry'].min())} is one of several with "
-                    "different labels from the same person for the same id. If the last one "
-                    "corrects the others, give --revotes last. If they were ticked together, give "
-                    "--revotes all."
-                )
-            self.warnings.append(
-                f"{len(earlier):,} votes count as corrected, since the same person gives that id "
-                "another label further down, and no time tells which came last. Give --revotes "
-                "last if that is right, or --revotes all to count them all."
+            raise InputError(
+                f"{self.listed.name_entry(tied['entry'].min())} is one of several with different "
+                "labels from the same person for the same id, and no readable time tells which "
+                "came last. If the lowest one corrects the others, give --revotes last. If they "
+                "were ticked together, give --revotes all."
             )
-        return votes.drop(earlier)
+        return latest.drop(tied.index[~_is_latest(tied, tied["entry"].to_numpy())])
 
     def matrix(self, rows: int) -> np.ndarray:
         """The votes that count, as rows × classes."""

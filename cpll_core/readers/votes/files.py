@@ -104,7 +104,7 @@ def _table_of(
     return replace(table, notes=file.notes, row_word=file.row_word)
 
 
-def _adapter_for(entries: Sequence[Any]) -> Callable[[Record], Iterable[Record]] | None:
+def _adapter_for(entries: Sequence[Any]) -> Callable[[Any], Iterable[Record]] | None:
     objects = (entry for entry in entries[:1000] if isinstance(entry, dict))
     return next((tool.records for entry in objects for tool in ADAPTERS if tool.fits(entry)), None)
 

@@ -14,10 +14,6 @@ from cpll_core.runs.outputs import PREDICT, Outputs
 MOST_VOTES_OVER = 0.2
 MOST_ROWS_OVER = 0.5
 FEW = 3
-# By how many standard deviations shifted votes must fit the model better. Less is needed where
-# the row at one end has no vote, as happens after a shift.
-SURE_SHIFT = 4
-LIKELY_SHIFT = 1
 
 
 def whole_numbers(ids: Sequence[str] | np.ndarray) -> np.ndarray:
@@ -43,7 +39,7 @@ def refuse_leftovers(
     many_rows = rows_over > max(MOST_ROWS_OVER * len(is_unnamed), FEW)
     if not is_unnamed.all() and (is_partial or not (many_votes or many_rows)):
         return
-    unmatched = np.concatenate([file.ids for file in count.listed.files])[rows == NO_ROW]
+    unmatched = count.listed.ids()[rows == NO_ROW]
     found = []
     if votes_over:
         found.append(f"{votes_over:,} votes with no row, such as for '{unmatched[0][:80]}'")
@@ -64,39 +60,22 @@ def refuse_leftovers(
     )
 
 
-def _gain(votes: pd.DataFrame, likeliest: pd.Series, own: np.ndarray, shift: int) -> float:
-    """McNemar's z for how much better the votes fit the model's `likeliest` once shifted."""
-    numbers = own[votes["row"]]
-    labels = votes["class"].to_numpy()
-    fit_now = likeliest.reindex(numbers).to_numpy() == labels
-    fit_shifted = likeliest.reindex(numbers - shift).to_numpy() == labels
-    gained = np.sum(fit_shifted & ~fit_now)
-    lost = np.sum(fit_now & ~fit_shifted)
-    return (gained - lost) / np.sqrt(max(gained + lost, 1))
-
-
-def refuse_shift(count: VoteCount, outputs: Outputs, row_ids: Sequence[str]) -> None:
-    """Refuse votes that number the rows from 1 where the outputs do from 0, or the reverse."""
+def refuse_unclear_start(name: str, vote_ids: np.ndarray, row_ids: Sequence[str]) -> None:
+    """Refuse votes that may number the rows from 1 where the outputs do from 0, or the reverse."""
     if not all(map(str.isdecimal, row_ids)):
         return
     own = whole_numbers(row_ids)
-    given = pd.Series(whole_numbers(np.concatenate([file.ids for file in count.listed.files])))
-    likeliest = pd.Series(outputs.probs.argmax(axis=1)).groupby(own).first()
-    one_per_row = count.votes.drop_duplicates("row")  # the votes on one row are not independent
-    for shift in (1, -1):
-        if shift == 1:
-            misses_an_end = given.min() > own.min()
-            runs_over = given.max() == own.max() + 1
-        else:
-            misses_an_end = given.max() < own.max()
-            runs_over = given.min() == own.min() - 1
-        enough = LIKELY_SHIFT if misses_an_end else SURE_SHIFT
-        if (misses_an_end and runs_over) or _gain(one_per_row, likeliest, own, shift) > enough:
-            least = int(own.min())
-            first = least + shift
-            raise InputError(
-                f"The ids in {count.listed.name} seem to count from {first}, and the outputs' "
-                f"rows from {least}, so every vote would go to the wrong row. To join the votes' "
-                f"{first} to the first row, give --votes-first-id {first}. If the ids are right "
-                f"as they are, give --votes-first-id {least}."
-            )
+    if np.ptp(own) >= len(own):  # the numbers have gaps, so they are names and do not count rows
+        return
+    given = pd.Series(whole_numbers(vote_ids))
+    # A vote for row 0 shows that the votes count from 0. One for row N shows that they do from 1.
+    may_count_from_one = own.min() == 0 and given.min() > 0
+    may_count_from_zero = own.min() == 1 and (given.min() == 0 or given.max() < own.max())
+    if may_count_from_one or may_count_from_zero:
+        start = int(own.min())
+        raise InputError(
+            f"The ids in {name} may count from {1 - start}, and the outputs' rows from {start}. "
+            "Then every vote would go to the wrong row. To join the votes' "
+            f"{1 - start} to the first row, give --votes-first-id {1 - start}. If the ids are "
+            f"right as they are, give --votes-first-id {start}."
+        )

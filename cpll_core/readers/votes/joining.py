@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.metrics import could_be_guessing
@@ -14,11 +13,15 @@ from cpll_core.files import limits
 from cpll_core.readers.candidates import Labels
 from cpll_core.readers.class_names import find_class_names
 from cpll_core.readers.ids import NO_ROW, IdMatcher, row_ids
-from cpll_core.readers.labels import LabelReader, abridged, spelling_key
+from cpll_core.readers.labels import LabelReader, spelling_key
 from cpll_core.readers.tables.table import Table
 from cpll_core.readers.votes.columns import find_columns, named_position
 from cpll_core.readers.votes.counting import VoteCount
-from cpll_core.readers.votes.join_checks import refuse_leftovers, refuse_shift, whole_numbers
+from cpll_core.readers.votes.join_checks import (
+    refuse_leftovers,
+    refuse_unclear_start,
+    whole_numbers,
+)
 from cpll_core.readers.votes.listing import VoteFile, VoteList
 from cpll_core.readers.votes.options import NO_COLUMN, VoteOptions
 from cpll_core.runs.outputs import Outputs
@@ -28,7 +31,9 @@ FEWEST_COMPARED = 50
 MOST_COMPARED = 5000
 
 
-def _rows_of(ids: Sequence[str], matcher: IdMatcher, first_id: int | None) -> np.ndarray:
+def _rows_of(
+    ids: Sequence[str] | np.ndarray, matcher: IdMatcher, first_id: int | None
+) -> np.ndarray:
     """The outputs' row for each id. With `first_id`, ids are numbers that start there."""
     if first_id is None:
         return matcher.find(ids)
@@ -49,18 +54,15 @@ def _vote_file(
     else:
         title = table.header[named_position(table, options.id_column, options)]
         has_header = _rows_of([title], matcher, options.first_id)[0] == NO_ROW
-    if not has_header:
-        options = options.renamed(lambda name: str(named_position(table, name, options) + 1))
-        columns = [
-            pyarrow.chunked_array([[title], *cells.cast(pyarrow.string()).chunks])
-            for title, cells in zip(table.header, table.columns, strict=True)
-        ]
-        lines = np.concatenate([table.lines[:1] - 1, table.lines])
-        notes = (*table.notes, f"The first row of {table.name} is read as votes, not as titles.")
-        table = replace(
-            table, header=[""] * len(columns), columns=columns, lines=lines, notes=notes
-        )
-    return VoteFile(table, find_columns(table, options, reader))
+    if has_header:
+        return VoteFile(table, find_columns(table, options, reader))
+    cells = [table.header, *table.rows()]
+    whole = Table.of(
+        table.name, [""] * len(table.header), cells, [table.lines[0] - 1, *table.lines]
+    )
+    notes = (*table.notes, f"The first row of {table.name} is read as votes, not as titles.")
+    whole = replace(whole, notes=notes, source=table.source)
+    return VoteFile(whole, find_columns(whole, options, reader, named_by=table))
 
 
 def _joined_rows(file: VoteFile, matcher: IdMatcher, first_id: int | None) -> np.ndarray:
@@ -99,22 +101,15 @@ def _candidates(
     return votes >= np.clip(most, 1, min_votes)[:, None], notes
 
 
-def _warnings(count: VoteCount, votes: np.ndarray, outputs: Outputs) -> list[str]:
-    warnings = list(count.warnings)
-    for file in count.listed.files:
-        counted = set(map(spelling_key, file.columns.counts.values()))
-        lacking = [f"'{name}'" for name in outputs.class_names if spelling_key(name) not in counted]
-        if counted and lacking:
-            warnings.append(f"{file.table.name} has no column of counts for {abridged(lacking)}.")
-    compared = np.flatnonzero(votes.any(axis=1))[:MOST_COMPARED]
-    if len(compared) > FEWEST_COMPARED and could_be_guessing(
-        outputs.probs[compared], votes[compared].argmax(axis=1)
-    ):
-        warnings.append(
-            "The most voted labels agree with the model's likeliest no more than by chance. Check "
-            "that the votes are joined to the right rows, and that their labels mean these classes."
-        )
-    return warnings
+def _chance_warnings(votes: np.ndarray, outputs: Outputs) -> list[str]:
+    rows = np.flatnonzero(votes.any(axis=1))[:MOST_COMPARED]
+    favourites = votes[rows].argmax(axis=1)
+    if len(rows) <= FEWEST_COMPARED or not could_be_guessing(outputs.probs[rows], favourites):
+        return []
+    return [
+        "The most voted labels agree with the model's likeliest no more than by chance. Check "
+        "that the votes are joined to the right rows, and that their labels mean these classes."
+    ]
 
 
 def with_votes(
@@ -139,8 +134,8 @@ def with_votes(
     count = VoteCount(listed, rows, reader)
     refuse_leftovers(count, rows, outputs, options.partial)
     count.read_labels(options)
-    if options.first_id is None and options.id_column != NO_COLUMN:
-        refuse_shift(count, outputs, matcher.known)
+    if options.first_id is None:
+        refuse_unclear_start(listed.name, listed.ids(), matcher.known)
     count.count_people_once(options.revotes)
 
     votes = count.matrix(len(outputs.labels))
@@ -152,7 +147,7 @@ def with_votes(
         outputs,
         candidates=candidates,
         notes=(*outputs.notes, *notes),
-        warnings=(*outputs.warnings, *_warnings(count, votes, outputs)),
+        warnings=(*outputs.warnings, *count.warnings, *_chance_warnings(votes, outputs)),
         awaits_votes=True,
         votes=votes,
     )
@@ -178,8 +173,7 @@ def labels_from_votes(
     no_classes = LabelReader((), str, None)
     listed = VoteList([VoteFile(t, find_columns(t, options, no_classes)) for t in tables])
     names, warnings = _voted_classes(listed, options)
-    entry_ids = np.concatenate([file.ids for file in listed.files])
-    rows, ids = pd.factorize(np.where(entry_ids == "", None, entry_ids))  # no id gives NO_ROW
+    rows, ids = pd.factorize(pd.Series(listed.ids()).replace("", None))  # no id gives NO_ROW
     limits.check_shape(len(ids), len(names))
 
     count = VoteCount(listed, rows, LabelReader(names, listed.name_entry, None))

@@ -155,6 +155,10 @@ class VoteList:
             entry -= len(file.table)
         return file.table.name_row(entry)
 
+    def ids(self) -> np.ndarray:
+        """Each entry's id."""
+        return np.concatenate([file.ids for file in self.files])
+
     def times(self) -> np.ndarray:
         """Each entry's time, as it is written."""
         return np.concatenate([file.cells(file.columns.time) for file in self.files])

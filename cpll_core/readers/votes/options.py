@@ -1,7 +1,7 @@
 """What a user can say about a file of votes. The flags and the dashboard fill the same record."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from cpll_core.checks import choose
 
@@ -56,17 +56,3 @@ class VoteOptions:
         """Every title or position that these options give."""
         names = (self.id_column, self.annotator_column, *self.label_columns, *self.count_columns)
         return [name for name in names if name is not None and name != NO_COLUMN]
-
-    def renamed(self, rename: Callable[[str], str]) -> "VoteOptions":
-        """These options with another name for each column that they give."""
-
-        def new(name: str | None) -> str | None:
-            return name if name is None or name == NO_COLUMN else rename(name)
-
-        return replace(
-            self,
-            id_column=new(self.id_column),
-            annotator_column=new(self.annotator_column),
-            label_columns=list(map(rename, self.label_columns)),
-            count_columns=list(map(rename, self.count_columns)),
-        )

@@ -147,11 +147,7 @@ def test_an_annotators_id_is_exact_text(join):
     assert "count as different people: 'Ann', 'ann'." in outputs.warnings[0]
 
 
-def test_with_no_time_a_later_row_corrects_and_neighbouring_rows_are_asked_about(join):
-    first_thoughts = [(name, "Ann", "Vögel") for name in IDS[::3]]
-    outputs = join(as_csv(LONG, [*first_thoughts, *VOTES]))
-    assert_is_the_same(outputs)
-    assert "--revotes all" in outputs.warnings[0]
+def test_one_persons_different_answers_with_no_time_are_asked_about(join):
     together = as_csv(LONG, [(IDS[0], "Ann", "Vögel"), *VOTES])
     with pytest.raises(InputError, match="--revotes last"):
         join(together)
@@ -170,9 +166,12 @@ def test_ids_that_count_from_one_are_refused_until_the_user_says_so(join):
     with pytest.raises(InputError, match="count from 1, and the outputs' rows from 0"):
         join(from_one, outputs=NUMBERED)
     assert_is_the_same(join(from_one, outputs=NUMBERED, first_id=1))
-    # With no vote on the last row, only the model's own labels can show the shift.
     with pytest.raises(InputError, match="count from 1"):
         join("".join(from_one.splitlines(keepends=True)[:-3]), outputs=NUMBERED)
+    from_zero = as_csv(LONG, BY_NUMBER[3:])
+    assert join(from_zero, outputs=NUMBERED, first_id=0).votes[1:].tolist() == COUNTS[1:].tolist()
+    with pytest.raises(InputError, match="count from 0, and the outputs' rows from 1"):
+        join(from_zero, outputs=replace(OUTPUTS, ids=tuple(map(str, range(1, ROWS + 1)))))
 
 
 def test_a_votes_own_number_is_not_its_rows(join):
@@ -234,8 +233,11 @@ def test_counts_are_never_taken_for_something_else(join, name, content, cause):
         join(content, name)
 
 
-def test_a_class_with_no_column_of_counts_is_named(join):
-    assert "counts for 'Vögel'" in join(by_row(NAMES[:2], COUNTS[:, :2])).warnings[0]
+def test_a_class_may_lack_its_column_of_counts_only_if_the_user_says_so(join):
+    text = by_row(NAMES[:2], COUNTS[:, :2])
+    with pytest.raises(InputError, match="some classes have no column of counts"):
+        join(text)
+    assert_array_equal(join(text, count_columns=NAMES[:2]).votes, COUNTS * [1, 1, 0])
 
 
 def test_a_status_under_any_title_rejects_and_the_others_are_named(join):

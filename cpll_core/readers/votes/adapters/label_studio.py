@@ -33,7 +33,9 @@ def _status(annotation: dict[str, Any]) -> str:
     if annotation.get("was_cancelled") or annotation.get("skipped"):
         return "cancelled"
     reviews = annotation.get("reviews") or ()
-    last = max(reviews, key=lambda review: review.get("created_at") or "", default={})
+    last: dict[str, Any] = max(
+        reviews, key=lambda review: review.get("created_at") or "", default={}
+    )
     return "rejected" if last.get("accepted") is False else ""
 
 

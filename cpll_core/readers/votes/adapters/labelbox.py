@@ -21,7 +21,9 @@ def _status(label: dict[str, Any]) -> str:
     if (label.get("performance_details") or {}).get("skipped"):
         return "skipped"
     reviews = (label.get("label_details") or {}).get("reviews") or ()
-    last = max(reviews, key=lambda review: review.get("reviewed_at") or "", default={})
+    last: dict[str, Any] = max(
+        reviews, key=lambda review: review.get("reviewed_at") or "", default={}
+    )
     is_rejected = any(str(value).casefold() in ("reject", "rejected") for value in last.values())
     return "rejected" if is_rejected else ""
 
