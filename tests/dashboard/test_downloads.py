@@ -80,7 +80,7 @@ def tabular(latex):
 
 def words(latex):
     """The words and figures in a table's cells, however they are broken into lines and blocks."""
-    commands = r"\\(begin|end)\{\w+\}(\[.\]\{@\{\}.@\{\}\}|\{lr*\})?|\\[a-z]+"
+    commands = r"\\\\|\\(begin|end)\{\w+\}(\[.\]\{@\{\}.@\{\}\}|\{lr*\})?|\\[a-z]+"
     return set(re.findall(r"[\w.]+", re.sub(commands, " ", tabular(latex))))
 
 

@@ -1,7 +1,7 @@
 """Exports say what they hold, and LaTeX is a paper's table."""
 
 from cpll_core import Score, Setup
-from cpll_core.comparison.paper_tables import paper_tables
+from cpll_core.comparison.paper_tables import table_of_metric
 from cpll_core.runs.catalog import scan_runs
 from cpll_core.trials.captions import caption, file_stem, procedure_fields, run_fields
 
@@ -41,7 +41,7 @@ def test_the_best_is_bold_unless_it_undercovers():
 
     results = {"ε = 0.1": {"A_1": summary(1, True), "B": summary(2)}, "ε = 0.3": {"B": summary(3)}}
     by_size, by_fair_size = (
-        paper_tables(results, [metric], {"alpha": "0.1"}).splitlines()
+        table_of_metric(results, metric, {"alpha": "0.1"}).splitlines()
         for metric in ("mean_size", "fair_size")
     )
     assert r"Method & $\epsilon$ = 0.1 & $\epsilon$ = 0.3 \\" in by_size
