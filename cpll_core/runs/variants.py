@@ -95,27 +95,36 @@ def _label_cell(rows: Sequence[Meta]) -> None:
         _extend_labels(namesakes)
 
 
+def _telling_parts(trained: Sequence[Meta]) -> set[tuple[str, str, str]]:
+    """Each (profile, method, part of a label) that tells two variants apart on some data set."""
+    shipped = {(row["dataset"], row["profile"]) for row in trained if row["source"] == "shipped"}
+    found = set()
+    for runs in _grouped(trained, lambda row: (row["dataset"], row["profile"], row["method"])):
+        first = runs[0]
+        labels = [set(row["label"].split()) for row in runs]
+        if first["method"] in SHIPPED_TITLES and (first["dataset"], first["profile"]) in shipped:
+            labels.append(set())  # a baseline may ship as its fair sizes alone, with no run file
+        parts = set.union(*labels) - set.intersection(*labels)
+        found |= {(first["profile"], first["method"], part) for part in parts}
+    return found
+
+
 def name_variants(rows: Sequence[Meta]) -> None:
     """Add each variant's label to the "method" and the "name" of the catalogue's rows.
 
-    A method with only one variant on a data set keeps its plain name, unless the user named it.
+    A setting that all runs of a method share is left out, so a method with only one variant keeps
+    its plain name. A name that the user gave is always shown.
     """
     trained = [row for row in rows if isinstance(row.get("settings"), dict)]
     for in_cell in _grouped(trained, lambda row: tuple(row[key] for key in METHOD_IN_CELL)):
         _label_cell(in_cell)
-    shipped = {(row["dataset"], row["profile"]) for row in rows if row["source"] == "shipped"}
-    ambiguous = set()
-    for runs in _grouped(trained, lambda row: (row["dataset"], row["profile"], row["method"])):
-        first = runs[0]
-        labels = {row["label"] for row in runs}
-        if first["method"] in SHIPPED_TITLES and (first["dataset"], first["profile"]) in shipped:
-            labels.add("")  # a baseline may ship there as its fair sizes alone, with no run file
-        if len(labels) > 1:
-            ambiguous |= {(first["profile"], first["method"], label) for label in labels}
+    telling = _telling_parts(trained)
     for row in trained:
-        label = row["label"]
-        if label and (
-            row.get("variant_name") or (row["profile"], row["method"], label) in ambiguous
-        ):
+        label = " ".join(
+            part
+            for part in row["label"].split()
+            if part == row.get("variant_name") or (row["profile"], row["method"], part) in telling
+        )
+        if label:
             row["method"] += SEPARATOR + label_in_names(label)
             row["name"] += f" ({label})"

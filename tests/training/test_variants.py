@@ -49,15 +49,11 @@ def test_an_ablation_is_a_second_method_and_the_first_keeps_its_seeds(train, cap
     before = contents()
     train("--seeds 0 1 --set relu=true")
     assert before.items() <= contents().items()
-    assert seeds_by_name() == {
-        "PRODEN (epochs=1)": [0, 1, 2],
-        "PRODEN (epochs=1 relu=true)": [0, 1],
-    }
-    assert load_run("my-set", "proden~epochs=1+relu=true").meta["settings"]["relu"]
-    with pytest.raises(InputError, match="Give method, one of: proden~epochs=1, "):
-        load_run("my-set", "proden")
+    assert seeds_by_name() == {"PRODEN": [0, 1, 2], "PRODEN (relu=true)": [0, 1]}
+    assert load_run("my-set", "proden~relu=true").meta["settings"]["relu"]
+    assert "relu" not in load_run("my-set", "proden").meta["settings"]
     assert cpll(["table", "--dataset", "my-set", "--method", "proden"]) == 0
-    assert capsys.readouterr().out.count("PRODEN (") == 2
+    assert capsys.readouterr().out.count("PRODEN") == 2
 
 
 def test_a_sweep_trains_each_combination_that_a_method_reads_once(train):
@@ -65,7 +61,9 @@ def test_a_sweep_trains_each_combination_that_a_method_reads_once(train):
     assert "6 to train" in train(sweep, "proden lws")
     assert "0 to train" in train(sweep, "proden lws")
     assert len(seeds_by_name()) == len(contents()) == 6
-    assert "LWS (beta=1.0 epochs=1 hidden=4)" in seeds_by_name()
+    assert "LWS (beta=1.0 hidden=4)" in seeds_by_name()
+    with pytest.raises(InputError, match="Give method, one of: proden~hidden=4, "):
+        load_run("my-set", "proden")
 
 
 def test_the_user_names_a_variant_and_one_name_never_hides_two_settings(train):
