@@ -26,6 +26,9 @@ from training.engine.networks import CifarResNet
 from training.jobs.settings import settings_for
 from training.methods import METHODS, Batch, Method
 
+# Passes through the trunk in one step, with and without a gradient. The other methods make one.
+TRUNK_PASSES = {"PiCO": (1, 1), "SoLar": (3, 0), "RECORDS": (2, 0), "CWE": (4, 0), "CRDPLL": (2, 0)}
+
 
 class PilViews(Dataset):
     def __init__(self, problem: Problem, method: Method) -> None:
@@ -57,7 +60,7 @@ def bare_step(learner: Learner, index: torch.Tensor, compiled: bool) -> Callable
     if compiled:
         trunk.compile()
     views = learner.source.weak(index)
-    with_gradient, without = learner.method.trunk_passes
+    with_gradient, without = TRUNK_PASSES.get(learner.method.title, (1, 0))
 
     def step() -> None:
         trunk.zero_grad()

@@ -23,7 +23,6 @@ class CandidateLikelihood(Method):
     title = "Likelihood"
     own_settings: ClassVar = {"sharpening": 0.0}
     uses_strong_view = False
-    trunk_passes = (1, 0)
 
     def loss(self, batch: Batch) -> Tensor:
         log_probs = self(batch.weak).log_softmax(1)

@@ -75,8 +75,6 @@ def leaderboard(
         if sizes:
             ranked = {method: seeds for method, seeds in sizes.items() if method not in unranked}
             board = board.join(_fair_ranks(ranked, seed_noise, name))
-    if not fair and "fair_size" in board:
-        board = board.join(_ranks(rivals, "fair_size", "fair_rank"))
     board = board.sort_values([name for name in ORDER if name in board])
     return board.sort_values("is_rival", ascending=False, kind="stable")
 

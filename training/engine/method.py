@@ -31,7 +31,6 @@ class Method(nn.Module):
 
     title: ClassVar[str] = ""
     uses_strong_view: ClassVar[bool] = True
-    trunk_passes: ClassVar[tuple[int, int]] = (2, 0)  # per step, with and without gradient
     sees_labels: ClassVar[bool] = False  # whether each row's one candidate is its true label
 
     own_settings: ClassVar[Overrides] = {}  # with their defaults; read them as `self.own.name`

@@ -125,8 +125,8 @@ class Job:
     def _has_settings_of(self, stored: Meta) -> bool:
         """Whether a stored run is this job, but for the method's code and for unused settings."""
         wanted = self.meta | {"variant_name": self.variant_name}
-        stored = {"variant_name": "", "settings": {}} | stored
-        theirs = settings_in_record(stored["settings"])
+        stored = stored | {"variant_name": stored.get("variant_name", "")}
+        theirs = settings_in_record(stored.get("settings", {}))
         ours = settings_in_record(wanted.pop("settings"))
         wanted.pop("code", None)
         return all(stored.get(key) == value for key, value in wanted.items()) and all(

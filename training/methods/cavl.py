@@ -13,7 +13,6 @@ class Cavl(Method):
 
     title = "CAVL"
     uses_strong_view = False
-    trunk_passes = (1, 0)
     tuned_settings: ClassVar = {
         "few classes, long-tailed": {"learning_rate": 0.4},
         "many classes": {"learning_rate": 0.4},

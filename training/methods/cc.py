@@ -13,7 +13,6 @@ class Cc(Method):
 
     title = "CC"
     uses_strong_view = False
-    trunk_passes = (1, 0)
     tuned_settings: ClassVar = {
         "few classes, ε from 0.8": {"learning_rate": 0.15},
         "few classes, long-tailed": {"learning_rate": 0.4},

@@ -24,7 +24,6 @@ class Cwe(Method):
     """
 
     title = "CWE"
-    trunk_passes = (4, 0)
     reads = ("ramp_share", "final_selection", "label_pace")
     paper_settings: ClassVar = {"milestones": (0.875,)}
     tuned_settings: ClassVar = {

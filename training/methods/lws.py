@@ -23,7 +23,6 @@ class Lws(Method):
 
     title = "LWS"
     uses_strong_view = False
-    trunk_passes = (1, 0)
     own_settings: ClassVar = {"beta": 2.0, "sigmoid": False}
     tuned_settings: ClassVar = {
         "few classes, ε from 0.8": {"learning_rate": 0.15},

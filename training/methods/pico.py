@@ -63,7 +63,6 @@ class Pico(Method):
     """A classifier and an embedding on one trunk, with a lagging copy for the keys."""
 
     title = "PiCO"
-    trunk_passes = (1, 1)
     reads = ("queue", "key_momentum", "label_pace")
     paper_settings: ClassVar = {"views": "crop"}
     tuned_settings: ClassVar = {

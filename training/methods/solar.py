@@ -54,7 +54,6 @@ class Solar(Method):
     """One head, trained on pseudo-labels from optimal transport."""
 
     title = "SoLar"
-    trunk_passes = (3, 0)
     reads = ("queue", "ramp_share", "final_selection", "prior_share", "prior_rate")
     paper_settings: ClassVar = {"milestones": (0.7, 0.8, 0.9), "queue": 16384, "ramp_share": 0.05}
     many_class_settings: ClassVar = {

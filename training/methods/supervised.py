@@ -13,7 +13,6 @@ class Supervised(Method):
 
     title = "Supervised"
     uses_strong_view = False
-    trunk_passes = (1, 0)
     sees_labels = True
     # About as many passes through the trunk as the paper's five take on average
     tuned_settings: ClassVar = {"pixels": {"epochs": 30}, "pixels, long-tailed": {"epochs": 60}}
