@@ -23,8 +23,8 @@ from sklearn.preprocessing import StandardScaler
 
 from cpll_core import set_metrics, uniform_candidates
 from cpll_core.seeding import stream
+from training.data.scaling import Matrix
 from training.fitting.estimator import PartialLabelClassifier
-from training.fitting.scaling import Matrix
 
 EPSILON = 0.3
 FITTED = 1200

@@ -15,8 +15,8 @@ from sklearn.pipeline import make_pipeline
 from torch import nn
 
 from cpll_core import InputError, calibrate, set_metrics, uniform_candidates
+from training.data.scaling import ScalingRule
 from training.fitting.estimator import PartialLabelClassifier
-from training.fitting.scaling import ScalingRule
 from training.methods import METHODS
 
 NAMES = np.array(["ash", "elm", "oak"])

@@ -73,3 +73,11 @@ def test_the_default_split_and_digest_are_those_of_earlier_runs(mat_file):
     assert np.array_equal(plain.split(3), plain.examples.split(3))
     train, held = shared.split(3)
     assert len(train) == 180 and sorted([*train, *held]) == list(range(200))
+
+
+def test_a_run_on_many_columns_gets_a_lower_learning_rate_unless_one_is_given(tmp_path, rng):
+    mask = uniform_candidates(TRUTH, 3, 0.3)
+    np.savez(tmp_path / "wide.npz", features=rng.normal(size=(120, 1000)), candidates=mask)
+    data = OwnData.read(tmp_path / "wide.npz", None, None, None)
+    assert data.job("proden", 0, {}).settings.learning_rate == 0.1 / 8  # 128 / 1000, rounded down
+    assert data.job("proden", 0, {"learning_rate": 0.3}).settings.learning_rate == 0.3

@@ -23,8 +23,8 @@ from cpll_core.conformal.label_lists import ClassIndex, LabelSets, is_label_list
 from cpll_core.conformal.predictor import Predictor
 from cpll_core.conformal.procedure import calibrate
 from cpll_core.errors import InputError
+from training.data.scaling import Matrix
 from training.fitting.folds import adapt_to_features, cross_fit, draw_folds, mean_probs
-from training.fitting.scaling import Matrix
 from training.fitting.trainer import Trainer
 from training.jobs.lookup import find_method
 from training.recipe import USUAL_METHOD, Overrides

@@ -17,12 +17,12 @@ from cpll_core.readers.votes.options import VoteOptions
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials.label_free import approximated_accuracy, covering_rate
 from training.data.backbones import BACKBONES
+from training.data.scaling import Matrix
 from training.fitting.embedding import THUMBNAILS, open_store
 from training.fitting.folds import FOLDS, adapt_to_features, cross_fit, draw_folds, is_informative
 from training.fitting.heads import Head, as_head, pack_heads
 from training.fitting.model import Model, load_model
 from training.fitting.rows import feature_rows, picture_rows
-from training.fitting.scaling import Matrix
 from training.fitting.teaching import plan_labels
 from training.fitting.trainer import Trainer
 from training.jobs.lookup import NamedMethod, find_method

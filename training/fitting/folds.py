@@ -9,9 +9,9 @@ import numpy as np
 
 from cpll_core.errors import InputError
 from cpll_core.seeding import stream
+from training.data.scaling import Matrix, ScalingRule
 from training.engine.loop import Diverged
 from training.engine.progress import progress
-from training.fitting.scaling import Matrix, ScalingRule
 from training.fitting.trainer import Trainer
 
 FOLDS = 5

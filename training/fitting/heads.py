@@ -14,8 +14,8 @@ from scipy.special import softmax
 
 from cpll_core.errors import InputError
 from cpll_core.files import limits
+from training.data.scaling import Matrix, Scaling
 from training.engine.networks import MLP
-from training.fitting.scaling import Matrix, Scaling
 from training.fitting.trainer import TrainedNetwork, chunks
 
 

@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from cpll_core.checks import check_seed
 from cpll_core.errors import InputError
 from cpll_core.seeding import stream
+from training.data.scaling import Matrix, Scaling, ScalingRule
 from training.data.sources import STRONG_SWAP_RATE, WEAK_NOISE
 from training.engine.devices import activate, choose_device
 from training.engine.loop import train
 from training.engine.networks import MLP
 from training.engine.source import Source
-from training.fitting.scaling import Matrix, Scaling, ScalingRule
 from training.jobs.lookup import NamedMethod
 from training.jobs.overrides import refuse_unread_settings
 from training.jobs.settings import settings_for

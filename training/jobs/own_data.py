@@ -23,6 +23,7 @@ from cpll_core.readers.examples.training_data import (
 )
 from cpll_core.runs.profiles import KNOWN_PROFILES
 from training.data.problems import Pool, Problem, Rows
+from training.data.scaling import ScalingRule
 from training.jobs.job import Job
 from training.jobs.lookup import NamedMethod, find_method
 from training.jobs.settings import settings_for
@@ -56,6 +57,15 @@ def _check_share(share: float, examples: Examples, path: Path) -> None:
         )
 
 
+def _rate_factor(features: np.ndarray) -> float:
+    """Many or correlated columns need a lower learning rate, once each of them is standardised.
+
+    The factor is a power of two, so that rounding errors do not change a run's settings.
+    """
+    stable_variance = ScalingRule().fit(features)[1].max() ** 2
+    return float(2 ** np.floor(np.log2(stable_variance))) if 0 < stable_variance < 1 else 1
+
+
 @dataclass(frozen=True)
 class OwnData:
     """A user's examples, with the name and profile that their runs get."""
@@ -66,6 +76,7 @@ class OwnData:
     pool: Pool
     epsilon: float | None = None  # each seed draws its own candidates from the true labels
     train_share: float | None = None  # by default half, or the file's own training part
+    rate_factor: float = 1  # on the default learning rate
 
     @classmethod
     def read(
@@ -106,7 +117,10 @@ class OwnData:
         if train_share is not None:
             _check_share(train_share, examples, path)
             name += f"-train{train_share:g}"
-        return cls(name, profile, examples, Pool(examples.values), epsilon, train_share)
+        # .mat files keep the profile's rate, so that their finished runs stay finished.
+        keeps_rate = has_pictures or path.suffix.lower() == ".mat"
+        factor = 1 if keeps_rate else _rate_factor(examples.values)
+        return cls(name, profile, examples, Pool(examples.values), epsilon, train_share, factor)
 
     @property
     def digest(self) -> str:
@@ -133,6 +147,8 @@ class OwnData:
             overrides = {**KNOWN_PROFILES[self.profile].small_data_settings, **overrides}
         classes = len(examples.class_names)
         settings = settings_for(named.method_type, self.profile, classes, 1, overrides)
+        if self.rate_factor < 1 and "learning_rate" not in overrides:
+            settings = replace(settings, learning_rate=settings.learning_rate * self.rate_factor)
         identity = (self.name, named.name, None, 1, seed, self.profile)
         return Job(
             *identity, settings, data_digest=self.digest, code=named.code, origin=named.origin

@@ -32,6 +32,7 @@ TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 LEAKING_SHARE = 0.95
 _ROW_INDEX = re.compile(r"|index|unnamed: \d+", re.IGNORECASE)
 _OTHER_ID = re.compile(r"(?i:.*[_ .-]id)|.*[a-z]I[dD]")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _NO_FEATURES = frozenset(
     map(title_key, (*ID_TITLES, *FILE_TITLES, *LABEL_TITLES, *TARGET_TITLES, *CANDIDATE_TITLES))
 )
@@ -105,7 +106,20 @@ def feature_columns(table: Table) -> list[int]:
     ]
 
 
+def _refuse_thousands(table: Table, position: int) -> None:
+    """Where commas separate the cells, a quoted "8,387" is seldom a fraction."""
+    if table.source is None or table.source.separator != ",":
+        return
+    with_commas = [cell for cell in _first_cells(table, position) if "," in cell]
+    if with_commas and all(map(_THOUSANDS.fullmatch, with_commas)):
+        raise InputError(
+            f"Under '{table.header[position]}' in {table.name}, the comma in '{with_commas[0]}' "
+            "could mark thousands or decimals. Save the numbers without commas."
+        )
+
+
 def _numbers(table: Table, position: int) -> np.ndarray:
+    _refuse_thousands(table, position)
     try:
         return table.numbers([position])[:, 0]
     except InputError:
@@ -186,6 +200,10 @@ def table_labels(table: Table, features: Features) -> Labels:
     mask = [at for at, title in enumerate(table.header) if MASK_PREFIX.match(title)]
     found = labels_in_columns(table, label, mask if listed is None else [listed])
     _refuse_leak(features, found, table.name)
+    values = features.values
+    is_unlabelled = found.candidates is not None and not found.candidates[-1].any()
+    if is_unlabelled and np.allclose(values[:-1].sum(axis=0, dtype=float), values[-1], rtol=1e-3):
+        raise InputError(f"{table.name_row(len(table) - 1)} holds the columns' totals. Remove it.")
     return found
 
 

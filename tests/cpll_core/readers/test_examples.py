@@ -133,6 +133,11 @@ def test_columns_of_ticks_and_names_of_other_files_can_be_in_a_table_of_features
     [
         ({"weight": [*range(11), None]}, "Row 13 of table.csv has nothing under 'weight'"),
         ({"weight": [*range(11), "inf"]}, "Row 13 of table.csv has a missing, infinite or too"),
+        ({"weight": [*range(11), "8,387"]}, "'8,387' could mark thousands or decimals"),
+        (
+            {"height": [1] * 11 + [11], "weight": [2] * 11 + [22], "candidates": [*JOINED[1:], ""]},
+            "Row 13 of table.csv holds the columns' totals",
+        ),
         ({"id": ["a"] * 12}, "Row 2 of table.csv has the same id"),
         ({"candidates": "", "label": LABELS}, "give `run` --epsilon"),
         (
