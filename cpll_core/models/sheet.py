@@ -274,8 +274,3 @@ def with_verified(outputs: Outputs, table: Table, label_base: int | None = None)
         candidates=candidates,
         notes=tuple(notes),
     )
-
-
-def make_sheet(outputs: Outputs, rows: np.ndarray, earlier: Table | None) -> SheetFile:
-    """The earlier way to a sheet."""
-    return Sheet(outputs, earlier).edited(rows)

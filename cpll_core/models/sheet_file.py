@@ -83,8 +83,3 @@ def edit_table(
         return SheetFile(text, text.encode(source.encoding), length, continues_earlier=True)
     except UnicodeEncodeError:  # a new cell has letters that the file's encoding lacks
         return SheetFile(text, for_excel(text, class_names), length, continues_earlier=False)
-
-
-def sheet_content(sheet: SheetFile, *_: object) -> bytes:
-    """The earlier way to a sheet's bytes."""
-    return sheet.content
