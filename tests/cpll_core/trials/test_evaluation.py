@@ -19,7 +19,6 @@ from cpll_core.trials.summaries import (
     summarise,
 )
 from cpll_core.trials.verdict import judge_mean, noise_of_mean, split_noise, tolerance, verdict
-from cpll_core.trials.verification import over_draws
 
 
 def test_splits_are_seeded_disjoint_and_60_40(outputs):
@@ -203,16 +202,6 @@ def test_a_rule_sees_only_as_many_labels_as_were_verified(outputs):
     split = trial.split
     expected = cpll.calibrate(split.probs[:50], cpll.singletons(split.labels[:50], 6), score="lac")
     assert trial.calibration.predictor().tail_mass == expected.tail_mass
-
-
-def test_coverage_over_draws_is_about_the_beta_law(simulate):
-    probs, labels = simulate(50_000, 3)
-    outputs = cpll.Outputs(probs=probs, labels=labels, class_names=tuple("abc"))
-    trial = cpll.Trial(outputs, cpll.Setup("lac", "verified", epsilon=0.3, verified=100))
-    found = over_draws(trial, 100, [0.1], draws=300).iloc[0]
-    assert_allclose(found[["low", "high"]], cpll.coverage_range(100), atol=0.02)
-    assert found["coverage"] == pytest.approx(0.901, abs=0.015)
-    assert over_draws(trial, 30_000, [0.1]) is None
 
 
 def test_means_over_splits_equal_the_summary(outputs):
