@@ -89,11 +89,9 @@ def test_numbered_votes_ask_for_the_pages_label_base_and_obey_it():
 
 
 def test_every_flag_in_a_readers_message_has_a_control():
-    sources = "".join(
-        path.read_text("utf-8") for path in Path(cpll_core.readers.__file__).parent.rglob("*.py")
-    )
-    of_training = {"--variables", "--corrections"}
-    assert set(re.findall(r"--[a-z][a-z-]+", sources)) - of_training <= set(CONTROLS)
+    files = Path(cpll_core.readers.__file__).parent.rglob("*.py")
+    sources = "".join(path.read_text("utf-8") for path in files if path.parent.name != "examples")
+    assert set(re.findall(r"--[a-z][a-z-]+", sources)) <= set(CONTROLS)
     assert in_page_terms("If so, give --revotes all.") == (
         "If so, choose “One person's different votes” all."
     )

@@ -23,7 +23,7 @@ CLOSE_THE_QUOTE = "Close that quote, or remove it."
 
 def _first_lines(content: bytes) -> bytes:
     lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-    return "".join(islice(lines, FIRST_LINES)).encode()
+    return "".join(islice(filter(str.strip, lines), FIRST_LINES)).encode()
 
 
 def _count_lines(content: bytes) -> int:

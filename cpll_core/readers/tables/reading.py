@@ -26,6 +26,10 @@ _MARKUP = re.compile(rb"\s*<(!doctype|!--|\?xml|html|head|body|table|div)", re.I
 Rows = Sequence[Sequence[str]]
 
 
+class NoRowsError(InputError):
+    """A table is empty, or has only its header."""
+
+
 def _width(cells: Sequence[str]) -> int:
     return sum(map(bool, cells))
 
@@ -77,7 +81,7 @@ def _read_sheet_cells(path: Path, titles: Collection[str]) -> Table:
     """The sheet with a known title. Among several, only a table of outputs has fractions."""
     sheets = read_sheets(path)
     if not sheets:
-        raise InputError(f"{path.name} is empty.")
+        raise NoRowsError(f"{path.name} is empty.")
     scores = {}
     for name, sheet in sheets.items():
         rows = sheet.take(slice(HEADER_ROWS)).rows()
@@ -127,8 +131,9 @@ def _under_header(cells: Table, titles: Collection[str]) -> Table:
     body = cells.take(slice(position + 1, None))
     _refuse_long_rows(body, width)
     table = replace(body, header=header, columns=[c.fill_null("") for c in body.columns[:width]])
-    # Two exports may be pasted one under the other.
-    return _without_rows_like(table, header) if _has_title(header, titles) else table
+    # Two exports may be pasted one under the other. But votes may have no header, and repeat a row.
+    is_header = _has_title(header, titles) or _has_fractions(rows)
+    return _without_rows_like(table, header) if is_header else table
 
 
 def _refuse_long_rows(body: Table, width: int) -> None:
@@ -159,6 +164,8 @@ def read_table(path: Path, titles: Iterable[str] = (), encoding: str | None = No
     suffix = path.suffix.lower()
     if suffix == ".xls":
         raise InputError(f"{path.name} is in the old Excel format. Save it as .xlsx or CSV.")
+    if path.is_file() and path.stat().st_size == 0:
+        raise NoRowsError(f"{path.name} is empty.")
     limits.check_file_size(path)
     keys = set(map(title_key, titles))
     if suffix == ".parquet":
@@ -169,10 +176,10 @@ def read_table(path: Path, titles: Iterable[str] = (), encoding: str | None = No
         table = _read_text_cells(path, keys, encoding)
     table = _without_rows_like(table, [""] * len(table.columns))
     if not len(table):
-        raise InputError(f"{path.name} is empty.")
+        raise NoRowsError(f"{path.name} is empty.")
     if suffix != ".parquet":
         table = _under_header(table, keys)
     if not len(table):
-        raise InputError(f"{path.name} has a header, but no rows under it.")
+        raise NoRowsError(f"{path.name} has a header, but no rows under it.")
     limits.check_shape(len(table), 1)
     return table

@@ -49,8 +49,10 @@ def shown(table: Table, positions: Iterable[int]) -> str:
 
 
 def holds_votes(table: Table) -> bool:
-    """Whether a table is a tool's export or names annotators, and so has many rows for one item."""
-    return any(role_of(title) in ("answer", "annotator") for title in table.header)
+    """Whether a table to train on is a tool's export, or gives labels with their annotators."""
+    roles = set(map(role_of, table.header))
+    lists_candidates = "candidates" in map(title_key, table.header)
+    return "answer" in roles or ({"annotator", "label"} <= roles and not lists_candidates)
 
 
 def named_position(table: Table, name: str, options: VoteOptions) -> int:
@@ -146,10 +148,19 @@ class _Finder:
             )
         return found
 
-    def annotator(self, id_column: int | None) -> int | None:
-        """Without it, a person's repeated or corrected vote would count twice."""
+    def annotator(self, id_column: int | None, classes: Container[str]) -> int | None:
+        """The column that names the person. Without it, a corrected vote would count twice."""
         if found := self.titled("annotator"):
-            return min(found, key=lambda at: "review" in self.table.header[at].casefold())
+            position = min(found, key=lambda at: "review" in self.table.header[at].casefold())
+            names = self.table.take(slice(SAMPLE_ROWS)).column(position)
+            if any(name in classes and not name.isdecimal() for name in names):
+                raise InputError(
+                    f"In {self.table.name}, classes stand under {shown(self.table, [position])}, "
+                    "where annotators belong. If it gives each label's number of votes, save those "
+                    "as a table with a column per class. If they are people, give "
+                    "--votes-annotator."
+                )
+            return position
         unknown = [at for at in self.titled(None) if not self.titled("input")]
         ids = [] if id_column is None or not unknown else self.table.column(id_column)
         if len(set(ids)) < len(ids):
@@ -212,7 +223,7 @@ def find_columns(
     id_column = next(iter(ids), None)
     annotator = next(iter(annotators), None)
     if options.annotator_column is None:
-        annotator = finder.annotator(id_column)
+        annotator = finder.annotator(id_column, classes)
     counted = _counted_labels(table, counts, classes)
     return VoteColumns(
         id_column, annotator, labels, counted, finder.titled("status"), finder.time()

@@ -72,10 +72,11 @@ def _map_records(entry: tuple[str, Any]) -> Iterator[Record]:
 def _cell(value: Any) -> str:
     """A record's value as text. Nested values that are not labels stay JSON."""
     if not isinstance(value, dict | list):
-        return text_of(value)
+        # A text that was cut in the middle of an emoji is valid JSON, but is not valid Unicode.
+        return text_of(value).encode(errors="replace").decode()
     with suppress(TypeError, LookupError):
         return "|".join(labels_in_json(value))
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value)
 
 
 def _table_of(

@@ -111,11 +111,6 @@ def _stacked(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def _votes_in(file: VoteFile, reader: LabelReader) -> list[pd.DataFrame]:
     columns = file.columns
     annotators = file.cells(columns.annotator)
-    if any(name in reader and not name.isdecimal() for name in set(annotators)):
-        raise InputError(
-            f"In {file.table.name}, classes stand where annotators belong. If it gives each "
-            "label's number of votes, save those as a table with a column per class."
-        )
     parts = []
     for position in (*columns.labels, *columns.counts):
         votes = _labelled(file, position, reader) if columns.labels else _counted(file, position)

@@ -51,6 +51,7 @@ TEXTS = {
     "a quote after a space": CSV.replace("café|NA", ' "café, NA"').encode(),
     "a very long note": FRAME.assign(notes="x" * 5_000_000).to_csv().encode(),
     "a note of several lines": FRAME.assign(notes="a\n" + "1,2,3,4,5,6,7\n" * 3).to_csv().encode(),
+    "many empty lines above": ("\n" * 99 + FRAME.to_csv(sep=";")).encode(),
     "two exports pasted": (FRAME[:2].to_csv() + FRAME[2:].to_csv()).encode(),
     "prefixed": FRAME.rename(columns={name: f"p_{name}" for name in NAMES}).to_csv().encode(),
 }

@@ -228,7 +228,8 @@ SHAPES = {
         {name: {person: label for n, person, label in VOTES if n == name} for name in IDS}
     ),
     "records.jsonl": "".join(
-        json.dumps({"task": a, "worker": b, "label": c}) + "\n" for a, b, c in VOTES
+        json.dumps({"task": a, "worker": b, "label": c, "note": "cut \ud83d"}) + "\n"
+        for a, b, c in VOTES
     ),
 }
 # Each with the options that it needs, in the order in which they are asked for
