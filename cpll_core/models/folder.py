@@ -21,7 +21,7 @@ from cpll_core.runs.outputs import CALIBRATION, TEST, Outputs
 
 FORMAT = "cpll-model"
 VERSION = 2
-RECORD = "model.json"
+RECORD = "model.json"  # names the fit that the files of `PARTS` belong to
 SHEET = "verified.csv"
 CORRECTIONS = "corrections.csv"
 PARTS = {
@@ -73,7 +73,7 @@ class ModelFolder:
         return zipfile.ZipFile(self.part("pictures"))
 
     def picture(self, row: int) -> bytes | None:
-        """A row's thumbnail as JPEG, or None. No name in the folder's files leads to a path."""
+        """A row's thumbnail as JPEG, or None. It is found by the row's number, never by a path."""
         if not 0 <= row < len(self.digests):
             return None
         try:
@@ -85,7 +85,7 @@ class ModelFolder:
 
 
 def is_model_folder(path: Path | str) -> bool:
-    """Whether this is a folder with a record, sound or not."""
+    """Whether this folder has a model.json, even a damaged one."""
     return (Path(path).expanduser() / RECORD).is_file()
 
 

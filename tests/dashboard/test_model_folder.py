@@ -163,7 +163,9 @@ def test_two_tabs_share_the_work_across_a_restart(birds, serve, page, window, tm
             assert ann.row() != bo.row()
             if turn == 4:
                 ann.given[ann.row()] = 0
-                ann.button(0).dblclick(delay=200)
+                ann.button(0).dblclick()
+                ann.row()
+                ann.button(0).dispatch_event("click", {"detail": 2})  # a slow second click
                 bo.answer(0)
             elif turn == 10:
                 psutil.Process(pid).kill()
