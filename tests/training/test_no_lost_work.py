@@ -33,7 +33,7 @@ CASES = [
     ("cpll predict f.csv --save mine", "mine", "refused"),
     ("cpll predict f.csv --out mine", "mine", "refused"),
     ("cpll narrow f.csv --out mine", "mine", "refused"),
-    ("cpll verify f.csv --out mine", "mine", "extended"),
+    ("cpll verify f.csv --out mine", "mine", "refused"),
     ("cpll data import cifar10 tiny.npz", "data/cifar10.np*", "kept"),
     ("cpll data download cifar10h", "data/cifar10h-counts.npy", "kept"),
     (f"cpll-train run --data f.mat {QUICK} --out trained", "trained/**/*.npz", "kept"),
