@@ -1,6 +1,7 @@
 """Labels given to chosen rows, such as the doubtful ones. They may train, and never calibrate."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from cpll_core.files.export import for_excel, to_csv
 from cpll_core.files.storage import atomic_write
 from cpll_core.models.sheet import Sheet
 from cpll_core.readers.candidates import ID_TITLES, LABEL_TITLES
-from cpll_core.readers.tables.reading import read_table
+from cpll_core.readers.tables.reading import NoRowsError, read_table
 from cpll_core.readers.tables.table import Table
 from cpll_core.runs.outputs import Outputs
 
@@ -30,6 +31,14 @@ def _read_corrections(path: Path, encoding: str | None = None) -> Table:
     return Table.of(table.name, ["id", "label"], rows, [table.lines[row] for row, _ in filled])
 
 
+def _read_kept(path: Path) -> Table:
+    """A folder's own corrections. Their file need not exist, and a person may have emptied it."""
+    if path.exists():
+        with suppress(NoRowsError):
+            return _read_corrections(path)
+    return Table.of(path.name, ["id", "label"], [])
+
+
 def given_corrections(outputs: Outputs, path: Path, encoding: str | None) -> np.ndarray:
     """The class that a user's table gives each of the N rows, or −1."""
     table = _read_corrections(path, encoding)
@@ -39,9 +48,8 @@ def given_corrections(outputs: Outputs, path: Path, encoding: str | None) -> np.
 
 
 def kept_corrections(outputs: Outputs, path: Path) -> np.ndarray:
-    """The same for a folder's own file, which need not exist and can name rows that are gone."""
-    table = _read_corrections(path) if path.exists() else None
-    return np.maximum(Sheet(outputs, table, outlasts_fits=True).answers, UNKNOWN)
+    """The same for a folder's own file, which can name rows that are gone."""
+    return np.maximum(Sheet(outputs, _read_kept(path), outlasts_fits=True).answers, UNKNOWN)
 
 
 def _content(labels: Mapping[str, str]) -> bytes:
@@ -50,11 +58,8 @@ def _content(labels: Mapping[str, str]) -> bytes:
 
 def keep_corrections(path: Path, labels: Mapping[str, str]) -> None:
     """Add class names by id to a folder's own file. If a person has edited it, a copy is kept."""
-    kept = {}
-    is_edited = False
-    if path.exists():
-        earlier = _read_corrections(path)
-        kept = dict(zip(earlier.column(0), earlier.column(1), strict=True))
-        is_edited = path.read_bytes() != _content(kept)
+    earlier = _read_kept(path)
+    kept = dict(zip(earlier.column(0), earlier.column(1), strict=True))
+    is_edited = path.exists() and path.read_bytes() != _content(kept)
     with atomic_write(path, keep_other=is_edited) as file:
         file.write(_content({**kept, **labels}))

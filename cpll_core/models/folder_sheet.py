@@ -1,6 +1,7 @@
 """A model folder's sheet of verified labels: its order, its answers, and what they calibrate."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from cpll_core.models.answers import (
 from cpll_core.models.corrections import kept_corrections
 from cpll_core.models.folder import CORRECTIONS, SHEET, ModelFolder, folder_lock
 from cpll_core.models.sheet import Sheet, read_sheet
+from cpll_core.readers.tables.reading import NoRowsError
 from cpll_core.runs.outputs import Outputs
 from cpll_core.seeding import stream
 
@@ -42,8 +44,10 @@ def sheet_in(
     label_base: int | None = None,
 ) -> Sheet:
     """The sheet of the folder at `path`, matched to these rows. It is empty until it is written."""
-    file = path / SHEET
-    table = read_sheet(file, encoding) if file.exists() and file.stat().st_size else None
+    table = None
+    if (path / SHEET).exists():
+        with suppress(NoRowsError):
+            table = read_sheet(path / SHEET, encoding)
     return Sheet(outputs, table, label_base, digests, outlasts_fits=True)
 
 

@@ -78,6 +78,14 @@ def test_an_answer_keeps_whatever_else_the_sheet_holds(folder):
     assert folder_outputs(folder).labels[[4, row]].tolist() == [0, 2]
 
 
+@pytest.mark.parametrize("content", ["", "id,label\n", "id,label\n,\n"])
+def test_files_that_a_person_has_emptied_hold_no_labels(folder, content):
+    for name in ("verified.csv", "corrections.csv"):
+        (folder.path / name).write_text(content)
+    save_answer(folder, 4, 1)
+    assert np.flatnonzero(folder_outputs(folder).labels >= 0).tolist() == [4]
+
+
 def test_answers_given_at_once_are_all_kept(folder):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda row: save_answer(folder, row, row % 3), range(8)))
