@@ -126,17 +126,9 @@ def _in_class_order(
     )
 
 
-def _ticks(table: Table, position: int) -> np.ndarray:
-    """Whether each cell of a column ticks its class."""
-    cells = table.column(position)
-    ticks = {cell: TICKS.get(spelling_key(cell)) for cell in dict.fromkeys(cells)}
-    for cell, tick in ticks.items():
-        if tick is None:
-            raise InputError(
-                f"{table.name_row(cells.index(cell))} has '{cell[:80]}' under "
-                f"'{table.header[position]}', where a 0 or 1 belongs."
-            )
-    return np.array([ticks[cell] for cell in cells], dtype=bool)
+def tick_of(cell: str) -> bool | None:
+    """Whether a cell such as 1, x or True ticks its column's class. None if it is not a tick."""
+    return TICKS.get(spelling_key(cell))
 
 
 def labels_in_columns(
@@ -165,7 +157,7 @@ def labels_in_columns(
     limits.check_shape(len(table), len(class_names))
     found = labels_in_cells(LabelReader(class_names, table.name_row, label_base), labels, listed)
     if mask:
-        ticks = np.column_stack([_ticks(table, position) for position in mask])
+        ticks = np.column_stack([table.parsed(at, tick_of, "a 0 or 1") for at in mask])
         found = replace(found, candidates=ticks if ticks.any() else None)
     columns = (*candidates, *([] if label is None else [label]))
     return replace(found, columns=columns, notes=found.notes + notes, warnings=warnings)

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import streamlit as st
 
 from cpll_core.errors import InputError
@@ -40,8 +41,7 @@ class Source:
     content: bytes
     options: dict[str, Any] = field(default_factory=dict)  # keywords of `read_outputs`
     error: str = ""
-    header: list[str] = field(default_factory=list)
-    first_rows: list[list[str]] = field(default_factory=list)
+    preview: Table | None = None  # the first rows
     roles: list[str] = field(default_factory=list)  # one per column, if they were understood
     as_read: Outputs | None = None
     # For each of `JOINED_READERS`: its files' contents by name, their tables, and any error
@@ -77,8 +77,7 @@ def _preview(source: Source, path: Path) -> None:
     source.roles = []
     with suppress(InputError):  # reading the whole file says why
         table = open_output_table(path, columns, source.options.get("encoding"))
-        source.header = table.header
-        source.first_rows = table.take(slice(PREVIEW_ROWS)).rows()
+        source.preview = table.take(np.arange(len(table))[:PREVIEW_ROWS])
         source.roles = list(find_layout(table, columns, source.options.get("logits", False)).roles)
 
 
@@ -197,21 +196,11 @@ def remove_joined_file(part: str, name: str) -> None:
         _assemble(source)
 
 
-def _with_votes() -> Source | None:
-    """The source, if it has votes. Their widgets can still fire as another file takes its place."""
+def take_vote_options(min_votes: int | None = None, **changes: Any) -> None:
+    """Count the votes again, with this minimum or with these fields of their `VoteOptions`."""
     source = st.session_state.get("source")
-    return source if source and source.files.get("annotations") else None
-
-
-def take_min_votes() -> None:
-    """Count the annotations again, with the minimum that was just chosen."""
-    if source := _with_votes():
-        source.min_votes = st.session_state[widget_key("min_votes")]
-        _assemble(source)
-
-
-def take_vote_options(**changes: Any) -> None:
-    """Count the annotations again, with these fields of their `VoteOptions` changed."""
-    if source := _with_votes():
+    # The votes' widgets can still fire while another file of outputs takes the place of theirs.
+    if source and source.files.get("annotations"):
+        source.min_votes = min_votes or source.min_votes
         source.votes = replace(source.votes, **changes)
         _assemble(source)

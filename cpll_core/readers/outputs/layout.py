@@ -49,10 +49,6 @@ class Layout:
         """The positions of the columns with this role."""
         return [position for position, own in enumerate(self.roles) if own == role]
 
-    def position(self, role: str) -> int | None:
-        """The position of the one column with this role, if there is one."""
-        return next(iter(self.positions(role)), None)
-
 
 def _class_names(sample: Table, classes: Sequence[int], roles: Mapping[int, str]) -> list[str]:
     """The classes' titles, without a prefix such as p_ that they all have and no label has."""
@@ -76,13 +72,11 @@ def _given_roles(header: Sequence[str], columns: Mapping[str, str]) -> dict[int,
             at for at, name in enumerate(header) if name.casefold() == text_of(title).casefold()
         ]
         if not alike:
-            raise InputError(f"There is no column '{title}'. The header reads: {_shown(header)}")
+            raise InputError(
+                f"There is no column '{title}'. The header reads: {', '.join(header)[:200]}"
+            )
         given |= dict.fromkeys(exact or alike, role.strip().lower())
     return given
-
-
-def _shown(header: Sequence[str]) -> str:
-    return ", ".join(header)[:200]
 
 
 def _are_classes(values: np.ndarray, logits: bool) -> np.ndarray:
@@ -122,7 +116,7 @@ def _check_has_header(header: Sequence[str], classes: Sequence[int]) -> None:
     if len(classes) < 2:
         raise InputError(
             "A table needs a column of probabilities for each class, at least two. "
-            f"Its header reads: {_shown(header)}"
+            f"Its header reads: {', '.join(header)[:200]}"
         )
     values = [number_of(header[position]) for position in classes]
     numbers = [value for value in values if value is not None]

@@ -45,17 +45,18 @@ def table_outputs(
     layout = find_layout(table, columns, logits)
     limits.check_shape(len(table), len(layout.class_names))
     probs, decimals, warnings = _probabilities(table, layout, logits)
-    label, split, ids = map(layout.position, ("label", "split", "id"))
+    single = {role: position for position, role in enumerate(layout.roles)}
     found = labels_in_columns(
-        table, label, layout.positions("candidates"), layout.class_names, label_base
+        table, single.get("label"), layout.positions("candidates"), layout.class_names, label_base
     )
+    texts = {role: table.column(single[role]) for role in ("split", "id") if role in single}
     return Outputs(
         probs=probs,
         labels=found.labels,
         class_names=found.class_names,
         candidates=found.candidates,
-        roles=None if split is None else read_split(table.column(split), table.name_row),
-        ids=None if ids is None else tuple(table.column(ids)),
+        roles=read_split(texts.get("split", ()), table.name_row),
+        ids=tuple(texts["id"]) if "id" in texts else None,
         notes=(*table.notes, *found.notes, *layout.notes),
         warnings=tuple(warnings),
         decimals=decimals,

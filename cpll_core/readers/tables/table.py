@@ -1,13 +1,14 @@
 """A table of cells, whichever format it was read from."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow
 import pyarrow.compute
 
@@ -115,14 +116,22 @@ class Table:
         """How messages name a row."""
         return f"{self.row_word} {self.lines[row]} of {self.name}"
 
+    def name_columns(self, positions: Iterable[int]) -> str:
+        """How messages name some columns: by their titles, or else by their positions from 1."""
+        names = [
+            f"'{self.header[at][:60]}'" if self.header[at] else f"column {at + 1}"
+            for at in positions
+        ]
+        return ", ".join(names[:40]) + (", …" if len(names) > 40 else "")
+
     def position(self, *titles: str) -> int | None:
         """The position of the one column that has any of these titles, or None."""
         keys = set(map(title_key, titles))
         found = [at for at, title in enumerate(self.header) if title_key(title) in keys]
         if len(found) > 1:
             raise InputError(
-                f"Two columns of {self.name}, '{self.header[found[0]]}' and "
-                f"'{self.header[found[1]]}', give the {titles[0]}. Keep one of them."
+                f"Two columns of {self.name}, {self.name_columns(found)}, give the {titles[0]}. "
+                "Keep one of them."
             )
         return found[0] if found else None
 
@@ -163,16 +172,20 @@ class Table:
             cells = pyarrow.compute.replace_substring(cells, ",", ".")
         with suppress(pyarrow.ArrowInvalid):  # plain numbers need no look at each cell
             return cells.cast(pyarrow.float64())
-        texts = self.column(position)
-        numbers = [number_of(text) for text in texts]
-        if None in numbers:
-            row = numbers.index(None)
-            found = f"'{texts[row][:80]}'" if texts[row] else "nothing"
+        return self.parsed(position, number_of, "a number")
+
+    def parsed(self, position: int, parse: Callable[[str], Any], expected: str) -> np.ndarray:
+        """`parse` of each cell of a column. A cell for which it gives None is refused."""
+        codes, texts = pd.factorize(np.array(self.column(position), dtype=object))
+        values = list(map(parse, texts))
+        if None in values:
+            wrong = values.index(None)
+            found = f"'{texts[wrong][:80]}'" if texts[wrong] else "nothing"
             raise InputError(
-                f"{self.name_row(row)} has {found} under '{self.header[position]}', where a "
-                "number belongs."
+                f"{self.name_row(int(np.argmax(codes == wrong)))} has {found} under "
+                f"{self.name_columns([position])}, where {expected} belongs."
             )
-        return np.array(numbers)
+        return np.array(values)[codes]
 
     def take(self, rows: slice | np.ndarray) -> "Table":
         """Only these rows, which are given as a slice, as positions or as a mask."""

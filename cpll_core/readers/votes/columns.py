@@ -8,6 +8,8 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
+import numpy as np
+
 from cpll_core.errors import InputError
 from cpll_core.readers.labels import MISSING, LabelReader, spelling_key
 from cpll_core.readers.tables.table import Table, title_key
@@ -19,16 +21,30 @@ _COUNT_AFFIX = re.compile(r"^(n|num|votes?|counts?)[_ :.]|[_ :.](n|votes?|counts
 _NO_CLASS = re.compile(r"none( of th.*)?|other|skip(ped)?|unsure", re.I)
 
 
-@dataclass(frozen=True)
-class VoteColumns:
-    """The positions of the columns that are used. There are either `labels` or `counts`."""
+@dataclass(frozen=True, eq=False)
+class VoteFile:
+    """A table of votes, and which of its columns is which."""
 
-    id: int | None  # None if the rows are joined in their order
-    annotator: int | None
-    labels: Sequence[int]
-    counts: dict[int, str]  # the label that each column counts
-    statuses: Sequence[int]
-    time: int | None
+    table: Table
+    # The positions for "id", "annotator", "labels", "counts", "status" and "time"
+    columns: dict[str, list[int]]
+    counted_labels: list[str]  # one for each column of "counts"
+
+    def cells(self, role: str) -> np.ndarray:
+        """The text of the column with this role. It is empty if there is no such column."""
+        found = self.columns[role]
+        return np.array(self.table.column(found[0]) if found else [""] * len(self.table), object)
+
+    def notes(self) -> list[str]:
+        """Which column was read as what, and which were not used."""
+        table = self.table
+        read = [f"{role} {table.name_columns(at)}" for role, at in self.columns.items() if at]
+        notes = [*table.notes, f"The columns of {table.name} are read as: {'; '.join(read)}."]
+        if unused := sorted(set(range(len(table.header))).difference(*self.columns.values())):
+            notes.append(
+                f"Columns of {table.name} that are not used: {table.name_columns(unused)}."
+            )
+        return notes
 
 
 def column_names(table: Table) -> list[str]:
@@ -38,14 +54,6 @@ def column_names(table: Table) -> list[str]:
         title if title and header.count(title) == 1 else str(number)
         for number, title in enumerate(header, 1)
     ]
-
-
-def shown(table: Table, positions: Iterable[int]) -> str:
-    """Columns as messages name them."""
-    titles = [
-        f"'{table.header[at][:60]}'" if table.header[at] else f"column {at + 1}" for at in positions
-    ]
-    return ", ".join(titles if len(titles) <= 40 else [*titles[:39], f"{len(titles) - 39:,} more"])
 
 
 def holds_votes(table: Table) -> bool:
@@ -83,7 +91,7 @@ class _Finder:
         taken = list(positions)
         for position in taken:
             if position not in self.free:
-                raise InputError(f"{shown(self.table, [position])} is given two roles.")
+                raise InputError(f"{self.table.name_columns([position])} is given two roles.")
             del self.free[position]
         return taken
 
@@ -97,22 +105,22 @@ class _Finder:
         return usual or [at for at in roles if roles[at] != "other"] or list(roles)
 
     def ask(self, question: str, positions: Sequence[int], flag: str, more: str = "") -> NoReturn:
+        possible = self.table.name_columns(positions or range(len(self.table.header)))
         raise InputError(
-            f"In {self.table.name}, {question}? It could be "
-            f"{shown(self.table, positions or range(len(self.table.header)))}. Say which with "
-            f"{flag}, by title or by position from 1.{more}"
+            f"In {self.table.name}, {question}? It could be {possible}. Say which with {flag}, by "
+            f"title or by position from 1.{more}"
         )
 
-    def id(self) -> int:
+    def id(self) -> list[int]:
         found = self.fields("input", "id") or self.titled("id")
         if not found and self.table.header[0] == "" and any(self.table.header):
             found = self.titled(None)[:1]  # the index that pandas writes
         if len(found) != 1:
             more = f" Give --votes-id {NO_COLUMN} to join the rows in their order."
             self.ask("which column names the item that was labelled", found, "--votes-id", more)
-        return found[0]
+        return found
 
-    def counts(self, classes: Container[str]) -> list[int]:
+    def counts(self, classes: LabelReader) -> list[int]:
         """The columns that are titled by classes, with any such as "None of the above"."""
         header = self.table.header
         found = [at for at in self.free if _counted_label(header[at], classes) in classes]
@@ -121,6 +129,9 @@ class _Finder:
         if all(header[position].isdecimal() for position in found):
             question = "do the numbered columns hold each class's count, or each person's label"
             self.ask(question, found, "--votes-counts or --votes-labels")
+        if len(found) < len(classes.names):
+            question = "some classes have no column of counts. Which columns hold the counts"
+            self.ask(question, sorted({*found, *self.titled(None, "label")}), "--votes-counts")
         return [at for at in self.free if at in found or _NO_CLASS.fullmatch(header[at])]
 
     def labels(self, classes: int) -> list[int]:
@@ -143,36 +154,34 @@ class _Finder:
         if tallies := self.titled("tally"):
             raise InputError(
                 f"{self.table.name} seems to give each label's number of votes, under "
-                f"{shown(self.table, tallies)}. Save those as a table with a column per class. If "
-                "each row is one vote, name its label with --votes-labels."
+                f"{self.table.name_columns(tallies)}. Save those as a table with a column per "
+                "class. If each row is one vote, name its label with --votes-labels."
             )
         return found
 
-    def annotator(self, id_column: int | None, classes: Container[str]) -> int | None:
+    def annotator(self, ids: Sequence[int], classes: Container[str]) -> list[int]:
         """The column that names the person. Without it, a corrected vote would count twice."""
         if found := self.titled("annotator"):
             position = min(found, key=lambda at: "review" in self.table.header[at].casefold())
             names = self.table.take(slice(SAMPLE_ROWS)).column(position)
             if any(name in classes and not name.isdecimal() for name in names):
                 raise InputError(
-                    f"In {self.table.name}, classes stand under {shown(self.table, [position])}, "
-                    "where annotators belong. If it gives each label's number of votes, save those "
-                    "as a table with a column per class. If they are people, give "
-                    "--votes-annotator."
+                    f"In {self.table.name}, classes stand where annotators belong. If it gives "
+                    "each label's number of votes, save those as a table with a column per class. "
+                    "If they are people, name their column with --votes-annotator."
                 )
-            return position
+            return [position]
         unknown = [at for at in self.titled(None) if not self.titled("input")]
-        ids = [] if id_column is None or not unknown else self.table.column(id_column)
-        if len(set(ids)) < len(ids):
+        if unknown and ids and len(set(self.table.column(ids[0]))) < len(self.table):
             more = f" Give --votes-annotator {NO_COLUMN} to count every row."
             self.ask("which column names the annotator", unknown, "--votes-annotator", more)
-        return None
+        return []
 
-    def time(self) -> int | None:
+    def time(self) -> list[int]:
         """The time of a vote's last change, if the table has several times."""
         times = self.titled("time")
         updated = [at for at in times if self.table.header[at].casefold().startswith("updated")]
-        return next(iter(updated or times), None)
+        return (updated or times)[:1]
 
 
 def _holds_many(cells: Iterable[str], values: Container[str]) -> bool:
@@ -184,17 +193,9 @@ def _counted_label(title: str, classes: Container[str]) -> str:
     return title if title in classes else _COUNT_AFFIX.sub("", title)
 
 
-def _counted_labels(table: Table, counts: Sequence[int], classes: LabelReader) -> dict[int, str]:
-    """Columns of counts go by their titles. If no title is a class, they go by their order."""
-    labels = {at: _counted_label(table.header[at], classes) for at in counts}
-    if len(counts) == len(classes.names) and not any(label in classes for label in labels.values()):
-        return dict(zip(counts, classes.names, strict=True))
-    return labels
-
-
 def find_columns(
     table: Table, options: VoteOptions, classes: LabelReader, named_by: Table | None = None
-) -> VoteColumns:
+) -> VoteFile:
     """The columns that `options` names, and the others by their titles.
 
     For a table with no header, the names are looked up in the first row of `named_by`.
@@ -213,37 +214,16 @@ def find_columns(
     counts = given(*options.count_columns)
     if not labels and not counts:
         counts = finder.take(finder.counts(classes))
-        if 0 < len(counts) < len(classes.names):
-            question = "some classes have no column of counts. Which columns hold the counts"
-            finder.ask(question, sorted(counts + finder.titled(None, "label")), "--votes-counts")
     if options.id_column is None:
-        ids = finder.take([finder.id()])
+        ids = finder.take(finder.id())
     if not labels and not counts:
         labels = finder.take(finder.labels(len(classes.names)))
-    id_column = next(iter(ids), None)
-    annotator = next(iter(annotators), None)
     if options.annotator_column is None:
-        annotator = finder.annotator(id_column, classes)
-    counted = _counted_labels(table, counts, classes)
-    return VoteColumns(
-        id_column, annotator, labels, counted, finder.titled("status"), finder.time()
+        annotators = finder.annotator(ids, classes)
+    counted = [_counted_label(table.header[position], classes) for position in counts]
+    if len(counts) == len(classes.names) and not any(label in classes for label in counted):
+        counted = list(classes.names)  # no title is a class, so the columns go by their order
+    columns = {"id": ids, "annotator": annotators, "labels": labels, "counts": counts}
+    return VoteFile(
+        table, columns | {"status": finder.titled("status"), "time": finder.time()}, counted
     )
-
-
-def describe_columns(table: Table, columns: VoteColumns) -> list[str]:
-    """Notes on which column was read as what, and which were not used."""
-    roles = {
-        "id": [columns.id],
-        "annotator": [columns.annotator],
-        "labels": columns.labels,
-        "counts": list(columns.counts),
-        "status": columns.statuses,
-        "time": [] if columns.annotator is None else [columns.time],
-    }
-    used = {role: [at for at in found if at is not None] for role, found in roles.items()}
-    read = "; ".join(f"{role} {shown(table, found)}" for role, found in used.items() if found)
-    notes = [f"The columns of {table.name} are read as: {read}."]
-    taken = {position for found in used.values() for position in found}
-    if unused := [position for position in range(len(table.header)) if position not in taken]:
-        notes.append(f"Columns of {table.name} that are not used: {shown(table, unused)}.")
-    return notes

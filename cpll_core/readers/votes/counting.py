@@ -43,12 +43,11 @@ class VoteCount:
         self.listed = listed
         self.reader = reader
         self.dropped: dict[str, int] = {}
-        self.notes = [note for file in listed.files for note in file.notes()]
+        self.notes = list(listed.notes)
         self.warnings: list[str] = []
         self.votes = listed.votes(reader)
         self.votes["row"] = rows[self.votes["entry"]]
-        is_rejected = np.concatenate([file.is_rejected for file in listed.files])
-        self._drop("rejected", is_rejected[self.votes["entry"]])
+        self._drop("rejected", np.concatenate(listed.is_rejected)[self.votes["entry"]])
         self._drop("unmatched", self.votes["row"] == NO_ROW)
 
     @property
@@ -73,8 +72,6 @@ class VoteCount:
         left_out = set(map(spelling_key, options.leave_out))
         is_left_out = self.votes["label"].isin([label for label in keys if keys[label] in left_out])
         self._drop("left out", is_left_out)
-        if absent := [v for v in options.leave_out if spelling_key(v) not in keys.values()]:
-            self.notes.append(f"No vote has these values to leave out: {', '.join(absent)}.")
         not_classes = [
             label
             for label, key in keys.items()
@@ -136,7 +133,7 @@ class VoteCount:
 
         Without a time, they could also be labels that were ticked together, so the user is asked.
         """
-        codes, times = pd.factorize(self.listed.times()[votes["entry"]])
+        codes, times = pd.factorize(self.listed.cells("time")[votes["entry"]])
         readings = [_is_latest(votes, order[codes]) for order in time_orders(times)]
         if any((reading != readings[0]).any() for reading in readings):
             raise InputError(

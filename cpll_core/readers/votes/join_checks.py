@@ -39,7 +39,7 @@ def refuse_leftovers(
     many_rows = rows_over > max(MOST_ROWS_OVER * len(is_unnamed), FEW)
     if not is_unnamed.all() and (is_partial or not (many_votes or many_rows)):
         return
-    unmatched = count.listed.ids()[rows == NO_ROW]
+    unmatched = count.listed.ids[rows == NO_ROW]
     found = []
     if votes_over:
         found.append(f"{votes_over:,} votes with no row, such as for '{unmatched[0][:80]}'")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -15,14 +16,14 @@ from cpll_core.readers.class_names import find_class_names
 from cpll_core.readers.ids import NO_ROW, IdMatcher, row_ids
 from cpll_core.readers.labels import LabelReader, spelling_key
 from cpll_core.readers.tables.table import Table
-from cpll_core.readers.votes.columns import find_columns, named_position
+from cpll_core.readers.votes.columns import VoteFile, find_columns, named_position
 from cpll_core.readers.votes.counting import VoteCount
 from cpll_core.readers.votes.join_checks import (
     refuse_leftovers,
     refuse_unclear_start,
     whole_numbers,
 )
-from cpll_core.readers.votes.listing import VoteFile, VoteList
+from cpll_core.readers.votes.listing import VoteList
 from cpll_core.readers.votes.options import NO_COLUMN, VoteOptions
 from cpll_core.runs.outputs import Outputs
 
@@ -55,20 +56,20 @@ def _vote_file(
         title = table.header[named_position(table, options.id_column, options)]
         has_header = _rows_of([title], matcher, options.first_id)[0] == NO_ROW
     if has_header:
-        return VoteFile(table, find_columns(table, options, reader))
+        return find_columns(table, options, reader)
     cells = [table.header, *table.rows()]
     whole = Table.of(
         table.name, [""] * len(table.header), cells, [table.lines[0] - 1, *table.lines]
     )
     notes = (*table.notes, f"The first row of {table.name} is read as votes, not as titles.")
     whole = replace(whole, notes=notes, source=table.source)
-    return VoteFile(whole, find_columns(whole, options, reader, named_by=table))
+    return find_columns(whole, options, reader, named_by=table)
 
 
 def _joined_rows(file: VoteFile, matcher: IdMatcher, first_id: int | None) -> np.ndarray:
     """The outputs' row for each row of the file."""
-    if file.columns.id is not None:
-        return _rows_of(file.ids, matcher, first_id)
+    if file.columns["id"]:
+        return _rows_of(file.cells("id"), matcher, first_id)
     if len(file.table) != len(matcher.known):
         raise InputError(
             f"{file.table.name} has {len(file.table):,} rows and the outputs have "
@@ -135,7 +136,7 @@ def with_votes(
     refuse_leftovers(count, rows, outputs, options.partial)
     count.read_labels(options)
     if options.first_id is None:
-        refuse_unclear_start(listed.name, listed.ids(), matcher.known)
+        refuse_unclear_start(listed.name, listed.ids, matcher.known)
     count.count_people_once(options.revotes)
 
     votes = count.matrix(len(outputs.labels))
@@ -156,10 +157,10 @@ def with_votes(
 def _voted_classes(listed: VoteList, options: VoteOptions) -> tuple[list[str], tuple[str, ...]]:
     """The classes that the votes name, apart from rejected work, and any warnings."""
     cells: list[str] = []
-    for file in listed.files:
-        cells += file.columns.counts.values()
-        for position in file.columns.labels:
-            cells += file.cells(position)[~file.is_rejected].tolist()
+    for file, is_rejected in zip(listed.files, listed.is_rejected, strict=True):
+        cells += file.counted_labels
+        for position in file.columns["labels"]:
+            cells += compress(file.table.column(position), ~is_rejected)
     names, warnings = find_class_names(listed.name, cells)
     left_out = set(map(spelling_key, options.leave_out))
     return [name for name in names if spelling_key(name) not in left_out], warnings
@@ -171,9 +172,9 @@ def labels_from_votes(
     """For training: the ids of the items that have votes, and their classes and candidates."""
     options = options or VoteOptions()
     no_classes = LabelReader((), str, None)
-    listed = VoteList([VoteFile(t, find_columns(t, options, no_classes)) for t in tables])
+    listed = VoteList([find_columns(table, options, no_classes) for table in tables])
     names, warnings = _voted_classes(listed, options)
-    rows, ids = pd.factorize(pd.Series(listed.ids()).replace("", None))  # no id gives NO_ROW
+    rows, ids = pd.factorize(pd.Series(listed.ids).replace("", None))  # no id gives NO_ROW
     limits.check_shape(len(ids), len(names))
 
     count = VoteCount(listed, rows, LabelReader(names, listed.name_entry, None))

@@ -1,9 +1,7 @@
 """Tables of votes, whatever their shape, as one list with a row for each vote."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -11,160 +9,104 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from cpll_core.errors import InputError
-from cpll_core.readers.candidates import TICKS
+from cpll_core.readers.candidates import tick_of
 from cpll_core.readers.labels import LabelReader, as_categorical, spelling_key
-from cpll_core.readers.tables.table import Table
-from cpll_core.readers.votes.columns import VoteColumns, describe_columns, shown
+from cpll_core.readers.votes.columns import VoteFile
 from cpll_core.readers.votes.titles import role_of
 
+BLANK = "<NA>"  # stands for an empty cell, so that it is in the account of the votes
 REJECTED = re.compile(
     "reject(ed)?|declined|cancell?ed|skipped|ignored?|returned|expired|timed.?out|model-labelled"
 )
 
 
-@dataclass(frozen=True, eq=False)
-class VoteFile:
-    """A table of votes, and which of its columns is which."""
-
-    table: Table
-    columns: VoteColumns
-
-    def cells(self, position: int | None) -> np.ndarray:
-        """One column's text. It is empty in every row if there is no such column."""
-        texts = [""] * len(self.table) if position is None else self.table.column(position)
-        return np.array(texts, dtype=object)
-
-    @cached_property
-    def ids(self) -> np.ndarray:
-        """Each row's id."""
-        return self.cells(self.columns.id)
-
-    def _has_words(self, position: int) -> bool:
-        """Whether a status is written out, such as "Approved", and is not a tick."""
-        return self.table.header[position].casefold().endswith("status")
-
-    @cached_property
-    def is_rejected(self) -> np.ndarray:
-        """Whether each row is work that was rejected or skipped."""
-        rejected = np.zeros(len(self.table), dtype=bool)
-        for position in self.columns.statuses:
-            codes, statuses = pd.factorize(self.cells(position))
-            keys = map(spelling_key, statuses)
-            if self._has_words(position):
-                verdicts = [bool(REJECTED.fullmatch(key)) for key in keys]
-            else:  # a tick or, in Mechanical Turk's column Reject, the reason
-                verdicts = [TICKS.get(key, True) for key in keys]
-            rejected |= np.array(verdicts)[codes]
-        return rejected
-
-    def notes(self) -> list[str]:
-        """How the file was read."""
-        notes = [*self.table.notes, *describe_columns(self.table, self.columns)]
-        columns = (self.cells(at) for at in self.columns.statuses if self._has_words(at))
-        counted = dict.fromkeys(word for cells in columns for word in cells[~self.is_rejected])
-        if words := ", ".join(filter(None, counted)):
-            notes.append(f"Work with these statuses counts: {words[:200]}.")
-        return notes
+def _count_of(cell: str) -> int | None:
+    key = spelling_key(cell)
+    return int(key) if re.fullmatch(r"\d{1,9}", key) else tick_of(cell)
 
 
-def _labelled(file: VoteFile, position: int, reader: LabelReader) -> pd.DataFrame:
-    """The votes in one column of labels. A cell with two labels is two votes."""
-    cells = file.table.column(position)
-    if file.table.source and file.table.source.separator != ",":  # 3,0 has a decimal comma there
-        cells = [re.sub(r"^(-?\d+),0+$", r"\1", cell) if "," in cell else cell for cell in cells]
-    rows, labels = reader.split(cells)
-    votes = pd.DataFrame({"entry": rows, "label": labels, "weight": 1})
-    if len(file.columns.labels) > 1:
-        return votes  # among several people's columns, an empty cell is not an answer left blank
-    blank = np.flatnonzero(np.bincount(rows, minlength=len(cells)) == 0)
-    return _stacked([votes, _votes_for("", blank, 1)])
-
-
-def _votes_for(label: str, rows: np.ndarray, weight: np.ndarray | int) -> pd.DataFrame:
-    labels = as_categorical([label]).repeat(len(rows))
-    return pd.DataFrame({"entry": rows, "label": labels, "weight": weight})
-
-
-def _counted(file: VoteFile, position: int) -> pd.DataFrame:
-    """The votes in one class's column of counts or ticks."""
-    codes, cells = pd.factorize(file.cells(position))
-    keys = map(spelling_key, cells)
-    counts = [int(key) if re.fullmatch(r"\d{1,9}", key) else TICKS.get(key) for key in keys]
-    if None in counts:
-        wrong = counts.index(None)
-        raise InputError(
-            f"{file.table.name_row(int(np.argmax(codes == wrong)))} has '{cells[wrong][:80]}' "
-            f"under {shown(file.table, [position])}, where a whole number of votes belongs."
+def _counted_votes(file: VoteFile) -> Iterator[pd.DataFrame]:
+    """The votes in each class's column of counts or ticks."""
+    for position, label in zip(file.columns["counts"], file.counted_labels, strict=True):
+        counts = file.table.parsed(position, _count_of, "a whole number of votes").astype(int)
+        rows = np.flatnonzero(counts)
+        labels = as_categorical([label]).repeat(len(rows))
+        people = file.cells("annotator")[rows]
+        yield pd.DataFrame(
+            {"entry": rows, "label": labels, "weight": counts[rows], "person": people}
         )
-    weights = np.array(counts, dtype=np.int64)[codes]
-    rows = np.flatnonzero(weights)
-    return _votes_for(file.columns.counts[position], rows, weights[rows])
 
 
-def _stacked(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The parts one under the other. `pd.concat` alone would turn their labels into objects."""
-    labels = union_categoricals([part["label"] for part in parts])
-    others = [part.drop(columns="label") for part in parts]
-    return pd.concat(others, ignore_index=True).assign(label=labels)
-
-
-def _votes_in(file: VoteFile, reader: LabelReader) -> list[pd.DataFrame]:
-    columns = file.columns
-    annotators = file.cells(columns.annotator)
-    parts = []
-    for position in (*columns.labels, *columns.counts):
-        votes = _labelled(file, position, reader) if columns.labels else _counted(file, position)
-        people = annotators[votes["entry"]]
-        title = file.table.header[position]
+def _labelled_votes(file: VoteFile, reader: LabelReader) -> Iterator[pd.DataFrame]:
+    """The votes in each column of labels. A cell with two labels is two votes."""
+    table = file.table
+    has_several = len(file.columns["labels"]) > 1
+    for position in file.columns["labels"]:
+        cells = table.column(position)
+        if table.source and table.source.separator != ",":  # 3,0 has a decimal comma there
+            cells = [re.sub(r"^(-?\d+),0+$", r"\1", cell) for cell in cells]
+        if not has_several:  # among several people's columns, an empty cell is no answer at all
+            cells = [cell or BLANK for cell in cells]
+        rows, labels = reader.split(cells)
+        people = file.cells("annotator")[rows]
         # label2 is some second person, while a column titled Ann is Ann in every row.
-        if columns.annotator is None and len(columns.labels) > 1 and role_of(title) != "label":
-            people[:] = title or f"column {position + 1}"
-        parts.append(votes.assign(person=pd.Series(people, dtype=object)))
-    return parts
+        if (
+            has_several
+            and not file.columns["annotator"]
+            and role_of(table.header[position]) != "label"
+        ):
+            people[:] = table.header[position] or table.name_columns([position])
+        yield pd.DataFrame({"entry": rows, "label": labels, "weight": 1, "person": people})
 
 
-@dataclass(frozen=True, eq=False)
 class VoteList:
     """The votes of one or more files. An entry is a row of a file, numbered through all files."""
 
-    files: Sequence[VoteFile]
-
-    def __post_init__(self) -> None:
-        for one, other in combinations((file.table for file in self.files), 2):
+    def __init__(self, files: Sequence[VoteFile]) -> None:
+        for one, other in combinations((file.table for file in files), 2):
             if one.header == other.header and list(one.columns) == list(other.columns):
                 raise InputError(
                     f"{one.name} and {other.name} hold the same votes, which would count twice. "
                     "Give only one of them."
                 )
+        self.files = files
+        self.name = " + ".join(file.table.name for file in files)
+        self.notes = [note for file in files for note in file.notes()]
+        self.first_entries = np.cumsum([0, *(len(file.table) for file in files)])
+        self.ids = self.cells("id")
+        self.is_rejected = [self._rejected_rows(file) for file in files]
 
-    @property
-    def name(self) -> str:
-        """How messages name the files."""
-        return " + ".join(file.table.name for file in self.files)
+    def _rejected_rows(self, file: VoteFile) -> np.ndarray:
+        """Whether each row is work that was rejected or skipped. Other statuses get a note."""
+        is_rejected = np.zeros(len(file.table), dtype=bool)
+        for position in file.columns["status"]:
+            cells = file.table.column(position)
+            statuses = sorted(set(cells) - {""})
+            if file.table.header[position].casefold().endswith("status"):
+                rejected = [word for word in statuses if REJECTED.fullmatch(spelling_key(word))]
+                if counted := ", ".join(word for word in statuses if word not in rejected):
+                    self.notes.append(f"Work with these statuses counts: {counted[:200]}.")
+            else:  # a tick or, in Mechanical Turk's column Reject, the reason
+                rejected = [cell for cell in statuses if tick_of(cell) is not False]
+            is_rejected |= pd.Series(cells).isin(rejected).to_numpy()
+        return is_rejected
+
+    def cells(self, role: str) -> np.ndarray:
+        """Each entry's text in the column with this role."""
+        return np.concatenate([file.cells(role) for file in self.files])
 
     def name_entry(self, entry: int) -> str:
         """How messages name an entry."""
-        for file in self.files:
-            if entry < len(file.table):
-                break
-            entry -= len(file.table)
-        return file.table.name_row(entry)
-
-    def ids(self) -> np.ndarray:
-        """Each entry's id."""
-        return np.concatenate([file.ids for file in self.files])
-
-    def times(self) -> np.ndarray:
-        """Each entry's time, as it is written."""
-        return np.concatenate([file.cells(file.columns.time) for file in self.files])
+        number = np.searchsorted(self.first_entries, entry, side="right") - 1
+        return self.files[number].table.name_row(entry - self.first_entries[number])
 
     def votes(self, reader: LabelReader) -> pd.DataFrame:
         """Each vote's `entry`, its `label` as written, its `weight` and its `person`, if any."""
-        parts = []
-        first_entry = 0
-        for file in self.files:
-            parts += [
-                part.assign(entry=part["entry"] + first_entry) for part in _votes_in(file, reader)
-            ]
-            first_entry += len(file.table)
-        return _stacked(parts)
+        parts = [
+            part.assign(entry=part["entry"] + first_entry)
+            for file, first_entry in zip(self.files, self.first_entries, strict=False)
+            for part in (*_labelled_votes(file, reader), *_counted_votes(file))
+        ]
+        # pd.concat alone would turn the labels' categories into objects.
+        labels = union_categoricals([part.pop("label") for part in parts])
+        return pd.concat(parts, ignore_index=True).assign(label=labels)

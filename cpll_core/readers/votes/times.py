@@ -8,14 +8,7 @@ import numpy as np
 import pandas as pd
 
 # Mechanical Turk writes PST and PDT. pandas knows no zone by such a name, apart from UTC and GMT.
-ZONES = {
-    "PST": "-0800",
-    "PDT": "-0700",
-    "EST": "-0500",
-    "EDT": "-0400",
-    "CET": "+0100",
-    "CEST": "+0200",
-}
+ZONES = {"PST": "-0800", "PDT": "-0700"}
 _ZONE = re.compile(rf"\b({'|'.join(ZONES)})\b")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)[/.-]\d")
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import pandas as pd
 import streamlit as st
 
 from cpll_core.readers.tables.table import Table
@@ -14,15 +13,13 @@ from dashboard.content import markup
 from dashboard.content.control_names import CONTROLS
 from dashboard.ui.session import notice
 from dashboard.ui.uploads import (
-    PREVIEW_ROWS,
     Source,
     remove_joined_file,
     take_joined_files,
-    take_min_votes,
     take_vote_options,
     widget_key,
 )
-from dashboard.ui.views.reading import AUTOMATIC, LONGEST_CELL, SHOWN_COLUMNS
+from dashboard.ui.views.reading import AUTOMATIC, preview
 
 VOTE_SHAPES = (
     "One or more files of votes: tables, or exports of Label Studio, Labelbox, Mechanical Turk, "
@@ -61,19 +58,10 @@ def joined_table(source: Source, part: str, label: str) -> None:
         notice(error, "error")
 
 
-def _preview(table: Table) -> str:
-    first = table.take(slice(PREVIEW_ROWS)).rows()
-    rows = [
-        (title, " · ".join(row[at][:LONGEST_CELL] for row in first))
-        for at, title in enumerate(column_names(table)[:SHOWN_COLUMNS])
-    ]
-    return markup.table(pd.DataFrame(rows, columns=["Column", "First rows"]))
-
-
 def _option(source: Source, name: str) -> dict[str, Any]:
-    """Arguments that tie a widget to one field of the `VoteOptions`."""
+    """Arguments that tie a widget to `min_votes`, or to one field of the `VoteOptions`."""
     key = f"votes_{name}"
-    value = getattr(source.votes, name)
+    value = source.min_votes if name == "min_votes" else getattr(source.votes, name)
     st.session_state[key] = list(value) if isinstance(value, tuple) else value
     return {"key": key, "on_change": lambda: take_vote_options(**{name: st.session_state[key]})}
 
@@ -84,6 +72,7 @@ def _vote_choices(source: Source, tables: Sequence[Table]) -> None:
     titles = list(dict.fromkeys([*names, *named]))
     optional = [*titles, NO_COLUMN]
     blank: dict[str, Any] = {"placeholder": AUTOMATIC, "width": WIDTH}
+    st.number_input(CONTROLS["--min-votes"], 1, width=WIDTH, **_option(source, "min_votes"))
     for name, label in (
         ("id_column", CONTROLS["--votes-id"]),
         ("annotator_column", CONTROLS["--votes-annotator"]),
@@ -127,15 +116,6 @@ def draw_votes(source: Source, is_needed: bool) -> None:
         joined_table(source, "annotations", VOTE_SHAPES)
         if not (tables := source.tables.get("annotations")):
             return
-        st.html(_preview(tables[0]))
+        st.html(preview(tables[0]))
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            key = widget_key("min_votes")
-            st.session_state[key] = source.min_votes
-            st.number_input(
-                CONTROLS["--min-votes"],
-                min_value=1,
-                width=WIDTH,
-                key=key,
-                on_change=take_min_votes,
-            )
             _vote_choices(source, tables)

@@ -1,12 +1,16 @@
 """Your data's preview of a file, and the choices that say how to read it."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 import streamlit as st
 
 from cpll_core.readers.outputs.layout import ROLES
+from cpll_core.readers.tables.table import Table
+from cpll_core.readers.votes.columns import column_names
 from dashboard.content import markup
 from dashboard.content.control_names import CONTROLS
-from dashboard.ui.uploads import Source, read_source
+from dashboard.ui.uploads import PREVIEW_ROWS, Source, read_source
 
 SHOWN_COLUMNS = 30
 LONGEST_CELL = 40
@@ -35,21 +39,20 @@ ENCODINGS = {
 AUTOMATIC = "Automatic"
 
 
-def _preview(source: Source) -> str:
-    """A row per column. Classes come last, since a wide table has many."""
-    roles = source.roles or [""] * len(source.header)
-    positions = sorted(range(len(roles)), key=lambda position: roles[position] == "class")
-    rows = []
-    for position in positions[:SHOWN_COLUMNS]:
-        cells = [row[position][:LONGEST_CELL] for row in source.first_rows if position < len(row)]
-        title = source.header[position] or "(no title)"
-        rows.append((title, ROLES.get(roles[position], "not understood"), " · ".join(cells)))
-    shown = markup.table(pd.DataFrame(rows, columns=["Column", "Read as", "First rows"]))
-    more = len(positions) - len(rows)
-    return shown + markup.paragraph(f"And {more:,} more columns.", "small") if more else shown
+def preview(table: Table, roles: Sequence[str] = ()) -> str:
+    """A line for each column, with any role. Classes come last, since a wide table has many."""
+    first_rows = pd.DataFrame(table.take(slice(PREVIEW_ROWS)).rows())
+    cells = [" · ".join(first_rows[position].str[:LONGEST_CELL]) for position in first_rows]
+    lines = pd.DataFrame({"Column": column_names(table), "First rows": cells})
+    if roles:
+        lines.insert(1, "Read as", [ROLES[role] for role in roles])
+        lines = lines.iloc[sorted(lines.index, key=lambda position: roles[position] == "class")]
+    shown = markup.table(lines.head(SHOWN_COLUMNS))
+    more = len(lines) - SHOWN_COLUMNS
+    return shown + markup.paragraph(f"And {more:,} more columns.", "small") if more > 0 else shown
 
 
-def _choose_columns(source: Source, role: str) -> None:
+def _choose_columns(source: Source, titles: Sequence[str], role: str) -> None:
     key = f"columns_{role}"
     given = source.options.get("columns", {})
 
@@ -60,7 +63,7 @@ def _choose_columns(source: Source, role: str) -> None:
     st.session_state[key] = [title for title, held in given.items() if held == role]
     st.multiselect(
         CHOICES[role],
-        list(dict.fromkeys(source.header)),
+        list(dict.fromkeys(titles)),
         placeholder=AUTOMATIC,
         max_selections=1 if role in SINGLE_ROLES else None,
         width=280,
@@ -84,11 +87,12 @@ def _option(source: Source, name: str, default: object) -> dict:
 def draw_reading(source: Source, is_open: bool) -> None:
     """What was understood, column by column, and how to say otherwise."""
     with st.expander("How the file is read", expanded=is_open):
-        if source.header:
-            st.html(_preview(source))
+        if source.preview:
+            st.html(preview(source.preview, source.roles))
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            for role in CHOICES if source.header else ():
-                _choose_columns(source, role)
+            if source.preview:
+                for role in CHOICES:
+                    _choose_columns(source, source.preview.header, role)
             if not source.name.lower().endswith(".npz"):
                 st.selectbox(
                     f"{CONTROLS['--encoding']}, if it is not Unicode",
