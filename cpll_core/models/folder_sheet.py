@@ -71,11 +71,6 @@ def verify_order(folder: ModelFolder, encoding: str | None = None) -> np.ndarray
     return sheet_order(own_sheet(folder, encoding))
 
 
-def answers(folder: ModelFolder) -> np.ndarray:
-    """The answer that the folder's sheet now has for each of its N rows."""
-    return own_sheet(folder).answers
-
-
 def extend_sheet(folder: ModelFolder, rows: np.ndarray, encoding: str | None = None) -> int:
     """List these rows in the folder's sheet, to be filled in by hand. Returns its length."""
     with folder_lock(folder.path):

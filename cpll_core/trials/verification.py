@@ -1,23 +1,14 @@
 """What verifying labels gives: the rows to check, and the coverage to expect."""
 
 import numpy as np
-import pandas as pd
 
 from cpll_core.checks import UNKNOWN
 from cpll_core.conformal.quantile import rows_needed
-from cpll_core.conformal.sampling import (
-    OUTER_SHARE,
-    coverage_range,
-    labels_needed,
-    labels_to_ask_for,
-)
+from cpll_core.conformal.sampling import coverage_range, labels_needed, labels_to_ask_for
 from cpll_core.errors import InputError
 from cpll_core.runs.outputs import Outputs
-from cpll_core.seeding import stream
-from cpll_core.trials.evaluation import Trial
 from cpll_core.trials.splits import Split
 
-DRAWS = 60
 SHOWN_PRECISIONS = (0.05, 0.03, 0.02, 0.01)
 
 
@@ -55,30 +46,3 @@ def sample_size_advice(labels: int, alpha: float) -> list[str]:
         expected = f"A target of {1 - alpha:g} needs at least {rows_needed(alpha)} verified rows."
     needs = [f"±{width:g} needs {labels_needed(width, alpha):,}" for width in SHOWN_PRECISIONS]
     return [expected, f"A range of {', '.join(needs)} rows."]
-
-
-def over_draws(
-    trial: Trial, verified: int, alphas: list[float], draws: int = DRAWS
-) -> pd.DataFrame | None:
-    """Test coverage as other random rows are verified, `verified` at a time.
-
-    A row per α has the mean `coverage` and `mean_size`, and `low` and `high` around 95% of the
-    draws. This is None unless the test rows and more than that many calibration rows have labels,
-    and no checked calibration row was left without one.
-    """
-    split = trial.split
-    known = np.flatnonzero(split.verified_labels() != UNKNOWN)
-    if len(known) <= verified or not split.labelled_test_rows or split.undecided().any():
-        return None
-    rng = stream(trial.setup.seed, "verified rows")
-    measured = []
-    for _ in range(draws):
-        labels = split.verified_labels()
-        labels[rng.permutation(known)[verified:]] = UNKNOWN
-        calibration = trial.setup.calibrate(split, trial.calibration.scored, labels)
-        measured.append(trial.curves.at(calibration.tail_masses(alphas)))
-    coverage = np.array([draw["coverage"] for draw in measured])
-    low, high = np.quantile(coverage, [OUTER_SHARE, 1 - OUTER_SHARE], axis=0)
-    size = np.mean([draw["mean_size"] for draw in measured], axis=0)
-    columns = {"coverage": coverage.mean(axis=0), "low": low, "high": high, "mean_size": size}
-    return pd.DataFrame({"alpha": alphas, **columns})

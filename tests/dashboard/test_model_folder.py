@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 
 from cpll_core import InputError, Outputs, open_folder, uniform_candidates
 from cpll_core.models.answers import CANT_TELL, NONE_OF_THESE
-from cpll_core.models.folder_sheet import answers, folder_outputs, save_answer, verify_order
+from cpll_core.models.folder_sheet import folder_outputs, own_sheet, save_answer, verify_order
 from cpll_core.models.folder_writing import write_folder
 from cpll_core.trials.folder_sets import folder_calibration
 from cpll_core.trials.narrowed import narrow_outputs, narrowed_table
@@ -50,7 +50,7 @@ def birds(simulate, tmp_path):
 
 
 def filled(folder):
-    return {row: answer for row, answer in enumerate(answers(folder)) if answer != -1}
+    return {row: answer for row, answer in enumerate(own_sheet(folder).answers) if answer != -1}
 
 
 def assert_cards_have_their_rows_pictures(page):
@@ -101,7 +101,7 @@ def test_rows_verified_by_keyboard_outlive_a_killed_server(birds, serve, page, t
         wait_for(32)
         page.keyboard.press("Backspace")
         wait_for(31)
-        assert answers(folder)[order[31]] == -1
+        assert own_sheet(folder).answers[order[31]] == -1
         for position, (typed, label) in enumerate([("WREN", 1), ("vög", 3), ("/7", 4)], start=31):
             page.keyboard.type(typed)
             page.keyboard.press("Enter")

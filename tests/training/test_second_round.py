@@ -13,7 +13,7 @@ from torch import nn
 from cpll_core import InputError, open_folder, read_outputs
 from cpll_core.cli import main as cpll
 from cpll_core.models.answers import NONE_OF_THESE
-from cpll_core.models.folder_sheet import answers, save_answer, verify_order
+from cpll_core.models.folder_sheet import own_sheet, save_answer, verify_order
 from training.data.backbones import BACKBONES, Backbone
 from training.fitting import fit
 
@@ -146,7 +146,7 @@ def test_a_label_does_not_pass_to_another_picture_of_its_name(photos, kind):
     write_picture(row, seed=1000)
     with pytest.raises(InputError, match=f"content has changed since .* such as '{row}.png"):
         fit_birds(corrections=corrections([row]) if kind == "correction" else None)
-    assert np.sum(answers(open_folder("birds")) >= 0) == (kind != "correction")
+    assert np.sum(own_sheet(open_folder("birds")).answers >= 0) == (kind != "correction")
 
 
 def test_none_of_these_is_questioned_once_a_class_is_added(photos):

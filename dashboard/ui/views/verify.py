@@ -1,9 +1,6 @@
 """Verify: give a served model's rows their true labels, one at a time."""
 
-from collections.abc import Callable
-from functools import cache
 from ipaddress import ip_address
-from typing import Any
 
 import streamlit as st
 
@@ -16,6 +13,7 @@ from dashboard.content.figures.style import Json
 from dashboard.model.context import Context
 from dashboard.model.served import served_model
 from dashboard.ui import controls
+from dashboard.ui.live import component
 from dashboard.ui.session import notice
 from dashboard.web.assets import web_file
 
@@ -44,17 +42,6 @@ def is_loopback(address: str | None) -> bool:
 
 def _may_write() -> bool:
     return is_loopback(st.get_option("server.address"))
-
-
-@cache
-def _component() -> Callable[..., Any]:
-    return st.components.v2.component(
-        "cpll_verify",
-        html='<div class="cpll verify"></div>\n',
-        css=web_file("verify.css"),
-        js=web_file("dom.js") + web_file("verify.js"),
-        isolate_styles=False,
-    )
 
 
 def _save(tab: str, sent: Json) -> None:
@@ -109,7 +96,9 @@ def draw(context: Context) -> None:
         "mayWrite": _may_write(),
         "reply": reply,
     }
-    _component()(key="verify", data=data, on_request_change=_receive)
+    st.html(f"<style>{web_file('verify.css')}</style>")
+    show = component("cpll_verify", web_file("dom.js") + web_file("verify.js"), "cpll verify")
+    show(key="verify", data=data, on_request_change=_receive)
     st.html(verifying.expected_coverage(model.outputs, alpha))
     controls.alpha_slider(context.view)
     controls.text(

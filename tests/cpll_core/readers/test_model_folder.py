@@ -15,9 +15,9 @@ from cpll_core.models.answers import CANT_TELL, NONE_OF_THESE
 from cpll_core.models.folder import open_folder
 from cpll_core.models.folder_sheet import (
     AnswerConflictError,
-    answers,
     extend_sheet,
     folder_outputs,
+    own_sheet,
     save_answer,
     verify_order,
 )
@@ -57,10 +57,10 @@ def test_the_order_is_that_of_cpll_verify_and_answers_keep_it(folder):
     save_answer(folder, order[0], 1)
     save_answer(folder, order[3], 2)
     save_answer(folder, order[1], 0)
-    assert answers(folder)[order[:5]].tolist() == [1, 0, -1, 2, -1]
+    assert own_sheet(folder).answers[order[:5]].tolist() == [1, 0, -1, 2, -1]
     assert "1 rows blank" in " ".join(folder_outputs(folder).notes)
     for row in order[:4]:
-        save_answer(folder, row, -1, seen=answers(folder)[row])
+        save_answer(folder, row, -1, seen=own_sheet(folder).answers[row])
     assert (folder_outputs(folder).labels == -1).all()
     assert verify_order(folder).tolist() == order.tolist()
 
@@ -89,7 +89,7 @@ def test_files_that_a_person_has_emptied_hold_no_labels(folder, content):
 def test_answers_given_at_once_are_all_kept(folder):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda row: save_answer(folder, row, row % 3), range(8)))
-    assert answers(folder)[:8].tolist() == [row % 3 for row in range(8)]
+    assert own_sheet(folder).answers[:8].tolist() == [row % 3 for row in range(8)]
 
 
 def test_a_refit_with_other_rows_and_candidates_keeps_the_sheet_and_the_roles(folder):
@@ -133,7 +133,7 @@ def test_an_undo_that_is_sent_again_does_not_erase_anothers_answer(folder):
     assert tabs.row_to_show(folder, "a") == row
     tabs.save_from_tab(folder, "b", 1, row, 2, -1)
     tabs.save_from_tab(folder, "a", 2, row, -1, 2)
-    assert answers(folder)[row] == 2
+    assert own_sheet(folder).answers[row] == 2
 
 
 def test_answers_go_on_counting_past_a_row_whose_label_trained(folder):
