@@ -231,10 +231,7 @@ def _latex(
         for (first, *_), summary in summaries.items():
             if first.profile == profile:
                 found = results.setdefault(cell_title(first), {})
-                title = first.title
-                if title in found:  # saved runs whose seeds differ in their number of epochs
-                    title += f", {first.epochs} epochs"
-                found[title] = summary | {"is_rival": first.is_rival}
+                found[first.title] = summary | {"is_rival": first.is_rival}
         if len(metrics) == 1:
             note = _rows_note(
                 [one for found in results.values() for one in found.values()], metrics

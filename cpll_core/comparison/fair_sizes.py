@@ -82,11 +82,6 @@ class Gap:
     high: float
     negligible: float
 
-    @classmethod
-    def around(cls, mean: float, margin: float, negligible: float = 0) -> "Gap":
-        """A gap whose interval extends by `margin` on both sides."""
-        return cls(mean, mean - margin, mean + margin, negligible)
-
     @property
     def outcome(self) -> str:
         """For the first method: "win", "loss", or "tie" if the gap is uncertain or negligible."""
@@ -136,4 +131,5 @@ def gap_between(first: BySeed, second: BySeed, seed_noise: float = 0) -> Gap:
         freedom = variance**2 / (of_images**2 / (RESAMPLES - 1) + of_seeds**2 / seed_freedom)
         margin = float(stdtrit(freedom, 1 - OUTER_SHARE) * np.sqrt(variance))
     sizes = (mean_fair_size(first), mean_fair_size(second))
-    return Gap.around(sizes[0] - sizes[1], margin, NEGLIGIBLE * min(sizes))
+    mean = sizes[0] - sizes[1]
+    return Gap(mean, mean - margin, mean + margin, NEGLIGIBLE * min(sizes))

@@ -23,7 +23,6 @@ from cpll_core.comparison.paired_tests import (
     paired_tests,
     who_beats_whom,
 )
-from cpll_core.comparison.ranking import OFFSET_SIZE
 from cpll_core.comparison.slices import (
     SINGLE_SLICES,
     cell_title,
@@ -112,20 +111,6 @@ class Overview:
             found[cell][method] = {"fair_size": pooled.mean(), "fair_size_sd": pooled.std()}
             found[cell][method]["is_rival"] = method in self.sizes
         return found
-
-    @property
-    def offset_summaries(self) -> dict[str, dict[str, dict[str, Any]]]:
-        """The long-tailed cells' `summaries` with class offsets, as the metric `OFFSET_SIZE`."""
-        summaries = self.with_offsets.summaries if self.with_offsets else {}
-        long_tailed = {cell_title(entry) for entry in self.entries if is_long_tailed(entry)}
-        return {
-            cell: {
-                method: {name.replace("fair_size", OFFSET_SIZE): one[name] for name in one}
-                for method, one in by_method.items()
-            }
-            for cell, by_method in summaries.items()
-            if cell in long_tailed
-        }
 
     @cached_property
     def mean_ranks(self) -> pd.Series:
@@ -364,14 +349,6 @@ def _overview(runs: Sequence[RunEntry], alpha: float, offsets: bool = False) -> 
     return replace(overview, with_offsets=_overview(runs, alpha, offsets=True))
 
 
-def _with_equal_epochs(entries: Sequence[RunEntry]) -> list[RunEntry]:
-    """Of a method's saved runs in a cell, keep those that trained as long as its first seed."""
-    epochs: dict[object, int] = {}
-    for entry in sorted(entries, key=lambda entry: entry.seed):
-        epochs.setdefault((entry.method, cell_order(entry)), entry.epochs)
-    return [entry for entry in entries if entry.epochs == epochs[entry.method, cell_order(entry)]]
-
-
 def _of_one_profile(entries: Sequence[RunEntry], alpha: float) -> list[Overview]:
     cells_of: dict[str, set[tuple[object, ...]]] = {}
     for entry in entries:
@@ -393,7 +370,7 @@ def overviews(entries: Sequence[RunEntry], alpha: float = OVERVIEW_ALPHA) -> lis
     Each holds every method that has those cells, so a user's method joins on its own cells.
     """
     labelled = [entry for entry in entries if not np.isnan(sizes_of(entry, alpha).by_split).any()]
-    profiles = by_profile(_with_equal_epochs(labelled)).values()
+    profiles = by_profile(labelled).values()
     found = [overview for held in profiles for overview in _of_one_profile(held, alpha)]
     if found:
         return found

@@ -8,6 +8,7 @@ import pandas as pd
 from cpll_core.comparison.overview import Overview
 from cpll_core.comparison.paired_tests import T_TEST, paired_tests
 from cpll_core.comparison.ranking import OFFSET_SIZE
+from cpll_core.comparison.slices import cell_title, is_long_tailed
 from cpll_core.files.export import to_latex
 from cpll_core.trials.captions import CaptionFields, caption
 from cpll_core.trials.summaries import shown_digits, summary_text
@@ -121,5 +122,11 @@ def overview_tables(overview: Overview, setting: CaptionFields) -> str:
     """The fair sizes behind an overview as LaTeX, and then those with offsets on long tails."""
     tables = table_of_metric(overview.summaries, "fair_size", setting)
     if overview.with_offsets:
-        tables += "\n" + table_of_metric(overview.offset_summaries, OFFSET_SIZE, setting)
+        long_tailed = {cell_title(entry) for entry in overview.entries if is_long_tailed(entry)}
+        cells = {
+            cell: found
+            for cell, found in overview.with_offsets.summaries.items()
+            if cell in long_tailed
+        }
+        tables += "\n" + table_of_metric(cells, "fair_size", {"offsets": "on"} | setting)
     return tables

@@ -1,4 +1,4 @@
-"""A leaderboard that does not reward undercoverage, and ties methods that differ by noise."""
+"""A leaderboard by fair size, in which methods that differ only by noise are tied."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -14,24 +14,6 @@ ORDER = ("fair_size", "matched_size", "mean_size")
 OFFSET_SIZE = "offset_fair_size"  # the metric's name in tables
 
 
-def _rank_range(gaps: Sequence[Gap]) -> tuple[int, int]:
-    """A method's best and worst rank, from its gap to every method, itself included."""
-    outcomes = [gap.outcome for gap in gaps]
-    return 1 + outcomes.count("loss"), len(outcomes) - outcomes.count("win")
-
-
-def _ranks(board: pd.DataFrame, metric: str, name: str) -> pd.DataFrame:
-    """Each method's range of ranks, where a gap counts only if it exceeds both spreads."""
-    board = board[board[metric].notna()]
-    spreads = board[[f"{metric}_split_sd", f"{metric}_seed_sd"]].max(axis=1).fillna(0)
-    methods = list(zip(board[metric], spreads, strict=True))
-    ranks = [
-        _rank_range([Gap.around(size - other, max(spread, reach)) for other, reach in methods])
-        for size, spread in methods
-    ]
-    return pd.DataFrame(ranks, board.index, [name, f"{name}_worst"], dtype=float)
-
-
 def _fair_ranks(sizes: Mapping[str, BySeed], seed_noise: float, name: str) -> pd.DataFrame:
     """Each method's range of ranks by paired intervals, and its gap to the smallest."""
     means = {method: mean_fair_size(seeds) for method, seeds in sizes.items()}
@@ -39,9 +21,11 @@ def _fair_ranks(sizes: Mapping[str, BySeed], seed_noise: float, name: str) -> pd
     rows = {}
     for method in known:
         gaps = {other: gap_between(sizes[method], sizes[other], seed_noise) for other in known}
-        gaps[method] = Gap.around(0, 0)
+        gaps[method] = Gap(0, 0, 0, 0)
+        outcomes = [gap.outcome for gap in gaps.values()]
+        rank_range = (1 + outcomes.count("loss"), len(known) - outcomes.count("win"))
         gap = gaps[min(known, key=means.__getitem__)]
-        rows[method] = (*_rank_range(list(gaps.values())), gap.mean, gap.low, gap.high)
+        rows[method] = (*rank_range, gap.mean, gap.low, gap.high)
     columns = [f"{name}_{part}" for part in ("rank", "rank_worst", "gap", "gap_low", "gap_high")]
     return pd.DataFrame(list(rows.values()), list(rows), columns, dtype=float)
 
@@ -57,20 +41,14 @@ def leaderboard(
 ) -> pd.DataFrame:
     """One row per method, from its tables of `repeat`, one per training seed.
 
-    The order is that of the fair size. With each method's `fair_sizes` in `fair`, its ranks come
-    from paired intervals, which `seed_noise` widens; other ranks count gaps wider than the spreads.
-    The sizes in `with_offsets` add the columns `offset_rank` and `offset_gap`. Tied methods share
-    a range of ranks. A method that undercovers, or whose coverage is unknown,
-    has no rank on `mean_size`. The `unranked`
-    methods come last, and move no rank.
+    Methods are ordered by fair size. With each method's `fair_sizes` in `fair`, they get ranks from
+    paired intervals, which `seed_noise` widens. Tied methods share a range of ranks. The sizes in
+    `with_offsets` add the columns `offset_rank` and `offset_gap`. The `unranked` methods come
+    last, and change no rank.
     """
     summaries = {method: summarise(tables, alpha) for method, tables in results.items()}
     board = pd.DataFrame(list(summaries.values()), index=list(summaries))
     board["is_rival"] = ~board.index.isin(unranked)
-    rivals = board[board["is_rival"]]
-    covering = rivals[rivals["coverage"].notna() & ~rivals["undercovers"]]
-    board = board.join(_ranks(covering, "mean_size", "size_rank"))
-    board = board.join(_ranks(rivals, "matched_size", "matched_rank"))
     for name, sizes in (("fair", fair), ("offset", with_offsets)):
         if sizes:
             ranked = {method: seeds for method, seeds in sizes.items() if method not in unranked}

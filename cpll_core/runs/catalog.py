@@ -27,7 +27,6 @@ ACROSS_SEEDS = ["dataset", "profile", "rho", "epsilon", "method", "epochs", "can
 COLUMNS = [*IDENTITY, "accuracy", "path", "candidates", "name", "device"]
 SUMMARY = "summary"  # the source of a run whose fair sizes are shipped without its outputs
 SOURCES = (SUMMARY, "shipped", "user")  # from the least to the most preferred
-FEWEST_FULL_EPOCHS = 10  # a saved run with fewer is a test run, and hides no shipped run
 
 
 @dataclass(frozen=True)
@@ -310,13 +309,9 @@ def list_runs() -> pd.DataFrame:
 
 
 def preferred(runs: pd.DataFrame) -> pd.DataFrame:
-    """Of runs that differ only in epochs and source, keep the user's longest, unless very short."""
-    ranked = runs.assign(
-        full_epochs=runs["epochs"].clip(upper=FEWEST_FULL_EPOCHS),
-        preference=runs["source"].map(SOURCES.index),
-    ).sort_values(["full_epochs", "preference", "epochs"])
-    kept = ranked.drop_duplicates([*IDENTITY[:-2], "candidates"], keep="last")
-    return kept[runs.columns].sort_index()
+    """Of the copies of one run, keep the one from the most preferred of `SOURCES`."""
+    ranked = runs.sort_values("source", key=lambda sources: sources.map(SOURCES.index))
+    return ranked.drop_duplicates([*IDENTITY[:-2], "candidates"], keep="last").sort_index()
 
 
 def narrow(runs: pd.DataFrame, **wanted: object) -> pd.DataFrame:

@@ -55,7 +55,7 @@ def _grouped(rows: Iterable[Meta], key: Callable[[Meta], Hashable]) -> Iterable[
 def _recipe(row: Meta) -> Meta:
     """What must be equal for two runs of a method to be seeds of one experiment."""
     code = {"code": row["code"]} if "code" in row else {}
-    return settings_in_record(row["settings"]) | code
+    return settings_in_record(row.get("settings", {})) | {"epochs": row["epochs"]} | code
 
 
 def _knows_its_defaults(row: Meta) -> bool:
@@ -91,15 +91,17 @@ def _label_cell(rows: Sequence[Meta]) -> None:
         if "variant" not in row:  # a run of an earlier release joins newer runs with its settings
             labelled = next((other for other in known if _recipe(other) == _recipe(row)), row)
         row["label"] = str(labelled.get("variant_name") or labelled.get("variant", ""))
+        if "settings" not in row and row["source"] == "user":  # from `save_run`
+            row["label"] = "saved"
     for namesakes in _grouped(rows, lambda row: label_in_names(row["label"])):
         _extend_labels(namesakes)
 
 
-def _telling_parts(trained: Sequence[Meta]) -> set[tuple[str, str, str]]:
+def _telling_parts(rows: Sequence[Meta]) -> set[tuple[str, str, str]]:
     """Each (profile, method, part of a label) that tells two variants apart on some data set."""
-    shipped = {(row["dataset"], row["profile"]) for row in trained if row["source"] == "shipped"}
+    shipped = {(row["dataset"], row["profile"]) for row in rows if row["source"] == "shipped"}
     found = set()
-    for runs in _grouped(trained, lambda row: (row["dataset"], row["profile"], row["method"])):
+    for runs in _grouped(rows, lambda row: (row["dataset"], row["profile"], row["method"])):
         first = runs[0]
         labels = [set(row["label"].split()) for row in runs]
         if first["method"] in SHIPPED_TITLES and (first["dataset"], first["profile"]) in shipped:
@@ -115,11 +117,10 @@ def name_variants(rows: Sequence[Meta]) -> None:
     A setting that all runs of a method share is left out, so a method with only one variant keeps
     its plain name. A name that the user gave is always shown.
     """
-    trained = [row for row in rows if isinstance(row.get("settings"), dict)]
-    for in_cell in _grouped(trained, lambda row: tuple(row[key] for key in METHOD_IN_CELL)):
+    for in_cell in _grouped(rows, lambda row: tuple(row[key] for key in METHOD_IN_CELL)):
         _label_cell(in_cell)
-    telling = _telling_parts(trained)
-    for row in trained:
+    telling = _telling_parts(rows)
+    for row in rows:
         label = " ".join(
             part
             for part in row["label"].split()

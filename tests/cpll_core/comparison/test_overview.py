@@ -161,9 +161,9 @@ def test_each_profile_is_ranked_apart_and_a_lone_run_is_told_how_to_join(capsys)
     assert 'join them with save_run(..., profile="frozen")' in capsys.readouterr().err
 
 
-def save_own(method, probs, labels, seed=0, epochs=50):
+def save_own(method, probs, labels, seed=0):
     meta = {"dataset": "lost", "profile": "vectors", "method": method, "epsilon": None, "rho": 1}
-    meta |= {"seed": seed, "epochs": epochs, "class_names": list("abcdef")}
+    meta |= {"seed": seed, "epochs": 50, "class_names": list("abcdef")}
     candidates = (np.arange(6) == labels[:, None]) | (np.arange(6) == 0)
     roles = np.arange(len(labels), dtype=np.int8) % 2
     write_run(user_runs_folder(), np.log(probs), labels, meta, candidates=candidates, roles=roles)
@@ -175,7 +175,6 @@ def test_a_users_own_data_is_compared(simulate, capsys):
         save_own("proden", probs, labels, seed)
         save_own("cc", np.roll(probs, 1, axis=1), labels, seed)
         save_own("supervised", probs, labels, seed)
-    save_own("proden", np.roll(probs, 2, axis=1), labels, seed=3, epochs=1)
     table = compared(capsys, "--dataset", "lost", "--profile", "vectors")
     assert table["method"].iloc[-1] == "Supervised"
     table = table[:-1]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import cpll_core as cpll
+from cpll_core.comparison.fair_sizes import FairSizes
 from cpll_core.comparison.ranking import leaderboard
 from cpll_core.trials.summaries import summarise, summary_text
 
@@ -18,24 +19,6 @@ def splits_of(coverage, size):
             "matched_size": size + 0.1 * wobble,
         }
     )
-
-
-def test_undercoverage_never_wins_and_small_differences_tie():
-    results = {
-        "cheat": [splits_of(0.8, 1)],
-        "a": [splits_of(0.899, 2)],
-        "b": [splits_of(0.9, 2.05)],
-        "c": [splits_of(0.9, 3)],
-    }
-    assert leaderboard(results, 0.1)["size_rank"].fillna(0).to_dict() == {
-        "cheat": 0,
-        "a": 1,
-        "b": 1,
-        "c": 3,
-    }
-    assert leaderboard(results, 0.1)["size_rank_worst"].dropna().tolist() == [2, 2, 3]
-    results["c"] = [splits_of(0.9, 2), splits_of(0.9, 4)]
-    assert leaderboard(results, 0.1)["size_rank"]["c"] == 1
 
 
 def test_each_spread_says_what_it_is_over():
@@ -56,12 +39,11 @@ def test_one_split_is_judged_by_its_own_noise(outputs):
     assert leaderboard(results, 0.1)["undercovers"].to_dict() == {"cp-pll": True, "oracle": False}
 
 
-def test_unknown_coverage_gets_no_rank_on_size():
-    board = leaderboard({"known": [splits_of(0.9, 3)], "unknown": [splits_of(np.nan, 1)]}, 0.1)
-    assert board["size_rank"].fillna(0).to_dict() == {"unknown": 0, "known": 1}
-
-
 def test_an_unranked_method_comes_last_and_moves_no_rank():
     results = {name: [splits_of(0.9, size)] for name, size in (("top", 1), ("b", 3), ("a", 2))}
-    board = leaderboard(results, 0.1, unranked=["top"])
-    assert list(board["matched_rank"].fillna(0).items()) == [("a", 1), ("b", 2), ("top", 0)]
+    fair = {
+        name: {0: FairSizes(table["mean_size"].to_numpy(), np.zeros(200))}
+        for name, (table,) in results.items()
+    }
+    board = leaderboard(results, 0.1, fair, unranked=["top"])
+    assert list(board["fair_rank"].fillna(0).items()) == [("a", 1), ("b", 2), ("top", 0)]

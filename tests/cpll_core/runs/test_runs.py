@@ -75,10 +75,9 @@ def test_a_damaged_file_is_named_and_skipped():
         assert (list_runs()["dataset"] == "toy").sum() == 1
 
 
-def test_load_run_prefers_more_epochs_then_the_users():
-    shipped = load_run("cifar10", "proden", epsilon=0.5)
-    meta = META | {"dataset": "cifar10", "method": "proden"}
-    for epochs, source in ((1, "shipped"), (shipped.meta["epochs"], "user")):
+def test_load_run_prefers_the_users_copy_of_a_shipped_run():
+    meta = load_run("cifar10", "proden", epsilon=0.5).meta | {"class_names": list("abc")}
+    for epochs, source in ((1, "shipped"), (meta["epochs"], "user")):
         write_run(user_runs_folder(), LOGITS, LABELS, meta | {"epochs": epochs})
         assert load_run("CIFAR10", "PRODEN", 0.5).meta["source"] == source
     assert load_run("cifar10", "proden", 0.5, epochs=1).meta["epochs"] == 1
