@@ -21,7 +21,7 @@ MOST_PICTURES = 8000
 
 
 def write_example(folder: Path, count: int = 600) -> str:
-    """Write `count` pictures with their labels.csv, some new ones, and the truth about them all."""
+    """Write `count` pictures with their labels.csv, a sixth as many new ones, and truth.csv."""
     if not FEWEST_PICTURES <= count <= MOST_PICTURES:
         raise InputError(f"Ask for {FEWEST_PICTURES} to {MOST_PICTURES:,} pictures, not {count}.")
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):

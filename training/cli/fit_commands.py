@@ -27,7 +27,7 @@ from training.fitting.trainer import PROFILE
 from training.jobs.lookup import find_method
 
 SHOWN_CLASSES = 100
-CLEAR_GAIN = 3  # standard errors
+CLEAR_GAIN = 3  # standard errors above the covering rate of a constant answer
 
 
 def _variables(arguments: Namespace) -> dict[str, str]:
@@ -92,14 +92,14 @@ def _label_lines(folder: ModelFolder, encoding: str | None) -> list[str]:
         )
     else:
         lines.append(
-            f"About {USUAL_LABELS} verified labels give small sets, whatever the candidates are "
-            f"like. {how_to_verify(str(folder.path))}"
+            f"The sets may be large until about {USUAL_LABELS} random rows have a verified "
+            f"label. {how_to_verify(str(folder.path))}"
         )
     return [*lines, f"Then: `cpll-train predict {name} NEW` or `cpll narrow {name}`."]
 
 
 def fit(arguments: Namespace) -> None:
-    """Fit a model, and say how well it did."""
+    """Fit a model, and print how well it did and what was read."""
     method = find_method(arguments.method)
     model = fitting.fit(
         arguments.data,

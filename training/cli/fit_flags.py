@@ -15,9 +15,9 @@ COMMANDS = "training.cli.fit_commands"
 
 def _add_reading_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--images", type=Path, metavar="FOLDER", help="of a table's pictures (default: its own)")
+    add("--images", type=Path, metavar="FOLDER", help="the pictures' folder (default: the table's)")
     add("--variables", nargs="+", default=[], metavar="PART=NAME", help="in .npz or .mat: data=X")
-    add("--encoding", help="of a table that is not Unicode (default: cp1252)")
+    add("--encoding", help="the encoding of a table that is not Unicode (default: cp1252)")
     add("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
 
 
@@ -36,7 +36,14 @@ def _add_fit_flags(parser: ArgumentParser) -> None:
         action="store_true",
         help="the data's true labels are of a random sample: calibrate on them, and do not train",
     )
-    add("--set", nargs="+", action="extend", default=[], metavar="NAME=VALUE", help="any setting")
+    add(
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change settings",
+    )
     add("--seed", type=int, default=0, help="fixes the folds and the training")
     _add_reading_flags(parser)
     add_vote_flags(parser)
@@ -48,8 +55,8 @@ def _add_predict_flags(parser: ArgumentParser) -> None:
     add("new", type=Path, nargs="+", help="folders, pictures or tables of them; or features")
     add("--alpha", type=float, default=0.1, help="the error rate (default 0.1)")
     add("--verified", type=Path, metavar="SHEET", help="a sheet to use beside the folder's own")
-    add("--no-keep-top", action="store_true", help="let a set be empty, without its best label")
-    add("--out", type=Path, metavar="CSV", help="default: print")
+    add("--no-keep-top", action="store_true", help="do not force the best label into each set")
+    add("--out", type=Path, metavar="CSV", help="where to write the sets (default: print them)")
     _add_reading_flags(parser)
 
 
@@ -66,6 +73,4 @@ def add_commands(commands: Any, lazy: Callable[[str, str], Callable[[Namespace],
     summary = "Make a folder of Fashion-MNIST pictures with candidates, to try fit on."
     add = add_command(commands, "example", _example, summary).add_argument
     add("folder", type=Path, help="a new or empty folder")
-    add(
-        "--pictures", type=int, default=600, help="to fit on; a sixth as many are new (default 600)"
-    )
+    add("--pictures", type=int, default=600, help="how many to fit on (default 600)")

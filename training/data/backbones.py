@@ -1,4 +1,4 @@
-"""Pretrained networks that turn pictures into features. Each record holds all that is its own."""
+"""Pretrained networks that turn pictures into features. `BACKBONES` lists them by name."""
 
 import math
 from collections.abc import Callable
@@ -20,7 +20,7 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 
 @dataclass(frozen=True)
 class Backbone:
-    """A network, its preprocessing, and its place in the feature cache."""
+    """A pretrained network, how its input is prepared, and the name of its cached features."""
 
     title: str
     weights: str  # timm's name for them
@@ -28,7 +28,7 @@ class Backbone:
     side: int  # a user's pictures are scaled to about side × side pixels in area
     cache_name: str  # part of each cache file's name: change it whenever the features change
     pool: Callable[..., Tensor] = Tensor.float  # from the network's output to B × features
-    is_signed: bool = True
+    is_signed: bool = True  # whether its features can be negative
     stride: int = 1  # each side of its input must be a multiple of this
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
@@ -72,7 +72,7 @@ class Backbone:
         return self.pool(output)
 
     def prepare(self, features: Tensor) -> Tensor:
-        """Features as a head takes them. A square root evens out a ReLU's long tail."""
+        """Features as a head takes them. Square roots shrink a ReLU's few large outputs."""
         return features.float() if self.is_signed else features.float().sqrt()
 
 
@@ -86,7 +86,7 @@ def _last_two_stages(weights: str) -> nn.Module:
 
 def _pooled_stages(stages: tuple[Tensor, Tensor]) -> Tensor:
     third, fourth = stages
-    # Quadrants of the third stage let 96 px match 128 px, at half the cost.
+    # With the third stage's quadrants, 96 px is as accurate as 128 px, at half the cost.
     quadrants = F.adaptive_avg_pool2d(third.float(), 2).flatten(1)
     return torch.cat([fourth.float().mean((2, 3)), quadrants], dim=1)
 
@@ -118,7 +118,7 @@ BACKBONES = {
         weights="resnet18.a1_in1k",
         build=_last_two_stages,
         side=128,
-        cache_name="v1",  # it was the only backbone when its files were first named
+        cache_name="v1",
         pool=_pooled_stages,
         is_signed=False,
         stride=32,

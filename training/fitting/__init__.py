@@ -1,4 +1,4 @@
-"""A model from a user's own pictures or vectors, and its sets for new ones."""
+"""Fitting a model to a user's own pictures or features, and predicting sets for new ones."""
 
 from training.fitting.fitter import fit
 from training.fitting.model import Model, load_model

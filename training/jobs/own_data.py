@@ -1,4 +1,4 @@
-"""Training on a user's own data, with its real candidate sets."""
+"""A user's own data, as the jobs and problems that `run --data` and `tune --data` train on."""
 
 import hashlib
 from collections.abc import Mapping

@@ -1,1 +1,1 @@
-"""Pictures and vectors to train on."""
+"""Reading a user's pictures and features, to train on."""

@@ -1,4 +1,4 @@
-"""The field's .mat files: data, candidates and, if they are known, labels."""
+"""Reading the .mat files of PLL research: features, candidates and any true labels."""
 
 import math
 import subprocess
@@ -30,16 +30,17 @@ _DAMAGE = (scipy.io.matlab.MatReadError, ValueError, OSError, TypeError, IndexEr
 
 
 def _crashes_the_reader(path: Path) -> bool:
-    """One wrong type code makes SciPy's reader end its process, so another process goes first."""
+    """Try the file in another process, since a wrong type code in it crashes SciPy's reader."""
     trial = "import sys, scipy.io; scipy.io.loadmat(sys.argv[1])"
     ended = subprocess.run([sys.executable, "-P", "-c", trial, path], capture_output=True)
     return ended.returncode not in (0, 1)  # 1 is an exception, which we can catch ourselves
 
 
 def _shapes(path: Path) -> list[tuple[int, ...]]:
+    """The variables' shapes, read from their headers alone."""
     try:
         return [shape for _, shape, _ in scipy.io.whosmat(path)]
-    except TypeError:  # a MATLAB string or other object has no shape, so ask one by one
+    except TypeError:  # a MATLAB string or other object has no shape, so read each by itself
         shapes = []
         with path.open("rb") as file:
             for _, variable in scipy.io.matlab.varmats_from_mat(file):
@@ -99,7 +100,7 @@ def _dense(name: str, value: np.ndarray) -> np.ndarray:
 
 
 def _mask(partial: np.ndarray) -> np.ndarray:
-    """Some copies use −1 and 1, or each candidate's share. Other numbers are no mask."""
+    """The candidates as booleans. Some files hold −1 and 1, or each candidate's share."""
     values = np.unique(partial)
     are_shares = values[0] >= 0 and values[-1] <= 1
     if not (are_shares or (len(values) == 2 and values[0] <= 0 < values[1])):
@@ -117,15 +118,16 @@ def _rows_first(matrix: np.ndarray, rows: int) -> np.ndarray:
 
 def _labels(target: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     rows, classes = candidates.shape
-    if target.size == rows:  # class numbers: the right base puts more of them among the candidates
+    if target.size == rows:  # class numbers, which may count from 0 or from 1
         flat = target.reshape(-1)
-        refuse_rows(~np.isin(flat, np.arange(classes + 1)), "of 'target' is no class number.")
+        refuse_rows(~np.isin(flat, np.arange(classes + 1)), "of 'target' is not a class number.")
         numbers = flat.astype(int)
         fitting = [
             labels
             for labels in (numbers - 1, numbers)
             if labels.min() >= 0 and labels.max() < classes
         ]
+        # Counted the right way, far fewer labels lie outside their candidates.
         fitting.sort(key=lambda labels: labels_outside(candidates, labels))
         misses = [labels_outside(candidates, labels)[0] for labels in fitting]
         if not fitting or (len(fitting) == 2 and misses[1] <= 2 * misses[0]):
@@ -155,7 +157,7 @@ def _part(arrays: Arrays, prefix: str, variables: Mapping[str, str]) -> dict[str
 def _parts(
     path: Path, variables: Mapping[str, str] | None, needed: Sequence[str]
 ) -> tuple[list[Arrays], list[str]]:
-    """The whole, or the training and the test part, with these roles. Also the unused names."""
+    """The file's one part, or its training and test parts, and the names of unused variables."""
     arrays = _load(path)
     variables = variables or {}
     for role in variables:
@@ -185,7 +187,7 @@ def _check_finite(data: np.ndarray) -> None:
 
 
 def _examples(part: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Data, candidates and labels, rows first. Where there are only labels, they are candidates."""
+    """A part's data, candidates and labels. Without candidates, its labels serve as them."""
     data = as_matrix(part["data"], "The data")
     partial = as_matrix(part.get("candidates", part.get("labels", [])), "The candidates")
     rows = max(partial.shape)  # there are more rows than classes
@@ -203,8 +205,9 @@ def _examples(part: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def read_mat(
     path: Path, variables: Mapping[str, str] | None = None, needs_candidates: bool = True
 ) -> Examples:
-    """Matrices may be dense or sparse, either way round, in a struct, or split as train and test.
+    """Read a .mat file's examples.
 
+    Its matrices may be dense or sparse, transposed, in a struct, or split into train and test.
     `variables` names the "data", "candidates" and "labels" where they have unusual names. Without
     `needs_candidates`, the labels may stand in for them.
     """
