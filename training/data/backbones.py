@@ -94,8 +94,9 @@ def _pooled_stages(stages: tuple[Tensor, Tensor]) -> Tensor:
 def _class_token(weights: str, side: int) -> nn.Module:
     import timm
 
-    options = {"img_size": side, "dynamic_img_size": True, "num_classes": 0}
-    return timm.create_model(weights, pretrained=True, **options).eval()
+    return timm.create_model(
+        weights, pretrained=True, img_size=side, dynamic_img_size=True, num_classes=0
+    ).eval()
 
 
 def dinov2_small(side: int) -> Backbone:

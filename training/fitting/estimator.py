@@ -64,13 +64,13 @@ def _copy_groups(features: Matrix) -> np.ndarray:
 class PartialLabelClassifier(BaseEstimator):
     """Trains on rows that each have several candidate labels, and gives prediction sets.
 
-    It fits as `cpll-train fit` does. It chooses how to scale the features, trains five networks
-    that each leave out a fifth of the rows, and calibrates on the rows that they left out.
+    It fits as `cpll-train fit` does. It chooses the scaling and the network on held-out rows,
+    trains five networks that each leave out a fifth of the rows, and calibrates on those rows.
 
     Args:
         method: a method's name, or `file.py:Class`.
         network: a module from rows × D scaled features to rows × any width. Each fold trains a
-            copy of it, under the method's own last layer. By default, one linear layer.
+            copy of it, under the method's own last layer. By default, a layer of 128 units.
         settings: values for any of the method's settings, by name.
         alpha: the share of rows whose set may miss the true label.
         seed: fixes the folds and the training.

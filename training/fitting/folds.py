@@ -16,7 +16,8 @@ from training.fitting.trainer import Trainer
 
 FOLDS = 5
 FEWEST_GROUPS = 2 * FOLDS
-RULES = (ScalingRule(), ScalingRule(per_column=False), ScalingRule(per_column=False, power=0.5))
+# A tie goes to the first. Scaling by column can blow up a new row's value in a nearly flat column.
+RULES = (ScalingRule(per_column=False), ScalingRule(per_column=False, power=0.5), ScalingRule())
 OTHER_GAINS = (4, 1 / 4)
 JUDGED_ROWS = 200  # a trial holds out one fold after another, until it has judged this many rows
 LEAST_IMPROVEMENT = 0.01  # a later trial must lower the loss by this much, or it may be chance
@@ -83,30 +84,32 @@ def _trial_loss(
 def adapt_to_features(
     trainer: Trainer, features: Matrix, candidates: np.ndarray, folds: np.ndarray
 ) -> Trainer:
-    """The trainer with the scaling under which held-out candidates are likeliest.
+    """The trainer under which held-out candidates are likeliest.
 
-    It tries each of `RULES`, and then the best one at each of `OTHER_GAINS`.
+    It tries each of `RULES`, then the best one at `OTHER_GAINS`, and then a hidden ReLU layer.
     """
     usual_epochs = trainer.settings(candidates.shape[1]).epochs
     values = features.shape[0] * max(features.shape[1], LEAST_WIDTH)
     epochs = min(usual_epochs, max(FEWEST_EPOCHS, round(VALUES_SHOWN / values)))
     best = replace(trainer, overrides={"epochs": epochs} | trainer.overrides)
     least_loss = np.inf
-    trials = len(RULES) + len(OTHER_GAINS)
-    with progress("Choosing how to scale the features", trials, "trials") as advance:
+    may_add_relu = trainer.network is None and "relu" not in trainer.overrides
+    trials = len(RULES) + len(OTHER_GAINS) + may_add_relu
+    with progress("Choosing the scaling and the network", trials, "trials") as advance:
 
-        def try_rules(rules: Sequence[ScalingRule]) -> None:
+        def keep_best(trainers: Sequence[Trainer]) -> None:
             nonlocal best, least_loss
-            for rule in rules:
-                tried = replace(best, rule=rule)
+            for tried in trainers:
                 loss = _trial_loss(tried, features, candidates, folds)
                 if loss < least_loss - LEAST_IMPROVEMENT:
                     best = tried
                     least_loss = loss
                 advance(1)
 
-        try_rules(RULES)
-        try_rules([replace(best.rule, gain=gain) for gain in OTHER_GAINS])
+        keep_best([replace(best, rule=rule) for rule in RULES])
+        keep_best([replace(best, rule=replace(best.rule, gain=gain)) for gain in OTHER_GAINS])
+        if may_add_relu:
+            keep_best([replace(best, overrides=best.overrides | {"relu": True})])
     return best
 
 
