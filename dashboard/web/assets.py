@@ -3,9 +3,9 @@
 from functools import cache
 from pathlib import Path
 
-# The unchanged file of Plotly's npm package plotly.js-cartesian-dist-min. It starts much sooner
-# than the full build, and it fixes the version of plotly.js that marks.js is tested against.
-PLOTLY_JS = Path(__file__).with_name("plotly-cartesian-4.1.1.min.js")
+# The unchanged file of Plotly's npm package plotly.js-basic-dist-min. It draws only scatter, bar
+# and pie traces, and starts in an eighth of the full build's time. marks.js is tested against it.
+PLOTLY_JS = Path(__file__).with_name("plotly-basic-4.1.1.min.js")
 PLOTLY_PATH = f"cpll/{PLOTLY_JS.name}"  # relative, so that it works behind any proxy
 
 

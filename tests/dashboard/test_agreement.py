@@ -84,8 +84,13 @@ def test_every_figure_that_is_shown_twice_agrees(page, dashboard):
     seen["tail"]["table"] = table_row(page, "PRODEN")["tail"].split()[0]
     seen["tail"]["chart"] = f"{height(page, 0, 'tail'):.3f}"
     open_tab(page, "compare", "grid")
-    heat = page.locator(".plot").last.evaluate("plot => plot.data[0]")
-    seen["one split"]["heat map"] = heat["z"][heat["y"].index("100")][heat["x"].index("0.3")]
+    plot = page.locator(".plot").last
+    cells, layout = plot.evaluate("plot => [plot.data[0], plot.layout]")
+    place = (layout["xaxis"]["ticktext"].index("0.3"), layout["yaxis"]["ticktext"].index("100"))
+    texts = dict(
+        zip(zip(cells["x"], np.round(cells["base"]), strict=True), cells["text"], strict=True)
+    )
+    seen["one split"]["heat map"] = texts[place]
     page.goto(f"{dashboard}/?{LINK}&page=compare&compare=profiles")
     painted(page, "compare=profiles")
     at_rest(page)
@@ -94,7 +99,7 @@ def test_every_figure_that_is_shown_twice_agrees(page, dashboard):
 
     page.goto(f"{dashboard}/?{LINK}&page=images&show=miss&image={row}")
     misses = int(page.locator(".gallery h2").inner_text().split()[0].replace(",", ""))
-    seen["one split"]["misses"] = float(f"{(4000 - misses) / 4000:.3f}")
+    seen["one split"]["misses"] = f"{(4000 - misses) / 4000:.3f}"
     cells = page.get_by_role("dialog").get_by_role("row", name="PRODEN").get_by_role("cell")
     seen["outcome"]["dialog"] = cells.nth(1).inner_text()
     seen["first of the set"]["dialog"] = cells.nth(2).inner_text().split(",")[0] or "empty"

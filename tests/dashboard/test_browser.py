@@ -44,7 +44,7 @@ def test_compare_ranks_each_profile_apart(page, dashboard):
         page.get_by_test_id("stMain").get_by_text(tab, exact=True).click()
         expect(page.locator("figure", has_text=title).locator(".main-svg").first).to_be_visible()
         if tab == "ε × ρ":
-            expect(page.locator(".heatmaplayer image").first).to_be_attached()
+            expect(page.locator(".bartext").first).to_be_attached()
 
 
 def test_the_leaderboard_its_csv_and_the_command_agree_over_three_seeds(page, dashboard, capsys):

@@ -96,7 +96,7 @@ def assert_has_every_number(text, shown):
 
 def check_tables(page):
     tables = shown_tables(page)
-    heat = page.locator(".heatmap-label text").all_text_contents()
+    heat = page.locator(".bartext").all_text_contents()
     pairs = list(zip(buttons(page, "CSV"), buttons(page, "LaTeX"), strict=True))
     assert len(pairs) == len(tables) + bool(heat)
     names = []

@@ -354,6 +354,7 @@ def test_each_chart_comes_as_a_plotly_figure_with_a_caption_and_no_cursor(view, 
     found = figures(**view, methods="proden,cwe", splits=1)
     assert len(found) == count
     for figure in found:
+        assert {trace.type for trace in figure.data} <= {"scatter", "bar"}  # all that we can draw
         assert re.match(
             "Set size|Coverage|Fair size|Mean ranks by|Reliability", figure.layout.title.text
         )

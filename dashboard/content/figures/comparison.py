@@ -25,30 +25,41 @@ from dashboard.content.wording import fixed
 # Both scales stay light, so that dark numbers can be read on all of them. Any shortfall is purple.
 SIZE_SCALE = [[0, "#f4f6fa"], [1, "#8fa6d4"]]
 COVERAGE_SCALE = [[0, "#b77fc9"], [0.4999, "#e3c6ee"], [0.5, "#e6f3f1"], [1, "#7cc4bc"]]
+CELL_SIZE = 0.97  # of a heat map's cell, which leaves a thin gap
+
+
+def _cell_axis(title: str, values: pd.Index) -> Json:
+    ticks = {"tickvals": list(range(len(values))), "ticktext": [f"{value:g}" for value in values]}
+    return axis(title, **ticks, range=[-0.5, len(values) - 0.5], showgrid=False)
 
 
 def heat_map(title: str, values: pd.DataFrame, digits: int, target: float | None = None) -> Chart:
-    """`values` has a row per ρ and a column per ε. With a `target`, values under it are purple."""
+    """`values` has a row per ρ and a column per ε. With a `target`, values under it are purple.
+
+    Each cell is a bar, because the small build of plotly.js has no heat map.
+    """
     colours: Json = {"colorscale": SIZE_SCALE}
     if target is not None:
-        colours = {"colorscale": COVERAGE_SCALE, "zmin": target - 0.2, "zmax": target + 0.2}
+        colours = {"colorscale": COVERAGE_SCALE, "cmin": target - 0.2, "cmax": target + 0.2}
+    cells = values.to_numpy(float)
+    rows, columns = np.nonzero(~np.isnan(cells))
+    texts = [fixed(value, digits) for value in cells[rows, columns]]
     trace = {
-        "type": "heatmap",
-        "x": [f"{epsilon:g}" for epsilon in values.columns],
-        "y": [f"{rho:g}" for rho in values.index],
-        "z": numbers(values.map(lambda value: np.nan if pd.isna(value) else fixed(value, digits))),
-        "texttemplate": f"%{{z:.{digits}f}}",
+        "type": "bar",
+        "x": columns.tolist(),
+        "base": numbers(rows - CELL_SIZE / 2),
+        "y": [CELL_SIZE] * len(texts),
+        "width": CELL_SIZE,
+        "marker": {"color": list(map(float, texts)), **colours},
+        "text": texts,
+        "textposition": "inside",
+        "insidetextanchor": "middle",
         "textfont": {"size": 14, "color": INK},
-        "hoverongaps": False,
-        "hovertemplate": f"ε %{{x}}, ρ %{{y}}: %{{z:.{digits}f}}<extra></extra>",
-        "showscale": False,
-        "xgap": 2,
-        "ygap": 2,
-        **colours,
+        "hoverinfo": "skip",
     }
-    x = axis("ε, the chance of a false candidate", type="category", showgrid=False)
-    y = axis("ρ, largest class / smallest", type="category", showgrid=False)
-    return Chart(title, [trace], layout(x, y))
+    x = _cell_axis("ε, the chance of a false candidate", values.columns)
+    y = _cell_axis("ρ, largest class / smallest", values.index)
+    return Chart(title, [trace], layout(x, y, barmode="overlay"))
 
 
 def grouped_points(
