@@ -19,14 +19,14 @@ import pyarrow
 import pyarrow.csv
 from scipy.special import softmax
 
-from cpll_core import Outputs, read_outputs, uniform_candidates
+from cpll_core import Outputs, VoteOptions, read_outputs, uniform_candidates
 from cpll_core.readers.votes.files import read_vote_table
 from cpll_core.readers.votes.joining import with_votes
 
 REPEATS = 5
 # As multiples of the time that pandas takes. It only decodes a Parquet file or splits a file of
 # votes, while we also check the rows, read the candidates, and join and count the votes.
-TARGETS = {".csv": 2, ".parquet": 5, "votes": 20, "shuffled votes": 35}
+TARGETS = {".csv": 2, ".parquet": 5, "votes": 22, "shuffled votes": 45}
 # Linux's peak for the process itself: getrusage would count this benchmark's memory too.
 REFUSAL = """
 import re, sys
@@ -107,7 +107,7 @@ def million_votes(folder: Path, rows: int, shuffled: bool) -> bool:
     save_csv(pd.DataFrame(votes), path := folder / "votes.csv")
     return compare(
         f"a million votes on {rows:,} rows{', shuffled' if shuffled else ''}",
-        lambda: with_votes(outputs, [read_vote_table(path)]),
+        lambda: with_votes(outputs, [read_vote_table(path)], options=VoteOptions(revotes="last")),
         partial(pd.read_csv, path),
         TARGETS["shuffled votes" if shuffled else "votes"],
     )

@@ -25,19 +25,21 @@ def _count_of(cell: str) -> int | None:
     return int(key) if re.fullmatch(r"\d{1,9}", key) else tick_of(cell)
 
 
-def _counted_votes(file: VoteFile) -> Iterator[pd.DataFrame]:
+def _counted_votes(file: VoteFile, annotators: np.ndarray) -> Iterator[pd.DataFrame]:
     """The votes in each class's column of counts or ticks."""
     for position, label in zip(file.columns["counts"], file.counted_labels, strict=True):
         counts = file.table.parsed(position, _count_of, "a whole number of votes").astype(int)
         rows = np.flatnonzero(counts)
         labels = as_categorical([label]).repeat(len(rows))
-        people = file.cells("annotator")[rows]
+        people = annotators[rows]
         yield pd.DataFrame(
             {"entry": rows, "label": labels, "weight": counts[rows], "person": people}
         )
 
 
-def _labelled_votes(file: VoteFile, reader: LabelReader) -> Iterator[pd.DataFrame]:
+def _labelled_votes(
+    file: VoteFile, annotators: np.ndarray, reader: LabelReader
+) -> Iterator[pd.DataFrame]:
     """The votes in each column of labels. A cell with two labels is two votes."""
     table = file.table
     has_several = len(file.columns["labels"]) > 1
@@ -48,7 +50,7 @@ def _labelled_votes(file: VoteFile, reader: LabelReader) -> Iterator[pd.DataFram
         if not has_several:  # among several people's columns, an empty cell is no answer at all
             cells = [cell or BLANK for cell in cells]
         rows, labels = reader.split(cells)
-        people = file.cells("annotator")[rows]
+        people = annotators[rows]
         # label2 is some second person, while a column titled Ann is Ann in every row.
         if (
             has_several
@@ -97,16 +99,16 @@ class VoteList:
 
     def name_entry(self, entry: int) -> str:
         """How messages name an entry."""
-        number = np.searchsorted(self.first_entries, entry, side="right") - 1
+        number = int(np.searchsorted(self.first_entries, entry, side="right")) - 1
         return self.files[number].table.name_row(entry - self.first_entries[number])
 
     def votes(self, reader: LabelReader) -> pd.DataFrame:
         """Each vote's `entry`, its `label` as written, its `weight` and its `person`, if any."""
-        parts = [
-            part.assign(entry=part["entry"] + first_entry)
-            for file, first_entry in zip(self.files, self.first_entries, strict=False)
-            for part in (*_labelled_votes(file, reader), *_counted_votes(file))
-        ]
+        parts = []
+        for file, first_entry in zip(self.files, self.first_entries, strict=False):
+            people = file.cells("annotator")
+            for part in (*_labelled_votes(file, people, reader), *_counted_votes(file, people)):
+                parts.append(part.assign(entry=part["entry"] + first_entry))
         # pd.concat alone would turn the labels' categories into objects.
         labels = union_categoricals([part.pop("label") for part in parts])
         return pd.concat(parts, ignore_index=True).assign(label=labels)
