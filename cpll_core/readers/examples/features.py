@@ -24,7 +24,8 @@ from cpll_core.readers.candidates import (
 from cpll_core.readers.examples.mat import VARIABLE_NAMES
 from cpll_core.readers.examples.picture_table import FILE_TITLES
 from cpll_core.readers.labels import LabelReader, abridged, spelling_key
-from cpll_core.readers.tables.table import Table, number_of, text_of, title_key
+from cpll_core.readers.outputs.arrays import array_texts
+from cpll_core.readers.tables.table import Table, number_of, title_key
 
 TARGET_TITLES = ("target", "class")  # what scikit-learn and Weka call the true label
 SAMPLED_ROWS = 200
@@ -207,15 +208,6 @@ def table_labels(table: Table, features: Features) -> Labels:
     return found
 
 
-def _texts(arrays: Mapping[str, np.ndarray], name: str, count: int) -> list[str]:
-    values = arrays.get(name, np.full(count, ""))
-    if values.shape not in ((count,), (count, 1)):
-        raise InputError(f"The {name} need {count:,} values, but their shape is {values.shape}.")
-    if values.dtype.kind == "S":
-        values = np.char.decode(values, "utf-8", "replace")
-    return [text_of(value) for value in values.reshape(-1).tolist()]
-
-
 def read_arrays(path: Path, variables: Mapping[str, str] | None) -> dict[str, np.ndarray]:
     """An .npz file's "data", "candidates", "labels", "class_names" and "ids", where it has them."""
     stored = read_npz(path)
@@ -235,22 +227,24 @@ def read_arrays(path: Path, variables: Mapping[str, str] | None) -> dict[str, np
 def array_features(arrays: Mapping[str, np.ndarray]) -> Features:
     """The features and ids among an .npz file's arrays."""
     data = np.atleast_1d(arrays["data"])
-    return checked_features(data, _texts(arrays, "ids", len(data)) if "ids" in arrays else None)
+    return checked_features(
+        data, array_texts(arrays, "ids", len(data)) if "ids" in arrays else None
+    )
 
 
 def array_labels(arrays: Mapping[str, np.ndarray], file: str) -> Labels:
     """Candidates are a rows × K mask or texts such as "cat|dog". Class numbers count from 0."""
     rows = len(arrays["data"])
-    labels = _texts(arrays, "labels", rows)
+    labels = array_texts(arrays, "labels", rows)
     given = arrays.get("candidates", np.full(rows, ""))
     names = None
     if "class_names" in arrays:
-        names = _texts(arrays, "class_names", arrays["class_names"].size)
+        names = array_texts(arrays, "class_names", arrays["class_names"].size)
     is_mask = given.ndim == 2 and given.dtype.kind not in "US"
     if is_mask:
         limits.check_shape(*given.shape)
         names = names or [str(number) for number in range(given.shape[1])]
-    listed = [""] * rows if is_mask else _texts(arrays, "candidates", rows)
+    listed = [""] * rows if is_mask else array_texts(arrays, "candidates", rows)
     are_names = set(map(spelling_key, labels)) - {"", "-1"} <= set(map(spelling_key, names or ()))
     base = None if names is None or are_names else 0
     if is_mask and names:

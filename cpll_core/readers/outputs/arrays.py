@@ -26,7 +26,8 @@ def _probabilities(arrays: dict[str, np.ndarray]) -> tuple[np.ndarray, int | Non
     return softmax(as_logits(arrays["logits"]), axis=1), None, []
 
 
-def _texts(arrays: dict[str, np.ndarray], key: str, count: int) -> list[str]:
+def array_texts(arrays: dict[str, np.ndarray], key: str, count: int) -> list[str]:
+    """The `count` values of one array as text. They are empty if there is no such array."""
     if key not in arrays:
         return [""] * count
     values = arrays[key]
@@ -55,14 +56,16 @@ def read_array_outputs(path: Path, label_base: int | None) -> Outputs:
     probs, decimals, warnings = _probabilities(arrays)
     rows, classes = probs.shape
     has_names = "class_names" in arrays
-    names = _texts(arrays, "class_names", classes) if has_names else list(map(str, range(classes)))
+    names = (
+        array_texts(arrays, "class_names", classes) if has_names else list(map(str, range(classes)))
+    )
     mask = None
     if "candidates" in arrays and arrays["candidates"].dtype.kind not in "US":
         mask = as_mask(arrays.pop("candidates"), probs.shape)
     is_numeric = "labels" in arrays and arrays["labels"].dtype.kind in "iuf"
     reader = LabelReader(names, row_index, label_base, has_names, is_numeric)
     found = labels_in_cells(
-        reader, _texts(arrays, "labels", rows), _texts(arrays, "candidates", rows)
+        reader, array_texts(arrays, "labels", rows), array_texts(arrays, "candidates", rows)
     )
     candidates = mask if mask is not None and mask.any() else found.candidates
     notes = list(found.notes)
@@ -73,8 +76,8 @@ def read_array_outputs(path: Path, label_base: int | None) -> Outputs:
         labels=found.labels,
         class_names=tuple(names),
         candidates=candidates,
-        roles=read_split(_texts(arrays, "split", rows), row_index),
-        ids=tuple(_texts(arrays, "ids", rows)) if "ids" in arrays else None,
+        roles=read_split(array_texts(arrays, "split", rows), row_index),
+        ids=tuple(array_texts(arrays, "ids", rows)) if "ids" in arrays else None,
         notes=tuple(notes),
         warnings=tuple(warnings),
         decimals=decimals,
