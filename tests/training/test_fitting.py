@@ -291,7 +291,7 @@ def test_a_mat_file_and_a_method_of_ones_own_whose_code_predict_does_without(tmp
     Path("mine.py").unlink()
     assert main(["predict", "model", "new.mat", "--out", "sets.csv"]) == 0
     assert pd.read_csv("sets.csv")["best"].tolist() == [f"class {k + 1}" for k in TRUTH[60:]]
-    assert not open_folder("model").has_pictures
+    assert not open_folder("model").part("pictures").exists()
 
 
 @pytest.mark.parametrize(("name", "relu"), [("proden", True), ("records", False), ("pico", False)])

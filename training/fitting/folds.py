@@ -39,7 +39,7 @@ AnyNetwork = TypeVar("AnyNetwork", bound=Network)
 
 def is_informative(candidates: np.ndarray) -> np.ndarray:
     """Whether each row's candidates rule out some class."""
-    return ~candidates.all(axis=1)
+    return candidates.sum(axis=1) < candidates.shape[1]
 
 
 def draw_folds(groups: np.ndarray, candidates: np.ndarray, seed: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from cpll_core.readers.examples.training_data import (
 from cpll_core.readers.tables.reading import SPREADSHEETS
 from cpll_core.readers.tables.table import Table
 
-Sources = Path | str | Sequence[Path | str] | np.ndarray | pd.DataFrame
+Sources: TypeAlias = Path | str | Sequence[Path | str] | np.ndarray | pd.DataFrame
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xls", *SPREADSHEETS)
 
 
