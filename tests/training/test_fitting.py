@@ -98,8 +98,8 @@ def test_the_commands_go_from_a_folder_to_sets(photos, capsys):
     Path("new/notes.txt").write_text("stray")
     assert main(["fit", "photos/labels.csv", "--out", "birds", "--set", "epochs=6"]) == 0
     said = capsys.readouterr()
-    assert "Skipped sub/59.png: not in a picture format" in said.err
-    assert "59 pictures" in said.out and "a candidate in 100.0%" in said.out
+    assert "Skipped photos/sub/59.png: not in a picture format" in said.err
+    assert "Read 59 pictures" in said.out and "a candidate in 100.0%" in said.out
     counts = photos["candidates"][:59].str.get_dummies().sum()
     assert f"blue jay ({counts['blue jay']}); owl ({counts['owl']}); robin (" in said.out
     assert said.out.endswith("skipped 1: not in a picture format that can be read (1).\n")
@@ -109,8 +109,8 @@ def test_the_commands_go_from_a_folder_to_sets(photos, capsys):
     assert main(["predict", "birds", "new", "--out", "unsure.csv"]) == 0
     said = capsys.readouterr().err
     assert "took 'worst-case'" in said and "cpll verify birds" in said
-    assert "Skipped broken.jpg" in said and "notes.txt" not in said
-    assert said.splitlines()[-1].startswith("Read 12 pictures and skipped 2: not a picture (1); ")
+    assert "Skipped new/broken.jpg" in said and "notes.txt" not in said
+    assert said.splitlines()[-1].startswith("Read 12 pictures and skipped 2: not a picture (1), ")
 
     verify(25)
     assert main(["predict", "birds", "new", "--out", "sets.csv"]) == 0

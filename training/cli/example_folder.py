@@ -1,7 +1,7 @@
 """A folder of ambiguously labelled pictures, made of the shipped Fashion-MNIST test set."""
 
 import shlex
-from pathlib import Path
+from argparse import Namespace
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,10 @@ FEWEST_PICTURES = 30
 MOST_PICTURES = 8000
 
 
-def write_example(folder: Path, count: int = 600) -> str:
-    """Write `count` pictures with their labels.csv, a sixth as many new ones, and truth.csv."""
+def write_example(arguments: Namespace) -> None:
+    """Write pictures with their labels.csv, a sixth as many new ones, and truth.csv."""
+    folder = arguments.folder.expanduser()
+    count = arguments.pictures
     if not FEWEST_PICTURES <= count <= MOST_PICTURES:
         raise InputError(f"Ask for {FEWEST_PICTURES} to {MOST_PICTURES:,} pictures, not {count}.")
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
@@ -42,7 +44,7 @@ def write_example(folder: Path, count: int = 600) -> str:
     }
     for name, table in tables.items():
         (folder / name).write_text(to_csv(table), encoding="utf-8")
-    return (
+    print(
         f"Wrote {count:,} pictures of Fashion-MNIST (Xiao, Rasul and Vollgraf 2017), with "
         f"candidates drawn at ε = {EPSILON}, and {len(rows) - count:,} more in {folder / 'new'}. "
         "truth.csv has their labels, to check your answers against.\n"

@@ -26,7 +26,6 @@ from training.fitting.folds import is_informative
 from training.fitting.trainer import PROFILE
 from training.jobs.lookup import find_method
 
-SHOWN_CLASSES = 100
 CLEAR_GAIN = 3  # standard errors above the covering rate of a constant answer
 
 
@@ -39,8 +38,6 @@ def _reading_lines(model: fitting.Model) -> list[str]:
     folder = model.folder
     counts = np.asarray(folder.held_out.candidates).sum(axis=0)
     classes = [f"{name} ({count:,})" for name, count in zip(model.class_names, counts, strict=True)]
-    if len(classes) > SHOWN_CLASSES:
-        classes[SHOWN_CLASSES:] = ["and others"]
     lines = [f"Classes, with the rows that have each as a candidate: {'; '.join(classes)}."]
     sizes = np.bincount(folder.groups)
     if (sizes > 1).any():
@@ -119,9 +116,7 @@ def fit(arguments: Namespace) -> None:
         device=arguments.device,
     )
     folder = model.folder
-    rows, classes = folder.held_out.probs.shape
-    on = f"{rows:,} pictures, with {model.backbone.title}" if model.backbone else f"{rows:,} rows"
-    print(f"Fitted {method.title} on {on}. It has {classes:,} classes, and is in {folder.path}.")
+    print(f"Fitted {method.title}. The model is in {folder.path}.")
     print(*_quality_lines(folder), *_label_lines(folder, arguments.encoding), sep="\n")
     print(*_reading_lines(model), sep="\n")
 

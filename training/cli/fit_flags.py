@@ -60,10 +60,6 @@ def _add_predict_flags(parser: ArgumentParser) -> None:
     _add_reading_flags(parser)
 
 
-def _example(arguments: Namespace) -> None:
-    print(write_example(arguments.folder.expanduser(), arguments.pictures))
-
-
 def add_commands(commands: Any, lazy: Callable[[str, str], Callable[[Namespace], Any]]) -> None:
     """Add the three commands. `lazy(name, module)` is a handler that imports its module late."""
     summary = "Fit a model to your own ambiguously labelled pictures or features."
@@ -71,6 +67,6 @@ def add_commands(commands: Any, lazy: Callable[[str, str], Callable[[Namespace],
     summary = "Give new pictures or rows their prediction sets, from a folder that fit wrote."
     _add_predict_flags(add_command(commands, "predict", lazy("predict", COMMANDS), summary))
     summary = "Make a folder of Fashion-MNIST pictures with candidates, to try fit on."
-    add = add_command(commands, "example", _example, summary).add_argument
+    add = add_command(commands, "example", write_example, summary).add_argument
     add("folder", type=Path, help="a new or empty folder")
     add("--pictures", type=int, default=600, help="how many to fit on (default 600)")

@@ -30,8 +30,6 @@ class Backbone:
     pool: Callable[..., Tensor] = Tensor.float  # from the network's output to B × features
     is_signed: bool = True  # whether its features can be negative
     stride: int = 1  # each side of its input must be a multiple of this
-    mean: tuple[float, ...] = IMAGENET_MEAN
-    std: tuple[float, ...] = IMAGENET_STD
 
     def load(self, device: torch.device) -> nn.Module:
         """The network. Its weights are downloaded on first use."""
@@ -68,7 +66,7 @@ class Backbone:
     def embed(self, network: nn.Module, images: Tensor) -> Tensor:
         """B × 3 × H × W images with values from 0 to 1, as B × features."""
         with autocast(images.device):
-            output = network(augment.normalise(images, self.mean, self.std))
+            output = network(augment.normalise(images, IMAGENET_MEAN, IMAGENET_STD))
         return self.pool(output)
 
     def prepare(self, features: Tensor) -> Tensor:

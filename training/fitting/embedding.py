@@ -3,7 +3,7 @@
 import hashlib
 import sqlite3
 import warnings
-from collections import ChainMap, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -19,7 +19,7 @@ from torch import nn
 
 from cpll_core.errors import InputError
 from cpll_core.files.storage import check_writable, data_folder
-from cpll_core.readers.examples.copies import fingerprint, group_copies
+from cpll_core.readers.examples.copies import fingerprint
 from cpll_core.readers.examples.pictures import (
     NEARLY_BLACK,
     THUMBNAIL_SIDE,
@@ -99,7 +99,7 @@ class Embedded:
     keys: list[str]  # in the stores
     features: np.ndarray  # n × features, as a head takes them
     recipe: PictureRecipe  # with its levels, if any picture needed them
-    skipped: dict[int, str]  # why, by position
+    skipped: Counter[str]  # how many files could not be read, by cause
 
 
 class Decoded(NamedTuple):
@@ -115,7 +115,8 @@ def load_network(backbone: Backbone, device: torch.device) -> nn.Module:
     return backbone.load(device)
 
 
-def _fingerprint_key(key: str) -> str:
+def fingerprint_key(key: str) -> str:
+    """Where the store of thumbnails keeps the fingerprint of the picture with this key."""
     return f"{key} fingerprint"
 
 
@@ -130,7 +131,7 @@ class _Extractor:
     thumbnails: Store | None
 
     def has(self, key: str) -> bool:
-        has_previews = self.thumbnails is None or _fingerprint_key(key) in self.thumbnails
+        has_previews = self.thumbnails is None or fingerprint_key(key) in self.thumbnails
         return has_previews and key in self.features
 
     def decode(self, key: str, path: Path) -> Decoded | UnreadablePictureError:
@@ -145,7 +146,7 @@ class _Extractor:
             scaled = ImageOps.fit(picture, (side, side))
         previews = {}
         if self.thumbnails is not None:
-            previews = {key: thumbnail(picture), _fingerprint_key(key): fingerprint(picture)}
+            previews = {key: thumbnail(picture), fingerprint_key(key): fingerprint(picture)}
         return Decoded(np.asarray(scaled), previews)
 
     @torch.no_grad()
@@ -263,6 +264,8 @@ def embed_files(
                 f"None of the {len(files):,} pictures can be read. The first is {files[0]}: "
                 f"{skipped[0]}."
             )
+        for row in sorted(skipped):
+            warnings.warn(f"Skipped {files[row]}: {skipped[row]}.", stacklevel=2)
         cached = np.stack([np.frombuffer(features[keys[row]], np.float16) for row in rows])
     return Embedded(
         rows=np.array(rows),
@@ -270,16 +273,5 @@ def embed_files(
         keys=[keys[row] for row in rows],
         features=backbone.prepare(torch.from_numpy(cached)).numpy(),
         recipe=recipe,
-        skipped=skipped,
+        skipped=Counter(skipped.values()),
     )
-
-
-def group_embedded(embedded: Embedded, thumbnails: Store) -> np.ndarray:
-    """A group number for each picture that was embedded with this store. Near copies share one."""
-    return group_copies([thumbnails[_fingerprint_key(key)] for key in embedded.keys])
-
-
-def warn_of_skipped(ids: Sequence[str], skipped: Mapping[int, str]) -> None:
-    """Name each picture that was left out, with its cause."""
-    for row in sorted(skipped):
-        warnings.warn(f"Skipped {ids[row]}: {skipped[row]}.", stacklevel=2)

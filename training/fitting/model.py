@@ -1,7 +1,6 @@
 """A fitted model, and its prediction sets for new pictures or rows of features."""
 
 import warnings
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -22,7 +21,7 @@ from cpll_core.trials.folder_sets import (
 )
 from training.data.backbones import BACKBONES, Backbone
 from training.engine.devices import choose_device
-from training.fitting.embedding import PictureRecipe, embed_files, warn_of_skipped
+from training.fitting.embedding import PictureRecipe, embed_files
 from training.fitting.folds import mean_probs
 from training.fitting.heads import Head, read_heads
 from training.fitting.new_rows import Sources, list_pictures, read_new_features
@@ -99,11 +98,10 @@ class Model:
         else:
             named, files, skipped = list_pictures(sources, images, encoding)
             embedded = embed_files(files, self.backbone, choose_device(device), self.recipe)
-            warn_of_skipped(named, embedded.skipped)
             features = embedded.features
             ids = [named[row] for row in embedded.rows]
             digests = embedded.digests
-            count = count_line(len(ids), skipped + Counter(embedded.skipped.values()))
+            count = count_line(len(ids), skipped + embedded.skipped)
         cautions = calibration_warnings(outputs, calibration, alpha)
         if seen := np.isin(digests, self.folder.digests).sum():
             cautions.append(

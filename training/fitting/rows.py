@@ -1,8 +1,7 @@
 """The rows that a fit learns from, made from a user's pictures or features."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,16 +9,11 @@ import pandas as pd
 import torch
 
 from cpll_core.data import digest
+from cpll_core.readers.examples.copies import group_copies
 from cpll_core.readers.examples.picture_table import LabelledPictures
 from cpll_core.readers.examples.training_data import LabelledFeatures
 from training.data.backbones import Backbone
-from training.fitting.embedding import (
-    THUMBNAILS,
-    embed_files,
-    group_embedded,
-    open_store,
-    warn_of_skipped,
-)
+from training.fitting.embedding import THUMBNAILS, embed_files, fingerprint_key, open_store
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +27,7 @@ class FitRows:
     ids: tuple[str, ...]
     digests: list[str]
     groups: np.ndarray  # (N,) numbers from 0; copies and near copies share one
-    about: dict[str, Any] = field(default_factory=dict)  # how they were read, for the record
+    about: dict[str, Any]  # how they were read, for the record
     thumbnail_keys: Sequence[str] = ()
 
 
@@ -61,8 +55,7 @@ def picture_rows(read: LabelledPictures, backbone: Backbone, device: torch.devic
     """A row for each picture that can be read. Their thumbnails are cached."""
     with open_store(THUMBNAILS) as thumbnails:
         embedded = embed_files(read.files, backbone, device, thumbnails=thumbnails)
-        groups = group_embedded(embedded, thumbnails)
-    warn_of_skipped(read.ids, embedded.skipped)
+        groups = group_copies([thumbnails[fingerprint_key(key)] for key in embedded.keys])
     return FitRows(
         features=embedded.features,
         candidates=np.asarray(read.labels.candidates)[embedded.rows],
@@ -74,7 +67,7 @@ def picture_rows(read: LabelledPictures, backbone: Backbone, device: torch.devic
         about={
             "features": backbone.cache_name,
             "recipe": asdict(embedded.recipe),
-            "skipped": dict(Counter(embedded.skipped.values())),
+            "skipped": embedded.skipped,
         },
         thumbnail_keys=embedded.keys,
     )

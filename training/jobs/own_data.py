@@ -29,7 +29,6 @@ from training.jobs.lookup import NamedMethod, find_method
 from training.jobs.settings import settings_for
 from training.recipe import Overrides
 
-IMAGE_SIDES = {name: each.image_side for name, each in KNOWN_PROFILES.items() if each.image_side}
 SMALL_ROWS = 10_000
 FOLDS = 5
 ENOUGH_JUDGED_ROWS = 2000
@@ -109,8 +108,7 @@ class OwnData:
             raise InputError(
                 f"The profile for {path.name} is {' or '.join(allowed)}, not {profile}."
             )
-        side = IMAGE_SIDES.get(profile, IMAGE_SIDE)
-        examples = as_examples(read, side)
+        examples = as_examples(read, KNOWN_PROFILES[profile].image_side or IMAGE_SIDE)
         if epsilon is not None:
             _check_labelled(examples, path)
             name += f"-eps{check_epsilon(epsilon):g}"

@@ -165,7 +165,7 @@ def _parts(
     parts = [_part(arrays, "", variables)]
     if "data" not in parts[0]:
         parts = [_part(arrays, prefix, variables) for prefix in ("train_", "test_")]
-    roles = VARIABLE_NAMES if len(needed) > 1 else needed
+    roles = VARIABLE_NAMES if len(needed) > 1 else needed  # new rows need only their data
     if not {*needed, *variables} <= parts[0].keys():
         raise InputError(
             f"{path.name} needs {' and '.join(needed)}, as in 'data' and 'partial_target'. It has: "
@@ -181,11 +181,6 @@ def _parts(
     return values, [name for name in arrays if name not in used]
 
 
-def _check_finite(data: np.ndarray) -> None:
-    fits = np.abs(data) <= np.finfo(np.float32).max
-    refuse_rows(~fits.all(axis=1), "of the data has a missing, infinite or too large value.")
-
-
 def _examples(part: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A part's data, candidates and labels. Without candidates, its labels serve as them."""
     data = as_matrix(part["data"], "The data")
@@ -196,7 +191,8 @@ def _examples(part: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     limits.check_shape(rows, min(partial.shape))
     data = _rows_first(data, rows)
     mask = _mask(_rows_first(partial, rows))
-    _check_finite(data)
+    fits = np.abs(data) <= np.finfo(np.float32).max
+    refuse_rows(~fits.all(axis=1), "of the data has a missing, infinite or too large value.")
     candidates = as_candidates(mask, mask.shape)
     labels = _labels(part["labels"], candidates) if "labels" in part else np.full(rows, UNKNOWN)
     return data, candidates, labels
@@ -232,7 +228,7 @@ def read_mat(
 def read_mat_vectors(
     path: Path, width: int, variables: Mapping[str, str] | None = None
 ) -> np.ndarray:
-    """Only the data of a .mat file, as float32 rows × `width`."""
+    """Only the data of a .mat file, as rows × `width`."""
     pieces = []
     for part in _parts(path, variables, ["data"])[0]:
         data = part["data"]
@@ -242,6 +238,4 @@ def read_mat_vectors(
                 "features a row."
             )
         pieces.append(data if data.shape[1] == width else data.T)
-    vectors = np.concatenate(pieces)
-    _check_finite(vectors)
-    return np.ascontiguousarray(vectors, np.float32)
+    return np.concatenate(pieces)

@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from cpll_core.readers.examples.pictures import PICTURE_SUFFIXES
+from cpll_core.readers.labels import abridged
 
 # These count as pictures though few can be read, so that each one that is skipped is named.
 RAW_SUFFIXES = (".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".dcm")
@@ -27,7 +28,6 @@ SYSTEM_FOLDERS = frozenset(
         "__macosx",
     }
 )
-SHOWN_CAUSES = 8
 
 
 @dataclass
@@ -38,14 +38,9 @@ class Listing:
     skipped: Counter[str] = field(default_factory=Counter)
 
 
-def has_picture_suffix(path: Path) -> bool:
-    """Whether the file's name ends as a picture's does."""
-    return path.suffix.lower() in PICTURE_SUFFIXES or path.suffix.lower() in RAW_SUFFIXES
-
-
 def is_picture(path: Path) -> bool:
     """Whether the file is a picture, by its name or else by its first bytes."""
-    if has_picture_suffix(path):
+    if path.suffix.lower() in PICTURE_SUFFIXES or path.suffix.lower() in RAW_SUFFIXES:
         return True
     if not path.is_file():
         return False
@@ -103,6 +98,4 @@ def count_line(read: int, skipped: Mapping[str, int]) -> str:
     if not skipped:
         return f"{start} none."
     causes = [f"{cause} ({count:,})" for cause, count in Counter(skipped).most_common()]
-    if len(causes) > SHOWN_CAUSES:
-        causes[SHOWN_CAUSES:] = ["and others"]
-    return f"{start} {sum(skipped.values()):,}: {'; '.join(causes)}."
+    return f"{start} {sum(skipped.values()):,}: {abridged(causes)}."

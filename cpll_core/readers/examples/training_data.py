@@ -149,7 +149,7 @@ def _read_table(
 
 
 def _checked_candidates(found: Labels, file: str, needs_candidates: bool) -> np.ndarray:
-    """The N × K candidates, with every class in a row that has none."""
+    """The file's N × K candidates or, where they are not needed, its labels in their place."""
     for message in (*found.notes, *found.warnings):
         warnings.warn(message, stacklevel=2)
     if len(found.class_names) < 2 or (found.candidates is None and needs_candidates):
@@ -162,10 +162,9 @@ def _checked_candidates(found: Labels, file: str, needs_candidates: bool) -> np.
         raise InputError(
             f"{file} needs 'candidates', such as cat|dog, that name at least two classes.{advice}"
         )
-    candidates = found.candidates
-    if candidates is None:
-        candidates = np.arange(len(found.class_names)) == found.labels[:, None]
-    return candidates
+    if found.candidates is None:
+        return np.arange(len(found.class_names)) == found.labels[:, None]
+    return found.candidates
 
 
 def _warn_of_gaps(names: tuple[str, ...], candidates: np.ndarray) -> None:

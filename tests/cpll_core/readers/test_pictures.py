@@ -207,8 +207,8 @@ def test_links_are_followed_once_and_all_that_is_skipped_is_counted(tmp_path):
     listing = list_folder(folder)
     assert listing.pictures == [folder / "more/b.png", folder / "z/a.png"]
     assert count_line(2, listing.skipped) == (
-        "Read 2 pictures and skipped 7: a link that repeats a file or folder (4); not a picture "
-        "(1); a thumbnail or system folder (1); a broken link (1)."
+        "Read 2 pictures and skipped 7: a link that repeats a file or folder (4), not a picture "
+        "(1), a thumbnail or system folder (1), a broken link (1)."
     )
 
 
