@@ -220,9 +220,9 @@ def sidebar(context: Context, with_cell: bool = False) -> None:
         if with_cell:
             _cell_choices(context, width="stretch")
         _method_choices(context)
-        scores = [name for name in SCORES if name == view.score or not score_kind(name).is_rare]
+        scores = sorted(SCORES, key=lambda name: score_kind(name).is_rare)
         st.selectbox("Score", scores, help=SCORE_HELP, **bind("score", view.score))
-        rules = [name for name, rule in RULES.items() if name == view.rule or not rule.is_rare]
+        rules = sorted(RULES, key=lambda name: RULES[name].is_rare)
         st.selectbox("Calibration rule", rules, help=RULE_HELP, **bind("rule", view.rule))
         text(RULES[view.rule].description, "small")
         if RULES[view.rule].takes_confidence or view.confidence:
@@ -267,17 +267,6 @@ def _temperature_controls(view: View) -> None:
     )
 
 
-def _rare_choice(label: str, name: str, value: str, rare: list[str]) -> None:
-    """A list of the rarely used values of the view's field `name`."""
-    chosen = bind(
-        name,
-        value if value in rare else None,
-        lambda choice: choice or getattr(View, name),
-        key=f"widget_rare_{name}",
-    )
-    st.selectbox(label, rare, index=None, placeholder="None", **chosen)
-
-
 def _candidate_controls(context: Context) -> None:
     view = context.view
     kinds = {name: kind for name, kind in KINDS.items() if kind.exists_for(view.dataset)}
@@ -307,8 +296,6 @@ def _candidate_controls(context: Context) -> None:
 
 def _secondary_controls(context: Context) -> None:
     view = context.view
-    _rare_choice("Other scores", "score", view.score, [n for n in SCORES if score_kind(n).is_rare])
-    _rare_choice("Other rules", "rule", view.rule, [n for n in RULES if RULES[n].is_rare])
     size = bind(
         "calibration_size",
         view.calibration_size or MAX_CALIBRATION,

@@ -414,13 +414,10 @@ def test_the_code_prints_the_pages_numbers(link, capsys):
     assert printed["mean_size"] == pytest.approx(row["mean_size"])
 
 
-def test_the_sidebar_keeps_rare_choices_under_more_settings():
-    def options(app):
-        return {box.label: box.options for box in app.sidebar.selectbox}
-
-    usual = options(shown(methods="cwe", splits=1))
-    assert not {"mean", "all", "raps"} & {*usual["Calibration rule"], *usual["Score"]}
-    assert "all" in options(shown(methods="cwe", rule="all", splits=1))["Calibration rule"]
+def test_the_sidebar_lists_every_rule_with_the_rare_ones_last():
+    listed = shown(methods="cwe", splits=1).selectbox(key="widget_rule").options
+    assert set(listed) == set(RULES)
+    assert listed.index("debiased") < listed.index("verified") < listed.index("all")
 
 
 def test_a_rule_that_cannot_use_a_choice_says_so_and_keeps_it():
