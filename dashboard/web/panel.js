@@ -46,13 +46,14 @@ class Panel {
     this.paint();
     if (isFirst) this.focusLesson();
     if (this.figures.length && !window.Plotly) await this.loadCharts();
+    this.hasDrawn = true;
     this.takeSupplies();
   }
 
   listen() {
     this.listening = new AbortController();
     const { signal } = this.listening;
-    addEventListener("cpll-supply", () => this.takeSupplies(), { signal });
+    addEventListener("cpll-supply", () => this.hasDrawn && this.takeSupplies(), { signal });
     addEventListener("keydown", (event) => this.turnPage(event), { signal });
     addEventListener("click", ({ detail }) => detail && this.focusLesson(), { signal });
     // Back cancels any change that the server has not answered yet.

@@ -132,7 +132,7 @@ def critical_difference(ranks: Mapping[Look, float], tied: Sequence[Look], title
     margin = {"l": 12, "r": 12, "t": 28, "b": 8}
     figure = layout(x, y, margin=margin, height=round(36 + 26 * (len(ranks) - top)))
     if tied:
-        title += ": the tests cannot separate ● from the leader"
+        title += ": ● ties with the leader"
     return Chart(title, data, figure)
 
 
