@@ -31,6 +31,7 @@ class Context:
     skipped: dict[str, None] = field(default_factory=dict)  # notices for the top of the page
     withheld: frozenset[str] = frozenset()  # pictures and votes that a static site leaves out
     model: Upload | None = None  # the served folder, which is also `upload` until one is made
+    is_first_run: bool = False  # of the visitor's session
 
     def showing(self, view: View) -> "Context":
         """The same context with another view, or with the nearest one that exists."""

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from time import time_ns
 from typing import Any
 
@@ -19,12 +19,12 @@ from dashboard.ui.session import change, session_id
 from dashboard.web.assets import PLOTLY_PATH, panel_script
 
 MOUNT = """
-export default function ({ parentElement, data, setStateValue }) {
+export default function ({ parentElement, data, setStateValue, setTriggerValue }) {
   const root = parentElement.querySelector(".cpll");
   const send = (event) => setStateValue("event", event);
   root.panel ??= new Panel(root);
   root.panel.host = { plotly: data.plotly, can: () => true, send };
-  root.panel.show(data);
+  root.panel.show(data).then(() => data.asksForRest && setTriggerValue("drawn", true));
   return () => root.panel.clear();
 }
 """
@@ -66,8 +66,11 @@ def _stage(view: View) -> str:
     return replace(view, alpha=0, epsilon=0, lesson_epsilon=0, image=None).link()
 
 
-def show_packed(key: str, packed: str) -> None:
-    """Draw a packed scene, and take the changes of view that are made in it."""
+def show_packed(key: str, packed: str, asks_for_rest: bool = False) -> None:
+    """Draw a packed scene, and take the changes of view that are made in it.
+
+    With `asks_for_rest`, the panel reruns the script once it has drawn its charts.
+    """
 
     def receive() -> None:
         change(**parse_changes(st.session_state[key]["event"]["change"]))
@@ -82,8 +85,10 @@ def show_packed(key: str, packed: str) -> None:
         "stage": _stage(view),
         "scene": packed,
         "plotly": PLOTLY_PATH,
+        "asksForRest": asks_for_rest,
     }
-    _component()(key=key, data=frame, on_event_change=receive)
+    complete = partial(st.session_state.update, is_completing=True)
+    _component()(key=key, data=frame, on_event_change=receive, on_drawn_change=complete)
 
 
 def show_panel(key: str, scene: Json, fields: CaptionFields) -> None:

@@ -62,11 +62,15 @@ def open_context() -> Context:
         view, notices = parse(parameters, catalog, upload)
     # Streamlit would add an entry to the history for the first address, so history.js writes it.
     is_first_run = "view" not in st.session_state
+    if st.session_state.pop("is_completing", False):  # the same view again, so the same notices
+        notices = st.session_state["notices"]
+    st.session_state["notices"] = notices
     st.session_state["view"] = view
     # After Back, write the address again: a late reply to an earlier click may have changed it.
     if not is_first_run and (went_back or st.query_params.to_dict() != view.parameters()):
         st.query_params.from_dict(view.parameters())
-    return Context(view, catalog, upload, dict.fromkeys([*notices, *catalog.damaged]), model=model)
+    skipped = dict.fromkeys([*notices, *catalog.damaged])
+    return Context(view, catalog, upload, skipped, model=model, is_first_run=is_first_run)
 
 
 def bind_many(key: str, value: Any, changes: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:

@@ -43,6 +43,7 @@ def painted(page, *parameters):
 
 def at_rest(page):
     """The server has answered, and has sent all that it had to."""
+    expect(page.locator(".cpll-text.loading")).to_have_count(0)
     expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
 
 

@@ -34,6 +34,7 @@ def record_panel(key, data, **callbacks):
 def shown(upload=None, **parameters):
     app = AppTest.from_file(APP, default_timeout=120)
     app.session_state["panels"] = []
+    app.session_state["view"] = None  # as after the first run, which needs a browser to go on
     app.query_params.update({name: str(value) for name, value in parameters.items()})
     if upload:
         app.session_state["upload"] = Upload("mine.csv", upload)

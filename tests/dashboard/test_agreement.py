@@ -53,6 +53,7 @@ def test_every_figure_that_is_shown_twice_agrees(page, dashboard):
 
     page.goto(f"{dashboard}/?{LINK}")
     painted(page, "offsets=true")
+    at_rest(page)
     verdict = page.locator(".verdict").inner_text()
     note(
         "verdict",

@@ -236,6 +236,7 @@ def test_lazy_tabs_follow_alpha_and_the_offline_file_works(page, dashboard, tmp_
 def test_a_junk_link_falls_back_and_cifar_works_without_pictures(page, dashboard):
     page.goto(f"{dashboard}/?dataset=CIFAR10&epsilon=0.45&alpha=nan&rule=<b>x</b>")
     painted(page, "dataset=cifar10", "epsilon=0.5", "alpha=0.1")
+    at_rest(page)
     expect(page.get_by_text("rule=<b>x</b> is not available, so this shows cp-pll")).to_be_visible()
     expect(page.locator(".card")).to_have_count(CARDS)
     expect(page.locator(".card img")).to_have_count(0)

@@ -12,11 +12,7 @@ from cpll_core import uniform_candidates
 from tests.dashboard.looking import ALPHA, at_rest, choose, downloaded, painted
 
 COMMAND = [sys.executable, "-m", "dashboard.cli"]
-
-
-def wait_for_connection(page, is_connected):
-    connected = page.locator("[data-test-connection-state=CONNECTED]")
-    expect(connected).to_have_count(int(is_connected))
+SESSION = "document.querySelector('.cpll').panel.frame.session"
 
 
 def test_actions_during_and_after_a_restart_reach_the_new_server(window, page, serve, tmp_path):
@@ -27,7 +23,8 @@ def test_actions_during_and_after_a_restart_reach_the_new_server(window, page, s
             painted(tab, "alpha=0.2")
             expect(tab.locator(".cpll")).to_have_attribute("data-scenes", "5")
             at_rest(tab)
-    wait_for_connection(page, False)
+    session = idle.evaluate(SESSION)
+    expect(page.locator("[data-test-connection-state=CONNECTED]")).to_have_count(0)
     page.locator(ALPHA).fill("49")
     page.get_by_role("button", name="Scores and sizes").click()
     with serve(COMMAND, tmp_path, port=urlsplit(address).port):
@@ -35,7 +32,8 @@ def test_actions_during_and_after_a_restart_reach_the_new_server(window, page, s
         expect(page).to_have_url(re.compile("alpha=0.5"))
         at_rest(page)
         assert pd.read_csv(downloaded(page, "CSV"))["alpha"].tolist() == [0.5]
-        wait_for_connection(idle, True)
+        idle.wait_for_function(f"old => {SESSION} !== old", arg=session)
+        at_rest(idle)
         choose(idle, "Score", "lac")
         painted(idle, "score=lac", "alpha=0.2")
 

@@ -26,15 +26,31 @@ def prepare_first_screen() -> None:
             panels.packed_scene(Context(nearest_view(View(), catalog), catalog))
 
 
+def _first_scene(context: Context) -> str | None:
+    with suppress(InputError):  # the whole page is drawn then, with the error
+        if not context.lacks_votes:
+            return panels.packed_preview(context) or panels.packed_scene(context)
+    return None
+
+
 def draw(context: Context) -> None:
     """Draw the page."""
-    controls.sidebar(context, with_cell=True)
+    # The browser is slow to build the widgets, so a visit's first run sends only the panel. Once
+    # that has drawn its charts, it asks for the whole page.
+    first_scene = _first_scene(context) if context.is_first_run else None
+    if first_scene:
+        st.sidebar.html('<p class="cpll-text small loading">Loading the controls…</p>')
+    else:
+        controls.sidebar(context, with_cell=True)
     # Streamlit rebuilds all that follows an element that comes or goes, so containers stay put.
     with st.container():
         downloads.picture_offer(context)
     if context.lacks_votes:
         live.show_panel("explore", {"look": "explore", "stories": story_links(context)}, {})
         downloads.votes_offer()
+        return
+    if first_scene:
+        live.show_packed("explore", first_scene, asks_for_rest=True)
         return
     preview = panels.packed_preview(context)
     live.show_packed("explore", preview or panels.packed_scene(context))
