@@ -89,11 +89,12 @@ def _holds_numbers(table: Table, position: int) -> bool:
 
 def _other_columns(table: Table) -> list[int]:
     """The positions of the columns that have no known title."""
+    has_list = table.position(*CANDIDATE_TITLES) is not None  # then mask_area is a feature
     return [
         position
         for position, title in enumerate(table.header)
         if title_key(title) not in _NO_FEATURES
-        and not MASK_PREFIX.match(title)
+        and (has_list or not MASK_PREFIX.match(title))
         and not _ROW_INDEX.fullmatch(title)
     ]
 

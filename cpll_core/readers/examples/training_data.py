@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from cpll_core.readers.candidates import (
     ID_TITLES,
     LABEL_TITLES,
     MASK_PREFIX,
+    TICKS,
     Labels,
 )
 from cpll_core.readers.examples import features
@@ -39,7 +41,7 @@ from cpll_core.readers.examples.pictures import (
     read_picture,
     shared_levels,
 )
-from cpll_core.readers.labels import abridged
+from cpll_core.readers.labels import abridged, spelling_key
 from cpll_core.readers.tables.reading import read_table
 from cpll_core.readers.tables.table import Table
 from cpll_core.readers.votes.columns import holds_votes
@@ -108,11 +110,13 @@ def _lists_pictures(table: Table, folder: Path) -> bool:
     if (position := table.position(*ID_TITLES)) is None:
         return False
     files = [folder / name for name in table.column(position)]
-    if any(file.is_file() and is_picture(file) for file in files):
-        return True
+    with suppress(OSError):  # an id may be too long for a file's name
+        if any(file.is_file() and is_picture(file) for file in files):
+            return True
     others = features.feature_columns(table)
-    has_only_classes = len(others) == len(table.header) - 1  # a 0/1 column for each
-    return has_only_classes or not others
+    if len(others) == len(table.header) - 1:  # they may be a 0/1 column for each class
+        return all(spelling_key(cell) in TICKS for at in others for cell in set(table.column(at)))
+    return not others
 
 
 def _read_arrays(
@@ -143,7 +147,13 @@ def _read_table(
     if are_votes_asked_for:
         raise InputError(f"{path.name} has its own candidates, so leave out the flags for votes.")
     if images or _lists_pictures(table, folder):
-        return labelled_pictures(table, folder)
+        pictures = labelled_pictures(table, folder)
+        if not any(map(Path.is_file, pictures.files)):
+            raise InputError(
+                f"No picture that {path.name} names, such as '{pictures.ids[0]}', is in {folder}. "
+                "Give their folder with --images. For a table of features, call that column 'id'."
+            )
+        return pictures
     rows = features.table_features(table)
     return LabelledFeatures(rows, features.table_labels(table, rows))
 

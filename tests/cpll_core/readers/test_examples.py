@@ -122,7 +122,7 @@ def test_a_table_of_features_keeps_its_ids_and_class_names(tmp_path, columns, in
 
 def test_columns_of_ticks_and_names_of_other_files_can_be_in_a_table_of_features(tmp_path):
     files = [f"{row}.wav" for row in range(12)]
-    columns = {"file": files, "loud": MASK[:, 0], "long": MASK[:, 1] * 1, "candidates": JOINED}
+    columns = {"file": files, "loud": MASK[:, 0], "mask_long": MASK[:, 1] * 1, "candidates": JOINED}
     examples = read_examples(saved(tmp_path, columns))
     assert examples.ids == files
     assert_array_equal(examples.values, MASK[:, :2])
@@ -138,6 +138,7 @@ def test_columns_of_ticks_and_names_of_other_files_can_be_in_a_table_of_features
             {"height": [1] * 11 + [11], "weight": [2] * 11 + [22], "candidates": [*JOINED[1:], ""]},
             "Row 13 of table.csv holds the columns' totals",
         ),
+        ({"file": FILES}, "For a table of features, call that column 'id'"),
         ({"id": ["a"] * 12}, "Row 2 of table.csv has the same id"),
         ({"candidates": "", "label": LABELS}, "give `run` --epsilon"),
         (
