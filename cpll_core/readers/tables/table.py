@@ -18,6 +18,7 @@ from cpll_core.files.export import escape_spreadsheet
 
 BATCH_ROWS = 1000
 SPARE_COLUMNS = 100  # for ids, labels and notes
+TIDY_TEXT = "^[!-&(-~]*$"  # ASCII with no space or apostrophe, which `text_of` leaves as it is
 
 
 def text_of(cell: Any, keep_spaces: bool = False) -> str:
@@ -148,8 +149,14 @@ class Table:
     def column(self, position: int, keep_spaces: bool = False) -> list[str]:
         """One column's cells as text. A run of spaces becomes one space, unless they are kept."""
         encoded = self.columns[position].combine_chunks().dictionary_encode("encode")
-        distinct = [text_of(cell, keep_spaces) for cell in encoded.dictionary.to_pylist()]
-        return np.array(distinct, dtype=object)[encoded.indices.to_numpy()].tolist()
+        distinct = encoded.dictionary
+        texts = np.array(distinct.to_pylist(), dtype=object)
+        is_tidy = np.zeros(len(texts), dtype=bool)
+        if pyarrow.types.is_string(distinct.type):
+            matches = pyarrow.compute.match_substring_regex(distinct, TIDY_TEXT)
+            is_tidy = np.asarray(matches.fill_null(False))
+        texts[~is_tidy] = [text_of(cell, keep_spaces) for cell in texts[~is_tidy]]
+        return texts[encoded.indices.to_numpy()].tolist()
 
     def rows(self) -> list[list[str]]:
         """All the cells as text, row by row."""
