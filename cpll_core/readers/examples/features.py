@@ -225,7 +225,7 @@ def read_arrays(path: Path, variables: Mapping[str, str] | None) -> dict[str, np
     return {part: stored[keys[0]] for part, keys in found.items() if keys}
 
 
-def array_features(arrays: Mapping[str, np.ndarray]) -> Features:
+def array_features(arrays: dict[str, np.ndarray]) -> Features:
     """The features and ids among an .npz file's arrays."""
     data = np.atleast_1d(arrays["data"])
     return checked_features(
@@ -233,7 +233,7 @@ def array_features(arrays: Mapping[str, np.ndarray]) -> Features:
     )
 
 
-def array_labels(arrays: Mapping[str, np.ndarray], file: str) -> Labels:
+def array_labels(arrays: dict[str, np.ndarray], file: str) -> Labels:
     """Candidates are a rows × K mask or texts such as "cat|dog". Class numbers count from 0."""
     rows = len(arrays["data"])
     labels = array_texts(arrays, "labels", rows)
