@@ -105,7 +105,7 @@ def serving(*command: str, checkout: Path = HERE) -> Iterator[tuple[str, psutil.
             time.sleep(0.02)
         yield f"http://127.0.0.1:{port}/", server
     finally:
-        server.terminate()
+        server.kill()
         server.wait()
 
 

@@ -37,7 +37,7 @@ def serving(command, folder, port=0, **environment):
             time.sleep(0.1)
         yield f"http://127.0.0.1:{port}", server.pid
     finally:
-        server.terminate()
+        server.kill()  # a graceful stop would wait for a page that is still loading
         server.wait()
 
 
