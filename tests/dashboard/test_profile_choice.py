@@ -156,7 +156,7 @@ def test_learn_paper_and_compare_offer_the_small_profile(page, dashboard):
     sets = calibrate(split.probs, split.candidates, 0.1, "aps", "cp-pll").predict(split.test_probs)
     row = page.locator(".cpll-table tbody tr", has_text="small, ")
     expect(row.locator("td").nth(1)).to_have_text(f"{sets.sum(axis=1).mean():.2f}")
-    expect(page.get_by_text("“frozen” stands in")).to_be_visible()
+    expect(page.get_by_text("“frozen” is shown")).to_be_visible()
 
     page.goto(f"{dashboard}/?page=compare&profile=small&slice=long-tailed")
     entries = [entry for entry in scan_runs().entries if entry.rho > 1]
