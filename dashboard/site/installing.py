@@ -1,10 +1,11 @@
 """Putting a site in a folder that may hold an earlier export, and files of the user's."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from cpll_core.files.storage import check_replaceable, shipped_folder, write_result
+from cpll_core.files.storage import atomic_write, check_replaceable, shipped_folder, write_result
 from dashboard.site.pages import TITLE
 from dashboard.web.assets import PLOTLY_JS, PLOTLY_PATH
 
@@ -34,6 +35,16 @@ def _scripts(target: Path) -> set[Path]:
     return {target / FOLDER / f"{name}.js" for name in names}
 
 
+def _with_checksum(page: bytes) -> bytes:
+    return page + f"\n<!-- {hashlib.sha256(page).hexdigest()} -->".encode()
+
+
+def _was_edited(page: Path) -> bool:
+    """Whether an exported page no longer matches the checksum on its last line."""
+    content = page.read_bytes() if page.exists() else b""
+    return content != _with_checksum(content.rpartition(b"\n")[0])
+
+
 def check_target(target: Path) -> None:
     """Refuse a folder in which a file of the user's stands where one of ours would go."""
     check_replaceable(target / PAGE, PAGE_OPENING)
@@ -43,11 +54,13 @@ def check_target(target: Path) -> None:
 
 def install(page: str, scenes: Iterable[Path], target: Path) -> None:
     """Move the scenes in, write the page, and delete the scripts that only an earlier one used."""
+    check_target(target)
     earlier = _scripts(target)
     for path, source in _copies(target).items():
         write_result(path, source.read_bytes(), _opening(source))
     for scene in list(scenes):  # named by their content, so a file of that name is identical
         scene.replace(target / FOLDER / scene.name)
-    write_result(target / PAGE, page.encode(), PAGE_OPENING)
+    with atomic_write(target / PAGE, keep_other=_was_edited(target / PAGE)) as file:
+        file.write(_with_checksum(page.encode()))
     for path in earlier - _scripts(target):
         path.unlink(missing_ok=True)

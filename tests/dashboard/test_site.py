@@ -165,6 +165,8 @@ def test_a_second_export_deletes_its_own_stale_scripts_and_nothing_else(site, tm
         install(site_page({"rows": [["explore", scene.stem]]}), [scene], target)
     assert [path.read_text() for path in mine] == ["mine"] * 3
     assert [path.read_text("utf-8") for path in target.glob("index.html.*")] == [edited]
+    install(site_page({"rows": []}), [], target)  # an unedited page is simply replaced
+    assert len(list(target.glob("index.html.*"))) == 1
     left = {path.name for path in earlier if path.exists()}
     assert left == {Path(PLOTLY_PATH).name, "fashion-mnist-licence.txt"}
 
