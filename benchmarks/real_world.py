@@ -12,8 +12,8 @@ from cpll_core import Setup, Trial, check_uniform_flips, list_runs
 from cpll_core.conformal.rules import RULES
 from cpll_core.data.grid import METHOD_TITLES
 from cpll_core.files.export import to_markdown
-from cpll_core.runs import read_run
 from cpll_core.runs.catalog import narrow
+from cpll_core.runs.run_file import read_run
 
 LABEL_FREE = [name for name, rule in RULES.items() if not rule.uses_labels]
 

@@ -30,9 +30,9 @@ from cpll_core.errors import AssumptionWarning, CalibrationWarning, InputError
 from cpll_core.models.folder import open_folder
 from cpll_core.models.reading import read_outputs
 from cpll_core.readers.votes.options import VoteOptions
-from cpll_core.runs import Run
 from cpll_core.runs.catalog import list_runs, load_run
 from cpll_core.runs.outputs import Outputs
+from cpll_core.runs.run import Run
 from cpll_core.trials.evaluation import Setup, Trial, repeat
 from cpll_core.trials.splits import Split, draw_split
 

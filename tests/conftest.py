@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from cpll_core import Outputs, instance_dependent_candidates, uniform_candidates
-from cpll_core.data import DATASETS, canonical_order, digest
 from cpll_core.data.human import HUMAN_LABELS, VOTES
+from cpll_core.data.registry import DATASETS
+from cpll_core.data.store import canonical_order, digest
 from cpll_core.files.storage import shipped_folder
 
 

@@ -16,8 +16,8 @@ from cpll_core.errors import InputError
 from cpll_core.files.export import to_text
 from cpll_core.files.npz import read_npz
 from cpll_core.files.storage import atomic_write
-from cpll_core.runs import Run, read_logits, read_meta, read_run
-from cpll_core.runs.run_file import dither
+from cpll_core.runs.run import Run
+from cpll_core.runs.run_file import dither, read_logits, read_meta, read_run
 from cpll_core.trials.evaluation import Setup, Trial
 from cpll_core.trials.splits import default_epsilon
 

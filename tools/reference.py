@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cpll_core.data import DATASETS
+from cpll_core.data.registry import DATASETS
 from cpll_core.data.resemblance import reference_path
 from cpll_core.files.storage import atomic_write
 from training.data.problems import cell_problem

@@ -20,7 +20,6 @@ from cpll_core.comparison.slices import is_long_tailed
 from cpll_core.comparison.stored_sizes import FILE, WITH_OFFSETS, measured_sizes, run_name, size_key
 from cpll_core.errors import InputError
 from cpll_core.files.storage import atomic_write, shipped_folder
-from cpll_core.runs import Meta, read_meta
 from cpll_core.runs.catalog import (
     COLUMNS,
     SUMMARY,
@@ -30,6 +29,8 @@ from cpll_core.runs.catalog import (
     scan_folders,
     scan_runs,
 )
+from cpll_core.runs.run import Meta
+from cpll_core.runs.run_file import read_meta
 
 
 def _write(sizes: Mapping[str, FairSizes], records: Mapping[str, Meta]) -> None:

@@ -22,8 +22,8 @@ from cpll_core.data.candidates import USUAL_KIND
 from cpll_core.data.grid import is_extreme
 from cpll_core.errors import InputError
 from cpll_core.files.export import FORMATS
-from cpll_core.runs import read_run
 from cpll_core.runs.catalog import list_runs, narrow
+from cpll_core.runs.run_file import read_run
 from cpll_core.trials.evaluation import ORACLE, Setup, Trial
 
 STUDIED_SCORES = ("aps", "lac")

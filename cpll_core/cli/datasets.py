@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from cpll_core.cli.command_line import add_command
-from cpll_core.data import DATASETS, dataset_path, download_dataset, import_dataset
 from cpll_core.data.human import HUMAN_LABELS, download_human, human_path, import_human
+from cpll_core.data.registry import DATASETS
+from cpll_core.data.store import dataset_path, download_dataset, import_dataset
 
 
 def add_commands(commands: Any) -> None:

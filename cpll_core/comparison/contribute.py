@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from cpll_core.checks import as_logits, as_probs, check_epsilon, check_seed, choose
 from cpll_core.conformal.metrics import could_be_guessing
-from cpll_core.data import DATASETS, dataset_spec, official_order
 from cpll_core.data.candidates import drawn_kind, long_tail_counts
 from cpll_core.data.grid import SHIPPED_TITLES, TrainingCell, draw_cell
 from cpll_core.data.human import HUMAN_DATASET, to_canonical
+from cpll_core.data.registry import DATASETS, dataset_spec
 from cpll_core.data.resemblance import resemblance
+from cpll_core.data.store import official_order
 from cpll_core.errors import InputError
 from cpll_core.files.storage import keep_copy, user_runs_folder
 from cpll_core.readers.examples.training_data import (
@@ -24,7 +25,8 @@ from cpll_core.readers.examples.training_data import (
     own_name,
     read_examples,
 )
-from cpll_core.runs import Meta, check_name, read_meta, run_path, write_run
+from cpll_core.runs.run import Meta, check_name, run_path
+from cpll_core.runs.run_file import read_meta, write_run
 
 
 def _own_examples(

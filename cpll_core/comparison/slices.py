@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, product
 
-from cpll_core.data import DATASETS, dataset_title
 from cpll_core.data.candidates import KINDS
 from cpll_core.data.grid import is_extreme
+from cpll_core.data.registry import DATASETS, dataset_title
 from cpll_core.runs.catalog import RunEntry, cell_order
 
 EVERYTHING = "all"

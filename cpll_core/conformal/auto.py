@@ -67,7 +67,7 @@ def why_labels_cannot_calibrate(
     if verified < rows_needed(alpha):
         return f"α = {alpha:g} needs {rows_needed(alpha):,} verified rows (there are {verified:,})"
     if sample_warning:
-        return f"the {verified:,} verified rows look like no random sample"
+        return f"the {verified:,} verified rows do not look like a random sample"
     return None
 
 

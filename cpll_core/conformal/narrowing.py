@@ -98,8 +98,8 @@ def narrow(
     q's top label, so the sets miss at most `alpha` of the other rows, on average over samples. A
     set can hold a label that was no candidate, since the truth is sometimes missing from them.
 
-    If the labels are too few for `alpha`, or look like no random sample, each set keeps all its
-    row's candidates, or every label if it has none. The order by doubt needs no label.
+    If the labels are too few for `alpha`, or do not look like a random sample, each set keeps all
+    its row's candidates, or every label if it has none. The order by doubt needs no label.
 
     >>> probs = [[0.6, 0.3, 0.1], [0.1, 0.45, 0.45]]
     >>> narrowed = narrow(probs, [[0, 1, 0], [0, 1, 1]])

@@ -116,7 +116,7 @@ def _refuse_training_labels(folder: ModelFolder, sheet: Sheet) -> None:
     if hypergeom.sf(both - 1, len(trained), trained.sum(), is_answered.sum()) < CHANCE_LEVEL:
         raise InputError(
             f"{both:,} of the {is_answered.sum():,} labels in {sheet.table.name} trained this "
-            "model, so they are no random sample. Let `cpll verify` pick the rows to verify."
+            "model, so they are not a random sample. Let `cpll verify` pick the rows."
         )
 
 

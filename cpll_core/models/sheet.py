@@ -259,7 +259,7 @@ def with_verified(outputs: Outputs, table: Table, label_base: int | None = None)
     if unused := np.sum((outputs.labels != kept) & (sheet.answers == UNKNOWN)):
         notes.append(
             f"The file's own labels of {unused:,} further rows neither calibrate nor measure "
-            "coverage, since those rows may be no random sample."
+            "coverage, since those rows may not be a random sample."
         )
     candidates = outputs.candidates
     if candidates is not None:

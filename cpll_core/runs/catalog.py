@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cpll_core.data import DATASETS
 from cpll_core.data.candidates import KINDS, USUAL_KIND, CandidateKind
 from cpll_core.data.grid import CEILING, SHIPPED_TITLES, method_title
+from cpll_core.data.registry import DATASETS
 from cpll_core.errors import DamagedRunWarning, InputError
 from cpll_core.files.storage import shipped_folder, user_runs_folder
 from cpll_core.runs.methods import BASELINES

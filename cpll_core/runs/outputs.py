@@ -34,7 +34,7 @@ class Outputs:
         votes: N × K counts of the votes that the candidates come from, or None.
         undecided: (N,) booleans, or None. True where a person checked the row and gave it no class,
             by answering "can't tell" or "none of these".
-        other_labels: (N,) true labels of rows that are no random sample, such as corrections, with
+        other_labels: (N,) true labels of rows that someone picked, such as corrections, with
             −1 elsewhere, or None. They neither calibrate nor measure coverage.
 
     >>> probs = np.array([[0.9, 0.1], [0.3, 0.7], [0.6, 0.4]])

@@ -7,7 +7,6 @@ import numpy as np
 from cpll_core.checks import UNKNOWN, choose
 from cpll_core.conformal.flips import FlipTest, check_uniform_flips
 from cpll_core.conformal.reprs import call_text
-from cpll_core.data import DATASETS, dataset_title
 from cpll_core.data.candidates import (
     BUILT_IN_KINDS,
     KINDS,
@@ -16,6 +15,7 @@ from cpll_core.data.candidates import (
     draw_candidates,
 )
 from cpll_core.data.human import load_votes, voted_candidates
+from cpll_core.data.registry import DATASETS, dataset_title
 from cpll_core.data.resemblance import resemblance
 from cpll_core.errors import InputError
 from cpll_core.runs.outputs import CALIBRATION, TEST, Outputs

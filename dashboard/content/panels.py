@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.conformal.rules import RULES, OrderStatistic
-from cpll_core.data import DATASETS
+from cpll_core.data.registry import DATASETS
 from cpll_core.trials.captions import CaptionFields
 from cpll_core.trials.evaluation import PAPER_SETUP, Setup, Trial
 from dashboard.content import cards, wording

@@ -14,7 +14,7 @@ from cpll_core.comparison.fair_sizes import FairSizes
 from cpll_core.conformal.auto import Choice
 from cpll_core.conformal.metrics import labels_outside
 from cpll_core.conformal.narrowing import Narrowed
-from cpll_core.data import load_pictures, pictures_path
+from cpll_core.data.store import load_pictures, pictures_path
 from cpll_core.runs.outputs import Outputs
 from cpll_core.trials import summaries
 from cpll_core.trials.evaluation import ORACLE, Setup, Trial

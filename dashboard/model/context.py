@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import TypeVar
 
 from cpll_core.comparison.stored_sizes import outputs_note
-from cpll_core.data import dataset_title, pictures_path
 from cpll_core.data.human import VOTES, human_path
+from cpll_core.data.registry import dataset_title
+from cpll_core.data.store import pictures_path
 from cpll_core.errors import InputError
 from cpll_core.runs.catalog import Catalog, RunEntry
 from cpll_core.trials.evaluation import Setup

@@ -10,8 +10,8 @@ from cpll_core.conformal.options import PAPERS_PROCEDURE
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
 from cpll_core.conformal.temperature import FITTED, Temperature
-from cpll_core.data import pictures_path
 from cpll_core.data.candidates import KINDS, USUAL_KIND, CandidateKind
+from cpll_core.data.store import pictures_path
 from cpll_core.runs.catalog import Catalog
 from cpll_core.runs.profiles import USUAL_PROFILE
 from cpll_core.trials.evaluation import Setup

@@ -8,8 +8,9 @@ from pathlib import Path
 from cpll_core.cli.command_line import run_command
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
-from cpll_core.data import DATASETS, pictures_path
 from cpll_core.data.human import VOTES, human_file
+from cpll_core.data.registry import DATASETS
+from cpll_core.data.store import pictures_path
 from cpll_core.errors import InputError
 from cpll_core.runs.catalog import Catalog, list_runs, narrow, usual_runs, without_votes
 from dashboard.site.export import Contents, export_site

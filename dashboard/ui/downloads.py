@@ -10,9 +10,10 @@ from threading import Lock
 
 import streamlit as st
 
-from cpll_core.data import DATASETS, dataset_title, download_dataset
 from cpll_core.data.download import Progress
 from cpll_core.data.human import VOTES, download_human
+from cpll_core.data.registry import DATASETS, dataset_title
+from cpll_core.data.store import download_dataset
 from dashboard.model.context import Context
 from dashboard.ui.session import notice
 

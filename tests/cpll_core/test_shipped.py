@@ -9,11 +9,12 @@ from cpll_core import calibrate, draw_split, list_runs, load_run, singletons
 from cpll_core.comparison.overview import comparable, overviews
 from cpll_core.comparison.stored_sizes import summarised
 from cpll_core.conformal.reliability import probability_metrics
-from cpll_core.data import DATASETS, digest, load_pictures
 from cpll_core.data.grid import GRID, METHOD_TITLES, SHIPPED_TITLES, SMALL_GRID
+from cpll_core.data.registry import DATASETS
+from cpll_core.data.store import digest, load_pictures
 from cpll_core.files.storage import shipped_folder
-from cpll_core.runs import read_meta
 from cpll_core.runs.catalog import scan_runs
+from cpll_core.runs.run_file import read_meta
 
 
 def test_the_whole_grid_is_shipped_within_its_budget():

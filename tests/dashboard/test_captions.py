@@ -8,8 +8,8 @@ import pytest
 
 from cpll_core import Outputs, uniform_candidates
 from cpll_core.files.storage import user_runs_folder
-from cpll_core.runs import write_run
 from cpll_core.runs.catalog import Catalog, scan_runs
+from cpll_core.runs.run_file import write_run
 from cpll_core.trials import summaries
 from cpll_core.trials.captions import caption
 from dashboard.content.figures.style import CURSOR

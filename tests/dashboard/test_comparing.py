@@ -9,8 +9,8 @@ from cpll_core import load_run, save_run
 from cpll_core.cli import main
 from cpll_core.data.grid import METHOD_TITLES
 from cpll_core.files.storage import user_runs_folder
-from cpll_core.runs import write_run
 from cpll_core.runs.catalog import scan_runs
+from cpll_core.runs.run_file import write_run
 from dashboard.content.exhibits.cell import CELL_TABS
 from dashboard.content.exhibits.overview import overview_exhibits
 from dashboard.content.exhibits.paper import paper_exhibits

@@ -23,10 +23,11 @@ from cpll_core import (
 )
 from cpll_core.conformal.rules import RULES
 from cpll_core.conformal.scores import SCORES
-from cpll_core.data import DATASETS, import_dataset
 from cpll_core.data.human import VOTES, import_human
+from cpll_core.data.registry import DATASETS
+from cpll_core.data.store import import_dataset
 from cpll_core.files.storage import user_runs_folder
-from cpll_core.runs import write_run
+from cpll_core.runs.run_file import write_run
 from cpll_core.trials.report import evaluation_report
 from dashboard.content import panels
 from dashboard.content.doubts import attributed

@@ -10,7 +10,8 @@ from playwright.sync_api import expect
 
 from cpll_core import Setup, calibrate, draw_split, load_run, repeat, set_metrics
 from cpll_core.comparison.across_profiles import against_usual_profile
-from cpll_core.data import DATASETS, canonical_order, digest, import_dataset, load_pictures
+from cpll_core.data.registry import DATASETS
+from cpll_core.data.store import canonical_order, digest, import_dataset, load_pictures
 from cpll_core.runs.catalog import scan_runs
 from dashboard.model.context import Context
 from dashboard.model.state import parse

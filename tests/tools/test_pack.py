@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 from cpll_core import load_run, save_run
-from cpll_core.runs import read_run, write_run
+from cpll_core.runs.run_file import read_run, write_run
 from tools.pack import main, pack_run
 
 META = {"dataset": "toy", "profile": "frozen", "method": "m", "epsilon": 0.5, "rho": 1}

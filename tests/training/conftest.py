@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from cpll_core import uniform_candidates
-from cpll_core.data import import_dataset
+from cpll_core.data.store import import_dataset
 from training.data import features, problems
 
 

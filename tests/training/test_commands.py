@@ -18,8 +18,8 @@ from PIL import Image
 
 from cpll_core import InputError, draw_split, list_runs, load_run, save_run, training_cell
 from cpll_core.files.storage import shipped_folder, user_runs_folder
-from cpll_core.runs import read_run
 from cpll_core.runs.catalog import scan_runs
+from cpll_core.runs.run_file import read_run
 from cpll_core.runs.variants import base_method
 from training.cli import commands
 from training.cli.parser import main

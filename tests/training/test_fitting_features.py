@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cpll_core import InputError, uniform_candidates
-from cpll_core.runs import read_run
+from cpll_core.runs.run_file import read_run
 from training.cli.parser import main
 from training.fitting import fit, load_model
 from training.jobs.own_data import OwnData

@@ -9,8 +9,9 @@ from cpll_core import InputError, list_runs, load_run
 from cpll_core.cli import main as cpll
 from cpll_core.files.npz import read_npz
 from cpll_core.files.storage import user_runs_folder
-from cpll_core.runs import read_meta, run_path
 from cpll_core.runs.catalog import scan_runs
+from cpll_core.runs.run import run_path
+from cpll_core.runs.run_file import read_meta
 from training.cli.parser import main
 
 

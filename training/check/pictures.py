@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 from cpll_core.conformal.metrics import top1
-from cpll_core.data import dataset_spec, load_pictures
 from cpll_core.data.candidates import singletons, uniform_candidates
+from cpll_core.data.registry import dataset_spec
+from cpll_core.data.store import load_pictures
 from cpll_core.errors import InputError
 from cpll_core.seeding import stream
 from training.data.sources import Images

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 
 import torch
 
-from cpll_core.data import dataset_spec
 from cpll_core.data.candidates import long_tail_counts
+from cpll_core.data.registry import dataset_spec
 from training.engine.loop import Learner
 from training.jobs.job import Job
 

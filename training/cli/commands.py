@@ -12,9 +12,9 @@ import torch
 
 from cpll_core.checks import check_seed
 from cpll_core.cli.command_line import refuse_unused
-from cpll_core.data import dataset_spec
 from cpll_core.data.candidates import KINDS, USUAL_KIND
 from cpll_core.data.grid import Cell
+from cpll_core.data.registry import dataset_spec
 from cpll_core.errors import InputError
 from cpll_core.files.storage import (
     check_replaceable,
@@ -22,8 +22,8 @@ from cpll_core.files.storage import (
     user_runs_folder,
     write_result,
 )
-from cpll_core.runs import check_name
 from cpll_core.runs.profiles import USUAL_PROFILE, profile_named
+from cpll_core.runs.run import check_name
 from training.check.report import check_machine, report_text
 from training.cli import flags
 from training.data.problems import cache_features

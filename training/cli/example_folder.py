@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from cpll_core.data import dataset_spec
 from cpll_core.data.candidates import uniform_candidates
+from cpll_core.data.registry import dataset_spec
 from cpll_core.data.store import load_pictures
 from cpll_core.errors import InputError
 from cpll_core.files.export import to_csv

@@ -7,10 +7,12 @@ import numpy as np
 import torch
 
 from cpll_core.checks import UNKNOWN, choose
-from cpll_core.data import Dataset, dataset_spec, digest, load_dataset
+from cpll_core.data import load_dataset
 from cpll_core.data.candidates import KINDS, USUAL_KIND, draw_candidates, singletons
 from cpll_core.data.grid import draw_cell
+from cpll_core.data.registry import dataset_spec
 from cpll_core.data.resemblance import resemblance
+from cpll_core.data.store import Dataset, digest
 from cpll_core.errors import InputError
 from cpll_core.runs.profiles import profile_named
 from cpll_core.seeding import stream

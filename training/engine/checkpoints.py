@@ -13,7 +13,7 @@ from cpll_core.errors import InputError
 from cpll_core.files.npz import read_npz
 from cpll_core.files.storage import atomic_write
 from cpll_core.files.versions import check_format
-from cpll_core.runs import Meta
+from cpll_core.runs.run import Meta
 
 FORMAT = "cpll-checkpoint"
 VERSION = 1

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from cpll_core.data import digest
+from cpll_core.data.store import digest
 from cpll_core.readers.examples.copies import group_copies
 from cpll_core.readers.examples.picture_table import LabelledPictures
 from cpll_core.readers.examples.training_data import LabelledFeatures

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from cpll_core.errors import InputError
-from cpll_core.runs import read_meta
+from cpll_core.runs.run_file import read_meta
 from cpll_core.runs.variants import settings_in_record
 from training.engine.checkpoints import checkpoint_job
 from training.jobs.job import Job

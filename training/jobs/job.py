@@ -11,14 +11,15 @@ import numpy as np
 import torch
 
 from cpll_core.checks import choose
-from cpll_core.data import dataset_spec, dataset_title
 from cpll_core.data.candidates import BUILT_IN_KINDS, KINDS, USUAL_KIND
 from cpll_core.data.grid import GRID
+from cpll_core.data.registry import dataset_spec, dataset_title
 from cpll_core.errors import InputError
 from cpll_core.files.storage import check_writable, keep_copy, remove_partials
-from cpll_core.runs import Meta, read_logits, read_meta, read_run, run_path, write_run
 from cpll_core.runs.profiles import KNOWN_PROFILES, USUAL_PROFILE, profile_named
 from cpll_core.runs.provenance import current_commit
+from cpll_core.runs.run import Meta, run_path
+from cpll_core.runs.run_file import read_logits, read_meta, read_run, write_run
 from cpll_core.runs.variants import label_in_names, settings_in_record, variant_label
 from training.data.features import FROZEN
 from training.data.problems import Problem, cell_problem, source_for

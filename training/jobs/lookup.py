@@ -15,8 +15,8 @@ from types import ModuleType
 from cpll_core.checks import choose
 from cpll_core.data.grid import METHOD_TITLES
 from cpll_core.errors import InputError
-from cpll_core.runs import check_name
 from cpll_core.runs.methods import BASELINES
+from cpll_core.runs.run import check_name
 from training.methods import METHODS, Method
 
 OUR_PACKAGES = ("training", "cpll_core")

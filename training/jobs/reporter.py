@@ -8,7 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from cpll_core.errors import InputError
-from cpll_core.runs import read_meta
+from cpll_core.runs.run_file import read_meta
 from training.jobs.job import Job
 from training.jobs.lookup import explain
 

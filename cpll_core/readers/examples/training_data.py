@@ -11,8 +11,8 @@ import numpy as np
 from PIL import ImageOps
 
 from cpll_core.checks import UNKNOWN
-from cpll_core.data import DATASETS
 from cpll_core.data.examples import Examples
+from cpll_core.data.registry import DATASETS
 from cpll_core.errors import InputError
 from cpll_core.files import limits
 from cpll_core.readers.candidates import (

@@ -14,8 +14,8 @@ from cpll_core.readers.labels import LabelReader
 from cpll_core.readers.outputs.rounding import read_probs
 from cpll_core.readers.outputs.split import read_split
 from cpll_core.readers.tables.table import text_of
-from cpll_core.runs import read_run
 from cpll_core.runs.outputs import Outputs
+from cpll_core.runs.run_file import read_run
 
 KEYS = ("probs", "logits", "candidates", "labels", "class_names", "split", "ids")
 

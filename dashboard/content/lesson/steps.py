@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cpll_core.data import DATASETS
+from cpll_core.data.registry import DATASETS
 from cpll_core.trials.captions import CaptionFields
 from cpll_core.trials.summaries import SPLITS
 from dashboard.content.figures.style import Json

@@ -8,8 +8,8 @@ from cpll_core.cli import main
 from cpll_core.comparison.across_profiles import against_usual_profile
 from cpll_core.comparison.stored_sizes import seed_noise
 from cpll_core.files.storage import user_runs_folder
-from cpll_core.runs import write_run
 from cpll_core.runs.catalog import scan_runs
+from cpll_core.runs.run_file import write_run
 
 
 @pytest.fixture

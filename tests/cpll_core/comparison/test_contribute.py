@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
 from cpll_core import InputError, draw_split, load_run, save_run, training_cell
-from cpll_core.data import canonical_order, import_dataset
+from cpll_core.data.store import canonical_order, import_dataset
 from cpll_core.files.storage import shipped_folder, user_runs_folder
-from cpll_core.runs import read_meta, read_run, write_run
 from cpll_core.runs.catalog import scan_runs
+from cpll_core.runs.run_file import read_meta, read_run, write_run
 
 
 def test_outputs_in_another_order_are_aligned(miniature, rng):

@@ -12,7 +12,7 @@ from cpll_core import Setup, list_runs, load_run, repeat
 from cpll_core.cli import main
 from cpll_core.comparison.paired_tests import holm, paired_tests, who_beats_whom
 from cpll_core.files.storage import user_runs_folder
-from cpll_core.runs import write_run
+from cpll_core.runs.run_file import write_run
 from cpll_core.trials.summaries import over_splits
 
 

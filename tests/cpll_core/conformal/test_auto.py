@@ -82,7 +82,7 @@ def test_labels_of_easy_rows_do_not_calibrate(simulate):
     with pytest.warns(CalibrationWarning, match="random sample"):
         predictor = calibrate(probs, instance_dependent_candidates(labels, probs, 0.3), labels=easy)
     assert predictor.rule == "worst-case"
-    assert "no random sample and the false candidates do not look uniform" in predictor.reason
+    assert "like a random sample and the false candidates do not look uniform" in predictor.reason
 
 
 def test_a_label_outside_its_candidates_rules_out_debiased(simulate):

@@ -15,17 +15,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cpll_core.cli import main
-from cpll_core.data import (
-    DATASETS,
-    DownloadError,
-    canonical_order,
-    dataset_path,
-    download,
-    download_dataset,
-    load_dataset,
-    load_pictures,
-)
+from cpll_core.data import download, load_dataset
 from cpll_core.data.archives import FASHION_FILES
+from cpll_core.data.download import DownloadError
+from cpll_core.data.registry import DATASETS
+from cpll_core.data.store import canonical_order, dataset_path, download_dataset, load_pictures
 
 
 def write_official(name, data, folder):

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from cpll_core import InputError, list_runs, load_predictor, load_run
 from cpll_core.errors import DamagedRunWarning
 from cpll_core.files.storage import user_runs_folder
-from cpll_core.runs import read_run, write_run
+from cpll_core.runs.run_file import read_run, write_run
 from tools.pack import write_compact
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"

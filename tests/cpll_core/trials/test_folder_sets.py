@@ -38,7 +38,7 @@ def test_the_range_needs_enough_random_rows_and_narrows_with_more(known):
     calibration = folder_calibration(easy)
     assert calibration.expected_range(0.1) is None
     assert "random sample" in calibration_warnings(easy, calibration, 0.1)[0]
-    assert "no random sample" in narrow_outputs(easy).reason
+    assert "not look like a random sample" in narrow_outputs(easy).reason
 
 
 def test_the_narrowed_table_names_each_rows_own_labels():
