@@ -73,12 +73,17 @@ def why_labels_cannot_calibrate(
 
 def _with_labels(rows: CalibrationRows, alpha: float) -> Choice:
     enough = f"The verified labels ({rows.verified:,}) are enough for α = {alpha:g}"
+    advised = labels_to_ask_for(alpha)
+    advice = ""
+    if 2 * rows.verified < advised <= rows.scored.rows:
+        advice = f" With so few, the sets can be far larger than with about {advised:,}."
     if rows.undecided_count:
         # `assisted` averages over all rows, but the labels are a sample of the decidable ones.
-        return Choice("verified", f"{enough}, and 'assisted' needs a label for every checked row.")
+        reason = f"{enough}, and 'assisted' needs a label for every checked row."
+        return Choice("verified", reason + advice)
     if rows.scored.rows < FEWEST_ROWS_TO_ASSIST:
         return Choice("verified", f"{enough}, and the rows are too few for 'assisted'.")
-    return Choice("assisted", f"{enough}, whatever the candidates are like.")
+    return Choice("assisted", f"{enough}, whatever the candidates are like.{advice}")
 
 
 def _why_not_debiased(rows: CalibrationRows, alpha: float) -> str | None:

@@ -42,8 +42,8 @@ def read_sheet(path: Path | str, encoding: str | None = None) -> Table:
     table = read_table(Path(path).expanduser(), titles, encoding)
     if {"doubt", "best"} <= {title.casefold() for title in table.header}:
         raise InputError(
-            f"{table.name} comes from `cpll narrow`, which picks doubtful rows. They are no random "
-            "sample, so their labels cannot calibrate. Train on them with `cpll-train fit "
+            f"{table.name} comes from `cpll narrow`, which picks doubtful rows. Those are not a "
+            "random sample, so their labels cannot calibrate. Train on them with `cpll-train fit "
             "--corrections`, and let `cpll verify` pick the rows to verify."
         )
     table.require(*ID_TITLES)

@@ -124,7 +124,7 @@ def test_the_commands_go_from_a_folder_to_sets(photos, capsys):
     assert narrowed["doubt"].is_monotonic_decreasing
     assert narrowed.loc[photos["file"][:59], "set"].tolist() == NAMES[TRUTH[:59]].tolist()
     assert cpll(["narrow", "birds", "--verified", "narrowed.csv"]) == 1
-    assert "no random sample" in capsys.readouterr().err
+    assert "not a random sample" in capsys.readouterr().err
     for target in ("birds/verified.csv", "photos/labels.csv", "new/deep/60.png"):
         assert main(["predict", "birds", "new", "--out", target]) == 1
         assert cpll(["narrow", "birds", "--out", target]) == 1
@@ -239,6 +239,7 @@ def test_extraction_resumes_and_takes_only_new_pictures(photos, network, monkeyp
     monkeypatch.setitem(BACKBONES, "other", replace(BACKBONES["dinov2-s"], cache_name="other"))
     fit_birds(backbone="other")
     assert network.seen == 120
+    assert fit_birds().folder.about["backbone"] == "other"
 
 
 @pytest.mark.parametrize(

@@ -74,8 +74,9 @@ def _label_lines(folder: ModelFolder, encoding: str | None) -> list[str]:
     lines = []
     if trained := folder.used_in_training.sum():
         lines.append(
-            f"{trained:,} true labels trained it. They are no random sample, so they do not "
-            "calibrate it. If the table's labels are a random sample, add --labels-are-random."
+            f"{trained:,} true labels trained it. They were not picked at random, so they do not "
+            "calibrate it. If any are in the data's table and are a random sample of its rows, "
+            "add --labels-are-random."
         )
     if withheld := folder.about["withheld_labels"]:
         lines.append(f"{withheld:,} true labels did not train: their rows are kept for verifying.")

@@ -28,7 +28,7 @@ def _add_fit_flags(parser: ArgumentParser) -> None:
     add("--method", default=USUAL_METHOD, help=f"a name or file.py:Class (default {USUAL_METHOD})")
     add(
         "--backbone",
-        help=f"default: {USUAL_BACKBONE}. dinov2-s-112 and resnet18 are faster, and less accurate",
+        help=f"default: the folder's, or {USUAL_BACKBONE}. dinov2-s-112 and resnet18 are faster",
     )
     add("--corrections", type=Path, metavar="TABLE", help="true labels to train on, by id")
     add(

@@ -92,7 +92,8 @@ def fit(
             .npz file or .mat file of features and candidates.
         out: the model's folder. Fitting into it again keeps its verified labels.
         method: a method's name, or `file.py:Class`.
-        backbone: the network that turns pictures into features, by default "dinov2-s".
+        backbone: the network that turns pictures into features. By default it is that of the
+            folder's earlier fit, or else "dinov2-s".
         images: the folder of the pictures, by default the table's own.
         annotations: further files of votes, if `data` holds votes.
         min_votes: the votes that make a label a candidate.
@@ -109,10 +110,11 @@ def fit(
     data = Path(data).expanduser()
     out = Path(out).expanduser()
     trainer = Trainer.checked(find_method(method), settings, seed, device)
-    backbone_name = choose("backbone", backbone or USUAL_BACKBONE, {key: key for key in BACKBONES})
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. A model is kept in a folder, so choose another name.")
     earlier = earlier_fit(out)
+    usual = (earlier.about.get("backbone") if earlier else None) or USUAL_BACKBONE
+    backbone_name = choose("backbone", backbone or usual, {key: key for key in BACKBONES})
     check_writable(out if out.exists() else out.resolve().parent)
 
     folder = Path(images).expanduser() if images else None

@@ -229,3 +229,12 @@ def test_predict_refuses_a_flag_that_its_rule_would_ignore(
     table[["label"]].to_csv("s.csv", index_label="id")
     assert main(["predict", "f.csv", *flags.split()]) == 1
     assert f"{flags.split()[-2]} would have no effect" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("verified", "is_advised"), [(12, True), (100, False)])
+def test_the_reason_says_when_few_labels_may_give_large_sets(simulate, verified, is_advised):
+    probs, labels = simulate()
+    candidates = uniform_candidates(labels, 6, 0.3)
+    labels[verified:] = -1
+    reason = Calibration(probs, candidates, labels=labels).choice(0.1).reason
+    assert ("far larger than with about 100" in reason) == is_advised
