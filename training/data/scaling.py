@@ -1,11 +1,12 @@
 """Scaling features of any units, dense or sparse, so that the same settings suit them all."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 FLAT_FEATURE = 1e-6  # a spread this small beside the mean is rounding
 # At a gain of 1, the scaled features have at most these variances: in all, and in any one
 # direction. Far above them, the usual learning rate makes training unstable.

@@ -125,7 +125,7 @@ class Job:
 
     def _has_settings_of(self, stored: Meta) -> bool:
         """Whether a stored run is this job, but for the method's code and for unused settings."""
-        wanted = self.meta | {"variant_name": self.variant_name}
+        wanted: Meta = self.meta | {"variant_name": self.variant_name}
         stored = stored | {"variant_name": stored.get("variant_name", "")}
         theirs = settings_in_record(stored.get("settings", {}))
         ours = settings_in_record(wanted.pop("settings"))
