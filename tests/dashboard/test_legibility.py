@@ -29,8 +29,14 @@ FAINT_TEXTS = """() => {
     if (!/\\w/.test(text) || !node.checkVisibility({ opacityProperty: true })) return [];
     if (node.closest(":disabled, [data-testid=stIconMaterial]")) return [];
     const styles = [];
-    for (let at = node; at; at = at.parentElement) styles.unshift(getComputedStyle(at));
-    for (const style of styles) paint(style.backgroundColor);
+    const backgrounds = [];
+    for (let at = node; at; at = at.parentElement) {
+      styles.unshift(getComputedStyle(at));
+      // A slider's value is a child of its thumb, but is drawn above the thumb and not on it.
+      const isThumb = at.matches(":has(> [data-testid=stSliderThumbValue])");
+      if (!isThumb) backgrounds.unshift(styles[0].backgroundColor);
+    }
+    for (const background of backgrounds) paint(background);
     const behind = luminance();
     paint(styles.at(-1).color, styles.reduce((product, style) => product * style.opacity, 1));
     const ratio = Math.max(behind / luminance(), luminance() / behind);
@@ -52,6 +58,8 @@ def test_every_text_has_enough_contrast(page, dashboard, theme):
         page.get_by_text(name, exact=True).click()
         painted(page, "page=images" if name == "Images" else "score=lac")
         at_rest(page)
+        if name == "Images":
+            expect(page.get_by_test_id("stSliderThumbValue").first).to_be_visible()
         page.mouse.move(0, 0)
         page.wait_for_function(f"() => !({FAINT_TEXTS})().length || (window.n = -~window.n) > 60")
         assert page.evaluate(FAINT_TEXTS) == []
