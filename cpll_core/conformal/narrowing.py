@@ -17,7 +17,7 @@ from cpll_core.checks import (
 )
 from cpll_core.conformal.auto import why_labels_cannot_calibrate
 from cpll_core.conformal.columns import column_names
-from cpll_core.conformal.label_lists import candidate_mask, label_indices
+from cpll_core.conformal.label_lists import candidate_mask, is_label_lists, label_indices
 from cpll_core.conformal.quantile import quantile_tails
 from cpll_core.conformal.sampling import labels_to_ask_for, sample_warning
 
@@ -111,8 +111,9 @@ def narrow(
     checked = as_probs(probs)
     rows, classes = checked.shape
     mask = as_mask(candidate_mask(candidates, names, classes), checked.shape)
-    sample = as_partial_labels(label_indices(labels, names, classes), rows, classes)
-    others = as_partial_labels(label_indices(other_labels, names, classes), rows, classes)
+    by_name = is_label_lists(candidates)
+    sample = as_partial_labels(label_indices(labels, names, classes, by_name), rows, classes)
+    others = as_partial_labels(label_indices(other_labels, names, classes, by_name), rows, classes)
     weights = np.maximum(checked, LEAST_PROBABILITY) * np.where(mask, CANDIDATE_ODDS, 1)
     beliefs = weights / weights.sum(axis=1, keepdims=True)
 

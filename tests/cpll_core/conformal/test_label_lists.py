@@ -69,3 +69,9 @@ def test_tensors_that_need_a_gradient_are_accepted(simulate, dtype):
     assert (predictor.predict(tensor) == expected).all()
     assert (predictor.predict(tensor[0]) == expected[0]).all()
     assert cpll.audit(predictor, tensor, torch.tensor(mask), torch.tensor(labels)).estimate > 0.85
+
+
+def test_narrow_reads_numbered_classes_by_name_as_calibrate_does():
+    probs = pd.DataFrame([[0.6, 0.3, 0.1]] * 2, columns=[1, 2, 3])
+    narrowed = cpll.narrow(probs, [[1, 2], [2, 3]], [1, -1], other_labels=[-1, 2])
+    assert narrowed.sets.astype(int).tolist() == [[1, 0, 0], [0, 1, 0]]
