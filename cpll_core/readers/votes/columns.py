@@ -6,6 +6,7 @@ A column's cells never choose its role. They can only raise a doubt, and then th
 import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
@@ -34,6 +35,11 @@ class VoteFile:
         """The text of the column with this role. It is empty if there is no such column."""
         found = self.columns[role]
         return np.array(self.table.column(found[0]) if found else [""] * len(self.table), object)
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        """The ids' `cells`, which both the join and its checks read."""
+        return self.cells("id")
 
     def notes(self) -> list[str]:
         """Which column was read as what, and which were not used."""

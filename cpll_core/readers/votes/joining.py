@@ -69,7 +69,7 @@ def _vote_file(
 def _joined_rows(file: VoteFile, matcher: IdMatcher, first_id: int | None) -> np.ndarray:
     """The outputs' row for each row of the file."""
     if file.columns["id"]:
-        return _rows_of(file.cells("id"), matcher, first_id)
+        return _rows_of(file.ids, matcher, first_id)
     if len(file.table) != len(matcher.known):
         raise InputError(
             f"{file.table.name} has {len(file.table):,} rows and the outputs have "

@@ -75,7 +75,7 @@ class VoteList:
         self.name = " + ".join(file.table.name for file in files)
         self.notes = [note for file in files for note in file.notes()]
         self.first_entries = np.cumsum([0, *(len(file.table) for file in files)])
-        self.ids = self.cells("id")
+        self.ids = np.concatenate([file.ids for file in files])
         self.is_rejected = [self._rejected_rows(file) for file in files]
 
     def _rejected_rows(self, file: VoteFile) -> np.ndarray:
