@@ -33,7 +33,7 @@ from dashboard.model.state import (
     default_dataset,
 )
 from dashboard.ui.live import show_panel
-from dashboard.ui.session import bind, bind_many, change
+from dashboard.ui.session import action, bind, bind_many, change
 
 EPSILON_LABEL = "ε, the chance that a false label is a candidate"
 SLIDERS_WIDTH = 680
@@ -234,7 +234,7 @@ def sidebar(context: Context, with_cell: bool = False) -> None:
         if with_cell and _seed_acts(context):
             st.button(
                 "New split",
-                on_click=lambda: change(seed=secrets.randbelow(MAX_SEED) + 1),
+                on_click=action(change, seed=secrets.randbelow(MAX_SEED) + 1),
                 help="Draw other calibration rows and candidates.",
             )
         _temperature_controls(view)

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from time import time_ns
 from typing import Any
 
@@ -15,7 +15,7 @@ from cpll_core.trials.captions import CaptionFields
 from dashboard.content.figures.style import Json
 from dashboard.content.scenes import pack
 from dashboard.model.state import LIVE_FIELDS, View, parse_changes
-from dashboard.ui.session import change, session_id
+from dashboard.ui.session import action, change, session_id
 from dashboard.web.assets import PLOTLY_PATH, panel_script
 
 MOUNT = """
@@ -87,8 +87,7 @@ def show_packed(key: str, packed: str, asks_for_rest: bool = False) -> None:
         "plotly": PLOTLY_PATH,
         "asksForRest": asks_for_rest,
     }
-    complete = partial(st.session_state.update, is_completing=True)
-    _component()(key=key, data=frame, on_event_change=receive, on_drawn_change=complete)
+    _component()(key=key, data=frame, on_event_change=action(receive), on_drawn_change=lambda: None)
 
 
 def show_panel(key: str, scene: Json, fields: CaptionFields) -> None:

@@ -183,8 +183,8 @@ def take_joined_files(part: str) -> None:
     else:
         added = {Path(file.name).name: file.getvalue() for file in chosen}
         source.files[part] = source.files.get(part, {}) | added
-    _renew(part)
     _assemble(source)
+    _renew(part)  # last, since a repeat of this action must still find the files
 
 
 def remove_joined_file(part: str, name: str) -> None:

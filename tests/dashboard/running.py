@@ -13,6 +13,7 @@ import dashboard
 from dashboard.model.caching import current_catalog
 from dashboard.model.entries import Upload
 from dashboard.ui import live
+from dashboard.ui.views import explore
 from tests.dashboard.looking import unpack
 
 APP = str(Path(dashboard.__file__).with_name("script.py"))
@@ -25,6 +26,8 @@ def no_browser(monkeypatch):
     current_catalog.cache_clear()
     monkeypatch.setattr(live, "_component", lambda: record_panel)
     monkeypatch.setattr(live, "supply", lambda values, packed_at: None)
+    # After the first scene, only a browser would ask for the rest of the page.
+    monkeypatch.setattr(explore, "_first_scene", lambda context: None)
 
 
 def record_panel(key, data, **callbacks):
@@ -34,7 +37,6 @@ def record_panel(key, data, **callbacks):
 def shown(upload=None, **parameters):
     app = AppTest.from_file(APP, default_timeout=120)
     app.session_state["panels"] = []
-    app.session_state["view"] = None  # as after the first run, which needs a browser to go on
     app.query_params.update({name: str(value) for name, value in parameters.items()})
     if upload:
         app.session_state["upload"] = Upload("mine.csv", upload)

@@ -15,7 +15,7 @@ from dashboard.model.entries import Entry, provenance
 from dashboard.model.state import FILTERS
 from dashboard.ui import controls, downloads, notices
 from dashboard.ui.live import show_panel
-from dashboard.ui.session import bind, change, notice
+from dashboard.ui.session import action, bind, change, notice
 
 PER_PAGE = 32
 MEANINGS = {
@@ -28,7 +28,6 @@ MEANINGS = {
 }
 
 
-@st.dialog("One example in detail", width="large", on_dismiss=lambda: change(image=None))
 def _detail(context: Context, trials: dict[Entry, Trial], row: int) -> None:
     try:
         details = [
@@ -115,4 +114,6 @@ def draw(context: Context) -> None:
         st.number_input(f"Page, of {pages}", 1, pages, width=170, **bind("sheet", page))
     controls.text(provenance(compared), "small")
     if view.image is not None:
-        _detail(context, trials, view.image)
+        close = action(change, image=None)
+        dialog = st.dialog("One example in detail", width="large", on_dismiss=close)
+        dialog(_detail)(context, trials, view.image)

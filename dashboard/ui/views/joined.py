@@ -11,7 +11,7 @@ from cpll_core.readers.votes.columns import column_names
 from cpll_core.readers.votes.options import NO_COLUMN, REVOTES
 from dashboard.content import markup
 from dashboard.content.control_names import CONTROLS
-from dashboard.ui.session import notice
+from dashboard.ui.session import action, notice
 from dashboard.ui.uploads import (
     Source,
     remove_joined_file,
@@ -32,7 +32,7 @@ def _file_state(key: str, name: str, is_used: bool, remove: Callable[[], None]) 
     with st.container(horizontal=True, vertical_alignment="center"):
         state = "is in use" if is_used else "is not used"
         st.html(markup.paragraph(f"{name} {state}."), width="content")
-        st.button("Remove it", key=f"remove_{key}", on_click=remove)
+        st.button("Remove it", key=f"remove_{key}", on_click=action(remove))
 
 
 def file_line(part: str, name: str, error: str, remove: Callable[[], None]) -> None:
@@ -48,8 +48,7 @@ def joined_table(source: Source, part: str, label: str) -> None:
         label,
         accept_multiple_files=part == "annotations",
         key=widget_key(part),
-        on_change=take_joined_files,
-        args=(part,),
+        on_change=action(take_joined_files, part),
     )
     error = source.errors.get(part, "")
     for name in source.files.get(part, ()):
@@ -63,7 +62,8 @@ def _option(source: Source, name: str) -> dict[str, Any]:
     key = f"votes_{name}"
     value = source.min_votes if name == "min_votes" else getattr(source.votes, name)
     st.session_state[key] = list(value) if isinstance(value, tuple) else value
-    return {"key": key, "on_change": lambda: take_vote_options(**{name: st.session_state[key]})}
+    choose = action(lambda: take_vote_options(**{name: st.session_state[key]}))
+    return {"key": key, "on_change": choose}
 
 
 def _vote_choices(source: Source, tables: Sequence[Table]) -> None:

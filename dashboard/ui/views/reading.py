@@ -10,6 +10,7 @@ from cpll_core.readers.tables.table import Table
 from cpll_core.readers.votes.columns import column_names
 from dashboard.content import markup
 from dashboard.content.control_names import CONTROLS
+from dashboard.ui.session import action
 from dashboard.ui.uploads import PREVIEW_ROWS, Source, read_source
 
 SHOWN_COLUMNS = 30
@@ -68,7 +69,7 @@ def _choose_columns(source: Source, titles: Sequence[str], role: str) -> None:
         max_selections=1 if role in SINGLE_ROLES else None,
         width=280,
         key=key,
-        on_change=choose,
+        on_change=action(choose),
     )
 
 
@@ -81,7 +82,7 @@ def _option(source: Source, name: str, default: object) -> dict:
         value = st.session_state[key]
         read_source(**{name: None if value == default else value})
 
-    return {"key": key, "on_change": choose}
+    return {"key": key, "on_change": action(choose)}
 
 
 def draw_reading(source: Source, is_open: bool) -> None:

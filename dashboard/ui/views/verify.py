@@ -14,7 +14,7 @@ from dashboard.model.context import Context
 from dashboard.model.served import served_model
 from dashboard.ui import controls
 from dashboard.ui.live import component
-from dashboard.ui.session import notice
+from dashboard.ui.session import action, notice
 from dashboard.web.assets import web_file
 
 INTRODUCTION = (
@@ -98,7 +98,7 @@ def draw(context: Context) -> None:
     }
     st.html(f"<style>{web_file('verify.css')}</style>")
     show = component("cpll_verify", web_file("dom.js") + web_file("verify.js"), "cpll verify")
-    show(key="verify", data=data, on_request_change=_receive)
+    show(key="verify", data=data, on_request_change=action(_receive))
     st.html(verifying.expected_coverage(model.outputs, alpha))
     controls.alpha_slider(context.view)
     controls.text(

@@ -28,7 +28,7 @@ from dashboard.model.entries import Upload
 from dashboard.model.state import UPLOAD
 from dashboard.ui import controls
 from dashboard.ui.live import save_button, show_panel
-from dashboard.ui.session import change, notice
+from dashboard.ui.session import action, change, notice
 from dashboard.ui.uploads import Source, outputs_key, remove_outputs, take_outputs
 from dashboard.ui.views.joined import draw_votes, file_line, joined_table
 from dashboard.ui.views.reading import draw_reading
@@ -159,8 +159,7 @@ def _results(context: Context, upload: Upload) -> None:
         for page in ("explore", "compare", "images"):
             st.button(
                 f"Open in {page.title()}",
-                on_click=change,
-                kwargs={"page": page, "dataset": UPLOAD, "compare": "leaderboard"},
+                on_click=action(change, page=page, dataset=UPLOAD, compare="leaderboard"),
             )
 
 
@@ -178,7 +177,7 @@ def _uploader() -> None:
     )
     # Every file type is accepted here, so that the reader can explain what is wrong with it.
     label = "Your model's outputs: CSV, TSV, xlsx, ods, Parquet or .npz"
-    st.file_uploader(label, key=outputs_key(), on_change=take_outputs)
+    st.file_uploader(label, key=outputs_key(), on_change=action(take_outputs))
 
 
 def draw(context: Context) -> None:
@@ -208,11 +207,11 @@ def _draw_upload(context: Context, upload: Upload) -> None:
         except InputError as error:  # the sections below stay, since verifying may be the remedy
             notice(str(error), "error")
             if context.setup.needs_labels and upload.accuracy is None:
-                st.button("Use the default rule", on_click=change, kwargs={"rule": AUTO})
+                st.button("Use the default rule", on_click=action(change, rule=AUTO))
     if upload.outputs.candidates is None:
         return
     if upload.folder:
-        st.button("Verify some rows", on_click=change, kwargs={"page": "verify"})
+        st.button("Verify some rows", on_click=action(change, page="verify"))
     elif source:
         _verification(context, upload, source)
     _narrowing(context, upload)
