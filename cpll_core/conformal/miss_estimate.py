@@ -150,7 +150,7 @@ class MissCurve:
 
     def _running_mean(self, values: np.ndarray) -> np.ndarray:
         """The mean of the rows' values after each score. Every row's value starts at 1."""
-        running = np.diff(values, axis=1).ravel()[self.sorted_scores.order]
+        running = np.diff(values, axis=1).take(self.sorted_scores.order)
         running[0] += self.rows
         np.cumsum(running, out=running)
         running /= self.rows

@@ -136,6 +136,7 @@ class ScoreKind:
     function: ScoreFunction
     summary: str = ""
     is_randomized: bool = True
+    needs_sorting: bool = True  # False if a label's score depends on its own probability alone
     reads: tuple[str, ...] = ()  # the settings of `Score` that act on it
     default_penalty: float = 0.0
     is_rare: bool = False  # whether short lists of scores leave it out
@@ -150,7 +151,9 @@ SCORES: dict[str, ScoreFunction] = {
         aps, "The paper's score: the mass of labels at least as likely.", is_randomized=False
     ),
     "aps-randomized": ScoreKind(aps_randomized, "aps, less a random part of the label's own mass."),
-    "lac": ScoreKind(lac, "One minus the label's probability.", is_randomized=False),
+    "lac": ScoreKind(
+        lac, "One minus the label's probability.", is_randomized=False, needs_sorting=False
+    ),
     "raps": ScoreKind(
         raps,
         "aps-randomized, with a penalty on low ranks.",
@@ -205,15 +208,24 @@ class ScoredRows:
         self.score = score
         self.seed = check_seed(seed)
         self.rows, self.classes = probs.shape
-        self.ascending = np.sort(probs, axis=1)
-        u = np.zeros((self.rows, 1))
-        if score_kind(score.name).is_randomized:
-            u = uniform_draws(self.ascending, distinct_ids(probs, ids), self.seed, role)
-        self.tails = SCORES[score.name](self.ascending, u, score)
+        self._kind = score_kind(score.name)
+        self._u = np.zeros((self.rows, 1))
+        if self._kind.is_randomized:
+            self._u = uniform_draws(self.ascending, distinct_ids(probs, ids), self.seed, role)
 
     def score_new_rows(self, probs: np.ndarray, ids: Ids = None) -> ScoredRows:
         """New rows, scored as a predictor that was calibrated on these would score them."""
         return ScoredRows(probs, self.score, self.seed, "test", ids, self.temperature, self.offsets)
+
+    @cached_property
+    def ascending(self) -> np.ndarray:
+        """Each row's probabilities, from the smallest to the largest."""
+        return np.sort(self.probs, axis=1)
+
+    @cached_property
+    def tails(self) -> np.ndarray:
+        """The tail masses of the labels in that order, rows × K."""
+        return self._kind(self.ascending, self._u, self.score)
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -223,6 +235,8 @@ class ScoredRows:
     @cached_property
     def by_class(self) -> np.ndarray:
         """The tail masses in class order, rows × K."""
+        if not self._kind.needs_sorting:
+            return self._kind(self.probs, self._u, self.score)
         unsorted = np.empty_like(self.tails)
         np.put_along_axis(unsorted, self.order, self.tails, axis=1)
         return unsorted
@@ -238,7 +252,7 @@ class ScoredRows:
     def subset(self, rows: np.ndarray) -> ScoredRows:
         """Some of the rows, without scoring them again."""
         part = copy.copy(self)
-        for name in ("probs", "ascending", "tails", "order", "by_class"):
+        for name in ("probs", "_u", "ascending", "tails", "order", "by_class"):
             setattr(part, name, getattr(self, name)[rows])
         part.rows = len(rows)
         vars(part).pop("sorted_scores", None)
@@ -255,7 +269,7 @@ class ScoredRows:
 
         `tail_mass` is 1 − Q: one number, or one for each class.
         """
-        if np.ndim(tail_mass):
+        if np.ndim(tail_mass) or not self._kind.needs_sorting:
             sets = self.by_class >= tail_mass
             return sets | (self.probs == self.ascending[:, -1:]) if keep_top else sets
         sizes = np.maximum(np.count_nonzero(self.tails >= tail_mass, axis=1), int(keep_top))

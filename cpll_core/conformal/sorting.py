@@ -19,16 +19,14 @@ class Ascending:
         index_mask = (1 << index_bits) - 1
         bits = values.view(np.int64)
         # A float is a sign and a magnitude. As a signed integer, that sorts as the float does.
-        keys = bits & np.iinfo(np.int64).max
+        keys = bits & (np.iinfo(np.int64).max - index_mask)
         np.negative(keys, out=keys, where=bits < 0)
-        keys &= ~index_mask
         keys |= np.arange(len(values), dtype=np.min_scalar_type(-len(values)))
         keys.sort()
         self.order = keys & index_mask
         keys >>= index_bits
-        is_undecided = np.append(keys[1:] == keys[:-1], False)
-        is_undecided[1:] |= is_undecided[:-1]
-        undecided = np.flatnonzero(is_undecided)
+        same_as_next = np.flatnonzero(keys[1:] == keys[:-1])
+        undecided = np.union1d(same_as_next, same_as_next + 1)
         places = self.order[undecided]
         places = places[np.argsort(values[places], kind="stable")]
         self.order[undecided] = places
@@ -71,4 +69,4 @@ def order_in_rows(probs: np.ndarray) -> np.ndarray:
 
 def likeliest_first(mask: np.ndarray, order: np.ndarray) -> np.ndarray:
     """A rows × K mask, rearranged by each row's classes from the least likely to the likeliest."""
-    return mask.ravel()[order + np.arange(0, mask.size, mask.shape[1])[:, None]][:, ::-1]
+    return mask.take(order + np.arange(0, mask.size, mask.shape[1])[:, None])[:, ::-1]

@@ -13,6 +13,7 @@ import pyarrow.csv
 
 from cpll_core.errors import InputError
 from cpll_core.files import limits
+from cpll_core.readers.tables.decoding import CHUNK_BYTES
 from cpll_core.readers.tables.table import Table, check_size
 
 BLOCK_BYTES = 1 << 21
@@ -27,9 +28,9 @@ def _first_lines(content: bytes) -> bytes:
 
 
 def _count_lines(content: bytes) -> int:
-    pieces = np.array_split(np.frombuffer(content, np.uint8), 1 + len(content) // BLOCK_BYTES)
+    pieces = np.array_split(np.frombuffer(content, np.uint8), 1 + len(content) // CHUNK_BYTES)
     breaks = sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
-    if b"\r" in content and not breaks:
+    if not breaks:
         breaks = content.count(b"\r")
     return breaks + (not content.endswith((b"\n", b"\r")))
 
