@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cpll_core.checks import UNKNOWN, RowName, refuse_rows
+from cpll_core.errors import InputError
 from cpll_core.readers.labels import LabelReader, spelling_key
 from cpll_core.runs.outputs import Outputs
 
@@ -16,7 +17,7 @@ NONE_OF_THESE = -3
 UNDECIDED_ANSWERS = {CANT_TELL: "can't tell", NONE_OF_THESE: "none of these"}
 SPELLINGS = {
     **dict.fromkeys(("cant tell", "cannot tell", "?"), CANT_TELL),
-    **dict.fromkeys(("none of these", "none"), NONE_OF_THESE),
+    **dict.fromkeys(("none of these", "none", "!"), NONE_OF_THESE),
 }
 
 
@@ -40,7 +41,11 @@ def read_answers(cells: Sequence[str], reader: LabelReader) -> np.ndarray:
     """The answer in each cell."""
     class_keys = set(map(spelling_key, reader.names))
     undecided = np.array([undecided_answer(cell, class_keys) for cell in cells], dtype=int)
-    labels = reader.labels(np.where(undecided == UNKNOWN, np.array(cells, object), "").tolist())
+    try:
+        labels = reader.labels(np.where(undecided == UNKNOWN, np.array(cells, object), "").tolist())
+    except InputError as error:
+        others = " and ".join(f"“{text}”" for text in UNDECIDED_ANSWERS.values())
+        raise InputError(f"{error} Besides the classes, {others} are answers.") from error
     return np.where(undecided == UNKNOWN, labels, undecided)
 
 

@@ -219,6 +219,16 @@ def test_an_answer_without_a_class_limits_the_stated_promise(table, capsys, type
     assert "blank" not in " ".join(found["notes"])
 
 
+def test_a_sheet_takes_the_keys_of_the_verify_page_and_a_typo_lists_every_answer(tmp_path):
+    (tmp_path / "f.csv").write_text("cat,dog,candidates\n" + ".6,.4,cat\n" * 3)
+    (tmp_path / "s.csv").write_text("id,label\n0,?\n1,!\n2,cat\n")
+    outputs = read_outputs(tmp_path / "f.csv", verified=tmp_path / "s.csv")
+    assert outputs.undecided.tolist() == [True, True, False]
+    (tmp_path / "s.csv").write_text("id,label\n0,unsure\n")
+    with pytest.raises(InputError, match=r"'unsure'.*cat, dog.*can't tell.*none of these"):
+        read_outputs(tmp_path / "f.csv", verified=tmp_path / "s.csv")
+
+
 def test_a_class_called_none_stays_a_class(tmp_path):
     (tmp_path / "f.csv").write_text("cat,None,candidates\n.6,.4,cat\n.3,.7,cat\n")
     (tmp_path / "s.csv").write_text("id,label\n0,none\n1,none of these\n")
