@@ -50,9 +50,9 @@ Sizes = Mapping[str, Mapping[str, BySeed]]  # by method's title, then by cell's
 OUTCOMES = {"wins": "win", "ties": "tie", "losses": "loss"}
 
 
-def cells_needed(rivals: int) -> int:
+def cells_needed(tests: int) -> int:
     """The fewest cells n at which winning all, with p = 2 / 2ⁿ, passes Holm's correction."""
-    return math.ceil(math.log2(2 * rivals / LEVEL))
+    return math.ceil(math.log2(2 * tests / LEVEL))
 
 
 def _counted(count: int, one: str, many: str = "") -> str:
@@ -172,6 +172,11 @@ class Overview:
             table["offset_typical_size"] = self.with_offsets.typical_sizes
         return table.assign(accuracy=self.accuracies.mean()).reset_index(names="method")
 
+    @property
+    def _cells_for_pairs(self) -> int:
+        """The fewest cells at which a test of every two methods can reach 5%."""
+        return cells_needed(math.comb(len(self.sizes), 2))
+
     @cached_property
     def pair_tests(self) -> pd.DataFrame:
         """The `paired_tests` of every two methods.
@@ -179,7 +184,7 @@ class Overview:
         With enough cells, they compare accuracy over the cells; `leader_p` compares the sizes.
         With fewer, they compare accuracy and fair size in each cell, over the training seeds.
         """
-        if self.can_decide:
+        if len(self.cells) >= self._cells_for_pairs:
             cells = _counted(len(self.cells), "cell")
             return paired_tests(self.accuracies[list(self.sizes)], "accuracy", cells, WILCOXON)
         rivals = [entry for entry in (*self.entries, *self.other_seeds) if entry.is_rival]
@@ -195,7 +200,8 @@ class Overview:
     def pair_answers(self) -> list[str]:
         """Which method beats which in `pair_tests`, or what the tests would need."""
         return who_beats_whom(self.pair_tests) or [
-            f"To test which method beats which, train at least {FEWEST_PAIRS} seeds of each."
+            f"To test which method beats which, train at least {FEWEST_PAIRS} seeds of each, or "
+            f"compare them on {self._cells_for_pairs} cells."
         ]
 
     @cached_property
@@ -279,7 +285,10 @@ class Overview:
             return ""
         friedman = "" if self.friedman_p is None else f"Friedman's p is {self.friedman_p:.2g}. "
         listed = ", ".join(f"{rival} {p:.2g}" for rival, p in self.leader_p.items())
-        words = f"{friedman}Against {self.leader}, Wilcoxon's p with Holm's correction: {listed}."
+        words = (
+            f"{friedman}On fair size against {self.leader}, Wilcoxon's p with Holm's correction: "
+            f"{listed}."
+        )
         if self.with_offsets:
             return f"{words} With offsets: {self.with_offsets.test_results}"
         return words

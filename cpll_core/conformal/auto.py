@@ -79,7 +79,7 @@ def _with_labels(rows: CalibrationRows, alpha: float) -> Choice:
         advice = f" With so few, the sets can be far larger than with about {advised:,}."
     if rows.undecided_count:
         # `assisted` averages over all rows, but the labels are a sample of the decidable ones.
-        reason = f"{enough}, and 'assisted' needs a label for every checked row."
+        reason = f"{enough}, and 'assisted' cannot use answers such as “can't tell”."
         return Choice("verified", reason + advice)
     if rows.scored.rows < FEWEST_ROWS_TO_ASSIST:
         return Choice("verified", f"{enough}, and the rows are too few for 'assisted'.")

@@ -100,8 +100,8 @@ def _refuse_repeats(sets: Any) -> None:
 def _index_of_columns(names: Names | None, classes: int, labels: Iterable[Any]) -> ClassIndex:
     if names is None and any(isinstance(label, str) for label in labels):
         raise InputError(
-            "Classes are given by name, but the probabilities' columns have no names. Pass "
-            "pandas.DataFrame(probs, columns=class_names)."
+            "Classes are given by name, but the array of probabilities or sets has no column "
+            "names. Pass it as pandas.DataFrame(array, columns=class_names)."
         )
     return ClassIndex(names or range(classes))
 

@@ -190,7 +190,7 @@ class Sheet:
             notes.append(f"It changes the label of {changed:,} rows.")
         if skipped := np.sum(~is_filled[: np.flatnonzero(is_filled)[-1]]):
             notes.append(
-                f"It leaves {skipped:,} rows blank between filled ones. If they were skipped for "
+                f"It has blank rows ({skipped:,}) between filled ones. If they were skipped for "
                 "being hard, coverage will be lower than it seems. Answer “can't tell” instead."
             )
         return notes

@@ -83,12 +83,12 @@ def check(arguments: Namespace) -> int:
     if arguments.report:
         check_replaceable(arguments.report, REPORT_OPENING)
     report = check_machine(methods, flags.one_device(arguments), arguments.compile)
-    print(report_text(report))
     text = json.dumps(report, indent=1)
     if arguments.report:
         write_result(arguments.report, text.encode(), REPORT_OPENING)
     else:
         print(text)
+    print(report_text(report))
     return 0 if report["passed"] else 1
 
 

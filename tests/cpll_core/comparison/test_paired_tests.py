@@ -73,6 +73,16 @@ def test_the_p_values_over_cells_are_scipys(capsys):
     assert_allclose(tests["p"], expected)
 
 
+def test_cells_too_few_for_every_pair_are_never_said_to_show_no_difference(capsys):
+    # Eight cells can tell the leader from four rivals, but no one of ten pairs: 10 · 2 / 2⁸ > 5%.
+    command = "compare --profile frozen --slice moderate --dataset cifar10 fashion-mnist"
+    text = " ".join(printed(capsys, command).split())
+    assert "Over 8 cells" in text
+    assert "On fair size against PRODEN, Wilcoxon's p" in text
+    assert "Accuracy on 8 cells" not in text
+    assert "paired t-test over training seeds" in text
+
+
 def test_one_latex_table_holds_every_metric_and_says_which_rows_were_scored(own_runs, capsys):
     latex = printed(capsys, "table --dataset toy --format latex")
     assert latex.count(r"\begin{table}") == 1

@@ -32,7 +32,10 @@ def test_lists_of_labels_calibrate_and_audit_as_their_mask_does(simulate, classe
 
 @pytest.mark.parametrize(
     ("candidates", "message"),
-    [([["oak"], ["ash"]], "have no names"), ([[2, 0, 0], [0, 1, 0]], "Row 0 repeats a number")],
+    [
+        ([["oak"], ["ash"]], "has no column names"),
+        ([[2, 0, 0], [0, 1, 0]], "Row 0 repeats a number"),
+    ],
 )
 def test_lists_that_cannot_be_matched_are_refused(candidates, message):
     with pytest.raises(cpll.InputError, match=message):

@@ -58,7 +58,7 @@ def test_the_order_is_that_of_cpll_verify_and_answers_keep_it(folder):
     save_answer(folder, order[3], 2)
     save_answer(folder, order[1], 0)
     assert own_sheet(folder).answers[order[:5]].tolist() == [1, 0, -1, 2, -1]
-    assert "1 rows blank" in " ".join(folder_outputs(folder).notes)
+    assert "blank rows (1)" in " ".join(folder_outputs(folder).notes)
     for row in order[:4]:
         save_answer(folder, row, -1, seen=own_sheet(folder).answers[row])
     assert (folder_outputs(folder).labels == -1).all()
