@@ -142,7 +142,7 @@ def test_skipped_and_picked_rows_are_pointed_out(truth, capsys):
     sheet.loc[sheet["candidates"].str.contains("|", regex=False), "label"] = ""
     sheet.to_csv("s.csv", index=False)
     _, text, warnings = run(capsys, "evaluate f.csv --verified s.csv")
-    assert "blank between filled ones" in text
+    assert "between filled ones. If they were skipped" in text
     assert "do not look like a random sample" in warnings
 
 
