@@ -25,8 +25,10 @@ class Ascending:
         keys.sort()
         self.order = keys & index_mask
         keys >>= index_bits
-        same_as_next = np.flatnonzero(keys[1:] == keys[:-1])
-        undecided = np.union1d(same_as_next, same_as_next + 1)
+        # A mask stays fast on rounded probabilities, where nearly all values are undecided.
+        is_undecided = np.append(keys[1:] == keys[:-1], False)
+        is_undecided[1:] |= is_undecided[:-1]
+        undecided = np.flatnonzero(is_undecided)
         places = self.order[undecided]
         places = places[np.argsort(values[places], kind="stable")]
         self.order[undecided] = places
