@@ -42,9 +42,8 @@ class Settings:
     batch_size: int = 256
     learning_rate: float = 0.01
     weight_decay: float = 1e-3
-    milestones: tuple[
-        float, ...
-    ] = ()  # shares of the epochs where the rate drops tenfold; else cosine
+    # The shares of the epochs at which the rate drops tenfold. With none, it follows a cosine.
+    milestones: tuple[float, ...] = ()
     views: str = "shift"  # the augmentation: "shift" or "crop"
     # The MLP of the frozen and vectors profiles. `hidden` also shapes the small profile's network.
     components: int = 0  # principal components to keep; 0 keeps all features
@@ -110,15 +109,10 @@ NO_REGULARISATION: Overrides = {
     "weight_decay": 0.0,
     "dropout": 0.0,
 }
-LIGHT_REGULARISATION: Overrides = {
-    "weight_decay": 1e-4,
-    "dropout": 0.1,
-}  # for methods with hard labels
-USUAL_REGULARISATION: Overrides = {
-    "batch_size": 256,
-    "weight_decay": 1e-3,
-    "dropout": 0.1,
-}  # as at small ε
+# For methods with hard labels
+LIGHT_REGULARISATION: Overrides = {"weight_decay": 1e-4, "dropout": 0.1}
+# As at small ε
+USUAL_REGULARISATION: Overrides = {"batch_size": 256, "weight_decay": 1e-3, "dropout": 0.1}
 # In a few epochs, a network that leaves out its hardest rows never learns them.
 SELECT_ALL: Overrides = {"final_selection": 1.0}
 

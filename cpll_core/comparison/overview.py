@@ -82,9 +82,8 @@ class Overview:
     cells: list[str]
     ceiling: Sizes = field(default_factory=dict)  # shown beside the methods, and never ranked
     seed_noise: Mapping[str, float] = field(default_factory=dict)  # by cell
-    with_offsets: "Overview | None" = (
-        None  # the overview with class offsets in the long-tailed cells
-    )
+    # The overview with class offsets in the long-tailed cells
+    with_offsets: "Overview | None" = None
     entries: Sequence[RunEntry] = ()  # in each cell, on the training seeds that all methods have
     other_seeds: Sequence[RunEntry] = ()  # the runs left out for that reason
     alpha: float = OVERVIEW_ALPHA

@@ -34,13 +34,8 @@ OVERVIEW_ALPHA = 0.1
 FILE = "fair_sizes.npz"
 WITH_OFFSETS = " with offsets"  # ends the key of those sizes
 CELL = ["dataset", "profile", "candidates", "rho", "epsilon"]
-SPLIT_CHOICES = (
-    "epsilon",
-    "calibration_size",
-    "flips",
-    "seed",
-    "people",
-)  # a fair size depends on these
+# A fair size depends on these fields of a `Setup`.
+SPLIT_CHOICES = ("epsilon", "calibration_size", "flips", "seed", "people")
 USUAL_SETUP = Setup()
 
 

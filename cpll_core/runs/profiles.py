@@ -45,9 +45,7 @@ class Profile:
     network: str | None = None  # the key in `PIXEL_NETWORKS`, if it learns from pixels
     has_backbone: bool = False  # whether it learns from a pretrained network's cached features
     image_side: int | None = None  # the size of a user's pictures in pixels; None for vectors
-    is_default: bool = (
-        False  # whether it is the default for its kind of data, and left out of names
-    )
+    is_default: bool = False  # whether it is its kind of data's default, and left out of names
     is_published: bool = False  # whether it is the network of the paper's tables
     is_tuned: bool = False  # whether it has tuned settings for each group of cells
     is_light: bool = False  # whether its steps are too short to gain from threads or compiling

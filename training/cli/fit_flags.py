@@ -13,6 +13,13 @@ from training.recipe import USUAL_BACKBONE, USUAL_METHOD
 COMMANDS = "training.cli.fit_commands"
 
 
+def add_set_flag(parser: ArgumentParser, help_text: str) -> None:
+    """Add `--set`, which takes several NAME=VALUE pairs and may be repeated."""
+    parser.add_argument(
+        "--set", nargs="+", action="extend", default=[], metavar="NAME=VALUE", help=help_text
+    )
+
+
 def _add_reading_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--images", type=Path, metavar="FOLDER", help="the pictures' folder (default: the table's)")
@@ -36,14 +43,7 @@ def _add_fit_flags(parser: ArgumentParser) -> None:
         action="store_true",
         help="the data's true labels are of a random sample: calibrate on them, and do not train",
     )
-    add(
-        "--set",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="NAME=VALUE",
-        help="change settings",
-    )
+    add_set_flag(parser, "change settings")
     add("--seed", type=int, default=0, help="fixes the folds and the training")
     _add_reading_flags(parser)
     add_vote_flags(parser)

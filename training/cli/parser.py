@@ -57,13 +57,9 @@ def _setting_flags() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False, parents=[_method_flags()])
     add = parser.add_argument
     add("--profile", type=str.lower, choices=list(KNOWN_PROFILES), help=f"default: {USUAL_PROFILE}")
-    add(
-        "--set",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="NAME=VALUE",
-        help="any setting, such as relu=true. Several values, as in hidden=64,256, are all trained",
+    fit_flags.add_set_flag(
+        parser,
+        "any setting, such as relu=true. Several values, as in hidden=64,256, are all trained",
     )
     return parser
 

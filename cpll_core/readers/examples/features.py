@@ -25,7 +25,7 @@ from cpll_core.readers.examples.mat import VARIABLE_NAMES
 from cpll_core.readers.examples.picture_table import FILE_TITLES
 from cpll_core.readers.labels import LabelReader, abridged, spelling_key
 from cpll_core.readers.outputs.arrays import array_texts
-from cpll_core.readers.tables.table import Table, number_of, title_key
+from cpll_core.readers.tables.table import Table, header_text, number_of, title_key
 
 TARGET_TITLES = ("target", "class")  # what scikit-learn and Weka call the true label
 SAMPLED_ROWS = 200
@@ -168,7 +168,7 @@ def table_features(table: Table, columns: Sequence[str] | None = None) -> Featur
     if not positions:
         raise InputError(
             f"{table.name} needs a column 'file' that names pictures, or columns of numbers as "
-            f"features. Its header reads: {', '.join(table.header)[:200]}"
+            f"features. Its header reads: {header_text(table.header)}"
         )
     counts = Counter(table.header)
     if repeated := [title for title in columns if counts[title] > 1]:

@@ -11,7 +11,7 @@ from cpll_core.errors import InputError
 from cpll_core.readers.candidates import CANDIDATE_TITLES, ID_TITLES, LABEL_TITLES, MASK_PREFIX
 from cpll_core.readers.labels import spelling_key, split_candidates
 from cpll_core.readers.outputs.rounding import sums_to_one
-from cpll_core.readers.tables.table import Table, number_of, text_of, title_key
+from cpll_core.readers.tables.table import Table, header_text, number_of, text_of, title_key
 
 SAMPLE_ROWS = 200  # the first rows, which decide what a column without a known title holds
 USUAL_TITLES = {
@@ -73,7 +73,7 @@ def _given_roles(header: Sequence[str], columns: Mapping[str, str]) -> dict[int,
         ]
         if not alike:
             raise InputError(
-                f"There is no column '{title}'. The header reads: {', '.join(header)[:200]}"
+                f"There is no column '{title}'. The header reads: {header_text(header)}"
             )
         given |= dict.fromkeys(exact or alike, role.strip().lower())
     return given
@@ -116,7 +116,7 @@ def _check_has_header(header: Sequence[str], classes: Sequence[int]) -> None:
     if len(classes) < 2:
         raise InputError(
             "A table needs a column of probabilities for each class, at least two. "
-            f"Its header reads: {', '.join(header)[:200]}"
+            f"Its header reads: {header_text(header)}"
         )
     values = [number_of(header[position]) for position in classes]
     numbers = [value for value in values if value is not None]

@@ -48,6 +48,11 @@ def title_key(title: str) -> str:
     return re.sub(r"[\s_-]", "", title.casefold())
 
 
+def header_text(header: Sequence[str]) -> str:
+    """The start of a header, for a message."""
+    return ", ".join(header)[:200]
+
+
 def check_size(name: str, rows: int, columns: int) -> None:
     """Refuse a table that is too large even for a probability and a 0/1 mask of each class."""
     most_columns = 2 * min(limits.MAX_CLASSES, limits.MAX_CELLS // max(rows, 1)) + SPARE_COLUMNS
@@ -142,7 +147,7 @@ class Table:
         if position is None:
             raise InputError(
                 f"{self.name} needs a column '{titles[0]}'. "
-                f"Its header reads: {', '.join(self.header)[:200]}"
+                f"Its header reads: {header_text(self.header)}"
             )
         return position
 

@@ -37,6 +37,12 @@ class RankedLabels:
     kept: np.ndarray  # steps × K
     thresholds: np.ndarray  # Q: (steps,), or steps × K
 
+    @property
+    def named_ranks(self) -> range:
+        """The ranks whose labels are named on the axis."""
+        classes = len(self.names)
+        return range(classes if classes <= ALL_NAMED_UP_TO else NAMED)
+
     def edge(self, ranks: ArrayLike) -> np.ndarray:
         """The x at which the slot of the label at each rank begins."""
         classes = len(self.names)
@@ -51,7 +57,7 @@ class RankedLabels:
 
 def _label_axis(labels: RankedLabels) -> Json:
     classes = len(labels.names)
-    ranks = list(range(classes if classes <= ALL_NAMED_UP_TO else NAMED))
+    ranks = list(labels.named_ranks)
     texts = [escape_plotly(labels.names[rank]) for rank in ranks]
     if classes > ALL_NAMED_UP_TO:
         ranks.append((NAMED + classes) // 2)
@@ -103,8 +109,7 @@ def _add_threshold(chart: Chart, look: Look, labels: RankedLabels) -> None:
 def _add_class_thresholds(chart: Chart, look: Look, labels: RankedLabels) -> None:
     """Mark the Q of each named label. Other labels in the set get a tick along the top."""
     classes = len(labels.names)
-    first = range(classes if classes <= ALL_NAMED_UP_TO else NAMED)
-    with_own_mark = np.union1d(first, list(labels.marks.values())).astype(int)
+    with_own_mark = np.union1d(labels.named_ranks, list(labels.marks.values())).astype(int)
     others = np.setdiff1d(range(classes), with_own_mark)
     dash = {"symbol": "line-ew", "size": 12, "line": {"color": GREY, "width": 3}}
     ring = {"symbol": "circle-open", "size": 13, "color": look.colour}
